@@ -1,0 +1,29 @@
+"""How wrong is a regularized regression, and how much should it be regularized?"""
+
+from importlib import import_module
+from typing import Any
+
+# Loaded on first use, so that nobody pays for scikit-learn, cvxpy or numba without calling them.
+_HOMES = {
+    "ConvergenceError": "errors",
+    "IllPosedError": "errors",
+    "LepskiiRegressor": "estimators.lepskii",
+    "ReplicaRegressor": "estimators.replica",
+    "optimize": "theory",
+    "predict": "theory",
+    "solve": "solvers",
+}
+_MODULES = ("ensembles", "penalties", "priors", "spectral", "vamp")
+__all__ = [*_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,54 @@
+"""Array types and the checks that numerical input must pass."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.float64]
+# A number, or an array of them that broadcasts: one entry for each point of a curve.
+Values = Any
+
+
+def real(name: str, values: ArrayLike) -> Array:
+    """`values` as float64, copied only if that takes a conversion."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind not in "biufO":
+            raise TypeError(array.dtype)
+        return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must hold real numbers, got {values!r:.60}") from None
+
+
+def finite(name: str, values: ArrayLike, ndim: int | None = None) -> Array:
+    """`values` as a non-empty float64 array without NaN or infinities."""
+    array = real(name, values)
+    if ndim is not None and array.ndim != ndim:
+        raise ValueError(f"{name} must be {ndim}-dimensional, got shape {array.shape}")
+    if array.size == 0:
+        raise ValueError(f"{name} is empty")
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} contains NaN or infinity")
+    return array
+
+
+def bounded(
+    name: str, values: ArrayLike, low: float = 0, high: float = np.inf, *, strict: bool = False
+) -> Values:
+    """A finite number or array in [low, high], or in (low, high] if `strict`."""
+    array = finite(name, values)
+    wrong = (array <= low if strict else array < low) | (array > high)
+    if wrong.any():
+        wanted = f"greater than {low:g}" if strict else f"at least {low:g}"
+        wanted += f" and at most {high:g}" if high < np.inf else ""
+        raise ValueError(f"{name} must be {wanted}, got {array[wrong].flat[0]:g}")
+    return array.copy() if array.ndim else float(array)
+
+
+def regression_data(F: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
+    """A finite M × N design and its M responses."""
+    F, y = finite("F", F, ndim=2), finite("y", y, ndim=1)
+    if len(y) != len(F):
+        raise ValueError(f"F has {len(F)} rows but y has {len(y)} entries")
+    return F, y

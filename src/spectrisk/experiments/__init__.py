@@ -1,0 +1,1 @@
+"""What experiments share: settings, random streams, claims, and sweeps of the theory."""

@@ -1,0 +1,21 @@
+"""A claim is a statement, a measurement and the limit that decides it."""
+
+from typing import NamedTuple, Self
+
+
+class Claim(NamedTuple):
+    """One row of claims.csv. A measurement of NaN fails."""
+
+    claim: str
+    measured: float
+    relation: str
+    tolerance: float
+    passed: bool
+
+    @classmethod
+    def at_most(cls, claim: str, measured: float, tolerance: float) -> Self:
+        return cls(claim, float(measured), "<=", tolerance, bool(measured <= tolerance))
+
+    @classmethod
+    def at_least(cls, claim: str, measured: float, tolerance: float) -> Self:
+        return cls(claim, float(measured), ">=", tolerance, bool(measured >= tolerance))

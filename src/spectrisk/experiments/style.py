@@ -1,0 +1,17 @@
+"""What the figures share beyond the style file."""
+
+from typing import Any
+
+PAGE_WIDTH = 7.2  # inches
+_MARKERS = "os^DvPX"
+_DASHES = ["-", "--", "-.", ":", (0, (5, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (1, 2))]
+
+
+def line(series: int) -> dict[str, Any]:
+    """How to draw a series' theory."""
+    return {"color": f"C{series}", "linestyle": _DASHES[series % len(_DASHES)]}
+
+
+def points(series: int) -> dict[str, Any]:
+    """How to draw a series' simulation."""
+    return {"color": f"C{series}", "marker": _MARKERS[series % len(_MARKERS)], "linestyle": "none"}
