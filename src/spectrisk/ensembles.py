@@ -1,0 +1,303 @@
+"""Laws of the M × N design F. Each draws matrices and knows its limiting spectrum.
+
+`alpha` = M/N may be an array, which makes a curve for the theory.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from spectrisk import spectrum as rules
+from spectrisk.arrays import Array, Values, bounded, finite
+from spectrisk.spectrum import Spectrum
+
+
+def haar(rows: int, columns: int, rng: Generator) -> Array:
+    """Orthonormal columns, uniformly distributed. QR alone is biased: R's signs mend that."""
+    q, r = np.linalg.qr(rng.standard_normal((columns, rows)).T)
+    return q * np.sign(np.diag(r))
+
+
+@dataclass(eq=False)
+class Ensemble(ABC):
+    """A law of designs with `alpha` rows per column."""
+
+    kind: ClassVar[str]
+    alpha: Values
+
+    def __post_init__(self) -> None:
+        self.alpha = bounded("alpha", self.alpha, strict=True)
+
+    @abstractmethod
+    def spectrum(self) -> Spectrum:
+        """The limiting law of the eigenvalues of FᵀF."""
+
+    @abstractmethod
+    def sample(self, n_features: int, rng: Generator) -> Array:
+        """One M × N matrix, with M = round(alpha · N)."""
+
+    def sample_reduced(self, n_features: int, rng: Generator) -> Array:
+        """A matrix whose FᵀF has the same law. It may have fewer rows and be cheaper to draw."""
+        return self.sample(n_features, rng)
+
+    def n_samples(self, n_features: int) -> int:
+        """M."""
+        if np.ndim(self.alpha):
+            raise ValueError("a matrix needs one alpha, not an array of them")
+        if round(self.alpha * n_features) < 1:
+            raise ValueError(f"alpha = {self.alpha:g} leaves no rows at n_features = {n_features}")
+        return round(self.alpha * n_features)
+
+    def realized(self, n_features: int) -> Self:
+        """This ensemble at the ratio M/N that its matrices really have."""
+        return replace(self, alpha=self.n_samples(n_features) / n_features)
+
+    def _spectrum(
+        self, values: Array, weights: Array, lowest: Values, full: Values = 1
+    ) -> Spectrum:
+        """The spectrum when a fraction `full` of the min(M, N) singular values is not zero."""
+        return Spectrum.of(values, weights, full * np.minimum(self.alpha, 1), self.alpha, lowest)
+
+
+class Gaussian(Ensemble):
+    """Independent N(0, 1/M) entries."""
+
+    kind = "gaussian"
+
+    def spectrum(self) -> Spectrum:
+        low, high = (1 - self.alpha**-0.5) ** 2, (1 + self.alpha**-0.5) ** 2
+        values, step = rules.between_edges(low, high)
+        # The Marchenko-Pastur density is √((λ − low)(high − λ)) / λ, up to a constant.
+        area = (values - np.expand_dims(low, -1)) * (np.expand_dims(high, -1) - values)
+        return self._spectrum(values, step * np.sqrt(np.abs(area)) / values, low)
+
+    def sample(self, n_features: int, rng: Generator) -> Array:
+        rows = self.n_samples(n_features)
+        return rng.normal(scale=rows**-0.5, size=(rows, n_features))
+
+
+@dataclass(eq=False)
+class GaussianProduct(Ensemble):
+    """The product of Gaussian M × K and K × N matrices, with K = inner · N."""
+
+    kind = "gaussian_product"
+    inner: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.inner = bounded("inner", self.inner, strict=True)
+
+    def spectrum(self) -> Spectrum:
+        # m(z) = ⟨λ/(z − λ)⟩ solves αβzm = (m + 1)(m + α)(m + β), with β = inner. In s = m + rank
+        # that is αβz(s − rank) = s(s + a)(s + b), whose roots stay accurate as z → 0.
+        rank, a, b = np.sort(np.broadcast_arrays(1.0, self.alpha, self.inner), axis=0)
+        a, b, gain = a - rank, b - rank, self.alpha * self.inner
+        turning = _cubic_roots((a + b - 3 * rank) / 2, -rank * (a + b), -rank * a * b / 2)
+        _, inside, outside = np.moveaxis(np.sort(turning.real), -1, 0)
+        low, high = (s * (s + a) * (s + b) / (gain * (s - rank)) for s in (inside, outside))
+        low = np.where(a > 0, low, 0.0)
+        values, step = rules.between_edges(low, high)
+        z = np.moveaxis(values, -1, 0) * gain
+        density = np.moveaxis(_cubic_roots(a + b, a * b - z, z * rank).imag.max(-1) / z, 0, -1)
+        return Spectrum.of(values, step * density, rank, self.alpha, low)
+
+    def sample(self, n_features: int, rng: Generator) -> Array:
+        right = Gaussian(self.inner).sample(n_features, rng)
+        return Gaussian(self.n_samples(n_features) / len(right)).sample(len(right), rng) @ right
+
+
+def _cubic_roots(a: Values, b: Values, c: Values) -> Values:
+    """The roots of s³ + as² + bs + c, along a new last axis."""
+    coefficients = np.stack(np.broadcast_arrays(a, b, c), axis=-1)
+    companion = np.tile(np.eye(3, k=-1), (*coefficients.shape[:-1], 1, 1))
+    companion[..., 0, :] = -coefficients
+    return np.linalg.eigvals(companion)
+
+
+class Rotated(Ensemble):
+    """U D Vᵀ with Haar U and V. A subclass gives the singular values D."""
+
+    @abstractmethod
+    def draw_singular_values(self, count: int, rng: Generator) -> Array:
+        """The diagonal of D."""
+
+    def sample_reduced(self, n_features: int, rng: Generator) -> Array:
+        count = min(self.n_samples(n_features), n_features)
+        return self.draw_singular_values(count, rng)[:, None] * haar(n_features, count, rng).T
+
+    def sample(self, n_features: int, rng: Generator) -> Array:
+        reduced = self.sample_reduced(n_features, rng)
+        return haar(self.n_samples(n_features), len(reduced), rng) @ reduced
+
+
+class Orthogonal(Rotated):
+    """All singular values are 1."""
+
+    kind = "orthogonal"
+
+    def spectrum(self) -> Spectrum:
+        return self._spectrum(np.ones(1), np.ones(1), lowest=1.0)
+
+    def draw_singular_values(self, count: int, rng: Generator) -> Array:
+        return np.ones(count)
+
+
+class SubsampledDCT(Ensemble):
+    """Random rows (columns, if M > N) of the orthonormal DCT, with a random sign on each column.
+
+    It has the spectrum of `Orthogonal`, but it is not rotationally invariant.
+    """
+
+    kind = "dct"
+
+    def spectrum(self) -> Spectrum:
+        return Orthogonal(self.alpha).spectrum()
+
+    def sample(self, n_features: int, rng: Generator) -> Array:
+        shape = self.n_samples(n_features), n_features
+        size = max(shape)
+        frequency, position = (rng.choice(size, count, replace=False) for count in shape)
+        waves = np.cos(np.pi / size * np.outer(frequency, position + 0.5))
+        norms = np.sqrt(np.where(frequency == 0, 1, 2) / size)
+        return norms[:, None] * waves * rng.choice([-1.0, 1.0], n_features)
+
+
+@dataclass(eq=False)
+class UniformSingular(Rotated):
+    """Singular values uniform on [low, high], by default [(1 − α)², (1 + α)²]."""
+
+    kind = "uniform"
+    low: float | None = None
+    high: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if np.any(np.greater(*self._edges())):
+            raise ValueError("low must be at most high, got {} and {}".format(*self._edges()))
+
+    def _edges(self) -> tuple[Values, Values]:
+        low = (1 - self.alpha) ** 2 if self.low is None else self.low
+        high = (1 + self.alpha) ** 2 if self.high is None else self.high
+        return bounded("low", low), bounded("high", high, strict=True)
+
+    def spectrum(self) -> Spectrum:
+        low, high = np.broadcast_arrays(*self._edges())
+        nodes, weights = rules.graded(low / high)
+        return self._spectrum((low[..., None] + (high - low)[..., None] * nodes) ** 2, weights, low)
+
+    def draw_singular_values(self, count: int, rng: Generator) -> Array:
+        return rng.uniform(*self._edges(), count)
+
+
+@dataclass(eq=False)
+class Geometric(Rotated):
+    """Singular values in geometric progression, with mean square 1 in the limit."""
+
+    kind = "geometric"
+    condition_number: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.condition_number = bounded("condition_number", self.condition_number, 1, 1e10)
+
+    def _singular_values(self, position: Array) -> Array:
+        decay = max(2 * np.log(self.condition_number), 1e-300)
+        return np.sqrt(decay / -np.expm1(-decay) * np.exp(-decay * position))
+
+    def spectrum(self) -> Spectrum:
+        nodes, weights = rules.gauss_legendre(12 + int(5 * np.log(self.condition_number)))
+        values = self._singular_values(nodes) ** 2
+        return self._spectrum(values, weights, values.min())
+
+    def draw_singular_values(self, count: int, rng: Generator) -> Array:
+        return self._singular_values(np.linspace(0, 1, count))
+
+
+@dataclass(eq=False)
+class SingularLaw(Rotated):
+    """Singular values from a frozen scipy.stats law with bounded, non-negative support."""
+
+    kind = "singular_law"
+    law: Any
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        low, high = self.law.support()
+        if not 0 <= low <= high < np.inf or high == 0:
+            raise ValueError(f"law must have bounded, non-negative support, got [{low}, {high}]")
+
+    def spectrum(self) -> Spectrum:
+        low, high = self.law.support()
+        if hasattr(self.law, "pmf"):
+            singular = np.unique(self.law.ppf(rules.quantile_rule()[0]))
+            weights = self.law.pmf(singular)
+            full, low = 1 - self.law.pmf(0), 1.0
+        else:
+            probabilities, weights = rules.quantile_rule()
+            singular = np.maximum(self.law.ppf(probabilities), high * rules.RESOLUTION)
+            full = 1
+        kept = singular > 0
+        return self._spectrum(*rules.condensed(singular[kept] ** 2.0, weights[kept]), low, full)
+
+    def draw_singular_values(self, count: int, rng: Generator) -> Array:
+        return self.law.rvs(size=count, random_state=rng)
+
+
+@dataclass(eq=False)
+class Empirical(Rotated):
+    """The law of given singular values. Zeros count: the list stands for all min(M, N) of them."""
+
+    kind = "empirical"
+    singular_values: Array = field(repr=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.singular_values = bounded("singular_values", np.ravel(self.singular_values))
+        if not self.singular_values.any():
+            raise ValueError("singular_values are all zero")
+
+    @classmethod
+    def from_matrix(cls, F: ArrayLike) -> "Empirical":
+        """The rotationally invariant ensemble with F's shape and singular values."""
+        F = finite("F", F, ndim=2)
+        singular = np.linalg.svd(F, compute_uv=False)
+        rounding = np.finfo(float).eps * max(F.shape) * singular[0]
+        return Empirical(len(F) / F.shape[1], np.where(singular > rounding, singular, 0.0))
+
+    def spectrum(self) -> Spectrum:
+        values = self.singular_values[self.singular_values > 0] ** 2
+        full = len(values) / len(self.singular_values)
+        return self._spectrum(*rules.condensed(values, np.ones(len(values))), values.min(), full)
+
+    def draw_singular_values(self, count: int, rng: Generator) -> Array:
+        ranks = (np.arange(count) + 0.5) / count * len(self.singular_values)
+        return np.sort(self.singular_values)[ranks.astype(int)]
+
+
+class Fixed(Ensemble):
+    """One given matrix: every draw is the matrix itself, and the theory uses its spectrum."""
+
+    kind = "matrix"
+
+    def __init__(self, matrix: ArrayLike) -> None:
+        self.matrix = finite("matrix", matrix, ndim=2)
+        super().__init__(len(self.matrix) / self.matrix.shape[1])
+
+    def spectrum(self) -> Spectrum:
+        return Empirical.from_matrix(self.matrix).spectrum()
+
+    def n_samples(self, n_features: int) -> int:
+        if n_features != self.matrix.shape[1]:
+            raise ValueError(f"the matrix has {self.matrix.shape[1]} columns, not {n_features}")
+        return len(self.matrix)
+
+    def sample(self, n_features: int, rng: Generator) -> Array:
+        return self.matrix[: self.n_samples(n_features)].copy()
+
+    def realized(self, n_features: int) -> Self:
+        self.n_samples(n_features)
+        return self

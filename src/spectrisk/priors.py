@@ -1,0 +1,119 @@
+"""Laws of a coordinate of the signal x₀. To the theory each is a mixture of Gaussians and atoms."""
+
+from typing import ClassVar
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from spectrisk.arrays import Array, bounded, finite
+
+
+class GaussianMixture:
+    """Σ weightₖ · N(meanₖ, varianceₖ). A component of variance 0 is an atom."""
+
+    kind: ClassVar[str] = "gaussian_mixture"
+
+    def __init__(self, weights: ArrayLike, means: ArrayLike, variances: ArrayLike) -> None:
+        weights = bounded("weights", finite("weights", weights, ndim=1))
+        means, variances = finite("means", means), bounded("variances", variances)
+        if not np.shape(weights) == np.shape(means) == np.shape(variances):
+            raise ValueError("weights, means and variances must have the same length")
+        if abs(np.sum(weights) - 1) > 1e-8:
+            raise ValueError(f"weights must sum to 1, got {np.sum(weights):g}")
+        used = np.greater(weights, 0)
+        self.weights: Array = np.asarray(weights)[used] / np.sum(weights)
+        self.means: Array = means[used]
+        self.variances: Array = np.asarray(variances)[used]
+
+    @property
+    def second_moment(self) -> float:
+        return float(self.weights @ (self.means**2 + self.variances))
+
+    def sample(self, size: int, rng: Generator) -> Array:
+        """`size` independent coordinates."""
+        component = np.searchsorted(np.cumsum(self.weights)[:-1], rng.random(size), side="right")
+        noise = rng.standard_normal(size)
+        return self.means[component] + np.sqrt(self.variances[component]) * noise
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.weights}, {self.means}, {self.variances})"
+
+
+class GaussBernoulli(GaussianMixture):
+    """N(0, variance) with probability rho, otherwise 0."""
+
+    kind = "gauss_bernoulli"
+
+    def __init__(self, rho: float, variance: float = 1.0) -> None:
+        self.rho = bounded("rho", rho, 0, 1)
+        super().__init__([1 - self.rho, self.rho], [0, 0], [0, bounded("variance", variance)])
+
+
+class Discrete(GaussianMixture):
+    """Atoms at `values`, equally likely unless `weights` are given."""
+
+    kind = "discrete"
+
+    def __init__(self, values: ArrayLike, weights: ArrayLike | None = None) -> None:
+        values = finite("values", values, ndim=1)
+        weights = np.full(len(values), 1 / len(values)) if weights is None else weights
+        super().__init__(weights, values, np.zeros(len(values)))
+
+
+class Rademacher(Discrete):
+    """±1 with probability rho, otherwise 0."""
+
+    kind = "rademacher"
+
+    def __init__(self, rho: float = 1.0) -> None:
+        self.rho = bounded("rho", rho, 0, 1)
+        super().__init__([-1, 0, 1], [self.rho / 2, 1 - self.rho, self.rho / 2])
+
+
+class BernoulliLaplace(GaussianMixture):
+    """Density exp(−|x|/scale) / (2 scale) with probability rho, otherwise 0."""
+
+    kind = "bernoulli_laplace"
+
+    def __init__(self, rho: float, scale: float = 1.0) -> None:
+        self.rho, self.scale = bounded("rho", rho, 0, 1), bounded("scale", scale, strict=True)
+        # Laplace's law is a Gaussian whose variance is exponential. The trapezoidal rule in the
+        # variance's logarithm, stretched where the mass is below 1e-4, is good to about 1e-8.
+        t = np.arange(-13, 3.3, 0.45)
+        stretch = np.exp(-t - 10)
+        exponential = np.exp(t - stretch)
+        mass = exponential * np.exp(-exponential) * (1 + stretch)
+        weights = np.append(1 - self.rho, self.rho * mass / mass.sum())
+        variances = np.append(0, 2 * self.scale**2 * exponential)
+        super().__init__(weights, np.zeros(len(weights)), variances)
+
+    def sample(self, size: int, rng: Generator) -> Array:
+        return np.where(rng.random(size) < self.rho, rng.laplace(0, self.scale, size), 0.0)
+
+
+class Empirical(GaussianMixture):
+    """The law of a sample of values.
+
+    Up to MAX_ATOMS distinct values are exact atoms. Beyond that, the theory pools neighbours into
+    narrow Gaussians with their mean and variance, and keeps zero an atom.
+    """
+
+    kind = "empirical"
+    MAX_ATOMS = 256
+
+    def __init__(self, values: ArrayLike) -> None:
+        self.values = values = finite("values", values).flatten()
+        distinct, pool = np.unique(values, return_inverse=True)
+        if len(distinct) > self.MAX_ATOMS:
+            grid = np.linspace(0, 1, self.MAX_ATOMS // 2)
+            by_rank, by_size = np.quantile(distinct, grid), distinct[0] + np.ptp(distinct) * grid
+            edges = np.sort(np.concatenate([by_rank, by_size, [np.nextafter(0, -1), 0]]))
+            pool = np.unique(np.searchsorted(edges, values), return_inverse=True)[1]
+        counts = np.bincount(pool)
+        means = np.bincount(pool, values) / counts
+        variances = np.bincount(pool, (values - means[pool]) ** 2) / counts
+        super().__init__(counts / len(values), means, variances)
+
+    def sample(self, size: int, rng: Generator) -> Array:
+        return rng.choice(self.values, size)

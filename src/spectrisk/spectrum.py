@@ -1,0 +1,102 @@
+"""Laws of the eigenvalues of FᵀF, as quadrature rules.
+
+The theory integrates rational functions of λ with a pole at −A₂, where A₂ may be tiny. Every rule
+here is therefore fine on a logarithmic scale, and good to about 1e-11 for any A₂ above RESOLUTION.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Self
+
+import numpy as np
+from numpy.polynomial import chebyshev, legendre
+
+from spectrisk.arrays import Array, Values
+
+RESOLUTION = 1e-22  # relative to the largest eigenvalue
+_CHEBYSHEV_NODES = 16
+_PANEL_WIDTH = 2.0  # in log λ
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The nonzero eigenvalues along the last axis; leading axes are points of a curve."""
+
+    values: Array
+    weights: Array  # sum to one
+    rank: Values  # the fraction of the N eigenvalues that are not zero
+    alpha: Values
+    reaches_zero: Values  # whether zero is an eigenvalue or a limit of them
+
+    @classmethod
+    def of(cls, values: Array, weights: Array, rank: Values, alpha: Values, lowest: Values) -> Self:
+        """The spectrum with these unnormalized weights and this lower edge."""
+        weights = weights / weights.sum(axis=-1, keepdims=True)
+        return cls(values, weights, rank, alpha, (rank < 1) | (lowest == 0))
+
+    def average(self, nonzero: Array, at_zero: Values = 0.0) -> Values:
+        """⟨g⟩ over all N eigenvalues, given g at `values` and g(0)."""
+        return self.rank * np.vecdot(self.weights, nonzero) + (1 - self.rank) * at_zero
+
+    @property
+    def mean(self) -> Values:
+        return self.average(self.values)
+
+    def map(self, change: Callable[[Array, int], Array]) -> Self:
+        """A copy with `change(array, trailing_axes)` applied to whatever varies along the curve."""
+        trailing = {"values": 1, "weights": 1, "rank": 0, "alpha": 0, "reaches_zero": 0}
+        varying = {name: n for name, n in trailing.items() if np.ndim(getattr(self, name)) > n}
+        return replace(self, **{k: change(getattr(self, k), n) for k, n in varying.items()})
+
+
+@cache
+def gauss_legendre(count: int) -> tuple[Array, Array]:
+    """Nodes and weights on [0, 1]."""
+    nodes, weights = legendre.leggauss(count)
+    return (nodes + 1) / 2, weights / 2
+
+
+def graded(scale: Values) -> tuple[Array, Array]:
+    """A rule on [0, 1] for integrands that vary on every scale down to `scale` near 0."""
+    scale = np.clip(scale, np.sqrt(RESOLUTION) / 100, 1.0)[..., None]
+    length = np.arcsinh(1 / scale)
+    nodes, weights = gauss_legendre(16 * int(np.ceil(1.5 + length.max() / 3)))
+    return scale * np.sinh(length * nodes), scale * length * np.cosh(length * nodes) * weights
+
+
+def between_edges(low: Values, high: Values) -> tuple[Array, Array]:
+    """Nodes λ and weights dλ on [low, high], for a density with square-root edges."""
+    angle, weights = graded(np.sqrt(low / high))
+    low, high = np.asarray(low)[..., None], np.asarray(high)[..., None]
+    values = low + (high - low) * np.sin(np.pi / 2 * angle) ** 2
+    return values, weights * (high - low) * np.pi / 2 * np.sin(np.pi * angle)
+
+
+def quantile_rule() -> tuple[Array, Array]:
+    """Probabilities and weights that integrate a quantile function, however steep at its ends."""
+    tail = 2.0 ** np.arange(-48, -8)
+    edges = np.concatenate([[0], tail, np.arange(1, 256) / 256, 1 - tail[::-1], [1]])
+    nodes, weights = gauss_legendre(8)
+    widths = np.diff(edges)[:, None]
+    return (edges[:-1, None] + widths * nodes).ravel(), (widths * weights).ravel()
+
+
+def condensed(values: Array, weights: Array) -> tuple[Array, Array]:
+    """An equivalent rule of a few hundred nodes at most, in time linear in `len(values)`.
+
+    On each panel of log λ the weights move to Chebyshev nodes, keeping every polynomial moment.
+    """
+    logs = np.log(values)
+    span = max(np.ptp(logs), 1e-12)
+    panels = int(np.ceil(span / _PANEL_WIDTH))
+    if len(values) <= panels * _CHEBYSHEV_NODES:
+        return values, weights
+    position = (logs - logs.min()) / span * panels
+    panel = np.minimum(position.astype(int), panels - 1)
+    basis = chebyshev.chebvander(2 * (position - panel) - 1, _CHEBYSHEV_NODES - 1)
+    moments = [np.bincount(panel, weights * column, panels) for column in basis.T]
+    nodes = chebyshev.chebpts1(_CHEBYSHEV_NODES)
+    moved = np.linalg.solve(chebyshev.chebvander(nodes, _CHEBYSHEV_NODES - 1).T, moments)
+    position = np.arange(panels) + (nodes[:, None] + 1) / 2
+    return np.exp(logs.min() + position * span / panels).ravel(), moved.ravel()

@@ -1,0 +1,46 @@
+"""The half of the formula that sees the design: averages over the spectrum at a given A₂."""
+
+import numpy as np
+
+from spectrisk.arrays import Values
+from spectrisk.spectrum import Spectrum
+
+
+class LinearStep:
+    """Ridge regression of strength A₂ towards a guess whose error has variance τ₂."""
+
+    def __init__(self, spectrum: Spectrum, A2: Values) -> None:
+        self.spectrum, self.A2 = spectrum, A2
+        self._resolvent = 1 / (spectrum.values + np.expand_dims(A2, -1))
+        self._fitted = spectrum.values * self._resolvent
+        self.V = spectrum.average(self._resolvent, 1 / A2)
+        # a₁ + a₂ = 1, but either may be too small to be found from the other.
+        self.a1, self.a2 = spectrum.average(self._fitted), A2 * self.V
+        self.A1 = self.a1 / self.V
+
+    def gains(self) -> tuple[Values, Values]:
+        """(g, h) such that τ₁ = g τ₂ + h Δ."""
+        spread = (self.spectrum.values - np.expand_dims(self.A1, -1)) * self._resolvent
+        spread *= np.expand_dims(self.A2 / self.A1, -1)
+        # The floor hides the rounding of λ − A₁ when all eigenvalues are equal.
+        g = self.spectrum.average(spread**2, 1.0) + 1e-20
+        return g, self.spectrum.average(self._fitted * self._resolvent) / self.a1**2
+
+    def tau1(self, tau2: Values, noise_variance: Values) -> Values:
+        """The variance of the noise that the prox sees."""
+        g, h = self.gains()
+        return g * tau2 + h * noise_variance
+
+    def prediction_error(self, tau2: Values, noise_variance: Values) -> Values:
+        """‖F(x̂ − x₀)‖²/N."""
+        return self._bias(tau2) + noise_variance * self.spectrum.average(self._fitted**2)
+
+    def training_residual(self, tau2: Values, noise_variance: Values) -> Values:
+        """‖y − Fx̂‖²/M."""
+        spectrum = self.spectrum
+        unfitted = spectrum.average((np.expand_dims(self.A2, -1) * self._resolvent) ** 2)
+        noise = noise_variance * (unfitted + (spectrum.alpha - spectrum.rank))
+        return (self._bias(tau2) + noise) / spectrum.alpha
+
+    def _bias(self, tau2: Values) -> Values:
+        return tau2 * self.A2**2 * self.spectrum.average(self._fitted * self._resolvent)

@@ -1,0 +1,50 @@
+"""Adaptive Gaussian averages of a prox, which finds the kinks that a fixed rule would miss."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from spectrisk.arrays import Array, Values
+from spectrisk.errors import ConvergenceError
+
+_TOLERANCE = 1e-11
+_REACH = 8.0  # standard deviations
+_FIRST_PANELS, _SPLIT, _MAX_PANELS = 10, 4, 400
+
+# Clenshaw-Curtis nodes include a panel's ends, so no kink can hide between two panels.
+_POINTS = chebyshev.chebpts2(11)
+_TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_POINTS, len(_POINTS) - 1))
+_NODES = (_POINTS + 1) / 2
+_WEIGHTS = chebyshev.chebval(1, chebyshev.chebint(_TO_COEFFICIENTS, lbnd=-1)) / 2
+
+
+def gaussian_panels(
+    prox: Callable[[Values, Array], Array], means: Array, sigmas: Array
+) -> tuple[Values, ...]:
+    """Panels that resolve `prox(row, r)` for r = mean + σu, for each row of `means` and `sigmas`.
+
+    Returns each panel's row, and at its nodes u, the weight under the normal law, r and the prox.
+    """
+    rows = len(means)
+    width = 2 * _REACH / _FIRST_PANELS
+    row = np.repeat(np.arange(rows), _FIRST_PANELS)
+    left = np.tile(np.arange(_FIRST_PANELS) * width - _REACH, rows)
+    finished, allowed = [], None
+    while len(row):
+        if len(row) > _MAX_PANELS * rows:
+            raise ConvergenceError("the penalty's prox is too rough to integrate: is it exact?")
+        u = left[:, None] + width * _NODES
+        r = means[row, None] + sigmas[row, None] * u
+        weights = np.exp(-0.5 * u * u) * (width / np.sqrt(2 * np.pi) * _WEIGHTS)
+        x = prox(row, r)
+        if allowed is None:  # relative to how far the prox moves its argument
+            allowed = _TOLERANCE * np.sqrt(np.bincount(row, np.vecdot(weights, (r - x) ** 2)))
+        tail = np.abs(x @ _TO_COEFFICIENTS[-2:].T) @ np.ones(2)
+        rounding = 1e-14 * (np.abs(r[:, 0]) + np.abs(r[:, -1]))
+        rough = (tail - rounding) * (weights @ np.ones(len(_NODES))) > allowed[row]
+        finished.append([part[~rough] for part in (row, u, weights, r, x)])
+        width /= _SPLIT
+        row = np.repeat(row[rough], _SPLIT)
+        left = (left[rough, None] + width * np.arange(_SPLIT)).ravel()
+    return tuple(np.concatenate(parts) for parts in zip(*finished, strict=True))
