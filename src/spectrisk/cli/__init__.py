@@ -1,0 +1,37 @@
+"""The `spectrisk` command. Each subcommand is a module with `configure(parser)` and `run(args)`."""
+
+import sys
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+
+from spectrisk.errors import ConvergenceError
+
+COMMANDS = {
+    "predict": "print the predicted error along a curve, and its optimum",
+    "fit": "tune a regression on a table of data",
+    "reproduce": "run the paper's pipeline in a folder",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = ArgumentParser(prog="spectrisk")
+    parser.add_argument("--version", action="version", version=version("spectrisk"))
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in arguments[:1]:  # only the chosen command pays for its imports
+            module = import_module(f"{__name__}.{name}")
+            module.configure(command)
+    args, further = parser.parse_known_args(arguments)
+    if "further" in args:
+        args.further = further
+    elif further:
+        parser.error(f"unrecognized arguments: {' '.join(further)}")
+    try:
+        return module.run(args)
+    except (ValueError, OSError, ConvergenceError) as error:
+        print(f"spectrisk {args.command}: {error}", file=sys.stderr)
+        return 1
