@@ -1,0 +1,46 @@
+"""A symmetric eigendecomposition that never forms its eigenvectors."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from spectrisk.arrays import Array
+from spectrisk.errors import ConvergenceError
+
+_BLOCK = 64  # columns of workspace for LAPACK's blocked routines
+
+
+class Eigensystem:
+    """A = U diag(values) Uᵀ, with the values in decreasing order. It overwrites A.
+
+    U = QW stays in factors: the reflections Q that make A tridiagonal, and that matrix's
+    eigenvectors W. A path applies U to a few vectors, which costs far less than the product QW.
+    """
+
+    def __init__(self, matrix: Array) -> None:
+        size = len(matrix)
+        packed, diagonal, off_diagonal, self._tau, _ = lapack.dsytrd(
+            matrix.T, lower=True, lwork=_BLOCK * size, overwrite_a=True
+        )
+        values, vectors, failed = lapack.dstevd(diagonal, off_diagonal if size > 1 else [0.0])
+        if failed:
+            raise ConvergenceError(f"LAPACK found no eigenvalues for a {size} × {size} matrix")
+        self.values: Array = values[::-1]
+        self._vectors = vectors
+        self._reflections = np.asfortranarray(packed[1:, :-1])
+
+    def project(self, vector: Array) -> Array:
+        """Uᵀ vector."""
+        return (self._reflect(vector[:, None].copy(), "T")[:, 0] @ self._vectors)[::-1]
+
+    def combine(self, weights: Array) -> Array:
+        """Combinations of the leading eigenvectors, one for each column of `weights`."""
+        leading = self._vectors[:, len(self.values) - len(weights) :]
+        return self._reflect(leading @ np.ascontiguousarray(weights[::-1]), "N")
+
+    def _reflect(self, columns: Array, transpose: str) -> Array:
+        if len(columns) > 1 and columns.size:
+            work = _BLOCK * (columns.shape[1] + _BLOCK + 1)
+            columns[1:] = lapack.dormqr(
+                "L", transpose, self._reflections, self._tau, columns[1:], work
+            )[0]
+        return columns

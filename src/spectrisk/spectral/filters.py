@@ -1,0 +1,122 @@
+"""Filters: bounded stand-ins ζ_λ(t) for 1/t, applied to the eigenvalues of the covariance.
+
+For 0 < t ≤ t_max and every λ > 0, each filter meets the three assumptions of the theory:
+
+    |t ζ_λ(t)| ≤ D,    λ |ζ_λ(t)| ≤ E,    |1 − t ζ_λ(t)| tᵛ ≤ γ(ν) λᵛ for 0 ≤ ν ≤ qualification
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from spectrisk.arrays import Array, Values
+
+
+class Filter(ABC):
+    """A family of filters. `t` and `lam` broadcast, and `t_max` bounds the spectrum."""
+
+    @abstractmethod
+    def log_residual(self, t: Values, lam: Values, t_max: float) -> Array:
+        """log(1 − t ζ_λ(t)), which keeps its digits at both ends of the spectrum."""
+
+    def gain(self, t: Values, lam: Values, t_max: float = 1.0) -> Array:
+        """t ζ_λ(t): the share of a component of y that the fit keeps."""
+        return -np.expm1(self.log_residual(t, lam, t_max))
+
+    def __call__(self, t: Values, lam: Values, t_max: float = 1.0) -> Array:
+        """ζ_λ(t), for t > 0."""
+        return self.gain(t, lam, t_max) / t
+
+    @property
+    def qualification(self) -> float:
+        """The largest power of λ at which the bias can fall."""
+        return np.inf
+
+    @property
+    def D(self) -> float:
+        return 1.0
+
+    @property
+    def E(self) -> float:
+        return 1.0
+
+    def gamma(self, nu: float) -> float:
+        """The constant γ(ν) of the residual's bound: infinite past the qualification."""
+        return 1.0 if nu <= self.qualification else np.inf
+
+
+@dataclass(frozen=True)
+class Tikhonov(Filter):
+    """Ridge regression: ζ_λ(t) = 1/(t + λ)."""
+
+    def log_residual(self, t: Values, lam: Values, t_max: float) -> Array:
+        return -np.log1p(t / lam)
+
+    @property
+    def qualification(self) -> float:
+        return 1.0
+
+
+@dataclass(frozen=True)
+class IteratedTikhonov(Filter):
+    """Ridge regression on its own residuals, `iterations` fits in all."""
+
+    iterations: int = 3
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.iterations, Integral) or self.iterations < 1:
+            raise ValueError(f"iterations must be a positive integer, got {self.iterations!r}")
+
+    def log_residual(self, t: Values, lam: Values, t_max: float) -> Array:
+        return self.iterations * Tikhonov().log_residual(t, lam, t_max)
+
+    @property
+    def qualification(self) -> float:
+        return float(self.iterations)
+
+    @property
+    def E(self) -> float:
+        return float(self.iterations)
+
+
+@dataclass(frozen=True)
+class Cutoff(Filter):
+    """Principal component regression: ζ_λ(t) = 1/t where t ≥ λ, and 0 elsewhere."""
+
+    def log_residual(self, t: Values, lam: Values, t_max: float) -> Array:
+        return np.where(t >= lam, -np.inf, 0.0)
+
+
+@dataclass(frozen=True)
+class Landweber(Filter):
+    """Gradient descent from 0, in closed form: k = ⌈t_max/λ⌉ steps of length 1/(kλ).
+
+    The steps add up to 1/λ, so every λ has a filter of its own, also above t_max.
+    """
+
+    def log_residual(self, t: Values, lam: Values, t_max: float) -> Array:
+        steps = np.ceil(t_max / lam)
+        with np.errstate(divide="ignore"):
+            return steps * np.log1p(-np.minimum(t / (steps * lam), 1.0))
+
+    def gamma(self, nu: float) -> float:
+        return (nu / np.e) ** nu
+
+
+FILTERS: dict[str, Filter] = {
+    "landweber": Landweber(),
+    "tikhonov": Tikhonov(),
+    "iterated-tikhonov": IteratedTikhonov(),
+    "cutoff": Cutoff(),
+}
+
+
+def as_filter(filter: Filter | str) -> Filter:
+    """The filter itself, or the one of that name."""
+    if isinstance(filter, Filter):
+        return filter
+    if filter not in FILTERS:
+        raise ValueError(f"filter must be a Filter or one of {', '.join(FILTERS)}, got {filter!r}")
+    return FILTERS[filter]

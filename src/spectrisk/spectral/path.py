@@ -1,0 +1,72 @@
+"""The estimates f_λ = ζ_λ(Σ̂) γ̂ over a grid of λ."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectrisk.arrays import Array, bounded
+from spectrisk.spectral.decomposition import Decomposition
+from spectrisk.spectral.filters import Filter, as_filter
+from spectrisk.spectral.projection import Projection, effective_dimension
+
+GRID_RATIO = 1.5
+_STEPS_ABOVE = 12  # the grid starts at 130 t_max, where a fit keeps about 1% of y
+_STEPS_BELOW = 60  # the most steps below the smallest eigenvalue
+_CONVERGED = np.log(1e-8)  # the grid ends where every residual factor is this small
+
+
+def default_grid(projection: Projection, filter: Filter) -> Array:
+    """The values t_max 1.5⁻ʲ that take the fit from nothing to least squares."""
+    t_max = projection.t_max
+    t_min = projection.eigenvalues.min(initial=t_max)
+    steps = int(np.log(t_max / t_min) / np.log(GRID_RATIO)) + _STEPS_BELOW
+    grid = t_max * GRID_RATIO ** -np.arange(-_STEPS_ABOVE, steps)
+    return grid[: np.count_nonzero(filter.log_residual(t_min, grid, t_max) > _CONVERGED) + 1]
+
+
+class Path:
+    """One filter's estimates for decreasing λ. Each array has a row for each λ.
+
+    lambdas      the grid, in the units of the eigenvalues of Σ̂ = XᵀX/n
+    gains        t ζ_λ(t), with a column for each eigenvalue
+    coefs        the coefficients of the columns of X, or of K
+    intercepts   zeros, unless the decomposition has an intercept
+    """
+
+    def __init__(
+        self,
+        decomposition: Decomposition,
+        filter: Filter | str = "landweber",
+        lambdas: ArrayLike | None = None,
+    ) -> None:
+        self.projection = projection = decomposition.projection
+        self.filter = as_filter(filter)
+        if lambdas is None:
+            self.lambdas = default_grid(projection, self.filter)
+        else:
+            self.lambdas = np.unique(bounded("lambdas", lambdas, strict=True))[::-1]
+        t = projection.eigenvalues
+        self.gains = self.filter.gain(t, self.lambdas[:, None], projection.t_max)
+        self.coefs = decomposition.expand((self.gains * projection.least_squares).T).T
+        self.intercepts = decomposition.y_mean - self.coefs @ decomposition.column_means
+
+    def __len__(self) -> int:
+        return len(self.lambdas)
+
+    def predict(self, data: ArrayLike) -> Array:
+        """Predictions from new rows of X, or of the kernel against the training samples."""
+        return self.coefs @ np.transpose(data) + self.intercepts[:, None]
+
+    @property
+    def effective_dimension(self) -> Array:
+        """N̂(λ) = tr Σ̂(Σ̂ + λ)⁻¹."""
+        return effective_dimension(self.projection.eigenvalues, self.lambdas)
+
+    @property
+    def degrees_of_freedom(self) -> Array:
+        """The trace of the hat matrix, without the intercept."""
+        return self.gains.sum(axis=1)
+
+    @property
+    def rss(self) -> Array:
+        """The residual sum of squares on the training samples."""
+        return (1 - self.gains) ** 2 @ self.projection.scores**2 + self.projection.residual

@@ -1,0 +1,45 @@
+"""A regression problem in the eigenbasis of its covariance, and the effective dimension."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectrisk.arrays import Array, Values, bounded, real
+
+
+def effective_dimension(eigenvalues: ArrayLike, lam: ArrayLike) -> Values:
+    """N(λ) = tr Σ(Σ + λ)⁻¹ from the eigenvalues of Σ, for one λ or an array of them."""
+    t = real("eigenvalues", eigenvalues)
+    return (t / np.add.outer(bounded("lam", lam, strict=True), t)).sum(axis=-1)
+
+
+@dataclass(frozen=True)
+class Projection:
+    """All that the Lepskii rule needs of the data. U holds the eigenvectors of K/n = XXᵀ/n."""
+
+    eigenvalues: Array  # the positive ones, in decreasing order; Σ̂ = XᵀX/n has the same
+    scores: Array  # z = Uᵀy
+    residual: float  # ‖y − Uz‖², which no λ fits
+    n_samples: int
+    centred: bool
+
+    @property
+    def t_max(self) -> float:
+        """The largest eigenvalue, or 1 if there is none."""
+        return float(self.eigenvalues[0]) if len(self.eigenvalues) else 1.0
+
+    @property
+    def dimension(self) -> int:
+        """The degrees of freedom of y. Centring takes one."""
+        return self.n_samples - self.centred
+
+    @property
+    def nullity(self) -> int:
+        """The degrees of freedom of `residual`."""
+        return self.dimension - len(self.eigenvalues)
+
+    @property
+    def least_squares(self) -> Array:
+        """The least-squares fit of least norm, in the eigenbasis of Σ̂."""
+        return self.scores / np.sqrt(self.n_samples * self.eigenvalues)
