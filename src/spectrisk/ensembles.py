@@ -5,7 +5,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -52,7 +52,7 @@ class Ensemble(ABC):
             raise ValueError(f"alpha = {self.alpha:g} leaves no rows at n_features = {n_features}")
         return round(self.alpha * n_features)
 
-    def realized(self, n_features: int) -> Self:
+    def realized(self, n_features: int) -> "Ensemble":
         """This ensemble at the ratio M/N that its matrices really have."""
         return replace(self, alpha=self.n_samples(n_features) / n_features)
 
@@ -216,6 +216,12 @@ class Geometric(Rotated):
     def draw_singular_values(self, count: int, rng: Generator) -> Array:
         return self._singular_values(np.linspace(0, 1, count))
 
+    def realized(self, n_features: int) -> Ensemble:
+        """The finite progression itself, whose moments are log(κ)/N away from their limits."""
+        rows = self.n_samples(n_features)
+        position = np.linspace(0, 1, min(rows, n_features))
+        return Empirical(rows / n_features, self._singular_values(position))
+
 
 @dataclass(eq=False)
 class SingularLaw(Rotated):
@@ -275,7 +281,7 @@ class Empirical(Rotated):
 
     def draw_singular_values(self, count: int, rng: Generator) -> Array:
         ranks = (np.arange(count) + 0.5) / count * len(self.singular_values)
-        return np.sort(self.singular_values)[ranks.astype(int)]
+        return np.sort(self.singular_values)[::-1][ranks.astype(int)]
 
 
 class Fixed(Ensemble):
@@ -298,6 +304,6 @@ class Fixed(Ensemble):
     def sample(self, n_features: int, rng: Generator) -> Array:
         return self.matrix[: self.n_samples(n_features)].copy()
 
-    def realized(self, n_features: int) -> Self:
+    def realized(self, n_features: int) -> "Ensemble":
         self.n_samples(n_features)
         return self

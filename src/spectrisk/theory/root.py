@@ -21,23 +21,30 @@ def solve_equations(equations: Equations) -> tuple[Array, Array, Array]:
         stalled = np.flatnonzero(~(residual <= equations.tolerance))
         if len(stalled):
             rest = equations[stalled]
-            logs[:, stalled], residual[stalled] = _newton(rest, _bracket(rest))
-    A2, tau1 = np.exp(logs)
-    spectrum = equations.spectrum
-    collapsed = spectrum.reaches_zero & (RESOLUTION * spectrum.values.max(axis=-1) > A2)
-    if collapsed.any():
-        raise IllPosedError(
-            f"ill-posed at {equations.describe(int(collapsed.argmax()))}: the spectrum of FᵀF "
-            "reaches 0 and the penalty does not hold the directions that the data leave free, so "
-            "the estimate is not unique or its error is infinite; raise alpha or the penalty"
-        )
+            bracketed = _bracket(rest)
+            _require_well_posed(rest, bracketed)
+            logs[:, stalled], residual[stalled] = _newton(rest, bracketed)
+    _require_well_posed(equations, logs)
     if not np.all(residual <= equations.tolerance):
         worst = int(residual.argmax())
         raise ConvergenceError(
             f"the replica equations kept a residual of {residual[worst]:.1e} "
             f"at {equations.describe(worst)}"
         )
+    A2, tau1 = np.exp(logs)
     return A2, tau1, residual
+
+
+def _require_well_posed(equations: Equations, logs: Array) -> None:
+    """A₂ is the curvature that the penalty adds. If it vanishes, the data alone must fix x̂."""
+    spectrum = equations.spectrum
+    collapsed = spectrum.reaches_zero & (logs[0] < np.log(RESOLUTION * spectrum.values.max(-1)))
+    if collapsed.any():
+        raise IllPosedError(
+            f"ill-posed at {equations.describe(int(collapsed.argmax()))}: the spectrum of FᵀF "
+            "reaches 0 and the penalty does not hold the directions that the data leave free, so "
+            "the estimate is not unique or its error is infinite; raise alpha or the penalty"
+        )
 
 
 def _first_guess(equations: Equations) -> Array:

@@ -1,0 +1,16 @@
+"""Vector approximate message passing: the algorithm, its state evolution, and Oracle-VAMP."""
+
+from spectrisk.vamp.algorithm import History, Result, oracle, run
+from spectrisk.vamp.contraction import Bounds, lipschitz_bounds
+from spectrisk.vamp.evolution import Evolution, state_evolution
+
+__all__ = [
+    "Bounds",
+    "Evolution",
+    "History",
+    "Result",
+    "lipschitz_bounds",
+    "oracle",
+    "run",
+    "state_evolution",
+]

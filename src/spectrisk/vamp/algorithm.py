@@ -1,0 +1,140 @@
+"""VAMP and Oracle-VAMP on one problem, in the messages r₁ = B₁/A₁ and r₂ = B₂/A₂."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectrisk.arrays import Array, Values, bounded, regression_data
+from spectrisk.errors import ConvergenceError
+from spectrisk.penalties import Penalty
+from spectrisk.spectrum import Spectrum
+from spectrisk.theory.linear import LinearStep
+
+# With nothing or everything active, A₂ would be infinite or zero. A fixed point is the minimizer
+# whatever A₁ and A₂ are, so keeping the mean slope this far from 0 and 1 costs no accuracy.
+SLOPE_MARGIN = 1e-4
+_OVERFLOW = 1e100
+
+
+class History(NamedTuple):
+    """One row an iteration: the linear step turns (r2, A2) into (r1, A1), and the prox gives x."""
+
+    x: Array
+    r1: Array
+    r2: Array
+    A1: Array
+    A2: Array
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a run ended."""
+
+    converged: bool
+    message: str
+    iterations: int
+    last_iterate: Array
+    history: History | None
+
+    @property
+    def x(self) -> Array:
+        """The minimizer. A run that did not converge has none, and raises `ConvergenceError`."""
+        if not self.converged:
+            raise ConvergenceError(self.message)
+        return self.last_iterate
+
+
+def run(
+    F: ArrayLike,
+    y: ArrayLike,
+    penalty: Penalty,
+    *,
+    damping: float = 0.0,
+    max_iterations: int = 1000,
+    tolerance: float = 1e-9,
+    history: bool = False,
+) -> Result:
+    """Adaptive VAMP for argmin ½‖y − Fx‖² + f(x), from r₂ = 0 and A₂ = ⟨λ⟩.
+
+    `damping` in [0, 1) is the share of the old message that each update keeps. The run has
+    converged when the gradient cancels a subgradient of f to within `tolerance` of its size.
+    """
+    if not 0 <= damping < 1:
+        raise ValueError(f"damping must be at least 0 and less than 1, got {damping}")
+    return _iterate(F, y, penalty, None, damping, max_iterations, tolerance, history)
+
+
+def oracle(
+    F: ArrayLike,
+    y: ArrayLike,
+    penalty: Penalty,
+    A1: float,
+    A2: float,
+    *,
+    max_iterations: int = 1000,
+    tolerance: float = 1e-9,
+    history: bool = False,
+) -> Result:
+    """Oracle-VAMP: `run` with A₁, A₂ and V = 1/(A₁ + A₂) frozen, as a rule at `predict`'s values."""
+    frozen = bounded("A1", A1, strict=True), bounded("A2", A2, strict=True)
+    return _iterate(F, y, penalty, frozen, 0.0, max_iterations, tolerance, history)
+
+
+def _iterate(
+    F: ArrayLike,
+    y: ArrayLike,
+    penalty: Penalty,
+    frozen: tuple[float, float] | None,
+    damping: float,
+    max_iterations: int,
+    tolerance: float,
+    keep_history: bool,
+) -> Result:
+    F, y = regression_data(F, y)
+    bounded("max_iterations", max_iterations, 1)
+    if penalty.shape:
+        raise ValueError("VAMP takes one penalty, not a path")
+    if not F.any():
+        raise ValueError("F is all zeros")
+    U, singular, Vt = np.linalg.svd(F, full_matrices=False)
+    eigenvalues, target, n = singular**2, singular * (y @ U), F.shape[1]
+    spectrum = Spectrum.of(eigenvalues, np.ones(len(Vt)), len(Vt) / n, len(F) / n, eigenvalues[-1])
+    rounding = 1e-13 * np.linalg.norm(target)
+
+    def correction(r2: Array, A2: float) -> Array:
+        """x̂₂ − r₂."""
+        return ((target - eigenvalues * (Vt @ r2)) / (eigenvalues + A2)) @ Vt
+
+    rows: list[tuple[Values, ...]] = []
+    r2, A2 = np.zeros(n), frozen[1] if frozen else spectrum.mean
+    shift = correction(r2, A2)
+    converged, verdict = False, "did not converge in"
+    for iteration in range(1, max_iterations + 1):  # noqa: B007
+        A1 = frozen[0] if frozen else LinearStep(spectrum, A2).A1
+        r1 = r2 + shift * (A1 + A2) / A1
+        x = penalty.prox(r1, 1 / A1)
+        if keep_history:
+            rows.append((x, r1, r2, A1, A2))
+        if not (np.abs(r1).max() < _OVERFLOW and 1 / _OVERFLOW < A1 < _OVERFLOW):
+            verdict = "diverged after"
+            break
+        subgradient = A1 * (r1 - x)
+        proposed = A2 if frozen else next_A2(A1, np.mean(penalty.prox_slope(r1, 1 / A1)))
+        A2 = A2**damping * proposed ** (1 - damping)
+        r2 = damping * r2 + (1 - damping) * (x - subgradient / A2)
+        shift = correction(r2, A2)
+        # The linear step knows the gradient at x̂₂, and x̂₂'s distance bounds how it differs at x.
+        mismatch = np.linalg.norm(A2 * shift - subgradient)
+        mismatch += eigenvalues[0] * np.linalg.norm(r2 + shift - x)
+        if mismatch <= tolerance * np.linalg.norm(subgradient) + rounding:
+            converged, verdict = True, "converged in"
+            break
+    history = History(*map(np.array, zip(*rows, strict=True))) if keep_history else None
+    return Result(converged, f"VAMP {verdict} {iteration} iterations", iteration, x, history)
+
+
+def next_A2(A1: Values, slope: Values) -> Values:
+    """A₂ = 1/V₁ − A₁, where V₁ is the prox's mean slope over A₁."""
+    return A1 * (1 / np.clip(slope, SLOPE_MARGIN, 1 - SLOPE_MARGIN) - 1)
