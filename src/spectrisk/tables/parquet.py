@@ -1,0 +1,43 @@
+"""Parquet files."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow.parquet import ParquetFile
+
+from spectrisk.arrays import Array
+from spectrisk.tables.source import CellError, Source, are_row_names, check_shape
+
+_NUMERIC = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+
+
+def open_parquet(path: Path) -> Source:
+    with ParquetFile(path) as file:
+        schema = file.schema_arrow
+        check_shape(file.metadata.num_rows, len(schema))
+        index = (schema.pandas_metadata or {}).get("index_columns", [])
+        row_names = [i for i, name in enumerate(schema.names) if name in index]
+        if schema.types[0] in (pa.string(), pa.large_string()):
+            first = next(file.iter_batches(100, columns=schema.names[:1]))
+            row_names += [0] if are_row_names(first[0].to_pylist()) else []
+    return Source([name.strip() for name in schema.names], partial(_load, path), row_names)
+
+
+def _load(path: Path, columns: list[int]) -> Array:
+    with ParquetFile(path) as file:
+        schema = file.schema_arrow
+        fields = [schema.field(i) for i in columns]
+        for field in fields:
+            if not any(test(field.type) for test in _NUMERIC):
+                raise ValueError(
+                    f"row 1, column {field.name!r}: it holds {field.type}, not numbers"
+                )
+        table = file.read([field.name for field in fields])
+    values = np.empty(table.shape, order="F")
+    for i, (field, column) in enumerate(zip(fields, table.columns, strict=True)):
+        values[:, i] = column.cast(pa.float64(), safe=False).to_numpy()
+        for row in np.flatnonzero(~np.isfinite(values[:, i]))[:1]:
+            raise CellError(f"row {row + 1}", field.name, column[row].as_py())
+    return values
