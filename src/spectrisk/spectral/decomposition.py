@@ -1,23 +1,19 @@
 """The one decomposition from which every filter's whole path follows."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.linalg import LinAlgWarning, issymmetric, lapack, svd
+from scipy.linalg import LinAlgWarning
 
 from spectrisk.arrays import Array, finite, real
-from spectrisk.spectral.eigen import Eigensystem
+from spectrisk.spectral import linear
+from spectrisk.spectral.eigen import EPS, Eigensystem, numerical_rank
 from spectrisk.spectral.projection import Projection
 
-_EPS = np.finfo(float).eps
-_BLOCK_ENTRIES = 2**17  # X is centred a megabyte at a time, and never copied whole
 _SINGLE_PRECISION = 1e-5  # a kernel matrix's relative faults up to this size count as rounding
-
-# Maps columns of coordinates in the eigenbasis of Σ̂ to columns of coefficients.
-Expansion = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -25,7 +21,7 @@ class Decomposition:
     """A projection, and the way back from it to coefficients and to single samples."""
 
     projection: Projection
-    expand: Expansion
+    expand: linear.Expansion
     design: Callable[[], Array]  # the (centred) samples in the eigenbasis of Σ̂, one in each row
     y: Array  # centred, if there is an intercept
     y_mean: float
@@ -37,10 +33,11 @@ def decompose(X: ArrayLike, y: ArrayLike, fit_intercept: bool = False) -> Decomp
     X = np.asarray(X)
     X = X if X.dtype.kind in "biuf" else real("X", X)
     y, y_mean = _response("X", X, y, fit_intercept)
-    with np.errstate(over="ignore", invalid="ignore"):  # `_checked` names the cause
-        means = _column_means(X) if fit_intercept else np.zeros(X.shape[1])
-        route = _primal if len(X) > X.shape[1] else _dual
+    with np.errstate(over="ignore", invalid="ignore"):  # the routes raise, and name the cause
+        means = linear.column_means(X) if fit_intercept else np.zeros(X.shape[1])
+        route = linear.primal if len(X) > X.shape[1] else linear.dual
         projection, expand = route(X, means, y, fit_intercept)
+    projection = _without_repeats(projection, y, lambda: X @ _probe(X))
 
     def design() -> Array:
         return (X - means) @ expand(np.eye(len(projection.eigenvalues)))
@@ -55,7 +52,12 @@ def decompose_kernel(
     K = finite("the kernel matrix", K, ndim=2)
     y, y_mean = _response("the kernel matrix", K, y, fit_intercept)
     n, size = len(y), max(K.max(), -K.min())
-    if K.shape != (n, n) or not issymmetric(K, atol=_SINGLE_PRECISION * size):
+    probe = _probe(K)
+    fingerprints = K @ probe
+    if (
+        K.shape != (n, n)
+        or np.abs(fingerprints - probe @ K).max() > _SINGLE_PRECISION * size * n**0.5
+    ):
         raise ValueError(f"the kernel matrix, of shape {K.shape}, must be square and symmetric")
     K = K if overwrite else K.copy()
     means = K.mean(axis=0) if fit_intercept else np.zeros(n)
@@ -68,8 +70,10 @@ def decompose_kernel(
         message = "the kernel matrix is not positive semi-definite; only its positive part is used"
         warnings.warn(message, LinAlgWarning, stacklevel=2)
     # Rounding moves eigenvalues both ways, so a negative one shows how large it is.
-    floor = max(4 * _EPS * n * size, 2 * negative if negative <= rounding else 0)
-    projection = _project(system, y, fit_intercept, floor)
+    floor = max(4 * EPS * n * size, 2 * negative if negative <= rounding else 0)
+    rank = numerical_rank(system.values, n - fit_intercept, floor)
+    projection = Projection.truncate(system.values, system.project(y), rank, fit_intercept)
+    projection = _without_repeats(projection, y, lambda: fingerprints)
     roots = np.sqrt(n * projection.eigenvalues)
 
     def expand(coordinates: Array) -> Array:
@@ -92,96 +96,21 @@ def _response(name: str, data: NDArray, y: ArrayLike, centre: bool) -> tuple[Arr
     return y, mean
 
 
-def _row_blocks(X: NDArray, origin: NDArray) -> Iterator[tuple[slice, Array]]:
-    """Successive rows of X − origin, in double precision."""
-    step = max(_BLOCK_ENTRIES // X.shape[1], 4 * X.shape[1])
-    for start in range(0, len(X), step):
-        rows = slice(start, start + step)
-        yield rows, np.subtract(X[rows], origin, dtype=float)
+def _probe(data: NDArray) -> Array:
+    """A fixed vector without structure, whose product with a row identifies that row."""
+    return np.cos(np.arange(data.shape[1]) ** 2.0)
 
 
-def _column_means(X: NDArray) -> Array:
-    """Exact for a constant column, which would otherwise leave a column of rounding errors."""
-    return X[0] + sum(np.ones(len(block)) @ block for _, block in _row_blocks(X, X[0])) / len(X)
+def _without_repeats(
+    projection: Projection, y: Array, fingerprints: Callable[[], Array]
+) -> Projection:
+    """Count the copied samples, whose zero residuals would pass for an absence of noise.
 
-
-def _checked(gram: Array, X: NDArray) -> Array:
-    size = gram.trace()
-    if not 1e-240 < (size or 1) < 1e240:
-        finite("X", X)
-        raise ValueError("X is too large or too small to be squared: change its units")
-    return gram
-
-
-def _rank(values: Array, limit: int, floor: float = 0.0) -> int:
-    """How many of the decreasing eigenvalues stand clear of rounding error."""
-    floor = max(floor, 8 * _EPS * np.sqrt(len(values)) * values[0])
-    return min(int(np.count_nonzero(values > floor)), limit)
-
-
-def _mixed_units(squares: Array, values: Array) -> bool:
-    """Whether a few large columns, of these squared norms, drown the others' eigenvalues."""
-    if values[-1] > 1e-10 * values[0] or not squares.any():
-        return False
-    return bool(squares[squares > 0].min() < 1e-8 * squares.max())
-
-
-def _project(system: Eigensystem, y: Array, centred: bool, floor: float = 0.0) -> Projection:
-    n = len(y)
-    rank, scores = _rank(system.values, n - centred, floor), system.project(y)
-    residual = float(scores[rank:] @ scores[rank:])
-    return Projection(system.values[:rank] / n, scores[:rank], residual, n, centred)
-
-
-def _dual(X: NDArray, means: Array, y: Array, centred: bool) -> tuple[Projection, Expansion]:
-    n = len(X)
-    X = np.subtract(X, means, dtype=float) if centred else X.astype(float, copy=False)
-    system = Eigensystem(_checked(X @ X.T, X))
-    if n > centred and _mixed_units(np.einsum("ij,ij->j", X, X), system.values[: n - centred]):
-        left, roots, right = svd(X, full_matrices=False)
-        rank, scores = _rank(roots, n - centred), y @ left
-        residual = float(scores[rank:] @ scores[rank:])
-        projection = Projection(roots[:rank] ** 2 / n, scores[:rank], residual, n, centred)
-        return projection, right[:rank].T.__matmul__
-    projection = _project(system, y, centred)
-    roots = np.sqrt(n * projection.eigenvalues)[:, None]
-    return projection, lambda coordinates: (system.combine(coordinates / roots).T @ X).T
-
-
-def _primal(X: NDArray, means: Array, y: Array, centred: bool) -> tuple[Projection, Expansion]:
-    n, p = X.shape
-    gram, moment = np.zeros((p, p)), np.zeros(p)
-    for rows, block in _row_blocks(X, means):
-        gram += block.T @ block
-        moment += y[rows] @ block
-    system = Eigensystem(_checked(gram, X).copy())
-    expand: Expansion
-    if _mixed_units(gram.diagonal(), system.values):
-        roots, scores, expand = _equilibrated(gram, moment)
-    else:
-        roots = np.sqrt(system.values[: _rank(system.values, n - centred)])
-        scores, expand = system.project(moment)[: len(roots)] / roots, system.combine
-    residual = y @ y - scores @ scores
-    if residual < 1e-4 * (y @ y):  # too few digits survive that subtraction
-        coef = expand((scores / roots)[:, None])[:, 0]
-        residual = sum(np.square(y[rows] - B @ coef).sum() for rows, B in _row_blocks(X, means))
-    return Projection(roots**2 / n, scores, float(residual), n, centred), expand
-
-
-def _equilibrated(gram: Array, moment: Array) -> tuple[Array, Array, Expansion]:
-    """X's singular values, scores and right vectors, from a square root of XᵀX.
-
-    A Cholesky factor is accurate column by column whatever the units, and its singular values
-    span twice as many decades as the eigenvalues of XᵀX can.
+    With far more samples than dimensions, equal samples are coincidences and do no harm.
     """
-    norms = np.sqrt(gram.diagonal())
-    norms[norms == 0] = 1
-    tolerance = 16 * len(gram) * _EPS
-    factor, pivots, rank, _ = lapack.dpstrf(gram / np.outer(norms, norms), tol=tolerance)
-    order, factor = pivots - 1, np.triu(factor[:rank])
-    rotated = lapack.dtrtrs(factor[:, :rank], (moment / norms)[order[:rank]], trans=1)[0]
-    by_size = np.argsort(-norms[order])  # largest columns first keeps the small values accurate
-    left, roots, right = svd((factor * norms[order])[:, by_size], False, lapack_driver="gesvd")
-    rank = _rank(roots, rank)
-    vectors = right[:rank, np.argsort(order[by_size])].T
-    return roots[:rank], (rotated @ left)[:rank], vectors.__matmul__
+    if not 0 < projection.nullity <= 2 * len(projection.eigenvalues):
+        return projection
+    keys = fingerprints()
+    order = np.lexsort((keys, y))
+    same = (np.diff(y[order]) == 0) & (np.diff(keys[order]) <= 1e-12 * np.abs(keys).max())
+    return replace(projection, repeats=int(same.sum()))

@@ -6,7 +6,14 @@ from scipy.linalg import lapack
 from spectrisk.arrays import Array
 from spectrisk.errors import ConvergenceError
 
+EPS = float(np.finfo(float).eps)
 _BLOCK = 64  # columns of workspace for LAPACK's blocked routines
+
+
+def numerical_rank(values: Array, limit: int, floor: float = 0.0) -> int:
+    """How many of the decreasing values stand clear of rounding error and of `floor`."""
+    floor = max(floor, 8 * EPS * np.sqrt(len(values)) * values[0])
+    return min(int(np.count_nonzero(values > floor)), limit)
 
 
 class Eigensystem:

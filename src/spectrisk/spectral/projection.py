@@ -1,6 +1,7 @@
 """A regression problem in the eigenbasis of its covariance, and the effective dimension."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +24,13 @@ class Projection:
     residual: float  # ‖y − Uz‖², which no λ fits
     n_samples: int
     centred: bool
+    repeats: int = 0  # samples that copy another one, y included
+
+    @classmethod
+    def truncate(cls, values: Array, scores: Array, rank: int, centred: bool) -> Self:
+        """From all n eigenvalues of K and their scores, of which the first `rank` count."""
+        n, rest = len(scores), scores[rank:]
+        return cls(values[:rank] / n, scores[:rank], float(rest @ rest), n, centred)
 
     @property
     def t_max(self) -> float:
@@ -31,8 +39,8 @@ class Projection:
 
     @property
     def dimension(self) -> int:
-        """The degrees of freedom of y. Centring takes one."""
-        return self.n_samples - self.centred
+        """The degrees of freedom of y. Centring takes one, and a copied sample brings none."""
+        return max(self.n_samples - self.centred - self.repeats, len(self.eigenvalues))
 
     @property
     def nullity(self) -> int:

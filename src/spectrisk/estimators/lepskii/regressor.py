@@ -1,7 +1,7 @@
 """The scikit-learn estimator."""
 
 from collections.abc import Callable, Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -16,9 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spectrisk import spectral
 from spectrisk.arrays import Array
-from spectrisk.spectral.filters import FILTERS
-from spectrisk.spectral.lepskii import KAPPA
-from spectrisk.spectral.operators import Operator
+from spectrisk.spectral import FILTERS, KAPPA, RULES, Operator
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,18 +28,49 @@ _BATCH_ENTRIES = 2**22  # of a kernel matrix between new and training samples
 
 
 class LepskiiRegressor(RegressorMixin, BaseEstimator):
-    """Linear, kernel or inverse regression with one λ for prediction and for reconstruction."""
+    """Linear, kernel or inverse regression with one λ for prediction and for reconstruction.
+
+    Parameters
+    ----------
+    kernel : a scikit-learn kernel's name, "precomputed", a function of two samples, or a
+        `spectral.Operator` A for y = (Af)(x) + noise
+    filter : "landweber", "tikhonov", "iterated-tikhonov", "cutoff", or a `spectral.Filter`
+    fit_intercept : whether to fit an unpenalized constant
+    noise_variance : σ², if it is known
+    noise_estimate : "residual" or "split", used if it is not
+    rule : one of `spectral.RULES`
+    kappa : scales the Lepskii rule's threshold; a larger value regularizes more
+    gamma, degree, coef0, kernel_params : the kernel's parameters, as in `KernelRidge`
+    random_state : seeds the splits of "split", "k-fold" and "hold-out"
+
+    Attributes
+    ----------
+    coef_, dual_coef_ : the weights of the features (linear kernel) or of the samples (others)
+    intercept_, noise_variance_
+    lambda_ : the chosen λ, in the units of the eigenvalues of XᵀX/n or K/n
+    path_, index_ : the `spectral.Path` of all λ, and the chosen row of it
+    boundary_ : "largest" if the fit is all but constant, "smallest" if it is least squares,
+        and otherwise None
+    """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "kernel": [StrOptions({*kernel_metrics(), "precomputed"}), callable, Operator],
         "filter": [StrOptions(set(FILTERS)), spectral.Filter],
         "fit_intercept": ["boolean"],
         "noise_variance": [None, Interval(Real, 0, None, closed="left")],
+        "noise_estimate": [StrOptions({"residual", "split"})],
+        "rule": [StrOptions(set(RULES))],
         "kappa": [Interval(Real, 0, None, closed="neither")],
         "gamma": [None, Interval(Real, 0, None, closed="neither")],
         "degree": [Interval(Real, 1, None, closed="left")],
         "coef0": [Interval(Real, None, None, closed="neither")],
         "kernel_params": [None, dict],
+        "random_state": [
+            None,
+            Interval(Integral, 0, None, closed="left"),
+            np.random.RandomState,
+            np.random.Generator,
+        ],
     }
 
     def __init__(
@@ -51,21 +80,27 @@ class LepskiiRegressor(RegressorMixin, BaseEstimator):
         fit_intercept: bool = True,
         noise_variance: float | None = None,
         *,
+        noise_estimate: str = "residual",
+        rule: str = "lepskii",
         kappa: float = KAPPA,
         gamma: float | None = None,
         degree: float = 3,
         coef0: float = 1,
         kernel_params: dict[str, Any] | None = None,
+        random_state: Any = 0,
     ) -> None:
         self.kernel = kernel
         self.filter = filter
         self.fit_intercept = fit_intercept
         self.noise_variance = noise_variance
+        self.noise_estimate = noise_estimate
+        self.rule = rule
         self.kappa = kappa
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
         self.kernel_params = kernel_params
+        self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Decompose the data once, and choose λ on the filter's path."""
@@ -73,10 +108,14 @@ class LepskiiRegressor(RegressorMixin, BaseEstimator):
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
         decomposition = self._decompose(X, y)
         path = spectral.Path(decomposition, self.filter)
-        noise = self.noise_variance
-        if noise is None:
+        rng = np.random.default_rng(self.random_state)
+        if self.noise_variance is not None:
+            noise = self.noise_variance
+        elif self.noise_estimate == "split":
+            noise = spectral.split_noise(decomposition, rng)
+        else:
             noise = spectral.residual_noise(path.projection)
-        index = spectral.lepskii(path, noise, self.kappa)
+        index = spectral.choose(self.rule, path, decomposition, noise, rng, self.kappa)
 
         self.path_, self.index_, self.noise_variance_ = path, index, float(noise)
         self.lambda_ = float(path.lambdas[index])

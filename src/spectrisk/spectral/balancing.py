@@ -1,0 +1,142 @@
+"""Lepskii's principle: the largest λ whose estimate agrees with those of all smaller λ."""
+
+from collections.abc import Callable
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectrisk.arrays import Array, Values, bounded, finite
+from spectrisk.errors import IllPosedError
+from spectrisk.spectral.eigen import EPS
+from spectrisk.spectral.filters import Filter, as_filter
+from spectrisk.spectral.path import Path
+from spectrisk.spectral.projection import Projection, effective_dimension
+
+KAPPA = 1.5  # calibrated, not proved
+_TINY = np.finfo(float).tiny
+Norm = Literal["both", "prediction", "reconstruction"]
+# Distance over threshold between the estimates at λ and at λ′ < λ. One index may be an array.
+Comparison = Callable[[Values, Values], Array]
+
+
+def _largest_accepted(compare: Comparison, size: int) -> int:
+    """The first index that no later one rejects, in a few passes over the grid."""
+    grid = candidates = np.arange(size)
+    while (first := candidates[0]) < size - 1:
+        ratios = compare(first, grid[first + 1 :])
+        if ratios.max() <= 1:
+            break
+        # The strongest objection to one candidate tends to rule out many others.
+        objector, candidates = first + 1 + ratios.argmax(), candidates[1:]
+        larger, others = candidates[candidates < objector], candidates[candidates >= objector]
+        candidates = np.concatenate([larger[compare(larger, objector) <= 1], others])
+    return int(first)
+
+
+def balance(
+    lambdas: ArrayLike, estimates: ArrayLike, eigenvalues: ArrayLike, S: ArrayLike, C: float = 1.0
+) -> int:
+    """The abstract rule: the largest λ with ‖(Σ + λ′)^½ (f_λ − f_λ′)‖ ≤ 4C √λ′ S(λ′) for λ′ ≤ λ.
+
+    `estimates` has a row for each λ, in the basis in which Σ is diag(`eigenvalues`). The result
+    is an index into the decreasing `lambdas`.
+    """
+    lam = bounded("lambdas", finite("lambdas", lambdas, ndim=1), strict=True)
+    f, t = finite("estimates", estimates, ndim=2), bounded("eigenvalues", eigenvalues)
+    S, C = bounded("S", S, strict=True), bounded("C", C, strict=True)
+    if (np.diff(lam) >= 0).any():
+        raise ValueError("lambdas must decrease")
+    if f.shape != (len(lam), np.size(t)) or np.shape(S) != lam.shape:
+        raise ValueError("each λ needs one value of S and one estimate, as long as `eigenvalues`")
+    thresholds = 4 * C * np.sqrt(lam) * S
+
+    def compare(i: Values, j: Values) -> Array:
+        return np.sqrt(((t + lam[j, None]) * (f[i] - f[j]) ** 2).sum(axis=-1)) / thresholds[j]
+
+    return _largest_accepted(compare, len(lam))
+
+
+def a_priori(n_samples: int, noise_variance: float, r: float, s: float, R: float = 1.0) -> float:
+    """λₙ = (σ²/(R²n))^(1/(2r + 1 + s)), for f = Σʳh with ‖h‖ ≤ R and eigenvalues ≲ i^(−1/s)."""
+    noise = bounded("noise_variance", noise_variance, strict=True)
+    ratio = noise / (bounded("R", R, strict=True) ** 2 * bounded("n_samples", n_samples, 1))
+    return ratio ** (1 / (2 * bounded("r", r) + 1 + bounded("s", s, 0, 1)))
+
+
+def literal(
+    projection: Projection,
+    noise_variance: float,
+    noise_bound: float,
+    filter: Filter | str = "landweber",
+    *,
+    eta: float = 0.1,
+    q: float = 2.0,
+    c: float = 1.0,
+) -> float:
+    """The λ of the theorem's own rule, for ‖X‖ ≤ 1 and |noise| ≤ `noise_bound`.
+
+    Its guarantee holds with probability 1 − `eta`. The constants serve the proof: the grid q⁻ⁱ
+    stops at 100 max(N̂(λ), L²)/n, and is empty below some 20,000 samples.
+    """
+    eta, q = bounded("eta", eta, 0, 1, strict=True), bounded("q", q, 1, strict=True)
+    t, n = projection.eigenvalues, projection.n_samples
+    if t.sum() > 1 + 1e-9:
+        raise ValueError(f"the literal rule needs ‖X‖ ≤ 1, but ‖X‖² averages {t.sum():.3g}")
+
+    def L(n: int) -> float:
+        return 2 * np.log(max(8 * np.log(n) / (eta * np.log(q)), np.e))
+
+    grid = q ** -np.arange(np.log(n) / np.log(q) + 1)
+    dimension = np.maximum(effective_dimension(t, grid), 1)
+    kept = grid >= 100 * np.maximum(dimension, L(n) ** 2) / n
+    if not kept.any():
+        needed = n
+        while needed < 100 * L(needed) ** 2:  # N̂(1) ≤ 1, so L alone decides
+            needed = int(np.ceil(100 * L(needed) ** 2))
+        raise IllPosedError(f"the literal rule's grid is empty at n = {n}: it needs n ≥ {needed}")
+    grid, dimension = grid[kept], dimension[kept]
+    S = np.sqrt(2 * bounded("noise_variance", noise_variance) * dimension)
+    S = (S + bounded("noise_bound", noise_bound, strict=True) / 5) / np.sqrt(grid * n)
+    gains = as_filter(filter).gain(t, grid[:, None], projection.t_max)
+    C = bounded("c", c, strict=True) * L(n) / 4
+    return float(grid[balance(grid, gains * projection.least_squares, t, S, C)])
+
+
+def _practical_comparison(
+    path: Path, noise_variance: float, kappa: float, norm: Norm
+) -> Comparison:
+    noise, kappa = bounded("noise_variance", noise_variance), bounded("kappa", kappa, strict=True)
+    if norm not in get_args(Norm):
+        raise ValueError(f"norm must be one of {', '.join(get_args(Norm))}, got {norm!r}")
+    t, energy, gains = path.projection.eigenvalues, path.projection.scores**2, path.gains
+    metric = (norm != "reconstruction") + (norm != "prediction") * path.lambdas[:, None] / t
+    residuals = np.maximum(1 - gains, EPS)
+
+    def compare(i: Values, j: Values) -> Array:
+        weights = metric[j] * (gains[i] - gains[j]) ** 2
+        break_even = np.vecdot(weights, 2 / (residuals[i] + residuals[j]))
+        threshold = noise * (kappa * break_even + 2 * np.sqrt(np.vecdot(weights, weights)))
+        distance = weights @ energy
+        # Without noise, every difference rejects and equal estimates agree.
+        return distance / np.maximum(threshold, EPS * distance + _TINY)
+
+    return compare
+
+
+def lepskii(path: Path, noise_variance: float, kappa: float = KAPPA, norm: Norm = "both") -> int:
+    """The index that the practical rule chooses. Another `norm` than "both" is the classical rule.
+
+    With residual factors r = 1 − tζ, the squared distance n ‖(Σ̂ + λ′)^½ (f_λ − f_λ′)‖² is Σ wᵢzᵢ²
+    for wᵢ = (1 + λ′/tᵢ)(rᵢ − r′ᵢ)². The two estimates of a component have equal risks when
+    𝔼 zᵢ² = 2σ²/(rᵢ + r′ᵢ). So λ′ rejects λ when the distance passes `kappa` times this break-even
+    level, plus a margin of 2σ² ‖w‖ for the noise's fluctuation.
+    """
+    return _largest_accepted(_practical_comparison(path, noise_variance, kappa, norm), len(path))
+
+
+def disagreement(path: Path, noise_variance: float, kappa: float = KAPPA) -> Array:
+    """For each λ, the worst squared distance over threshold. `lepskii` takes the first ≤ 1."""
+    compare = _practical_comparison(path, noise_variance, kappa, "both")
+    grid = np.arange(len(path))
+    return np.array([compare(i, grid[i + 1 :]).max(initial=0) for i in grid])
