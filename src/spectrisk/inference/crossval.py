@@ -1,0 +1,74 @@
+"""Choose the penalty by cross-validation: the way out when the theory does not apply."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from spectrisk.arrays import Array, Values
+from spectrisk.inference.observation import Data
+from spectrisk.inference.tuning import Choice, Curve
+from spectrisk.penalties import ElasticNet
+from spectrisk.solvers import solve
+
+Folds = Sequence[tuple[Values, Values]]  # the rows to train on and the rows to test on
+
+_PER_DECADE = 33
+_DECADES = (3, 4, 5, 6)  # below the least λ₁ that gives x̂ = 0: the grid grows while it has to
+L2_GRID = np.append(0, np.geomspace(1e-4, 10, 6))  # times the mean eigenvalue of FᵀF
+_PLATEAU = 0.99  # a last decade that leaves more than this share of the error ends the growth
+
+
+def cross_validate(
+    data: Data, folds: Folds, tune_l2: bool = False, advance: Callable[[], object] = lambda: None
+) -> Choice:
+    """The fit of least held-out squared error. `advance` is called once for each λ₂ and fold."""
+    F, y = data.design.F, data.y
+    largest = np.abs(F.T @ y).max()
+    if largest == 0:
+        nothing = Curve(np.zeros(1), np.array([np.mean(y**2)]))
+        return _choice(data, 0.0, 0.0, nothing, np.zeros(F.shape[1]))
+    l2s = L2_GRID * np.vdot(F, F) / F.shape[1] if tune_l2 else [0.0]
+    curves = [_curve(data, folds, largest, l2, advance) for l2 in l2s]
+    row = np.argmin([curve.error.min() for curve in curves])
+    l1, l2 = float(curves[row].l1[curves[row].error.argmin()]), float(l2s[row])
+    return _choice(data, l1, l2, curves[row], solve(F, y, ElasticNet(l1, l2), solver="native").x)
+
+
+def _curve(
+    data: Data, folds: Folds, largest: float, l2: float, advance: Callable[[], object]
+) -> Curve:
+    grid = largest * np.logspace(0, -_DECADES[-1], _DECADES[-1] * _PER_DECADE + 1)
+    errors = np.empty(0)
+    for decades in _DECADES:
+        l1 = grid[len(errors) : decades * _PER_DECADE + 1]
+        more = np.zeros(len(l1))
+        for train, test in folds:
+            more += _held_out(data, train, test, l1, l2) / len(folds)
+            if not len(errors):
+                advance()
+        errors = np.append(errors, more)
+        if errors.argmin() < len(errors) - 1 or errors[-1] > _PLATEAU * errors[-1 - _PER_DECADE]:
+            break
+    return Curve(grid[: len(errors)], errors)
+
+
+def _held_out(data: Data, train: Values, test: Values, l1: Array, l2: float) -> Array:
+    F, y, centred = data.design.F, data.y, data.design.centred
+    rows, responses = F[train], y[train]
+    means, mean = rows.mean(axis=0) * centred, responses.mean() * centred
+    share = len(rows) / len(F)  # the loss is a sum over rows, so the penalty shrinks with it
+    x = solve(rows - means, responses - mean, ElasticNet(share * l1, share * l2), solver="native").x
+    return np.mean((y[test] - mean - x @ (F[test] - means).T) ** 2, axis=1)
+
+
+def _choice(data: Data, l1: float, l2: float, curve: Curve, x: Array) -> Choice:
+    """Unless it is known, the noise variance is the residual's per degree of freedom."""
+    noise = data.noise_variance
+    if noise is None:
+        active = data.design.F[:, x != 0]
+        used = active.shape[1]
+        if l2 and used:
+            eigenvalues = np.linalg.svdvals(active) ** 2
+            used = np.sum(eigenvalues / (eigenvalues + l2))
+        noise = np.sum((data.y - data.design.F @ x) ** 2) / max(data.design.M - used, 1)
+    return Choice(l1, l2, curve, x, float(noise))

@@ -1,0 +1,103 @@
+"""Whether the responses behave as the model says. Each check returns a reason, or None."""
+
+import numpy as np
+from scipy.special import chdtr, ndtri
+
+from spectrisk.arrays import Array
+from spectrisk.inference.observation import Data, Observation
+from spectrisk.inference.variances import noise_resolution
+
+LEAST_RESOLUTION = 1.0
+MOST_SURPRISE = 4.0  # standard deviations
+MOST_DISAGREEMENT = 1.5  # between two estimates of one variance
+MOST_UNCERTAINTY = 0.5  # of the error, relative
+
+
+def check_identified(data: Data) -> str | None:
+    if data.noise_variance is not None or noise_resolution(data.design) >= LEAST_RESOLUTION:
+        return None
+    return (
+        "the noise level cannot be told from the signal, because the rows of the design are "
+        "nearly orthogonal and equally long; give the noise variance if you know it"
+    )
+
+
+def check_repeats(data: Data) -> str | None:
+    """Copies of a row, response included, share their noise."""
+    F = data.design.F
+    order = np.lexsort((F[:, 1], F[:, 0], data.y))
+    tied = np.flatnonzero(np.diff(data.y[order]) == 0)
+    copies = sum(np.array_equal(F[order[i]], F[order[i + 1]]) for i in tied)
+    if copies <= 0.05 * max(data.design.M - data.design.N, 0):
+        return None
+    return f"the noise is not independent: {copies} of the {len(F)} rows repeat another exactly"
+
+
+def check_residual(data: Data, seen: Observation) -> str | None:
+    """The misfit must have variance Δ + μτ₂, whichever way it is cut."""
+    variances = seen.noise_variance + data.design.directions[0] * seen.tau2
+    if spectral_surprise(data, seen, variances) > MOST_SURPRISE:
+        given = "" if data.noise_variance is None else ", or the given noise variance is wrong"
+        return (
+            "the responses favour some singular directions of the design: the signal is aligned "
+            f"with them, or the noise is correlated{given}"
+        )
+    if row_surprise(data, seen, variances) > MOST_SURPRISE:
+        return "the noise level changes with the size of a row, or the relation is not linear"
+    return None
+
+
+def spectral_surprise(data: Data, seen: Observation, variances: Array) -> float:
+    """The largest z-score of the energy in a run of neighbouring singular directions.
+
+    Runs end 1, 2, 4, ... directions from either end of the spectrum.
+    """
+    counts = data.design.directions[1]
+    steps = 2 ** np.arange(int(np.log2(len(counts))))
+    edges = np.unique([0, *steps, len(counts) // 2, *(len(counts) - steps), len(counts)])
+    starts, ends = (edges[side] for side in np.triu_indices(len(edges), 1))
+
+    def by_run(values: Array) -> Array:
+        totals = np.cumulative_sum(values, axis=0, include_initial=True)
+        return totals[ends] - totals[starts]
+
+    # Fitting the variances takes up part of each run's scatter: its leverage.
+    noise_share = seen.noise_variance / variances
+    fitted = [1 - noise_share] + [noise_share] * (data.noise_variance is None)
+    scores = np.linalg.qr((np.sqrt(counts) * fitted).T)[0] * np.sqrt(counts)[:, None]
+    sizes = by_run(counts)
+    used = sizes > 0
+    left = 1 - (by_run(scores) ** 2).sum(axis=1)[used] / sizes[used]
+    z = ndtri(chdtr(sizes[used], by_run(seen.squares / variances)[used]))
+    return float(np.max(np.abs(z) / np.sqrt(np.maximum(left, 0.3))))
+
+
+def row_surprise(data: Data, seen: Observation, variances: Array) -> float:
+    """The z-score of the rank correlation between the rows' lengths and their whitened misfits."""
+    design = data.design
+    whitened = design.join(seen.misfit / np.sqrt(variances[1:]))
+    whitened += data.parts[1] / np.sqrt(variances[0])
+    lengths = np.einsum("ij,ij->i", design.F, design.F)
+    if np.ptp(lengths) < 1e-6 * lengths.max():
+        return 0.0
+    ranks = np.argsort([lengths, np.abs(whitened)]).argsort()
+    return float(abs(np.corrcoef(*ranks)[0, 1]) * np.sqrt(design.M))
+
+
+def check_agreement(measured: float, expected: float) -> str | None:
+    """The debiased coefficients' variance, from the fit's residual and from the posterior."""
+    if 1 / MOST_DISAGREEMENT <= measured / expected <= MOST_DISAGREEMENT:
+        return None
+    return (
+        "the fit does not behave as the theory predicts: two estimates of the same variance "
+        f"differ by a factor of {max(measured / expected, expected / measured):.2g}"
+    )
+
+
+def check_precision(mse: float, std: float) -> str | None:
+    if std < MOST_UNCERTAINTY * mse:
+        return None
+    return (
+        "the error cannot be estimated to within a factor of 2: the signal is too weak, or too "
+        "few coefficients carry it"
+    )

@@ -1,0 +1,106 @@
+"""Whether a design is close enough to rotationally invariant for the replica formula.
+
+The formula sees only the eigenvalues. That is sound when the resolvent (FᵀF + A₂)⁻¹ is nearly a
+multiple of the identity, entry by entry: every coefficient is then pinned down equally well, and
+no two are entangled.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectrisk.arrays import Array, bounded, finite
+from spectrisk.inference.design import Design
+
+LEAST_SIZE = 50  # rows, and columns
+MOST_SPREAD = 0.3  # of the logarithms of the coefficients' precisions
+MOST_RATIO = 3.0  # between one coefficient's precision and the typical one
+MOST_COUPLING = 0.3  # partial correlation of two columns, unless chance alone gives more
+_BLOCK = 512
+
+
+def check_design(F: ArrayLike, A2: ArrayLike | None = None) -> str | None:
+    """Why the replica formula should not be trusted on the matrix F, or None if it passes.
+
+    The check runs at `A2`, a prediction's ridge strength. Of a curve's values it takes the least
+    and the largest. By default it takes those of LASSOs that use 20% and 60% of F's rank.
+    Columns are numbered from 0.
+    """
+    F = finite("F", F, ndim=2)
+    scale = np.abs(F).max() or 1.0
+    design = Design(F / scale)
+    if A2 is None:
+        return check_shape(design) or check_resolvent(design, *usual_strengths(design, 0.2, 0.6))
+    A2 = bounded("A2", A2, strict=True) / scale / scale
+    return check_shape(design) or check_resolvent(design, *{np.min(A2), np.max(A2)})
+
+
+def usual_strengths(design: Design, *shares: float) -> list[float]:
+    """A₂ of the LASSOs whose active coefficients number these shares of the rank."""
+    return [design.linear_step(share * design.rank).A2 for share in shares]
+
+
+def check_shape(design: Design) -> str | None:
+    """The checks that need no decomposition."""
+    if min(design.F.shape) < LEAST_SIZE:
+        return (
+            "the design is too small for a large-size theory: it is {} × {}, and at least "
+            f"{LEAST_SIZE} rows and {LEAST_SIZE} columns are needed"
+        ).format(*design.F.shape)
+    blank = np.flatnonzero(~design.F.any(axis=0))
+    if len(blank):
+        return f"{design.name(blank[0])} is constant, so the data say nothing about its coefficient"
+    return None
+
+
+def check_resolvent(design: Design, *strengths: float) -> str | None:
+    """The checks of the resolvent's entries, at each of these values of A₂."""
+    for A2 in strengths:
+        fitted = design.eigenvalues / (design.eigenvalues + A2)
+        held, free = _diagonals(design, A2)
+        reason = _uneven(design, held, free) or _entangled(design, fitted, free)
+        if reason:
+            return reason
+    return None
+
+
+def _diagonals(design: Design, A2: float) -> tuple[Array, Array]:
+    """The diagonals of H = FᵀF (FᵀF + A₂)⁻¹ and of I − H."""
+    squares, shifted = design.basis**2, design.eigenvalues + A2
+    unseen = np.maximum(1 - squares.sum(axis=1), 0) * (design.rank < design.N)
+    return squares @ (design.eigenvalues / shifted), squares @ (A2 / shifted) + unseen
+
+
+def _uneven(design: Design, held: Array, free: Array) -> str | None:
+    # A₂ · held/free is a coefficient's own A₁, the precision with which the data pin it down.
+    logs = np.log(held / free + 1e-100)
+    logs -= np.median(logs)
+    worst = int(np.abs(logs).argmax())
+    if logs.std() <= MOST_SPREAD and abs(logs[worst]) <= np.log(MOST_RATIO):
+        return None
+    return (
+        f"the data determine some coefficients far better than others: {design.name(worst)} has "
+        f"{np.exp(logs[worst]):.2g} times the typical precision. The columns are collinear or "
+        "differ in scale"
+    )
+
+
+def _entangled(design: Design, fitted: Array, free: Array) -> str | None:
+    """Look for the largest partial correlation, a block of rows at a time."""
+    N = design.N
+    spectrum = np.pad(fitted, (0, N - design.rank))
+    chance = (2 * np.sqrt(np.log(N)) + 1.5) * spectrum.std() / (np.sqrt(N) * free.mean())
+    limit = max(MOST_COUPLING, np.tanh(chance))
+    # Off the diagonal H and I − H agree but for the sign. The smaller one rounds less.
+    weights = 1 - fitted if design.rank == N and free.mean() < 0.5 else fitted
+    rows = (design.basis * np.sqrt(weights) / np.sqrt(free)[:, None]).astype(np.float32)
+    for start in range(0, N, _BLOCK):
+        couplings = np.abs(rows[start : start + _BLOCK] @ rows[start:].T)
+        np.fill_diagonal(couplings, 0)
+        worst = int(couplings.argmax())
+        if couplings.flat[worst] > limit:
+            first, second = (design.name(start + j) for j in divmod(worst, N - start))
+            return (
+                f"{first} and {second} are too correlated to be treated separately: their partial "
+                f"correlation is {couplings.flat[worst]:.2f}, and the limit is {limit:.2f}"
+            )
+    return None

@@ -1,0 +1,40 @@
+"""Learn the prior and the noise level from the data, without solving a penalized problem.
+
+This is VAMP with the posterior mean as its denoiser, and with the prior and the variances fitted
+anew at each step. Every iterate is a valid observation of x₀, so there is no fixed point to miss:
+stopping early costs precision only, and the reported uncertainty shows it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spectrisk.inference.observation import Data, Observation
+from spectrisk.inference.prior import Posterior, fit_prior
+
+_LEAST_STEPS, _MOST_STEPS = 3, 60
+_PROGRESS = 0.98  # stop when a step leaves more than this share of τ₁
+_STEEPEST = 0.9  # a denoiser with a larger mean slope has nothing to add to its input
+_DAMPING = 0.25
+
+
+class Learned(NamedTuple):
+    """The sharpest observation of x₀, and the posterior that follows from it."""
+
+    observation: Observation
+    posterior: Posterior
+
+
+def learn(data: Data, start: Observation) -> Learned:
+    """Alternate between denoising and the linear step while τ₁ falls."""
+    seen, r2, previous = start, None, np.inf
+    for steps in range(_MOST_STEPS + 1):
+        posterior = Posterior(fit_prior(seen.r1, seen.tau1), seen.r1, seen.tau1)
+        slope = posterior.loss(posterior.mean)[0] / seen.tau1
+        settled = steps >= _LEAST_STEPS and seen.tau1 > _PROGRESS * previous
+        if settled or slope > _STEEPEST or steps == _MOST_STEPS:
+            break
+        fresh = (posterior.mean - slope * seen.r1) / (1 - slope)
+        r2 = fresh if r2 is None else fresh + _DAMPING * (r2 - fresh)
+        seen, previous = Observation(data, r2), seen.tau1
+    return Learned(seen, posterior)

@@ -1,0 +1,116 @@
+"""Choose the penalty by the replica formula, and assess the fit there."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from spectrisk.arrays import Array
+from spectrisk.errors import ConvergenceError, IllPosedError
+from spectrisk.inference import data_checks, design_checks
+from spectrisk.inference.learning import Learned, learn
+from spectrisk.inference.observation import Data, Observation
+from spectrisk.penalties import ElasticNet
+from spectrisk.priors import GaussianMixture
+from spectrisk.solvers import solve
+from spectrisk.theory.prediction import predict_on
+
+STAGES = 4  # how many times `tune` reports progress
+_L1 = np.geomspace(1, 1e-6, 97)  # times the least λ₁ that gives x̂ = 0
+_L2 = np.geomspace(1e-2, 3, 9)  # times the best ridge strength
+# Of penalties that are this close to the best, the largest is taken: it is sparser, and its fit
+# stays clear of interpolation.
+_SLACK = 1.005
+
+
+class Declined(Exception):
+    """The theory does not apply to these data. The message says why."""
+
+
+class Curve(NamedTuple):
+    """An error against λ₁, which descends, at the chosen λ₂."""
+
+    l1: Array
+    error: Array
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A penalty, the curve that it was chosen from, and the fit there."""
+
+    l1: float
+    l2: float
+    curve: Curve
+    x: Array
+    noise_variance: float
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What the theory adds to a fit."""
+
+    mse: float
+    mse_std: float
+    noise_variance_std: float
+    debiased: Array
+    tau1: float
+    prior: GaussianMixture
+
+
+def tune(
+    data: Data, tune_l2: bool = False, advance: Callable[[], object] = lambda: None
+) -> tuple[Choice, Assessment]:
+    """The fit of least predicted error, from one solve. Raises `Declined` if a check fails."""
+    design = data.design
+    _require(design_checks.check_shape(design))
+    _require(None if data.y.any() else "the response is constant, so there is nothing to estimate")
+    _require(design_checks.check_resolvent(design, *design_checks.usual_strengths(design, 0.4)))
+    _require(data_checks.check_repeats(data) or data_checks.check_identified(data))
+    advance()
+
+    start = Observation(data, np.zeros(design.N))
+    _require(data_checks.check_residual(data, start))
+    learned = learn(data, start)
+    _require(data_checks.check_residual(data, learned.observation))
+    advance()
+
+    try:
+        l1, l2, curve = _minimize(data, learned, tune_l2)
+    except (ConvergenceError, IllPosedError) as error:
+        raise Declined(f"the replica equations have no usable solution here ({error})") from error
+    x = solve(design.F, data.y, ElasticNet(l1, l2), solver="native").x
+    advance()
+
+    assessment = _assess(data, learned, x, l2)
+    advance()
+    return Choice(l1, l2, curve, x, learned.observation.noise_variance), assessment
+
+
+def _minimize(data: Data, learned: Learned, tune_l2: bool) -> tuple[float, float, Curve]:
+    prior, noise = learned.posterior.prior, learned.observation.noise_variance
+    l1 = np.abs(data.design.F.T @ data.y).max() * _L1
+    l2 = np.zeros(1)
+    if tune_l2 and prior.second_moment:
+        l2 = np.append(l2, _L2 * noise / prior.second_moment)
+    errors = predict_on(data.design.spectrum, prior, ElasticNet(l1, l2[:, None]), noise).mse
+    row, column = np.argwhere(errors <= _SLACK * errors.min())[0]
+    return float(l1[column]), float(l2[row]), Curve(l1, errors[row])
+
+
+def _assess(data: Data, learned: Learned, x: Array, l2: float) -> Assessment:
+    sharpest, posterior = learned
+    seen = Observation.of_fit(data, x, l2)
+    mse, scatter = posterior.loss(x)
+    std = float(np.hypot(scatter, sharpest.error_std))
+    _require(data_checks.check_precision(mse, std))
+    _require(design_checks.check_resolvent(data.design, seen.step.A2))
+    _require(data_checks.check_residual(data, seen))
+    _require(data_checks.check_agreement(seen.tau1, posterior.loss(seen.r1)[0]))
+    noise_std = sharpest.variances.std(sharpest.variances.noise)
+    return Assessment(mse, std, noise_std, seen.r1, seen.tau1, posterior.prior)
+
+
+def _require(reason: str | None) -> None:
+    if reason is not None:
+        raise Declined(reason)
