@@ -21,7 +21,7 @@ class Layout:
 
 def find_layout(head: list[Record]) -> Layout:
     """The layout of a file that starts with these non-blank records."""
-    head = [(line, _trimmed(cells)) for line, cells in head]
+    untrimmed, head = head, [(line, _trimmed(cells)) for line, cells in head]
     counts = [0 if _is_comment(cells) else _count_values(cells) for _, cells in head]
     if not any(counts):
         raise ValueError("it has no rows of numbers")
@@ -43,9 +43,12 @@ def find_layout(head: list[Record]) -> Layout:
     if numeric:
         skipped.append(f"took line {head[first][0]} for column names: {_quote(head[first][1])}")
     labels = [cells[0] for _, cells in head[start:]]
-    names = numbered(width) if header is None else _names(head[header], width, labels)
-    named_rows = are_row_names(labels) and not any(map(is_value, labels))
-    return Layout(names, head[start][0], [0] if named_rows or not any(labels) else [], skipped)
+    labelled = are_row_names(labels) and not any(map(is_value, labels))
+    if header is None:
+        names, labelled = numbered(width), labelled or not any(labels)
+    else:
+        names = _names(untrimmed[header], width, labels)
+    return Layout(names, head[start][0], [0] if labelled else [], skipped)
 
 
 def _find_header(above: list[Record], width: int) -> int | None:
@@ -92,12 +95,13 @@ def _is_numeric_header(rows: list[list[str]]) -> bool:
 
 
 def _names(header: Record, width: int, labels: list[str]) -> list[str]:
-    line, names = header[0], _uncommented(header[1])
+    line, names = header[0], _uncommented(_trimmed(header[1]))
     if len(names) >= width:
         return names
     # R leaves out the name of its column of row names, which are words or whole numbers.
     measured = any(is_number(label) and not label.isdecimal() for label in labels)
-    if len(names) == width - 1 and len(set(labels)) == len(labels) and not measured:
+    one_short = len(names) == width - 1 and header[1][-1].strip()
+    if one_short and len(set(labels)) == len(labels) and not measured:
         return ["", *names]
     raise ValueError(
         f"line {line} names {len(names)} of the {width} columns below it: {_quote(names)}"

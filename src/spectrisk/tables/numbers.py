@@ -12,7 +12,7 @@ Record = tuple[int, list[str]]  # a line's number in the file, and its cells
 
 _SPELLINGS = {
     mark: re.compile(
-        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} \u00a0\u202f'’]\d{{3}})+)(?:[{mark}]\d*)?"
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group}\u00a0\u202f'’]\d{{3}})+)(?:[{mark}]\d*)?"
         rf"|[{mark}]\d+)(?:[eE][+-]?\d+)?"
     )
     for mark, group in (".,", ",.")

@@ -2,12 +2,14 @@
 
 from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
 from spectrisk.arrays import Array
+from spectrisk.tables.numbers import is_number
 from spectrisk.tables.source import CellError, Source, are_row_names, check_shape
 
 _NUMERIC = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
@@ -25,15 +27,22 @@ def open_parquet(path: Path) -> Source:
     return Source([name.strip() for name in schema.names], partial(_load, path), row_names)
 
 
+def _refuse(file: ParquetFile, field: pa.Field) -> NoReturn:
+    """Name the cell that kept a column from being stored as numbers."""
+    batches = file.iter_batches(1000, columns=[field.name])
+    for row, cell in enumerate((cell for batch in batches for cell in batch[0].to_pylist()), 1):
+        if not is_number(str(cell)):
+            raise CellError(f"row {row}", field.name, cell)
+    raise ValueError(f"column {field.name!r} is stored as {field.type}, not as numbers")
+
+
 def _load(path: Path, columns: list[int]) -> Array:
     with ParquetFile(path) as file:
         schema = file.schema_arrow
         fields = [schema.field(i) for i in columns]
         for field in fields:
             if not any(test(field.type) for test in _NUMERIC):
-                raise ValueError(
-                    f"row 1, column {field.name!r}: it holds {field.type}, not numbers"
-                )
+                _refuse(file, field)
         table = file.read([field.name for field in fields])
     values = np.empty(table.shape, order="F")
     for i, (field, column) in enumerate(zip(fields, table.columns, strict=True)):

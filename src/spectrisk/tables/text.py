@@ -3,9 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 import chardet
@@ -18,10 +18,13 @@ from spectrisk.tables.layout import Layout, find_layout
 from spectrisk.tables.numbers import Record, decimal_mark, is_value, to_numbers
 from spectrisk.tables.source import CellError, Source, check_bytes, check_shape
 
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _HEAD_LINES = 100
-_SAMPLE_CHARACTERS = 50_000
+_HEAD_CHARACTERS = 2_000_000
+_SAMPLE_CHARACTERS = 20_000
 _BLOCK_CELLS = 20_000
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.I)
+_NUMBER_WITH_COMMA = re.compile(r"-?\d+(,\d+(e[+-]?\d+)?)?", re.I)
 
 
 class _Text:
@@ -29,13 +32,16 @@ class _Text:
 
     def __init__(self, data: bytes) -> None:
         self.data = data
-        encoding = chardet.detect(data, prefer_superset=True)["encoding"]
+        encoding = chardet.detect(data, include_encodings=_ENCODINGS)["encoding"]
         if encoding is None:
             raise ValueError("it is not a text file; use CSV, TSV, .parquet, .npy or .npz")
         self.encoding = encoding
-        lines = self.lines()
-        sample = "".join([*islice(lines, 2), *lines.readlines(_SAMPLE_CHARACTERS)][:_HEAD_LINES])
-        dialect = Detector().detect(sample, delimiters=list(",;\t| "))
+        head = _first(filter(str.strip, self.lines()), _HEAD_CHARACTERS)
+        self.head_length = len(head)
+        # The later lines are the ones that are surely data, whatever stands above the table.
+        sample = _first(reversed(head[len(head) // 2 :]), _SAMPLE_CHARACTERS)
+        sample = [line.rstrip("\n") + "\n" for line in sample]
+        dialect = Detector().detect("".join(sample), delimiters=list(",;\t| "))
         if dialect is None:
             raise ValueError("its first lines do not show which character separates the cells")
         self.delimiter = dialect.delimiter or "\t"
@@ -46,13 +52,28 @@ class _Text:
 
     def records(self, start: int = 1) -> Iterator[Record]:
         """The records that are not blank, from line `start` on."""
-        reader = csv.reader(self.lines(), delimiter=self.delimiter, skipinitialspace=True)
+        reader = csv.reader(
+            self.lines(), delimiter=self.delimiter, skipinitialspace=True, strict=True
+        )
+        line = 0  # the last one of the previous record
         try:
             for cells in reader:
-                if reader.line_num >= start and any(map(str.strip, cells)):
-                    yield reader.line_num, cells
+                if line + 1 >= start and any(map(str.strip, cells)):
+                    yield line + 1, cells
+                line = reader.line_num
         except csv.Error as error:
-            raise ValueError(f"line {reader.line_num}: {error}; is a quote left open?") from None
+            raise ValueError(f"line {line + 1} has a quote out of place ({error})") from None
+
+
+def _first(lines: Iterable[str], characters: int) -> list[str]:
+    """The first lines, up to about this many characters."""
+    taken = []
+    for line in islice(lines, _HEAD_LINES):
+        taken.append(line)
+        characters -= len(line)
+        if characters < 0 and len(taken) >= 3:
+            break
+    return taken
 
 
 def open_text(path: Path) -> Source:
@@ -62,21 +83,27 @@ def open_text(path: Path) -> Source:
     if not data.strip():
         raise ValueError("it is empty")
     text = _Text(data)
-    head = list(islice(text.records(), _HEAD_LINES))
+    head = list(islice(text.records(), text.head_length))
+    if text.delimiter == ",":
+        _refuse_split_numbers(head)
     layout = find_layout(head)
     check_shape(max(data.count(b"\n"), data.count(b"\r"), 1), len(layout.names))
-    if text.delimiter == "," and layout.names[0] in ("", "0") and len(layout.names) == 2:
-        _refuse_split_decimals([record for record in head if record[0] >= layout.start])
     return Source(layout.names, partial(_load, text, layout), layout.row_names, layout.skipped)
 
 
-def _refuse_split_decimals(rows: list[Record]) -> None:
-    if all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(cells)) for _, cells in rows):
-        line, cells = next(row for row in rows if len(row[1]) == 2)
-        raise ValueError(
-            f"line {line}: {','.join(cells)!r} could be one number or two; "
-            "use decimal points, or give each column a name"
-        )
+def _refuse_split_numbers(head: list[Record]) -> None:
+    """One column with decimal commas looks like two of whole numbers, unless they have names."""
+    lines = [(line, ",".join(cells)) for line, cells in head]
+    above = list(takewhile(lambda line: not _NUMBER_WITH_COMMA.fullmatch(line[1]), lines))
+    below = lines[len(above) :]
+    named = above and "," in above[-1][1]
+    if not named and all(_NUMBER_WITH_COMMA.fullmatch(text) for _, text in below):
+        for line, text in below:
+            if "," in text:
+                raise ValueError(
+                    f"line {line}: {text!r} could be one number or two; "
+                    "use decimal points, or give each column a name"
+                )
 
 
 def _load(text: _Text, layout: Layout, columns: list[int]) -> Array:
