@@ -47,7 +47,8 @@ def _elastic_net(F: Array, y: Array, l1: Array, l2: Array) -> tuple[Array, Array
         x[rows] = _dual_path(*_as_lasso(F, y, value), l1[rows])
     gap = duality_gap(F, y, x, l1, l2)
     for i in np.flatnonzero(~(gap <= MAX_GAP)):
-        for x[i], _ in _primal_solutions(LeastSquares(F, y), ElasticNet(l1[i], l2[i])):
+        for candidate, _ in _primal_solutions(LeastSquares(F, y), ElasticNet(l1[i], l2[i])):
+            x[i] = candidate
             (gap[i],) = duality_gap(F, y, x[[i]], l1[[i]], l2[[i]])
             if gap[i] <= MAX_GAP:
                 break

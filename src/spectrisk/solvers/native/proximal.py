@@ -17,6 +17,16 @@ GROWTH = 10.0
 LONGEST_STEP = 1e10
 
 
+def proximal_path(F: Array, y: Array, penalties: list[Penalty]) -> tuple[Array, Array]:
+    """A row of x and its fixed-point residual for each penalty, each started from the last."""
+    data, start = LeastSquares(F, y), np.zeros(F.shape[1])
+    x, residuals = np.empty((len(penalties), len(start))), np.empty(len(penalties))
+    for i, penalty in enumerate(penalties):
+        start, residuals[i] = proximal_newton(data, penalty, start)
+        x[i] = start
+    return x, residuals
+
+
 def proximal_newton(data: LeastSquares, penalty: Penalty, x: Array) -> tuple[Array, float]:
     """The best point found from x, and its fixed-point residual."""
     best, least = x, np.inf

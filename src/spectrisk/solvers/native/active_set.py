@@ -1,0 +1,273 @@
+"""An exact active-set method for the elastic net, whose speed does not depend on conditioning.
+
+With the support and its signs fixed the objective is quadratic, and one Cholesky factor gives its
+minimizer. Each round admits the coordinates that violate optimality, then descends to that
+minimizer, dropping coordinates that reach zero on the way. The factor is updated throughout a path.
+"""
+
+from math import copysign, inf, isqrt
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrisk.arrays import Array
+from spectrisk.solvers.certificates import EPS
+from spectrisk.solvers.native import cholesky
+from spectrisk.solvers.native.compiled import PLAIN, TRANSPOSED, daxpy, dgemm, dgemv, helper, kernel
+
+# Added to the diagonal, relative to it. A dependent column then gives a long step along the null
+# space, which ends where a coordinate vanishes. Later rounds remove the bias.
+DAMPING = 1e-13
+
+
+class State(NamedTuple):
+    """The problem and the kernel's memory."""
+
+    # By coordinate. `rows` and `target` are FᵀF and Fᵀy if F is tall, and else Fᵀ and y.
+    rows: Array
+    target: Array
+    norms: Array
+    x: Array
+    pull: Array  # Fᵀ(y − Fx)
+    score: Array
+    candidates: NDArray[np.intp]
+    # By position in the factor.
+    members: NDArray[np.intp]
+    signs: Array
+    factor: Array
+    slack: Array  # Minus the gradient of the quadratic,
+    half: Array  # after the forward solve,
+    direction: Array  # and after the backward solve.
+    # Scratch.
+    spare: Array
+    gathered: Array
+    status: NDArray[np.int32]
+
+
+def active_set(F: Array, y: Array, l1: Array, l2: Array, start: Array) -> Array:
+    """Solutions for the leading penalties of a path: all, unless the support outgrows memory."""
+    M, N = F.shape
+    if M >= N:
+        rows, target, room = F.T @ F, y @ F, N
+        norms = np.sqrt(rows.diagonal())
+    else:
+        rows, target, room = np.array(F.T, order="C"), y.copy(), max(isqrt(M * N), M + 1)
+        room = min(room, 2 * M)
+        norms = np.sqrt(np.vecdot(rows, rows))
+    x, pull, score = np.zeros((3, N))
+    x[:] = start
+    signs, slack, half, direction = np.empty((4, room))
+    state = State(
+        rows, target, norms, x, pull, score, np.empty(N, np.intp),
+        np.empty(room, np.intp), signs, np.empty((room, room)), slack, half, direction,
+        np.empty(N), np.empty((room if M < N else 0, M)), np.zeros(1, np.int32)
+    )  # fmt: skip
+    path = np.empty((len(l1), N))
+    return path[: _follow(state, l1, l2, np.sqrt(y @ y), path)]
+
+
+@kernel
+def _follow(s: State, l1: Array, l2: Array, y_norm: float, path: Array) -> int:
+    size = np.intp(0)
+    for p in range(len(l1)):
+        if p == 0 or l2[p] != l2[p - 1]:
+            size = _restart(s, l2[p])
+            _update_pull(s, size)
+        level, last_error = inf, inf
+        for _ in range(200 + 20 * len(s.members)):
+            largest, scale = 0.0, y_norm
+            for j in range(len(s.x)):
+                largest = max(largest, abs(s.pull[j] - l2[p] * s.x[j]))
+                scale += s.norms[j] * abs(s.x[j])
+            level = max(l1[p], min(level, 0.3 * largest) if len(s.gathered) else 0.0)
+            noise = EPS * scale
+            old, size = size, _admit(s, size, level, l2[p], noise)
+            if size < 0:
+                return p
+            error = 0.0
+            for i in range(size):
+                j = s.members[i]
+                s.slack[i] = s.pull[j] - l2[p] * s.x[j] - level * s.signs[i]
+                error = max(error, abs(s.slack[i]) / (1e-10 * level + noise * s.norms[j]))
+            if size == old and level == l1[p]:
+                if error <= 1 or error > last_error / 2:
+                    break
+                last_error = error
+            else:
+                last_error = inf
+            size = _descend(s, old, size, level)
+            _update_pull(s, size)
+        for j in range(len(s.x)):
+            path[p, j] = s.x[j]
+    return len(l1)
+
+
+@helper
+def _restart(s: State, l2: float) -> int:
+    """Factor the support of x, or as much of it as fits."""
+    count = np.intp(0)
+    for j in range(len(s.x)):
+        if s.x[j] != 0 and count < len(s.members):
+            s.members[count], s.signs[count] = j, copysign(1.0, s.x[j])
+            count += 1
+    size = _extend(s, np.intp(0), count, l2)
+    for j in range(s.members[size - 1] + 1 if size else 0, len(s.x)):
+        s.x[j] = 0.0
+    return size
+
+
+@helper
+def _update_pull(s: State, size: int) -> None:
+    N, width = s.rows.shape
+    rest = s.pull if width == N else s.spare
+    for j in range(width):
+        rest[j] = s.target[j]
+    for i in range(size):
+        daxpy((width, -s.x[s.members[i]], s.rows[s.members[i]], 1, rest, 1))
+    if width < N:
+        dgemv((TRANSPOSED, width, N, 1.0, s.rows, width, rest, 1, 0.0, s.pull, 1))
+
+
+@helper
+def _admit(s: State, size: int, l1: float, l2: float, noise: float) -> int:
+    """Append the worst violators of |pull| ≤ λ₁. Returns the new size, or −1 if there is no room."""
+    count = 0
+    for j in range(len(s.x)):
+        excess = abs(s.pull[j]) - l1 * (1 + 1e-10)
+        if s.x[j] == 0 and excess > noise * s.norms[j]:
+            s.candidates[count], s.score[count] = j, excess / s.norms[j]
+            count += 1
+    if count and size == len(s.members):
+        return -1
+    rank = s.rows.shape[1]
+    quota = int(8 + 0.15 * abs(rank - size))
+    end = min(size + min(count, quota), len(s.members))
+    for i in range(size, end):
+        best = 0
+        for c in range(count):
+            if s.score[c] > s.score[best]:
+                best = c
+        j, s.score[best] = s.candidates[best], 0.0
+        s.members[i], s.signs[i] = j, copysign(1.0, s.pull[j])
+    return _extend(s, size, end, l2)
+
+
+@helper
+def _extend(s: State, old: int, size: int, l2: float) -> int:
+    """Bring members old:size into the factor."""
+    if size == old:
+        return size
+    U, width = s.factor, s.rows.shape[1]
+    for i in range(size):
+        row = s.rows[s.members[i]]
+        if len(s.gathered):
+            for j in range(width):
+                s.gathered[i, j] = row[j]
+        else:
+            for j in range(max(i, old), size):
+                U[i, j] = row[s.members[j]]
+    if len(s.gathered):
+        new, border = s.gathered[old], U[0, old:]
+        dgemm(
+            (
+                TRANSPOSED,
+                PLAIN,
+                size - old,
+                size,
+                width,
+                1.0,
+                new,
+                width,
+                s.gathered,
+                width,
+                0.0,
+                border,
+                len(U),
+            )
+        )
+    for i in range(old, size):
+        U[i, i] += DAMPING * U[i, i] + l2
+    return cholesky.extend(U, old, size, s.status)
+
+
+@helper
+def _descend(s: State, old: int, size: int, l1: float) -> int:
+    """Move x to the minimizer on its support, dropping members on the way. Returns the size."""
+    for i in range(size):
+        s.half[i] = s.slack[i]
+    cholesky.forward(s.factor, size, s.half)
+    while size > old:
+        cholesky.backward(s.factor, old, size, s.half, s.direction)
+        gain = cost = 0.0
+        for i in range(old, size):
+            gain += s.half[i] * s.half[i]
+            cost -= 2 * l1 * min(s.signs[i] * s.direction[i], 0.0)
+        if cost <= 0.5 * gain:
+            break
+        for i in range(size - 1, old - 1, -1):
+            if s.signs[i] * s.direction[i] < 0:
+                size = _drop(s, size, i)
+    for _ in range(20 + 2 * size):
+        if size == 0:
+            break
+        cholesky.backward(s.factor, np.intp(0), size, s.half, s.direction)
+        t, blocker = _line_search(s, size, l1)
+        flipped = False
+        for i in range(size):
+            j = s.members[i]
+            s.x[j] = 0.0 if i == blocker else s.x[j] + t * s.direction[i]
+            s.slack[i] *= 1 - t
+            s.half[i] *= 1 - t
+            if s.signs[i] * s.x[j] < 0:
+                s.slack[i] += 2 * l1 * s.signs[i]
+                s.signs[i], flipped = -s.signs[i], True
+        if flipped:
+            for i in range(size):
+                s.half[i] = s.slack[i]
+            cholesky.forward(s.factor, size, s.half)
+        if blocker >= 0:
+            size = _drop(s, size, blocker)
+        elif not flipped:
+            break
+    for i in range(size - 1, -1, -1):
+        if s.x[s.members[i]] == 0:
+            size = _drop(s, size, i)
+    return size
+
+
+@helper
+def _line_search(s: State, size: int, l1: float) -> tuple[float, int]:
+    """The best step along the direction, and the member that it leaves at zero, or −1.
+
+    The objective's slope is curvature · (t − 1), plus a jump wherever a member changes sign.
+    """
+    curvature, count = 0.0, 0
+    for i in range(size):
+        curvature += s.half[i] * s.half[i]
+        x, d = s.x[s.members[i]], s.direction[i]
+        if s.signs[i] * (x + d) < 0:
+            s.candidates[count], s.score[count] = i, -x / d
+            count += 1
+    t = 1.0
+    for _ in range(count):
+        first = 0
+        for c in range(count):
+            if s.score[c] < s.score[first]:
+                first = c
+        kink, i = s.score[first], s.candidates[first]
+        if t < kink:
+            break
+        t -= 2 * l1 * abs(s.direction[i]) / curvature
+        if t <= kink:
+            return kink, i
+        s.score[first] = inf
+    return t, -1
+
+
+@helper
+def _drop(s: State, size: int, position: int) -> int:
+    cholesky.remove(s.factor, size, position, s.half, s.spare)
+    for i in range(position, size - 1):
+        s.members[i], s.signs[i], s.slack[i] = s.members[i + 1], s.signs[i + 1], s.slack[i + 1]
+    return size - 1

@@ -1,0 +1,66 @@
+"""How kernels are compiled and cached, and how they reach BLAS and LAPACK."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import get_cython_function_address, intrinsic
+
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "no_cfunc_wrapper": True,
+}
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call. It cannot allocate, and so counts no references."""
+    return njit(function, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function on its first call, and cache it with its helpers.
+
+    Call it with one signature only: concurrent first runs then write identical files.
+    """
+    # numba watches only the kernel's own file, so the cache is named after its neighbours too.
+    function.__qualname__ += "_" + sha256(_SOURCES).hexdigest()[:12]
+    compiled = njit(function, nogil=True, _nrt=False, **_OPTIONS)
+    with suppress(RuntimeError):  # No folder is writable, so each process compiles.
+        compiled.enable_caching()
+    return compiled
+
+
+def _routine(library: str, name: str) -> Any:
+    """A Fortran routine of scipy's, called with a tuple of arrays, integers and floats."""
+    symbol = f"spectrisk_{name}"  # Linked by name, since an address cannot be cached.
+    binding.add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointers = []
+        arguments = cgutils.unpack_tuple(builder, values[0])
+        for kind, value in zip(signature.args[0], arguments, strict=True):
+            if isinstance(kind, types.Array):
+                pointer = context.make_array(kind)(context, builder, value).data
+            else:
+                wanted = types.int32 if isinstance(kind, types.Integer) else types.float64
+                value = context.cast(builder, value, kind, wanted)
+                pointer = cgutils.alloca_once_value(builder, value)
+            pointers.append(builder.bitcast(pointer, cgutils.voidptr_t))
+        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] * len(pointers))
+        builder.call(cgutils.get_or_insert_function(builder.module, prototype, symbol), pointers)
+
+    return intrinsic(lambda _, arguments: (types.void(arguments), emit))
+
+
+daxpy, dgemm, dgemv, dsyrk, dtrsm, dtrsv = (
+    _routine("blas", name) for name in ("daxpy", "dgemm", "dgemv", "dsyrk", "dtrsm", "dtrsv")
+)
+dpotrf = _routine("lapack", "dpotrf")
+LOWER, PLAIN, RIGHT, TRANSPOSED = map(ord, "LNRT")
