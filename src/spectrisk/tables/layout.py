@@ -30,18 +30,18 @@ def find_layout(head: list[Record]) -> Layout:
     width = median_high(len(cells) for _, cells in head[first:])
 
     header = _find_header(head[:first], width)
-    numeric = header is None and _is_numeric_header([cells for _, cells in head[first:]])
-    if numeric:
-        header = first
-    # Without a header, a line with any number in it is data, however damaged it is.
-    start = _first_with_values(head, first, width) if header is None else header + 1
+    if header is None:
+        first = _first_with_values(head, first, width)
+        if _is_numeric_header([cells for _, cells in head[first:]]):
+            header = first
+    start = first if header is None else header + 1
     if start == len(head):
         raise ValueError("it has no rows of numbers")
 
     above = head[: start if header is None else header]
     skipped = [f"skipped line {line}, above the table: {_quote(cells)}" for line, cells in above]
-    if numeric:
-        skipped.append(f"took line {head[first][0]} for column names: {_quote(head[first][1])}")
+    if header is not None and any(map(is_number, head[header][1])):
+        skipped.append(f"took line {head[header][0]} for column names: {_quote(head[header][1])}")
     labels = [cells[0] for _, cells in head[start:]]
     labelled = are_row_names(labels) and not any(map(is_value, labels))
     if header is None:
@@ -60,11 +60,11 @@ def _find_header(above: list[Record], width: int) -> int | None:
         return next((i for i in reversed(spanning) if filled[i] == width), None)
     block = [i for i in plain if above[plain[-1]][0] - above[i][0] == plain[-1] - i]
     best = min(block, key=lambda i: (abs(len(above[i][1]) - width), -filled[i]))
-    # Half values and half text is a damaged row, unless it is the only line to name the columns.
     return best if _count_values(above[best][1]) < filled[best] else None
 
 
 def _first_with_values(head: list[Record], first: int, width: int) -> int:
+    """Without a header, a line that is half numbers is data, however damaged it is."""
     damaged = (
         i
         for i, (_, cells) in enumerate(head[:first])

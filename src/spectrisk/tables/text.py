@@ -15,7 +15,7 @@ from clevercsv import Detector
 from spectrisk.arrays import Array
 from spectrisk.tables import source
 from spectrisk.tables.layout import Layout, find_layout
-from spectrisk.tables.numbers import Record, decimal_mark, is_value, to_numbers
+from spectrisk.tables.numbers import Record, decimal_mark, is_number, to_number, to_numbers
 from spectrisk.tables.source import CellError, Source, check_bytes, check_shape
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
@@ -124,7 +124,7 @@ def _load(text: _Text, layout: Layout, columns: list[int]) -> Array:
         for row, column in np.argwhere(~np.isfinite(values))[:1]:
             line, cells = block[row]
             cell = cells[column].strip()
-            other_mark = is_value(cell) and re.search(r"\d[.,]\d", cell)
+            other_mark = is_number(cell) and np.isnan(to_number(cell, mark))
             detail = f", since earlier numbers have {mark!r} as decimal mark" if other_mark else ""
             raise CellError(f"line {line}", layout.names[columns[column]], cell, detail)
         blocks.append(values)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from spectrisk.outputs import PathLike, atomic
 
+_DIGITS = "%.10g"
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
@@ -19,9 +20,11 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     ).rename(columns=_as_text)
     with atomic(path) as temporary:
         safe.to_csv(
-            temporary, index=False, float_format="%.10g", lineterminator="\n", compression=None
+            temporary, index=False, float_format=_DIGITS, lineterminator="\n", compression=None
         )
 
 
 def _as_text(cell: object) -> object:
+    if isinstance(cell, float) and pd.notna(cell):  # a number in a column that also holds text
+        return _DIGITS % cell
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

@@ -1,0 +1,202 @@
+"""Text files as people and programs save them give the clean file's numbers, or a clear error."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spectrisk.tables import read_matrix, read_table
+
+CLEAN = """\
+yield,température,dose rate
+0.5,-1.25,1921.5
+-2,3.75,3912
+7.125,0.001,-1869.75
+4,12,50.5
+"""
+NAMES = ["yield", "température", "dose rate"]
+VALUES = [[0.5, -1.25, 1921.5], [-2, 3.75, 3912], [7.125, 0.001, -1869.75], [4, 12, 50.5]]
+HEADER, *ROWS = CLEAN.splitlines()
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def lines(*parts):
+    return "\n".join(parts) + "\n"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content):
+        path = tmp_path / "data.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return save
+
+
+SAME = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": EUROPEAN,
+    "decimal commas between tabs": EUROPEAN.replace(";", "\t"),
+    "thousands points": EUROPEAN.replace("1921", "1.921").replace("3912", "3.912"),
+    "thousands spaces": EUROPEAN.replace("1921", "1\u202f921"),
+    "thousands commas": CLEAN.replace("3912", '"3,912"'),
+    "typographic minus": CLEAN.replace("-", "−"),
+    "BOM": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no final newline": CLEAN.rstrip(),
+    "blank rows": lines("", HEADER, "", ROWS[0], "  ", ROWS[1], ",,", *ROWS[2:], "", ",,"),
+    "title": lines("Trial of 3 May, 2024; all sites", "", CLEAN),
+    "padded title": lines("Results,,", CLEAN),
+    "metadata": lines("Exported,2024-05-03", "Rows,4", "", CLEAN),
+    "comments": lines("# one, two, three", CLEAN),
+    "Excel's sep line": lines("sep=;", EUROPEAN),
+    "quoted": lines(*('"' + row.replace(",", '","') + '"' for row in [HEADER, *ROWS])),
+    "padded cells": CLEAN.replace(",", " , "),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "pandas index": lines("," + HEADER, *(f"{i * i},{row}" for i, row in enumerate(ROWS))),
+    "pandas index read back": lines("Unnamed: 0," + HEADER, *(f"7,{row}" for row in ROWS)),
+    "R row names": lines(HEADER, *(f'"{i + 1}",{row}' for i, row in enumerate(ROWS))),
+    "named rows": lines("sample," + HEADER, *(f"s{i},{row}" for i, row in enumerate(ROWS))),
+    "id column": lines(HEADER + ",Patient ID", *(f"{row},{91 * i}" for i, row in enumerate(ROWS))),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_every_form_gives_the_clean_table(saved, form):
+    table = read_table(saved(SAME[form]))
+    pd.testing.assert_frame_equal(table, pd.DataFrame(VALUES, columns=NAMES), check_exact=True)
+
+
+REFUSED = {
+    "line 2, column 'yield': the value is missing": CLEAN.replace("\n0.5", "\n"),
+    "line 2, column 'yield': 'about 0.5' is not": CLEAN.replace("\n0.5", "\nabout 0.5"),
+    "line 2, column 'yield': 'NA' is not": lines(HEADER, "NA,NA,NA", *ROWS),
+    "line 2, column 'yield': 'kg' is not": lines(HEADER, "kg,K,Gy", *ROWS),
+    "line 3, column 'dose rate': 'nan' is not a finite number$": CLEAN.replace("3912", "nan"),
+    "line 3, column 'dose rate': '1.5e999' is not a finite number$": CLEAN.replace(
+        "3912", "1.5e999"
+    ),
+    "line 3, column 'dose rate': '39_12' is not": CLEAN.replace("3912", "39_12"),
+    "line 5, column 'dose rate': the value is missing": lines(
+        HEADER, "", "", ROWS[0], "1,2", *ROWS
+    ),
+    "line 6 has 4 cells": lines(HEADER, *ROWS, "1,2,3,4"),
+    "line 6, column 'yield': 'yield' is not": CLEAN + CLEAN,
+    "line 3 has a quote out of place": CLEAN.replace("-2", '"-2'),
+    "'3.75' is not a finite number, since .* ','": EUROPEAN.replace("3,75", "3.75"),
+    "line 2: '1,234' could be 1234 or 1.234": "a;b\n1,234;5\n7;8\n",
+    "line 2: '1.234' could be 1.234 or 1234": "a;b\n1.234;5\n7;8\n",
+    "line 2: '3,5' could be one number or two": "s\n3,5\n2,25\n1,75\n",
+    "line 1 names 2 of the 3 columns": lines("a,b", *ROWS),
+    "line 1 names 2 of the 3 columns below it: 'a b'": "a,b,\n1,0.5,2\n2,0.25,7\n",
+    "the column after 'a' has no name": lines("a,,c", *ROWS),
+    "2 columns are called 'a'": lines("a,b,a", *ROWS),
+    "line 4 is a summary, 'Total'": ",a,b\nx,1.5,2\ny,2,3\nTotal,3.5,5\n",
+    "line 2, column 'sex': 'f' is not": "sex,a,b\nf,1.5,2\nm,2,3\nf,3.5,5\n",
+    "line 2, column 'a': the value is missing": "a,b,c\n,1.5,2\n,2,3\n",
+    "it has no rows of numbers": HEADER,
+    "data.csv: it has no rows": ",,\n,,\n",
+    "it is empty": "\n",
+    "it is not a text file": bytes(range(256)) * 4,
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_a_faulty_or_ambiguous_file_is_refused_with_the_cause(saved, message):
+    with pytest.raises(ValueError, match=message):
+        read_table(saved(REFUSED[message]))
+
+
+@pytest.mark.parametrize(
+    ("content", "notice"),
+    [
+        (SAME["padded title"], "skipped line 1, above the table: 'Results'"),
+        (lines("a,b,3.5", *ROWS), "took line 1 for column names: 'a b 3.5'"),
+        (SAME["R row names"], "left out the column without a name"),
+        (SAME["id column"], "left out column 'Patient ID'"),
+    ],
+)
+def test_whatever_is_not_data_is_announced(saved, caplog, content, notice):
+    read_table(saved(CLEAN))
+    assert not caplog.text
+    read_table(saved(content))
+    assert notice in caplog.text
+
+
+@pytest.mark.parametrize("first", ["abc,2.5,3.5", "NA,2.5,3.5", ",2.5,3.5", "1.5,2.5"])
+def test_a_damaged_first_row_is_not_taken_for_a_header(saved, first):
+    with pytest.raises(ValueError, match="line 1, column"):
+        read_matrix(saved(lines(first, *ROWS)))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["fat", "850.5", "852.5", "854.5", "856.5", "858.5"],
+        ["y", "1377", "204", "9001", "17", "560"],
+        ["850", "852", "854", "856", "858", "860"],
+        ["0", "1", "2", "3", "4", "5"],
+        ["0", "1"],
+        ["0"],
+    ],
+)
+def test_numbers_can_be_column_names(tmp_path, names):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(6, len(names))), columns=names)
+    for index in (False, True):
+        frame.to_csv(tmp_path / "data.csv", index=index)
+        pd.testing.assert_frame_equal(read_table(tmp_path / "data.csv"), frame, check_exact=True)
+
+
+@pytest.mark.parametrize("shape", [(7,), (1, 4), (6, 2), (3, 300), (1, 1)])
+@pytest.mark.parametrize(
+    "options", [{}, {"delimiter": ","}, {"fmt": "%26.17e"}, {"header": "made by a script"}]
+)
+def test_savetxt_output_is_read_exactly(tmp_path, shape, options):
+    matrix = np.random.default_rng(1).normal(size=shape)
+    np.savetxt(tmp_path / "F.txt", matrix, **options)
+    np.testing.assert_array_equal(read_matrix(tmp_path / "F.txt"), matrix.reshape(shape[0], -1))
+
+
+@pytest.mark.parametrize("delimiter", " ,")
+def test_savetxt_header_names_the_columns(tmp_path, delimiter):
+    np.savetxt(tmp_path / "F.txt", VALUES, delimiter=delimiter, header=delimiter.join("abc"))
+    assert list(read_table(tmp_path / "F.txt")) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_list_that_counts_is_data(saved, start):
+    values = np.arange(start, 9)
+    np.testing.assert_array_equal(read_matrix(saved(lines(*map(str, values)))), values[:, None])
+
+
+def test_a_fault_far_into_a_file_is_placed_exactly(saved):
+    with pytest.raises(ValueError, match="line 30002, column 'b': 'x'"):
+        read_table(saved("a,b\n" + "1.5,2\n" * 30_000 + "3,x\n"))
+
+
+def test_a_late_number_settles_the_decimal_mark(saved):
+    table = read_table(saved("a;b\n" + "1,250;2\n" * 500 + "0,5;3\n"))
+    assert table["a"].tolist() == [1.25] * 500 + [0.5]
+
+
+@given(
+    rows=st.integers(2, 120),
+    columns=st.integers(2, 8),
+    dialect=st.sampled_from([",.", ";.", ";,", "\t.", "\t,", "|.", " ."]),
+    header=st.booleans(),
+    data=st.data(),
+)
+def test_pandas_files_round_trip(tmp_path_factory, rows, columns, dialect, header, data):
+    rng = np.random.default_rng(data.draw(st.integers(0, 1000)))
+    values = rng.normal(size=(rows, columns)) * 10.0 ** rng.integers(-20, 20, columns)
+    path = tmp_path_factory.getbasetemp() / "round-trip.csv"
+    frame = pd.DataFrame(values).add_prefix("x")
+    frame.to_csv(path, sep=dialect[0], decimal=dialect[1], header=header, index=False)
+    np.testing.assert_array_equal(read_matrix(path), values)
