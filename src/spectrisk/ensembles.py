@@ -5,6 +5,8 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import comb
 from typing import Any, ClassVar
 
 import numpy as np
@@ -52,6 +54,10 @@ class Ensemble(ABC):
             raise ValueError(f"alpha = {self.alpha:g} leaves no rows at n_features = {n_features}")
         return round(self.alpha * n_features)
 
+    def n_reduced(self, n_features: int) -> int:
+        """The number of rows that `sample_reduced` draws."""
+        return self.n_samples(n_features)
+
     def realized(self, n_features: int) -> "Ensemble":
         """This ensemble at the ratio M/N that its matrices really have."""
         return replace(self, alpha=self.n_samples(n_features) / n_features)
@@ -78,6 +84,18 @@ class Gaussian(Ensemble):
     def sample(self, n_features: int, rng: Generator) -> Array:
         rows = self.n_samples(n_features)
         return rng.normal(scale=rows**-0.5, size=(rows, n_features))
+
+    def n_reduced(self, n_features: int) -> int:
+        return min(self.n_samples(n_features), n_features)
+
+    def sample_reduced(self, n_features: int, rng: Generator) -> Array:
+        """For M > N, the factor R of F = QR, whose entries are independent (Bartlett)."""
+        rows = self.n_samples(n_features)
+        if rows <= n_features:
+            return self.sample(n_features, rng)
+        R = np.diag(np.sqrt(rng.chisquare(rows - np.arange(n_features))))
+        R[~np.tri(n_features, dtype=bool)] = rng.standard_normal(comb(n_features, 2))
+        return R / np.sqrt(rows)
 
 
 @dataclass(eq=False)
@@ -125,8 +143,11 @@ class Rotated(Ensemble):
     def draw_singular_values(self, count: int, rng: Generator) -> Array:
         """The diagonal of D."""
 
+    def n_reduced(self, n_features: int) -> int:
+        return min(self.n_samples(n_features), n_features)
+
     def sample_reduced(self, n_features: int, rng: Generator) -> Array:
-        count = min(self.n_samples(n_features), n_features)
+        count = self.n_reduced(n_features)
         return self.draw_singular_values(count, rng)[:, None] * haar(n_features, count, rng).T
 
     def sample(self, n_features: int, rng: Generator) -> Array:
@@ -218,9 +239,8 @@ class Geometric(Rotated):
 
     def realized(self, n_features: int) -> Ensemble:
         """The finite progression itself, whose moments are log(κ)/N away from their limits."""
-        rows = self.n_samples(n_features)
-        position = np.linspace(0, 1, min(rows, n_features))
-        return Empirical(rows / n_features, self._singular_values(position))
+        singular = self._singular_values(np.linspace(0, 1, self.n_reduced(n_features)))
+        return Empirical(self.n_samples(n_features) / n_features, singular)
 
 
 @dataclass(eq=False)
@@ -293,8 +313,12 @@ class Fixed(Ensemble):
         self.matrix = finite("matrix", matrix, ndim=2)
         super().__init__(len(self.matrix) / self.matrix.shape[1])
 
+    @cached_property
+    def empirical(self) -> Empirical:
+        return Empirical.from_matrix(self.matrix)
+
     def spectrum(self) -> Spectrum:
-        return Empirical.from_matrix(self.matrix).spectrum()
+        return self.empirical.spectrum()
 
     def n_samples(self, n_features: int) -> int:
         if n_features != self.matrix.shape[1]:

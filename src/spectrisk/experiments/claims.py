@@ -19,3 +19,10 @@ class Claim(NamedTuple):
     @classmethod
     def at_least(cls, claim: str, measured: float, tolerance: float) -> Self:
         return cls(claim, float(measured), ">=", tolerance, bool(measured >= tolerance))
+
+    @classmethod
+    def solvers_agree(cls, disagreement: float, tolerance: float) -> Self:
+        statement = "the native solver agrees with cvxpy on a sample of the same draws"
+        return cls.at_most(
+            f"{statement} (largest difference over the error)", disagreement, tolerance
+        )

@@ -7,3 +7,15 @@ figure     `summarize(settings, measured) -> DataFrame`: the numbers behind the 
 
 The pipeline batches the draws, adds a `draw` column to their rows, and writes every file.
 """
+
+from importlib import import_module
+from pkgutil import iter_modules
+
+from spectrisk.experiments.settings import StudySettings
+
+
+def study_settings(name: str) -> type[StudySettings]:
+    known = [module.name for module in iter_modules(__path__) if module.ispkg]
+    if name not in known:
+        raise ValueError(f"studies: unknown study {name!r}; choose from {', '.join(known)}")
+    return import_module(f"{__name__}.{name}.settings").Settings

@@ -77,7 +77,7 @@ def oracle(
     tolerance: float = 1e-9,
     history: bool = False,
 ) -> Result:
-    """Oracle-VAMP: `run` with A₁, A₂ and V = 1/(A₁ + A₂) frozen, as a rule at `predict`'s values."""
+    """Oracle-VAMP: `run` with A₁, A₂ and V = 1/(A₁ + A₂) frozen, at the values of `predict`."""
     frozen = bounded("A1", A1, strict=True), bounded("A2", A2, strict=True)
     return _iterate(F, y, penalty, frozen, 0.0, max_iterations, tolerance, history)
 

@@ -1,0 +1,3 @@
+name: spectrisk
+channels: [conda-forge]
+dependencies: [python]

@@ -1,0 +1,10 @@
+"""Compile the native solver once, so that the jobs after this one load it from the cache."""
+
+import numpy as np
+
+from spectrisk.penalties import Lasso
+from spectrisk.pipeline.jobs import logged
+from spectrisk.solvers import solve
+
+with logged(snakemake):
+    solve(np.eye(2), np.ones(2), Lasso([0.5, 0.1]), solver="native")

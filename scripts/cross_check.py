@@ -1,0 +1,24 @@
+"""Solve the first draws of a figure's native experiments with both solvers."""
+
+import json
+
+from spectrisk.experiments.model import Model, grouped
+from spectrisk.experiments.streams import Streams
+from spectrisk.experiments.sweep.draws import draw
+from spectrisk.experiments.sweep.solves import disagreement
+from spectrisk.outputs import atomic
+from spectrisk.pipeline.jobs import logged
+
+with logged(snakemake):
+    params, worst = snakemake.params, {}
+    for name, models in params.models.items():
+        groups = grouped(Model(**model) for model in models)
+        largest = max(params.max_features, min(group.problem.shape()[1] for group in groups))
+        streams = [Streams(params.seed, name, index) for index in range(params.draws)]
+        worst[name] = max(
+            disagreement(group, draw(group.problem, streams))
+            for group in groups
+            if group.problem.shape()[1] <= largest
+        )
+    with atomic(snakemake.output[0]) as path:
+        path.write_text(json.dumps(worst))

@@ -1,0 +1,13 @@
+"""Evaluate the replica formula for each panel of a figure."""
+
+import pandas as pd
+
+from spectrisk.experiments.sweep.formula import evaluate
+from spectrisk.experiments.sweep.settings import Plan
+from spectrisk.pipeline.jobs import logged
+from spectrisk.tables import write_table
+
+with logged(snakemake):
+    plans = snakemake.params.plans
+    tables = [evaluate(Plan(**plan)).assign(experiment=name) for name, plan in plans.items()]
+    write_table(pd.concat(tables), snakemake.output[0])

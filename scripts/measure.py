@@ -1,0 +1,22 @@
+"""Measure one batch of a study's draws."""
+
+from importlib import import_module
+
+import pandas as pd
+from pydantic import create_model
+
+from spectrisk.outputs import atomic
+from spectrisk.pipeline.jobs import batch_streams, logged
+from spectrisk.studies import study_settings
+
+with logged(snakemake):
+    study = snakemake.wildcards.experiment
+    measure = import_module(f"spectrisk.studies.{study}.measure").measure
+    # A draw is kept when these two change, so it must not see them.
+    hidden = {"draws": (None, None), "tolerances": (None, None)}
+    settings = create_model(study, __base__=study_settings(study), **hidden)(
+        **snakemake.params.settings
+    )
+    draws = [measure(settings, each).assign(draw=each.draw) for each in batch_streams(snakemake)]
+    with atomic(snakemake.output[0]) as path:
+        pd.concat(draws).to_csv(path, index=False)

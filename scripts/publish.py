@@ -1,0 +1,11 @@
+"""Copy the figures to figures/."""
+
+from shutil import copyfile
+
+from spectrisk.outputs import atomic
+from spectrisk.pipeline.jobs import logged
+
+with logged(snakemake):
+    for source, target in zip(snakemake.input, snakemake.output, strict=True):
+        with atomic(target) as path:
+            copyfile(source, path)

@@ -1,0 +1,55 @@
+"""Solve drawn problems and measure the solutions."""
+
+import numpy as np
+
+from spectrisk.arrays import Array
+from spectrisk.errors import ConvergenceError
+from spectrisk.experiments.model import Group
+from spectrisk.experiments.parts import make_penalty
+from spectrisk.experiments.sweep.draws import Draws
+from spectrisk.solvers import solve
+from spectrisk.solvers.certificates import tolerance
+
+
+def solutions(group: Group, draws: Draws, solver: str) -> tuple[Array, Array]:
+    """x̂ with axes (draw, penalty, coordinate), and each certificate over its tolerance."""
+    penalty = make_penalty(group.path)
+    x = np.empty((len(draws.F), len(group.path), draws.x0.shape[1]))
+    gaps = np.empty(x.shape[:2])
+    for k, (F, y) in enumerate(zip(draws.F, draws.y, strict=True)):
+        try:
+            solution = solve(F, y, penalty, solver=solver)
+        except ConvergenceError as error:
+            raise ConvergenceError(f"{error}, on a draw of {group.problem}") from None
+        x[k], gaps[k] = solution.x, solution.gap
+    return x, gaps / tolerance(penalty)
+
+
+def measure(group: Group, draws: Draws, solver: str, first_draw: int) -> dict[str, Array]:
+    """Columns with a row for each draw and point. The names are those of `Prediction`."""
+    x, certificate = solutions(group, draws, solver)
+    x0, (rows, columns) = draws.x0[:, None], group.problem.shape()
+    active, signal = x != 0, x0 != 0
+    transposed = draws.F.swapaxes(1, 2)
+    misfit = ((x @ transposed - draws.y[:, None]) ** 2).sum(-1) + draws.unexplained[:, None]
+    table = {
+        "draw": first_draw + np.arange(len(x))[:, None],
+        "point": np.array(group.points),
+        "mse": ((x - x0) ** 2).mean(-1),
+        "prediction_error": (((x - x0) @ transposed) ** 2).sum(-1) / columns,
+        "training_residual": misfit / rows,
+        "active_fraction": active.mean(-1),
+        "true_positive_rate": (active & signal).sum(-1) / np.maximum(signal.sum(-1), 1),
+        "false_discovery_rate": (active & ~signal).sum(-1) / np.maximum(active.sum(-1), 1),
+        "certificate": certificate,
+    }
+    return {name: np.broadcast_to(values, x.shape[:2]).ravel() for name, values in table.items()}
+
+
+def disagreement(group: Group, draws: Draws) -> float:
+    """The largest ‖x̂_native − x̂_cvxpy‖ over ‖x̂_cvxpy − x₀‖, the error that the figure shows."""
+    (native, _), (checked, _) = (solutions(group, draws, name) for name in ("native", "cvxpy"))
+    error = np.linalg.norm(checked - draws.x0[:, None], axis=-1)
+    floor = 1e-4 * np.linalg.norm(draws.x0, axis=-1, keepdims=True)  # for exact recovery
+    scale = np.maximum(error, floor) + np.finfo(float).tiny
+    return float((np.linalg.norm(native - checked, axis=-1) / scale).max())

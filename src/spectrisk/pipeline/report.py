@@ -1,0 +1,71 @@
+"""The text of the HTML report, as reStructuredText in which users' words stay words."""
+
+import platform
+import re
+import subprocess
+import textwrap
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+_PACKAGES = "spectrisk numpy scipy cvxpy daqp numba scikit-learn pandas matplotlib snakemake"
+
+
+def caption(text: str, settings: dict[str, Any]) -> str:
+    """A figure's caption, followed by its parameters."""
+    listing = yaml.safe_dump(settings, default_flow_style=None, sort_keys=False, allow_unicode=True)
+    return f"{text}\nParameters::\n\n{textwrap.indent(listing, '    ')}"
+
+
+def provenance(seed: int, scale: str, source: Path) -> dict[str, object]:
+    """What it takes to make the same numbers again."""
+    commit = "none (not a git checkout)"
+    if (source / ".git").exists():
+        describe = ["git", "-C", str(source), "describe", "--always", "--dirty", "--abbrev=40"]
+        commit = subprocess.run(describe, capture_output=True, text=True).stdout.strip()
+    versions = {name: version(name) for name in _PACKAGES.split()}
+    return {
+        "seed": seed,
+        "scale": scale,
+        "commit": commit,
+        "python": platform.python_version(),
+    } | versions
+
+
+def summary(claims: list[dict[str, Any]], provenance: dict[str, object]) -> str:
+    """The first page: the claims, failed ones first, and then how they were made."""
+    rows = [
+        [
+            "passed" if c["passed"] else "FAILED",
+            c["figure"],
+            c["claim"],
+            c["measured"],
+            f"{c['relation']} {c['tolerance']:g}",
+        ]
+        for c in sorted(claims, key=lambda claim: claim["passed"])
+    ]
+    runs = " and ".join(sorted({claim["run"] for claim in claims}))
+    passed = sum(claim["passed"] for claim in claims)
+    return "\n".join(
+        [
+            f"**{passed} of {len(claims)} claims passed in this {runs} run.** "
+            "Figures_ has each figure with its caption, parameters and data.\n",
+            _table(["verdict", "figure", "claim", "measured", "wanted"], rows),
+            _table(["provenance", "value"], [list(item) for item in provenance.items()]),
+        ]
+    )
+
+
+def _table(header: list[str], rows: list[list[object]]) -> str:
+    lines = [".. list-table::", "   :header-rows: 1", ""]
+    for row in [header, *rows]:
+        lines += [f"   {'*' if k == 0 else ' '} - {_escaped(cell)}" for k, cell in enumerate(row)]
+    return "\n".join(lines) + "\n"
+
+
+def _escaped(cell: object) -> str:
+    """Safe from reStructuredText, and from the Jinja pass that Snakemake makes first."""
+    text = f"{cell:.3g}" if isinstance(cell, float) else " ".join(str(cell).split())
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)

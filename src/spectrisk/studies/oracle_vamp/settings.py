@@ -1,0 +1,37 @@
+from typing import Annotated, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from spectrisk.experiments.agreement import Agreement
+from spectrisk.experiments.settings import Cost, Section, StudySettings
+
+
+class Tolerances(Section):
+    agreement: Agreement
+    limit: PositiveFloat
+
+
+class Settings(StudySettings):
+    figure = "figure2"
+    shapes: Annotated[list[tuple[PositiveInt, PositiveInt]], Field(min_length=1, max_length=7)]
+    rho: Annotated[float, Field(gt=0, le=1)]
+    noise_variance: NonNegativeFloat
+    l1: PositiveFloat
+    l2_values: Annotated[list[PositiveFloat], Field(min_length=2)]
+    l2_traced: Annotated[list[PositiveFloat], Field(min_length=1)]
+    traced_iterations: PositiveInt
+    max_iterations: Annotated[int, Field(ge=10)]
+    tolerances: Tolerances
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not set(self.l2_traced) <= set(self.l2_values):
+            raise ValueError("l2_traced must be among l2_values")
+        if self.traced_iterations >= self.max_iterations:
+            raise ValueError("traced_iterations must be less than max_iterations")
+        return self
+
+    def cost(self) -> Cost:
+        sizes = [rows * columns for rows, columns in self.shapes]
+        seconds = len(self.l2_values) * sum(0.01 + 3e-7 * size for size in sizes)
+        return Cost(seconds, 400 * max(sizes))
