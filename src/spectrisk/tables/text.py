@@ -1,4 +1,4 @@
-"""Delimited text: chardet finds the encoding, CleverCSV the delimiter."""
+"""Delimited text: chardet finds the encoding, CleverCSV the delimiter, and Arrow parses."""
 
 import csv
 import io
@@ -10,18 +10,21 @@ from pathlib import Path
 
 import chardet
 import numpy as np
+import pyarrow as pa
 from clevercsv import Detector
+from pyarrow import csv as arrow
 
 from spectrisk.arrays import Array
 from spectrisk.tables import source
 from spectrisk.tables.layout import Layout, find_layout
 from spectrisk.tables.numbers import Record, decimal_mark, is_number, to_number, to_numbers
-from spectrisk.tables.source import CellError, Source, check_bytes, check_shape
+from spectrisk.tables.source import CellError, Source, check_bytes, check_shape, numbered
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _HEAD_LINES = 100
 _HEAD_CHARACTERS = 2_000_000
 _SAMPLE_CHARACTERS = 20_000
+_BLOCK_BYTES = 2**26
 _BLOCK_CELLS = 20_000
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.I)
 _NUMBER_WITH_COMMA = re.compile(r"-?\d+(,\d+(e[+-]?\d+)?)?", re.I)
@@ -80,7 +83,7 @@ def open_text(path: Path) -> Source:
     with path.open("rb") as file:
         data = file.read(source.MAX_BYTES + 1)  # a pipe does not tell its size beforehand
     check_bytes(len(data))
-    if not data.strip():
+    if not data or data.isspace():
         raise ValueError("it is empty")
     text = _Text(data)
     head = list(islice(text.records(), text.head_length))
@@ -116,8 +119,37 @@ def _load(text: _Text, layout: Layout, columns: list[int]) -> Array:
                 raise ValueError(f"line {line} is a summary, {cells[0]!r}, not data; remove it")
             yield line, cells[:width] if len(columns) == width else [cells[i] for i in columns]
 
-    mark = decimal_mark(selected(), text.delimiter)
-    records, blocks = selected(), []
+    unquoted_commas = text.delimiter == "," and b'"' not in text.data
+    mark = "." if unquoted_commas else decimal_mark(selected(), text.delimiter)
+    plain = _load_plain(text, layout, columns, mark)
+    return _load_cells(selected(), layout, columns, mark) if plain is None else plain
+
+
+def _load_plain(text: _Text, layout: Layout, columns: list[int], mark: str) -> Array | None:
+    """Arrow's strict and fast reading, or None if some line needs a closer look."""
+    above = re.match(rb"(?:[^\r\n]*+(?:\r\n?+|\n)){%d}" % (layout.start - 1), text.data)
+    names = numbered(len(layout.names))
+    numeric = [names[i] for i in columns]
+    types = {"0": pa.binary()} | dict.fromkeys(numeric, pa.float64())
+    try:
+        table = arrow.read_csv(
+            pa.py_buffer(text.data)[above.end() if above else 0 :],
+            arrow.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
+            arrow.ParseOptions(delimiter=text.delimiter, quote_char=False),
+            arrow.ConvertOptions(column_types=types, include_columns=types, decimal_point=mark),
+        )
+    except pa.ArrowInvalid:
+        return None
+    labels = table["0"].to_pylist() if columns[0] > 0 else []
+    if any(_SUMMARY.fullmatch(label.decode("latin-1").strip(' "')) for label in labels):
+        return None
+    values = np.array([table[name].to_numpy() for name in numeric]).T
+    return values if np.isfinite(values).all() else None
+
+
+def _load_cells(records: Iterator[Record], layout: Layout, columns: list[int], mark: str) -> Array:
+    """Any spelling of a number, and the place of the first cell that is not one."""
+    blocks = []
     while block := list(islice(records, 1 + _BLOCK_CELLS // len(columns))):
         values = to_numbers([cell for _, cells in block for cell in cells], mark)
         values = values.reshape(len(block), len(columns))
