@@ -1,14 +1,16 @@
 """Whether the responses behave as the model says. Each check returns a reason, or None."""
 
 import numpy as np
-from scipy.special import chdtr, ndtri
+from scipy.special import chdtr, chdtrc, ndtr, ndtri
 
 from spectrisk.arrays import Array
 from spectrisk.inference.observation import Data, Observation
 from spectrisk.inference.variances import noise_resolution
 
 LEAST_RESOLUTION = 1.0
-MOST_SURPRISE = 4.0  # standard deviations
+MOST_NOISE_DOUBT = 0.15  # the standard error of the noise's share in the misfit
+# In standard deviations. The first is the largest of about 200 scores.
+MOST_SPECTRAL_SURPRISE, MOST_ROW_SURPRISE, LEAST_EVIDENCE = 4.5, 3.5, 3.3
 MOST_DISAGREEMENT = 1.5  # between two estimates of one variance
 MOST_UNCERTAINTY = 0.5  # of the error, relative
 
@@ -20,6 +22,34 @@ def check_identified(data: Data) -> str | None:
         "the noise level cannot be told from the signal, because the rows of the design are "
         "nearly orthogonal and equally long; give the noise variance if you know it"
     )
+
+
+def check_noise(data: Data, seen: Observation) -> str | None:
+    """The noise may be vague only if it is too small to matter."""
+    std = seen.variances.std(seen.variances.noise)
+    misfit = seen.squares.sum() / data.design.M
+    if std <= max(MOST_UNCERTAINTY * seen.noise_variance, MOST_NOISE_DOUBT * misfit):
+        return None
+    return (
+        "the noise level cannot be told from the part of the signal that so few rows leave "
+        "unresolved; give the noise variance if you know it"
+    )
+
+
+def check_signal(data: Data, start: Observation) -> str | None:
+    """y must differ from noise: along one column, or along the larger singular directions."""
+    design, known = data.design, data.noise_variance
+    noise = known or start.squares.sum() / design.M
+    lengths = np.einsum("ij,ij->j", design.F, design.F)
+    largest = np.max((design.F.T @ data.y) ** 2 / (noise * lengths))
+    if design.N * chdtrc(1, largest) < ndtr(-LEAST_EVIDENCE):
+        return None
+    eigenvalues, counts = design.directions
+    weights = eigenvalues - (0 if known else eigenvalues @ counts / design.M)
+    score = weights @ (start.squares / noise - counts)
+    if score > LEAST_EVIDENCE * np.sqrt(2 * weights**2 @ counts):
+        return None
+    return "the responses cannot be told from pure noise"
 
 
 def check_repeats(data: Data) -> str | None:
@@ -36,13 +66,13 @@ def check_repeats(data: Data) -> str | None:
 def check_residual(data: Data, seen: Observation) -> str | None:
     """The misfit must have variance Δ + μτ₂, whichever way it is cut."""
     variances = seen.noise_variance + data.design.directions[0] * seen.tau2
-    if spectral_surprise(data, seen, variances) > MOST_SURPRISE:
+    if spectral_surprise(data, seen, variances) > MOST_SPECTRAL_SURPRISE:
         given = "" if data.noise_variance is None else ", or the given noise variance is wrong"
         return (
             "the responses favour some singular directions of the design: the signal is aligned "
             f"with them, or the noise is correlated{given}"
         )
-    if row_surprise(data, seen, variances) > MOST_SURPRISE:
+    if row_surprise(data, seen, variances) > MOST_ROW_SURPRISE:
         return "the noise level changes with the size of a row, or the relation is not linear"
     return None
 

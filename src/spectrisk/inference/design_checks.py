@@ -14,7 +14,7 @@ from spectrisk.inference.design import Design
 LEAST_SIZE = 50  # rows, and columns
 MOST_SPREAD = 0.3  # of the logarithms of the coefficients' precisions
 MOST_RATIO = 3.0  # between one coefficient's precision and the typical one
-MOST_COUPLING = 0.3  # partial correlation of two columns, unless chance alone gives more
+MOST_COUPLING = 0.5  # between two columns, unless chance alone gives more
 _BLOCK = 512
 
 
@@ -55,9 +55,8 @@ def check_shape(design: Design) -> str | None:
 def check_resolvent(design: Design, *strengths: float) -> str | None:
     """The checks of the resolvent's entries, at each of these values of A₂."""
     for A2 in strengths:
-        fitted = design.eigenvalues / (design.eigenvalues + A2)
         held, free = _diagonals(design, A2)
-        reason = _uneven(design, held, free) or _entangled(design, fitted, free)
+        reason = _uneven(design, held, free) or _entangled(design, A2, held, free)
         if reason:
             return reason
     return None
@@ -84,15 +83,16 @@ def _uneven(design: Design, held: Array, free: Array) -> str | None:
     )
 
 
-def _entangled(design: Design, fitted: Array, free: Array) -> str | None:
-    """Look for the largest partial correlation, a block of rows at a time."""
-    N = design.N
-    spectrum = np.pad(fitted, (0, N - design.rank))
-    chance = (2 * np.sqrt(np.log(N)) + 1.5) * spectrum.std() / (np.sqrt(N) * free.mean())
-    limit = max(MOST_COUPLING, np.tanh(chance))
-    # Off the diagonal H and I − H agree but for the sign. The smaller one rounds less.
-    weights = 1 - fitted if design.rank == N and free.mean() < 0.5 else fitted
-    rows = (design.basis * np.sqrt(weights) / np.sqrt(free)[:, None]).astype(np.float32)
+def _entangled(design: Design, A2: float, held: Array, free: Array) -> str | None:
+    """Look for the largest correlation in H or I − H, a block of rows at a time."""
+    # Off the diagonal the two agree but for the sign, so the smaller diagonal gives the larger
+    # correlation. A duplicate column has 1 in H.
+    N, diagonal = design.N, min(held, free, key=np.sum)
+    fitted = design.eigenvalues / (design.eigenvalues + A2)
+    scatter = np.pad(fitted, (0, N - design.rank)).std() / (np.sqrt(N) * diagonal.mean())
+    limit = max(MOST_COUPLING, np.tanh((2 * np.sqrt(np.log(N)) + 1.5) * scatter))
+    weights = 1 - fitted if design.rank == N and diagonal is free else fitted  # less rounding
+    rows = (design.basis * np.sqrt(weights) / np.sqrt(diagonal)[:, None]).astype(np.float32)
     for start in range(0, N, _BLOCK):
         couplings = np.abs(rows[start : start + _BLOCK] @ rows[start:].T)
         np.fill_diagonal(couplings, 0)
@@ -100,7 +100,7 @@ def _entangled(design: Design, fitted: Array, free: Array) -> str | None:
         if couplings.flat[worst] > limit:
             first, second = (design.name(start + j) for j in divmod(worst, N - start))
             return (
-                f"{first} and {second} are too correlated to be treated separately: their partial "
-                f"correlation is {couplings.flat[worst]:.2f}, and the limit is {limit:.2f}"
+                f"{first} and {second} are too correlated to be treated separately: their coupling "
+                f"is {couplings.flat[worst]:.2f}, and the limit is {limit:.2f}"
             )
     return None

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spectrisk.arrays import Array
 from spectrisk.inference.observation import Data, Observation
 from spectrisk.inference.prior import Posterior, fit_prior
 
@@ -24,13 +25,21 @@ class Learned(NamedTuple):
     observation: Observation
     posterior: Posterior
 
+    def error(self, x: Array) -> tuple[float, float]:
+        """The estimate of ‖x − x₀‖²/N, and its standard error."""
+        mse, scatter = self.posterior.loss(x)
+        # The prior is fitted too. That blurs the posterior's own error by a few times the
+        # relative error of a variance; simulation sets the factor.
+        blur = 2 * np.sqrt(2 / len(x)) * self.posterior.variance
+        return mse, float(np.linalg.norm([scatter, blur, self.observation.error_std]))
+
 
 def learn(data: Data, start: Observation) -> Learned:
     """Alternate between denoising and the linear step while τ₁ falls."""
     seen, r2, previous = start, None, np.inf
     for steps in range(_MOST_STEPS + 1):
         posterior = Posterior(fit_prior(seen.r1, seen.tau1), seen.r1, seen.tau1)
-        slope = posterior.loss(posterior.mean)[0] / seen.tau1
+        slope = posterior.variance / seen.tau1
         settled = steps >= _LEAST_STEPS and seen.tau1 > _PROGRESS * previous
         if settled or slope > _STEEPEST or steps == _MOST_STEPS:
             break

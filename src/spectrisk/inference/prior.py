@@ -40,6 +40,7 @@ class Posterior:
         self._means = prior.means + gain * (noisy[:, None] - prior.means)
         self._variances = gain * tau
         self.mean: Array = np.vecdot(self._shares, self._means)
+        self.variance = self.loss(self.mean)[0]  # averaged over the coefficients
 
     def loss(self, x: Array) -> tuple[float, float]:
         """The mean and the standard deviation of ‖x − x₀‖²/N."""

@@ -70,9 +70,10 @@ def tune(
     advance()
 
     start = Observation(data, np.zeros(design.N))
-    _require(data_checks.check_residual(data, start))
+    _require(data_checks.check_residual(data, start) or data_checks.check_signal(data, start))
     learned = learn(data, start)
     _require(data_checks.check_residual(data, learned.observation))
+    _require(data_checks.check_noise(data, learned.observation))
     advance()
 
     try:
@@ -101,8 +102,7 @@ def _minimize(data: Data, learned: Learned, tune_l2: bool) -> tuple[float, float
 def _assess(data: Data, learned: Learned, x: Array, l2: float) -> Assessment:
     sharpest, posterior = learned
     seen = Observation.of_fit(data, x, l2)
-    mse, scatter = posterior.loss(x)
-    std = float(np.hypot(scatter, sharpest.error_std))
+    mse, std = learned.error(x)
     _require(data_checks.check_precision(mse, std))
     _require(design_checks.check_resolvent(data.design, seen.step.A2))
     _require(data_checks.check_residual(data, seen))

@@ -43,6 +43,7 @@ class ReplicaRegressor(RegressorMixin, BaseEstimator):
     coef_, intercept_, l1_, l2_, noise_variance_
     selection_ : "replica" or "cv"
     reason_ : why the theory was declined, or None
+    boundary_ : "largest" or "smallest" if `l1_` is at that end of its grid, and otherwise None
     curve_ : arrays `l1` and `error`: the predicted ‖x̂ − x₀‖²/N, or the held-out squared error
 
     These are None when the theory was declined:
@@ -93,6 +94,8 @@ class ReplicaRegressor(RegressorMixin, BaseEstimator):
         self.noise_variance_ = choice.noise_variance * y_unit**2 if known is None else float(known)
         error_unit = y_unit if assessment is None else unit
         self.curve_ = Curve(choice.curve.l1 * X_unit * y_unit, choice.curve.error * error_unit**2)
+        ends = {choice.curve.l1[-1]: "smallest", choice.curve.l1[0]: "largest"}
+        self.boundary_ = ends.get(choice.l1)
         self._record(assessment, unit, y_unit)
         return self
 
