@@ -16,22 +16,17 @@ from spectrisk.spectral.projection import Projection, effective_dimension
 KAPPA = 1.5  # calibrated, not proved
 _TINY = np.finfo(float).tiny
 Norm = Literal["both", "prediction", "reconstruction"]
-# Distance over threshold between the estimates at λ and at λ′ < λ. One index may be an array.
+# Distance over threshold between the estimates at λ and at λ′ < λ. Each is an index or a slice.
 Comparison = Callable[[Values, Values], Array]
 
 
 def _largest_accepted(compare: Comparison, size: int) -> int:
-    """The first index that no later one rejects, in a few passes over the grid."""
-    grid = candidates = np.arange(size)
-    while (first := candidates[0]) < size - 1:
-        ratios = compare(first, grid[first + 1 :])
-        if ratios.max() <= 1:
-            break
-        # The strongest objection to one candidate tends to rule out many others.
-        objector, candidates = first + 1 + ratios.argmax(), candidates[1:]
-        larger, others = candidates[candidates < objector], candidates[candidates >= objector]
-        candidates = np.concatenate([larger[compare(larger, objector) <= 1], others])
-    return int(first)
+    """The first index that no later one rejects, without comparing all pairs."""
+    # Most λ are rejected by their neighbour already.
+    for index in np.flatnonzero(compare(slice(-1), slice(1, None)) <= 1):
+        if compare(index, slice(index + 1, None)).max() <= 1:
+            return int(index)
+    return size - 1
 
 
 def balance(
@@ -138,5 +133,4 @@ def lepskii(path: Path, noise_variance: float, kappa: float = KAPPA, norm: Norm 
 def disagreement(path: Path, noise_variance: float, kappa: float = KAPPA) -> Array:
     """For each λ, the worst squared distance over threshold. `lepskii` takes the first ≤ 1."""
     compare = _practical_comparison(path, noise_variance, kappa, "both")
-    grid = np.arange(len(path))
-    return np.array([compare(i, grid[i + 1 :]).max(initial=0) for i in grid])
+    return np.array([compare(i, slice(i + 1, None)).max(initial=0) for i in range(len(path))])

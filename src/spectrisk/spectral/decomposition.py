@@ -34,9 +34,8 @@ def decompose(X: ArrayLike, y: ArrayLike, fit_intercept: bool = False) -> Decomp
     X = X if X.dtype.kind in "biuf" else real("X", X)
     y, y_mean = _response("X", X, y, fit_intercept)
     with np.errstate(over="ignore", invalid="ignore"):  # the routes raise, and name the cause
-        means = linear.column_means(X) if fit_intercept else np.zeros(X.shape[1])
         route = linear.primal if len(X) > X.shape[1] else linear.dual
-        projection, expand = route(X, means, y, fit_intercept)
+        projection, expand, means = route(X, y, fit_intercept)
     projection = _without_repeats(projection, y, lambda: X @ _probe(X))
 
     def design() -> Array:

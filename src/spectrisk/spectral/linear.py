@@ -1,4 +1,8 @@
-"""The two routes from a design matrix to its projection."""
+"""The two routes from a design matrix to its projection.
+
+Both take the column means about the first row. That is exact for a constant column, which would
+otherwise become a column of rounding errors.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -14,6 +18,7 @@ _BLOCK_ENTRIES = 2**17  # a tall X is centred a megabyte at a time, and never co
 
 # Maps columns of coordinates in the eigenbasis of Σ̂ to columns of coefficients.
 Expansion = Callable[[Array], Array]
+Route = tuple[Projection, Expansion, Array]  # the last is the column means
 
 
 def _row_blocks(X: NDArray, origin: NDArray) -> Iterator[tuple[slice, Array]]:
@@ -22,11 +27,6 @@ def _row_blocks(X: NDArray, origin: NDArray) -> Iterator[tuple[slice, Array]]:
     for start in range(0, len(X), step):
         rows = slice(start, start + step)
         yield rows, np.subtract(X[rows], origin, dtype=float)
-
-
-def column_means(X: NDArray) -> Array:
-    """Exact for a constant column, which would otherwise leave a column of rounding errors."""
-    return X[0] + sum(np.ones(len(block)) @ block for _, block in _row_blocks(X, X[0])) / len(X)
 
 
 def _checked(gram: Array, X: NDArray) -> Array:
@@ -47,25 +47,34 @@ def _mixed_units(squares: Array) -> bool:
     return bool(squares[squares > 0].min(initial=np.inf) < 1e-8 * squares.max())
 
 
-def dual(X: NDArray, means: Array, y: Array, centred: bool) -> tuple[Projection, Expansion]:
+def dual(X: NDArray, y: Array, centred: bool) -> Route:
     """Through XXᵀ."""
-    n = len(X)
-    X = np.subtract(X, means, dtype=float) if centred else X.astype(float, copy=False)
-    system = Eigensystem(_checked(X @ X.T, X))
-    if _unresolved(system.values[: n - centred]) and _mixed_units(np.einsum("ij,ij->j", X, X)):
-        left, roots, right = svd(X, full_matrices=False)
-        rank = numerical_rank(roots, n - centred)
-        return Projection.truncate(roots**2, y @ left, rank, centred), right[:rank].T.__matmul__
+    n, means = len(X), np.zeros(X.shape[1])
+    rows = np.subtract(X, X[0], dtype=float) if centred else X.astype(float, copy=False)
+    if centred:
+        shift = np.full(n, 1 / n) @ rows
+        rows -= shift
+        means = X[0] + shift
+    system = Eigensystem(_checked(rows @ rows.T, X))
+    if _unresolved(system.values[: n - centred]) and _mixed_units(np.square(rows).sum(axis=0)):
+        left, singular, right = svd(rows, full_matrices=False)
+        rank = numerical_rank(singular, n - centred)
+        projection = Projection.truncate(singular**2, y @ left, rank, centred)
+        return projection, right[:rank].T.__matmul__, means
     rank = numerical_rank(system.values, n - centred)
-    projection = Projection.truncate(system.values, system.project(y), rank, centred)
-    roots = np.sqrt(n * projection.eigenvalues)[:, None]
-    return projection, lambda coordinates: (system.combine(coordinates / roots).T @ X).T
+
+    def expand(coordinates: Array) -> Array:
+        return (system.combine(coordinates / np.sqrt(system.values[:rank, None])).T @ rows).T
+
+    return Projection.truncate(system.values, system.project(y), rank, centred), expand, means
 
 
-def primal(X: NDArray, means: Array, y: Array, centred: bool) -> tuple[Projection, Expansion]:
+def primal(X: NDArray, y: Array, centred: bool) -> Route:
     """Through XᵀX."""
     n, p = X.shape
-    gram, moment = np.zeros((p, p)), np.zeros(p)
+    gram, moment, means = np.zeros((p, p)), np.zeros(p), np.zeros(p)
+    if centred:
+        means = X[0] + sum(np.ones(len(block)) @ block for _, block in _row_blocks(X, X[0])) / n
     for rows, block in _row_blocks(X, means):
         gram += block.T @ block
         moment += y[rows] @ block
@@ -80,7 +89,7 @@ def primal(X: NDArray, means: Array, y: Array, centred: bool) -> tuple[Projectio
     if residual < 1e-4 * (y @ y):  # too few digits survive that subtraction
         coef = expand((scores / roots)[:, None])[:, 0]
         residual = sum(np.square(y[rows] - B @ coef).sum() for rows, B in _row_blocks(X, means))
-    return Projection(roots**2 / n, scores, residual, n, centred), expand
+    return Projection(roots**2 / n, scores, residual, n, centred), expand, means
 
 
 def _equilibrated(gram: Array, moment: Array) -> tuple[Array, Array, Expansion]:

@@ -105,7 +105,11 @@ class LepskiiRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Decompose the data once, and choose λ on the filter's path."""
         self._validate_params()
-        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
+        # `decompose` checks such arrays itself, on its way through them.
+        plain = self.kernel == "linear" and _is_plain(X, ndim=2) and _is_plain(y, ndim=1)
+        X, y = validate_data(
+            self, X, y, skip_check_array=plain, y_numeric=True, ensure_min_samples=2
+        )
         decomposition = self._decompose(X, y)
         path = spectral.Path(decomposition, self.filter)
         rng = np.random.default_rng(self.random_state)
@@ -195,6 +199,13 @@ class LepskiiRegressor(RegressorMixin, BaseEstimator):
         coef = self.dual_coef_
         batches = gen_batches(len(points), max(_BATCH_ENTRIES // len(coef), 1))
         return np.concatenate([basis(points[batch]) @ coef for batch in batches])
+
+
+def _is_plain(data: object, ndim: int) -> bool:
+    """Whether scikit-learn would have nothing to convert, and no shape to refuse."""
+    if type(data) is not np.ndarray:
+        return False
+    return data.dtype.kind == "f" and data.ndim == ndim and len(data) > 1 and data.size > 0
 
 
 def _require_memory(order: int, advice: str) -> None:
