@@ -16,9 +16,15 @@ def tolerance(penalty: Penalty) -> float:
     return MAX_GAP if isinstance(penalty, ElasticNet) else MAX_RESIDUAL
 
 
+def residuals(F: Array, y: Array, x: Array) -> Array:
+    """y − Fx for x or for each of its rows, reading only the columns in use if they are few."""
+    used = np.flatnonzero(np.atleast_2d(x).any(axis=0))
+    return y - (x[..., used] @ F[:, used].T if 25 * len(used) < F.shape[1] else x @ F.T)
+
+
 def duality_gap(F: Array, y: Array, x: Array, l1: Array, l2: Array) -> Array:
     """An upper bound on (P(x) − min P)/P(x) for each row of x and its elastic net."""
-    residual = y - x @ F.T
+    residual = residuals(F, y, x)
     gap = gap_at(x, residual, residual, residual @ F, l1, l2)
     for i in np.flatnonzero((gap > MAX_GAP) & np.isfinite(gap)):
         gap[i] = min(gap[i], _refined_gap(F, y, x[i], residual[i], l1[i], l2[i]))
@@ -69,6 +75,8 @@ def _refined_gap(F: Array, y: Array, x: Array, residual: Array, l1: Array, l2: A
 def column_norms(F: Array) -> Array:
     """The length of each column, or 1 for a column of zeros."""
     norms = np.sqrt(np.einsum("ij,ij->j", F, F))
+    if F[:, (norms < 1e-100) | (norms > 1e100)].any():
+        raise ValueError("a nonzero column's length must lie between 1e-100 and 1e100: rescale F")
     return np.where(norms > 0, norms, 1.0)
 
 

@@ -3,11 +3,11 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs
 
 from spectrisk.arrays import Array
 from spectrisk.penalties import Penalty
 from spectrisk.solvers.certificates import column_norms, fixed_point_residual
+from spectrisk.solvers.ridge import shifted_solve
 
 # Well inside the tolerance, because the error in x is the residual times a condition number.
 TARGET = 1e-13
@@ -40,7 +40,7 @@ class LeastSquares:
             else:
                 columns = self.F.take(free, 1)
                 gram = columns.T @ columns
-            solution[free] = _shifted_solve(gram, 1 / weights[free], b[free])
+            solution[free] = shifted_solve(gram, 1 / weights[free], b[free])
         return solution
 
     def dual_system(self, weights: Array, b: Array) -> Array:
@@ -50,14 +50,7 @@ class LeastSquares:
             return b - self.F @ self.primal_system(weights, b @ self.F)
         columns = self.F.take(free, 1)
         columns *= np.sqrt(weights[free])
-        return _shifted_solve(columns @ columns.T, 1.0, b)
-
-
-def _shifted_solve(gram: Array, shift: Array | float, b: Array) -> Array:
-    """(gram + diag(shift))⁻¹ b, overwriting `gram`; 0 if rounding has made it indefinite."""
-    gram.flat[:: len(gram) + 1] += shift
-    factor, failed = dpotrf(gram.T, lower=True, clean=False, overwrite_a=True)
-    return np.zeros_like(b) if failed else dpotrs(factor, b, lower=True)[0]
+        return shifted_solve(columns @ columns.T, 1.0, b)
 
 
 def prox_slope(penalty: Penalty, v: Array, step: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from spectrisk.arrays import Array
 from spectrisk.penalties import ElasticNet, Penalty
-from spectrisk.solvers.native.elastic_net import elastic_net
+from spectrisk.solvers.native.elastic_net import elastic_net_path
 from spectrisk.solvers.native.proximal import proximal_path
 from spectrisk.solvers.paths import members, strengths
 
@@ -10,5 +10,5 @@ from spectrisk.solvers.paths import members, strengths
 def minimize(F: Array, y: Array, penalty: Penalty) -> tuple[Array, Array]:
     """A row of x and a measure of optimality for each problem of the path."""
     if isinstance(penalty, ElasticNet):
-        return elastic_net(F, y, *strengths(penalty))
+        return elastic_net_path(F, y, *strengths(penalty))
     return proximal_path(F, y, members(penalty))

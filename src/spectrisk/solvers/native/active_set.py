@@ -19,19 +19,20 @@ from spectrisk.solvers.native.compiled import PLAIN, TRANSPOSED, daxpy, dgemm, d
 # Added to the diagonal, relative to it. A dependent column then gives a long step along the null
 # space, which ends where a coordinate vanishes. Later rounds remove the bias.
 DAMPING = 1e-13
+# How closely the conditions of optimality are met, relative to λ₁, if rounding allows.
+TOLERANCE = 1e-10
+EASING = 0.3
 
 
 class State(NamedTuple):
     """The problem and the kernel's memory."""
 
-    # By coordinate. `rows` and `target` are FᵀF and Fᵀy if F is tall, and else Fᵀ and y.
+    # By coordinate. `rows` and `target` are FᵀF and Fᵀy, or Fᵀ and y if F is wide.
     rows: Array
     target: Array
     norms: Array
     x: Array
     pull: Array  # Fᵀ(y − Fx)
-    score: Array
-    candidates: NDArray[np.intp]
     # By position in the factor.
     members: NDArray[np.intp]
     signs: Array
@@ -40,48 +41,65 @@ class State(NamedTuple):
     half: Array  # after the forward solve,
     direction: Array  # and after the backward solve.
     # Scratch.
+    candidates: NDArray[np.intp]
+    score: Array
     spare: Array
-    gathered: Array
+    gathered: Array  # The members' columns, if F is wide.
     status: NDArray[np.int32]
 
 
-def active_set(F: Array, y: Array, l1: Array, l2: Array, start: Array) -> Array:
-    """Solutions for the leading penalties of a path: all, unless the support outgrows memory."""
+def capacity(M: int, N: int) -> int:
+    """The largest support whose factor takes no more memory than an M × N design."""
+    return min(max(isqrt(M * N), M + 1), 2 * M + 1, N)
+
+
+def active_set(F: Array, y: Array, l1: Array, l2: Array, start: Array, room: int) -> Array:
+    """Solutions for the leading penalties of a path: all, unless the support outgrows `room`."""
     M, N = F.shape
+    room = min(room, N)
     if M >= N:
-        rows, target, room = F.T @ F, y @ F, N
+        rows, target = F.T @ F, y @ F
         norms = np.sqrt(rows.diagonal())
     else:
-        rows, target, room = np.array(F.T, order="C"), y.copy(), max(isqrt(M * N), M + 1)
-        room = min(room, 2 * M)
+        rows, target = np.array(F.T, order="C"), y.copy()
         norms = np.sqrt(np.vecdot(rows, rows))
-    x, pull, score = np.zeros((3, N))
-    x[:] = start
-    signs, slack, half, direction = np.empty((4, room))
     state = State(
-        rows, target, norms, x, pull, score, np.empty(N, np.intp),
-        np.empty(room, np.intp), signs, np.empty((room, room)), slack, half, direction,
-        np.empty(N), np.empty((room if M < N else 0, M)), np.zeros(1, np.int32)
-    )  # fmt: skip
+        rows=rows,
+        target=target,
+        norms=norms,
+        x=start.copy(),
+        pull=np.empty(N),
+        members=np.empty(room, np.intp),
+        signs=np.empty(room),
+        factor=np.empty((room, room)),
+        slack=np.empty(room),
+        half=np.empty(room),
+        direction=np.empty(room),
+        candidates=np.empty(N, np.intp),
+        score=np.empty(N),
+        spare=np.empty(N),
+        gathered=np.empty((room if M < N else 0, M)),
+        status=np.empty(1, np.int32),
+    )
     path = np.empty((len(l1), N))
     return path[: _follow(state, l1, l2, np.sqrt(y @ y), path)]
 
 
 @kernel
 def _follow(s: State, l1: Array, l2: Array, y_norm: float, path: Array) -> int:
-    size = np.intp(0)
+    size = 0
     for p in range(len(l1)):
         if p == 0 or l2[p] != l2[p - 1]:
             size = _restart(s, l2[p])
             _update_pull(s, size)
-        level, last_error = inf, inf
+        # A wide problem eases λ₁ down to its value, or the support would fill with wrong guesses.
+        level, last_error = inf if len(s.gathered) else 0.0, inf
         for _ in range(200 + 20 * len(s.members)):
-            largest, scale = 0.0, y_norm
+            largest, noise = 0.0, EPS * y_norm
             for j in range(len(s.x)):
                 largest = max(largest, abs(s.pull[j] - l2[p] * s.x[j]))
-                scale += s.norms[j] * abs(s.x[j])
-            level = max(l1[p], min(level, 0.3 * largest) if len(s.gathered) else 0.0)
-            noise = EPS * scale
+                noise += EPS * s.norms[j] * abs(s.x[j])
+            level = max(l1[p], min(level, EASING * largest))
             old, size = size, _admit(s, size, level, l2[p], noise)
             if size < 0:
                 return p
@@ -89,13 +107,11 @@ def _follow(s: State, l1: Array, l2: Array, y_norm: float, path: Array) -> int:
             for i in range(size):
                 j = s.members[i]
                 s.slack[i] = s.pull[j] - l2[p] * s.x[j] - level * s.signs[i]
-                error = max(error, abs(s.slack[i]) / (1e-10 * level + noise * s.norms[j]))
-            if size == old and level == l1[p]:
-                if error <= 1 or error > last_error / 2:
-                    break
-                last_error = error
-            else:
-                last_error = inf
+                error = max(error, abs(s.slack[i]) / (TOLERANCE * level + noise * s.norms[j]))
+            settled = size == old and level == l1[p]
+            if settled and not 1 < error < last_error / 2:
+                break
+            last_error = error if settled else inf
             size = _descend(s, old, size, level)
             _update_pull(s, size)
         for j in range(len(s.x)):
@@ -131,17 +147,17 @@ def _update_pull(s: State, size: int) -> None:
 
 @helper
 def _admit(s: State, size: int, l1: float, l2: float, noise: float) -> int:
-    """Append the worst violators of |pull| ≤ λ₁. Returns the new size, or −1 if there is no room."""
+    """Append the worst violators of |pull| ≤ λ₁. Returns the size, or −1 if there is no room."""
     count = 0
     for j in range(len(s.x)):
-        excess = abs(s.pull[j]) - l1 * (1 + 1e-10)
+        excess = abs(s.pull[j]) - l1 * (1 + TOLERANCE)
         if s.x[j] == 0 and excess > noise * s.norms[j]:
             s.candidates[count], s.score[count] = j, excess / s.norms[j]
             count += 1
     if count and size == len(s.members):
         return -1
-    rank = s.rows.shape[1]
-    quota = int(8 + 0.15 * abs(rank - size))
+    # Few at a time as the support nears the rank, where each one displaces another.
+    quota = 8 + abs(s.rows.shape[1] - size) // 7
     end = min(size + min(count, quota), len(s.members))
     for i in range(size, end):
         best = 0
@@ -197,6 +213,11 @@ def _descend(s: State, old: int, size: int, l1: float) -> int:
     for i in range(size):
         s.half[i] = s.slack[i]
     cholesky.forward(s.factor, size, s.half)
+    # A newcomer whose slack the members before it remove, such as a duplicate, only takes up room.
+    for i in range(size - 1, old - 1, -1):
+        if abs(s.half[i]) * s.factor[i, i] < 1e-5 * abs(s.slack[i]):
+            size = _drop(s, size, i)
+    # Newcomers that set off with the wrong sign leave at once, unless that sign costs little.
     while size > old:
         cholesky.backward(s.factor, old, size, s.half, s.direction)
         gain = cost = 0.0

@@ -15,13 +15,14 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz"},
     "no_cfunc_wrapper": True,
+    "_nrt": False,  # Kernels allocate nothing, so their slices need no reference counts.
 }
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
 def helper(function: Callable[..., Any]) -> Any:
-    """Compile a function that only kernels call. It cannot allocate, and so counts no references."""
-    return njit(function, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+    """Compile a function that only kernels call."""
+    return njit(function, no_cpython_wrapper=True, **_OPTIONS)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -31,7 +32,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     """
     # numba watches only the kernel's own file, so the cache is named after its neighbours too.
     function.__qualname__ += "_" + sha256(_SOURCES).hexdigest()[:12]
-    compiled = njit(function, nogil=True, _nrt=False, **_OPTIONS)
+    compiled = njit(function, nogil=True, **_OPTIONS)
     with suppress(RuntimeError):  # No folder is writable, so each process compiles.
         compiled.enable_caching()
     return compiled

@@ -1,28 +1,73 @@
-"""The elastic net: which method takes which part of a path."""
+"""The elastic net: which method takes which part of a path. Only sizes and progress decide."""
 
 import numpy as np
 
 from spectrisk.arrays import Array
 from spectrisk.penalties import ElasticNet
 from spectrisk.solvers.certificates import MAX_GAP, duality_gap
-from spectrisk.solvers.native.active_set import active_set
+from spectrisk.solvers.native.active_set import active_set, capacity
+from spectrisk.solvers.native.descent import Descent
 from spectrisk.solvers.native.proximal import proximal_newton
+from spectrisk.solvers.native.screening import screened
 from spectrisk.solvers.newton import LeastSquares
 from spectrisk.solvers.ridge import ridge
 
+# Up to this many entries of F, choosing among its columns costs more than it saves.
+SMALL = 100_000
+# With more values of λ₁ than this for each λ₂, an updated factor beats coordinate descent.
+SHORT = 3
 
-def elastic_net(F: Array, y: Array, l1: Array, l2: Array) -> tuple[Array, Array]:
+
+def elastic_net_path(F: Array, y: Array, l1: Array, l2: Array) -> tuple[Array, Array]:
     """A row of x and its duality gap for each pair of strengths."""
-    x = np.zeros((len(l1), F.shape[1]))
+    x, gap = np.empty((len(l1), F.shape[1])), np.empty(len(l1))
+    rows = np.lexsort((-l1, -l2))
     if not l1.all():
-        x[l1 == 0] = ridge(F, y, l2[l1 == 0])
-    order = np.lexsort((-l1, -l2))
-    order = order[l1[order] > 0]
-    if len(order):
-        path = active_set(F, y, l1[order], l2[order], np.zeros(F.shape[1]))
-        x[order[: len(path)]] = path
-    gap = duality_gap(F, y, x, l1, l2)
-    for i in np.flatnonzero(~(gap <= MAX_GAP)):
-        x[i], _ = proximal_newton(LeastSquares(F, y), ElasticNet(l1[i], l2[i]), x[i])
-        (gap[i],) = duality_gap(F, y, x[[i]], l1[[i]], l2[[i]])
+        smooth, rows = l1 == 0, rows[l1[rows] > 0]
+        x[smooth] = ridge(F, y, l2[smooth])
+        gap[smooth] = duality_gap(F, y, x[smooth], l1[smooth], l2[smooth])
+
+    # Each method solves as many of the remaining rows as suit it, and hands on its last iterate.
+    # Descent returns for a support too large to factor, which takes a wide F and λ₂ > 0.
+    methods = [_by_active_set, _by_descent, _by_proximal]
+    if F.size <= SMALL:
+        methods.remove(_by_descent)
+    elif len(rows) <= SHORT * len(set(l2[rows])):
+        methods.insert(0, _by_descent)
+    start = np.zeros(F.shape[1])
+    for method in methods:
+        if len(rows):
+            found, gaps, start = method(F, y, l1[rows], l2[rows], start)
+            done, rows = rows[: len(gaps)], rows[len(gaps) :]
+            x[done], gap[done] = found, gaps
     return x, gap
+
+
+Progress = tuple[Array, Array, Array]
+
+
+def _by_active_set(F: Array, y: Array, l1: Array, l2: Array, start: Array) -> Progress:
+    if F.size <= SMALL:
+        x = active_set(F, y, l1, l2, start, capacity(*F.shape))
+    else:
+        x = screened(F, y, l1, l2, start)
+    gap = duality_gap(F, y, x, l1[: len(x)], l2[: len(x)])
+    count = np.argmin(np.append(gap <= MAX_GAP, False))
+    return x[:count], gap[:count], x[count - 1] if count else start
+
+
+def _by_descent(F: Array, y: Array, l1: Array, l2: Array, start: Array) -> Progress:
+    descent, x, gap = Descent(F, y, start), np.empty((len(l1), len(start))), np.empty(len(l1))
+    for i in range(len(l1)):
+        gap[i] = descent.solve(l1[i], l2[i])
+        if not gap[i] <= MAX_GAP:
+            return x[:i], gap[:i], descent.x
+        x[i] = descent.x
+    return x, gap, descent.x
+
+
+def _by_proximal(F: Array, y: Array, l1: Array, l2: Array, start: Array) -> Progress:
+    data, x = LeastSquares(F, y), np.empty((len(l1), len(start)))
+    for i in range(len(l1)):
+        x[i] = start = proximal_newton(data, ElasticNet(l1[i], l2[i]), start)[0]
+    return x, duality_gap(F, y, x, l1, l2), start
