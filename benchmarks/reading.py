@@ -1,4 +1,4 @@
-"""Seconds to read a table of 200 MB, beside readers that are told its format."""
+"""Seconds to read a table, beside pandas, which is told its dialect."""
 
 from functools import partial
 from pathlib import Path
@@ -35,7 +35,7 @@ def rows(folder):
 
 
 def row(label, n, width, path, peer):
-    times = (best_time(call) for call in (partial(read_table, path), peer))
+    times = (best_time(call, budget=2) for call in (partial(read_table, path), peer))
     return label, f"{n:,} × {width:,}", path.stat().st_size / 1e6, *times
 
 

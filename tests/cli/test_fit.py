@@ -1,5 +1,6 @@
 """`spectrisk fit` on planted signals, in units that are far from standard."""
 
+import errno
 import json
 import time
 from xml.etree import ElementTree
@@ -7,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import Lasso
+from sklearn.linear_model import ElasticNet
 
 from spectrisk.cli import fit as command
 from spectrisk.cli import main
@@ -67,7 +68,7 @@ def test_error_and_intervals_hold_in_the_original_units(record):
     np.testing.assert_allclose(found.per_sd, found.coefficient * spread)
 
 
-@pytest.mark.parametrize("options", [[], ["--no-standardize"], ["--no-intercept"]])
+@pytest.mark.parametrize("options", [[], ["--no-standardize"], ["--no-intercept"], ["--tune-l2"]])
 def test_the_reported_penalty_gives_the_reported_fit_in_scikit_learn(record, small, options):
     X = small.drop(columns="y")
     X = X / X.std() * np.linspace(1, 3, 8)
@@ -75,10 +76,17 @@ def test_the_reported_penalty_gives_the_reported_fit_in_scikit_learn(record, sma
     intercept = options != ["--no-intercept"]
     scale = X.std(ddof=0) if intercept else (X**2).mean() ** 0.5
     scale = scale if result["standardized"] else 1
-    lasso = Lasso(result["l1"] / len(X), fit_intercept=intercept, tol=1e-12, max_iter=10**6)
-    lasso.fit(X / scale, small.y)
-    np.testing.assert_allclose(coefficients(result).coefficient, lasso.coef_ / scale, atol=1e-4)
-    assert result["intercept"] == pytest.approx(lasso.intercept_, abs=1e-3)
+    total = result["l1"] + result["l2"]
+    peer = ElasticNet(
+        total / len(X),
+        l1_ratio=result["l1"] / total,
+        fit_intercept=intercept,
+        tol=1e-12,
+        max_iter=10**6,
+    )
+    peer.fit(X / scale, small.y)
+    np.testing.assert_allclose(coefficients(result).coefficient, peer.coef_ / scale, atol=1e-4)
+    assert result["intercept"] == pytest.approx(peer.intercept_, abs=1e-3)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -155,6 +163,7 @@ def test_names_stay_text_in_every_output(run, small, tmp_path, method):
         (None, ["--method", "lepskii", "--tune-l2"], "--tune-l2 goes with"),
         (lambda table: table.assign(y=3), [], "'y' is constant"),
         (lambda table: table[["y"]], [], "no feature"),
+        (lambda table: table.assign(site="north"), [], "or --exclude the column"),
         (lambda table: table[:3], [], "at least 5 rows"),
         (lambda table: table.assign(x2=table.x2.drop(7)), [], "line 9, column 'x2'"),
     ],
@@ -163,6 +172,17 @@ def test_bad_input_gets_one_line_and_no_result(run, small, change, options, mess
     code, out, err = run(change(small) if change else small, *options)
     assert (code, out, err.count("\n")) == (1, "", 1)
     assert message in err
+
+
+def test_a_full_disk_still_gives_the_report(run, small, monkeypatch, tmp_path):
+    def full(*args, **kwargs):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", full)
+    code, out, err = run(small, "--plot", "a.png")
+    assert code == 1
+    assert "Intercept" in out and "cannot write a.png: No space left" in err
+    assert [path.name for path in tmp_path.iterdir()] == ["data.csv"]
 
 
 @pytest.mark.parametrize("option", ["--noise-variance=-1", "--noise-variance=nan", "--plot=a.txt"])

@@ -78,7 +78,7 @@ REFUSED = {
     "line 2, column 'yield': the value is missing": CLEAN.replace("\n0.5", "\n"),
     "line 2, column 'yield': 'about 0.5' is not": CLEAN.replace("\n0.5", "\nabout 0.5"),
     "line 2, column 'yield': 'NA' is not": lines(HEADER, "NA,NA,NA", *ROWS),
-    "line 2, column 'yield': 'kg' is not": lines(HEADER, "kg,K,Gy", *ROWS),
+    "line 2, column 'yield': 'kg' is not .* units": lines(HEADER, "kg,K,Gy", *ROWS),
     "line 3, column 'dose rate': 'nan' is not a finite number$": CLEAN.replace("3912", "nan"),
     "line 3, column 'dose rate': '1.5e999' is not a finite number$": CLEAN.replace(
         "3912", "1.5e999"

@@ -15,6 +15,8 @@ import spectrisk as sr
 from spectrisk.outputs import atomic, refuse_overwrite
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from spectrisk.cli.fit_model import Fit
 
 _PLOT_FORMATS = (".pdf", ".png", ".svg")
@@ -62,24 +64,36 @@ def run(args: Namespace) -> int:
 
     from spectrisk.cli.fit_model import fit
     from spectrisk.cli.fit_report import as_record, summary
-    from spectrisk.tables import find_column, read_table, write_table
+    from spectrisk.tables import find_column, write_table
 
-    with _progress(f"reading {args.file}"):
-        table = read_table(args.file, exclude=args.exclude, keep=[args.target, *args.keep])
+    table = _read(args)
     target = find_column(list(table.columns), args.target)
     estimator = _estimator(args)
     activity = f"fitting {len(table):,} rows of {table.shape[1] - 1:,} features"
     with nullcontext() if getattr(estimator, "verbose", False) else _progress(activity):
         result = fit(table, target, estimator, standardize=not args.no_standardize)
-    # The report comes first, so that a full disk does not cost the user the result.
-    report = json.dumps(as_record(result), allow_nan=False) if args.json else summary(result)
-    encoding = sys.stdout.encoding or "utf-8"
-    print(report.encode(encoding, "backslashreplace").decode(encoding), flush=True)
-    if args.coefficients:
-        write_table(result.coefficients, args.coefficients)
-    if args.plot:
-        _write_plot(result, args.plot)
+    try:
+        if args.coefficients:
+            write_table(result.coefficients, args.coefficients)
+        if args.plot:
+            _write_plot(result, args.plot)
+    finally:  # a full disk must not cost the user the result
+        report = json.dumps(as_record(result), allow_nan=False) if args.json else summary(result)
+        encoding = sys.stdout.encoding or "utf-8"
+        sys.stdout.write(f"{report}\n".encode(encoding, "backslashreplace").decode(encoding))
     return 0
+
+
+def _read(args: Namespace) -> "DataFrame":
+    from spectrisk.tables import CellError, read_table
+
+    try:
+        with _progress(f"reading {args.file}"):
+            return read_table(args.file, exclude=args.exclude, keep=[args.target, *args.keep])
+    except ValueError as error:
+        if isinstance(error.__cause__, CellError):
+            raise ValueError(f"{error}; correct the file, or --exclude the column") from error
+        raise
 
 
 def _estimator(args: Namespace) -> Any:

@@ -68,8 +68,9 @@ def _replica_facts(fit: Fit, record: dict[str, Any]) -> dict[str, str]:
     clear = (fit.coefficients["low"] > 0) | (fit.coefficients["high"] < 0)
     return {
         "Penalty": f"{penalty}, chosen by the replica formula",
-        "Error": f"mse {record['mse']:.3g} +/- {record['mse_std']:.2g}: a coefficient is typically "
-        f"off by {record['mse'] ** 0.5:.2g}, in the target's units per {unit} of its feature",
+        "Error": f"mse {record['mse']:.3g} +/- {record['mse_std']:.2g}, the mean over all "
+        f"coefficients, zeros included. Its root is {record['mse'] ** 0.5:.2g}, in the target's "
+        f"units per {unit} of a feature",
         "Intervals": f"{clear.sum():,} exclude zero; if no feature mattered, about "
         f"{0.05 * record['n_features']:,.0f} would by chance",
     }

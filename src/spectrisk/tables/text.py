@@ -155,12 +155,18 @@ def _load_cells(records: Iterator[Record], layout: Layout, columns: list[int], m
         values = values.reshape(len(block), len(columns))
         for row, column in np.argwhere(~np.isfinite(values))[:1]:
             line, cells = block[row]
-            cell = cells[column].strip()
-            other_mark = is_number(cell) and np.isnan(to_number(cell, mark))
-            detail = f", since earlier numbers have {mark!r} as decimal mark" if other_mark else ""
-            raise CellError(f"line {line}", layout.names[columns[column]], cell, detail)
+            name, cell = layout.names[columns[column]], cells[column].strip()
+            raise CellError(f"line {line}", name, cell, _why(cell, cells, mark))
         blocks.append(values)
     return np.concatenate(blocks)
+
+
+def _why(cell: str, row: list[str], mark: str) -> str:
+    if is_number(cell) and np.isnan(to_number(cell, mark)):
+        return f", since earlier numbers have {mark!r} as decimal mark"
+    if len(row) > 1 and not any(map(is_number, row)):
+        return " (the line has no number: does it hold units, a note or a second header?)"
+    return ""
 
 
 def _check_width(line: int, cells: list[str], names: list[str]) -> None:
