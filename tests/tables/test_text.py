@@ -181,6 +181,16 @@ def test_a_fault_far_into_a_file_is_placed_exactly(saved):
         read_table(saved("a,b\n" + "1.5,2\n" * 30_000 + "3,x\n"))
 
 
+def test_words_in_a_cell_do_not_make_spaces_the_delimiter(saved):
+    path = saved(lines(HEADER + ",note", *(row + ",as taken by the day shift" for row in ROWS)))
+    assert read_table(path, exclude=["note"]).to_numpy().tolist() == VALUES
+
+
+def test_a_name_far_into_a_long_header_keeps_its_accents(saved):
+    names = [*(f"{'x' * 500}{i}" for i in range(500)), "Größe"]
+    assert list(read_table(saved(lines(",".join(names), ",".join(["0.5"] * 501))))) == names
+
+
 def test_a_late_number_settles_the_decimal_mark(saved):
     table = read_table(saved("a;b\n" + "1,250;2\n" * 500 + "0,5;3\n"))
     assert table["a"].tolist() == [1.25] * 500 + [0.5]

@@ -20,7 +20,7 @@ from spectrisk.tables.layout import Layout, find_layout
 from spectrisk.tables.numbers import Record, decimal_mark, is_number, to_number, to_numbers
 from spectrisk.tables.source import CellError, Source, check_bytes, check_shape, numbered
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _HEAD_LINES = 100
 _HEAD_CHARACTERS = 2_000_000
 _SAMPLE_CHARACTERS = 20_000
@@ -38,13 +38,15 @@ class _Text:
         encoding = chardet.detect(data, include_encodings=_ENCODINGS)["encoding"]
         if encoding is None:
             raise ValueError("it is not a text file; use CSV, TSV, .parquet, .npy or .npz")
-        self.encoding = encoding
+        self.encoding = "utf-8" if encoding == "ascii" else encoding  # it saw only the start
         head = _first(filter(str.strip, self.lines()), _HEAD_CHARACTERS)
         self.head_length = len(head)
         # The later lines are the ones that are surely data, whatever stands above the table.
         sample = _first(reversed(head[len(head) // 2 :]), _SAMPLE_CHARACTERS)
-        sample = [line.rstrip("\n") + "\n" for line in sample]
-        dialect = Detector().detect("".join(sample), delimiters=list(",;\t| "))
+        joined = "".join(line.rstrip("\n") + "\n" for line in sample)
+        # Spaces come last, as they also part the words within a cell.
+        delimiters = [mark for mark in ",;\t|" if mark in joined] or [" "]
+        dialect = Detector().detect(joined, delimiters=delimiters)
         if dialect is None:
             raise ValueError("its first lines do not show which character separates the cells")
         self.delimiter = dialect.delimiter or "\t"
