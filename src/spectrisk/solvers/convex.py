@@ -20,7 +20,7 @@ CONIC_BACK_ENDS: dict[str, dict[str, Any]] = {
     "CLARABEL": {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-13, "tol_feas": 1e-13, "max_threads": 1},
     "SCS": {"eps_abs": 1e-11, "eps_rel": 1e-11, "max_iters": 20_000},
 }
-POLISH_STEPS = 8
+POLISH_STEPS = 20
 
 
 def minimize(F: Array, y: Array, penalty: Penalty) -> tuple[Array, Array]:

@@ -92,8 +92,9 @@ def _follow(s: State, l1: Array, l2: Array, y_norm: float, path: Array) -> int:
         if p == 0 or l2[p] != l2[p - 1]:
             size = _restart(s, l2[p])
             _update_pull(s, size)
-        # A wide problem eases λ₁ down to its value, or the support would fill with wrong guesses.
-        level, last_error = inf if len(s.gathered) else 0.0, inf
+        # If many columns must stay out, λ₁ is eased down, or wrong guesses would fill the support.
+        level = inf if s.rows.shape[1] < 0.8 * len(s.x) else l1[p]
+        last_error = inf
         for _ in range(200 + 20 * len(s.members)):
             largest, noise = 0.0, EPS * y_norm
             for j in range(len(s.x)):
@@ -109,7 +110,7 @@ def _follow(s: State, l1: Array, l2: Array, y_norm: float, path: Array) -> int:
                 s.slack[i] = s.pull[j] - l2[p] * s.x[j] - level * s.signs[i]
                 error = max(error, abs(s.slack[i]) / (TOLERANCE * level + noise * s.norms[j]))
             settled = size == old and level == l1[p]
-            if settled and not 1 < error < last_error / 2:
+            if settled and not 1 < error < 0.999 * last_error:
                 break
             last_error = error if settled else inf
             size = _descend(s, old, size, level)

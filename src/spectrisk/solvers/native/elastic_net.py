@@ -7,15 +7,19 @@ from spectrisk.penalties import ElasticNet
 from spectrisk.solvers.certificates import MAX_GAP, duality_gap
 from spectrisk.solvers.native.active_set import active_set, capacity
 from spectrisk.solvers.native.descent import Descent
-from spectrisk.solvers.native.proximal import proximal_newton
+from spectrisk.solvers.native.proximal import proximal_path
 from spectrisk.solvers.native.screening import screened
 from spectrisk.solvers.newton import LeastSquares
+from spectrisk.solvers.paths import members
 from spectrisk.solvers.ridge import ridge
 
 # Up to this many entries of F, choosing among its columns costs more than it saves.
 SMALL = 100_000
 # With more values of λ₁ than this for each λ₂, an updated factor beats coordinate descent.
 SHORT = 3
+
+# The leading rows that a method has solved, their gaps, and a start for the next method.
+Progress = tuple[Array, Array, Array]
 
 
 def elastic_net_path(F: Array, y: Array, l1: Array, l2: Array) -> tuple[Array, Array]:
@@ -43,9 +47,6 @@ def elastic_net_path(F: Array, y: Array, l1: Array, l2: Array) -> tuple[Array, A
     return x, gap
 
 
-Progress = tuple[Array, Array, Array]
-
-
 def _by_active_set(F: Array, y: Array, l1: Array, l2: Array, start: Array) -> Progress:
     if F.size <= SMALL:
         x = active_set(F, y, l1, l2, start, capacity(*F.shape))
@@ -67,7 +68,5 @@ def _by_descent(F: Array, y: Array, l1: Array, l2: Array, start: Array) -> Progr
 
 
 def _by_proximal(F: Array, y: Array, l1: Array, l2: Array, start: Array) -> Progress:
-    data, x = LeastSquares(F, y), np.empty((len(l1), len(start)))
-    for i in range(len(l1)):
-        x[i] = start = proximal_newton(data, ElasticNet(l1[i], l2[i]), start)[0]
-    return x, duality_gap(F, y, x, l1, l2), start
+    x, _ = proximal_path(LeastSquares(F, y), members(ElasticNet(l1, l2)), start)
+    return x, duality_gap(F, y, x, l1, l2), x[-1]

@@ -11,61 +11,67 @@ from spectrisk.arrays import Array
 from spectrisk.penalties import Penalty
 from spectrisk.solvers.newton import TARGET, LeastSquares, polish, prox_slope
 
-ROUNDS = 40
+ROUNDS = 60
 NEWTON_STEPS = 50
-GROWTH = 10.0
-LONGEST_STEP = 1e10
+# Steps are in units of 1/‖column‖².
+FIRST_STEP, LONGEST_STEP = 10.0, 1e12
+# Below this residual, Newton's method on the problem itself is likely to finish at once.
+NEAR = 1e-4
 
 
-def proximal_path(F: Array, y: Array, penalties: list[Penalty]) -> tuple[Array, Array]:
+def proximal_path(
+    data: LeastSquares, penalties: list[Penalty], start: Array
+) -> tuple[Array, Array]:
     """A row of x and its fixed-point residual for each penalty, each started from the last."""
-    data, start = LeastSquares(F, y), np.zeros(F.shape[1])
     x, residuals = np.empty((len(penalties), len(start))), np.empty(len(penalties))
     for i, penalty in enumerate(penalties):
-        start, residuals[i] = proximal_newton(data, penalty, start)
+        start, residuals[i] = _minimize(data, penalty, start)
         x[i] = start
     return x, residuals
 
 
-def proximal_newton(data: LeastSquares, penalty: Penalty, x: Array) -> tuple[Array, float]:
-    """The best point found from x, and its fixed-point residual."""
-    best, least = x, np.inf
-    dual, length = data.y - data.F @ x, 10.0
+def _minimize(data: LeastSquares, penalty: Penalty, x: Array) -> tuple[Array, float]:
+    best, least = polish(data, penalty, x, 6 if x.any() else 0)
+    dual, length = data.y - data.F @ x, FIRST_STEP
     for _ in range(ROUNDS):
-        x, dual = _proximal_point(data, penalty, x, dual, length / data.norms**2)
-        residual = data.residual(x, penalty)
-        candidate = x
-        if TARGET < residual < 1e-6:
+        if least <= TARGET:
+            break
+        x, dual, steps = _proximal_point(data, penalty, x, dual, length / data.norms**2)
+        candidate, residual = x, data.residual(x, penalty)
+        if TARGET < residual < NEAR:
             candidate, residual = polish(data, penalty, x, 2)
         if residual < least:
             best, least = candidate, residual
-        if least <= TARGET:
-            break
-        length = min(length * GROWTH, LONGEST_STEP)
+        growth = 16 if steps <= 1 else 4 if steps <= 4 else 2
+        length = min(length * growth, LONGEST_STEP)
     return best, least
 
 
 def _proximal_point(
     data: LeastSquares, penalty: Penalty, centre: Array, dual: Array, step: Array
-) -> tuple[Array, Array]:
-    """One round: the dual point is optimal when it equals the residual of the x that it implies."""
+) -> tuple[Array, Array, int]:
+    """One round: x, the dual point, and the number of Newton steps that they took.
+
+    The dual point is optimal when it equals the residual of the x that it implies.
+    """
     F, y = data.F, data.y
     v = centre + step * (dual @ F)
     x = penalty.prox(v, step)
-    for _ in range(NEWTON_STEPS):
+    for steps in range(NEWTON_STEPS):
         ascent = y - F @ x - dual
-        if ascent @ ascent <= 0.25 * np.sum((x - centre) ** 2 / step):
-            break
+        if ascent @ ascent <= np.sum((x - centre) ** 2 / step) / 4:
+            return x, dual, steps
         direction = data.dual_system(step * prox_slope(penalty, v, step), ascent)
         pull, rise = direction @ F, ascent @ direction
         if not rise > 1e-30 * (y @ y):
-            break
-        t, start = 1.0, x
-        for _ in range(30):
+            return x, dual, steps
+        # The search uses slopes only: differences of values would drown in rounding.
+        t, previous = 1.0, x
+        while True:
             x = penalty.prox(v + t * step * pull, step)
-            slope = rise - t * (direction @ direction) - (x - start) @ pull
-            if slope >= -0.1 * rise:
+            slope = rise - t * (direction @ direction) - (x - previous) @ pull
+            if not slope < -0.3 * rise or t < 1e-15:
                 break
             t *= max(rise / (rise - slope), 0.3)
         v, dual = v + t * step * pull, dual + t * direction
-    return x, dual
+    return x, dual, NEWTON_STEPS

@@ -20,6 +20,8 @@ def strongest(strength: Array, count: int) -> NDArray[np.intp]:
 def screened(F: Array, y: Array, l1: Array, l2: Array, start: Array) -> Array:
     """As `active_set`, on a set of columns that grows until no other one wants to enter."""
     M, N = F.shape
+    if np.count_nonzero(start) > M:  # Thinning it out would take longer than starting afresh.
+        start = np.zeros(N)
     path, solved, chosen = np.zeros((len(l1), N)), 0, start != 0
     strength = np.abs(residuals(F, y, start) @ F) / l1.min()
     if N < 4 * M and np.count_nonzero(strength > 1) > 0.75 * N:
