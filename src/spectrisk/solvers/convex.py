@@ -6,6 +6,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy.linalg import qr
 from scipy.sparse import csc_array
 
 from spectrisk.arrays import Array
@@ -60,7 +61,7 @@ def _as_lasso(F: Array, y: Array, l2: float) -> tuple[Array, Array]:
     N = F.shape[1]
     if l2:
         F, y = np.vstack([F, np.sqrt(l2) * np.eye(N)]), np.concatenate([y, np.zeros(N)])
-    triangle = np.linalg.qr(np.column_stack([F, y]), mode="r")[:N]
+    triangle = qr(np.column_stack([F, y]), mode="raw", check_finite=False)[1][:N]
     return triangle[:, :N], triangle[:, N]
 
 
@@ -93,7 +94,7 @@ def _primal_solutions(data: LeastSquares, penalty: Penalty) -> Iterator[tuple[Ar
 
     These answers are good to a few digits and have no exact zeros, until they are polished.
     """
-    size = np.linalg.norm(data.y) or 1.0
+    size = float(np.linalg.norm(data.y)) or 1.0
     z = cp.Variable(len(data.norms))
     value, constraints = penalty.expression(cp, cp.multiply(size / data.norms, z))
     loss = cp.sum_squares(data.y / size - (data.F / data.norms) @ z) / 2
@@ -105,4 +106,6 @@ def _primal_solutions(data: LeastSquares, penalty: Penalty) -> Iterator[tuple[Ar
         except cp.SolverError:
             continue
         if z.value is not None:
-            yield polish(data, penalty, z.value * size / data.norms, POLISH_STEPS)
+            yield polish(
+                data, penalty, np.asarray(z.value, float) * size / data.norms, POLISH_STEPS
+            )

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrisk.arrays import Array
-from spectrisk.solvers.certificates import EPS
+from spectrisk.solvers.certificates import EPS, residuals
 from spectrisk.solvers.native import cholesky
 from spectrisk.solvers.native.compiled import PLAIN, TRANSPOSED, daxpy, dgemm, dgemv, helper, kernel
 
@@ -27,11 +27,14 @@ EASING = 0.3
 class State(NamedTuple):
     """The problem and the kernel's memory."""
 
-    # By coordinate. `rows` and `target` are FᵀF and Fᵀy, or Fᵀ and y if F is wide.
+    # By coordinate. With r = y − F start, `rows` and `target` are FᵀF and Fᵀr, or Fᵀ and r if F
+    # is wide. Pulls come from `shift` = x − start, so a second call refines the first one's answer.
     rows: Array
     target: Array
     norms: Array
     x: Array
+    start: Array
+    shift: Array
     pull: Array  # Fᵀ(y − Fx)
     # By position in the factor.
     members: NDArray[np.intp]
@@ -56,18 +59,20 @@ def capacity(M: int, N: int) -> int:
 def active_set(F: Array, y: Array, l1: Array, l2: Array, start: Array, room: int) -> Array:
     """Solutions for the leading penalties of a path: all, unless the support outgrows `room`."""
     M, N = F.shape
-    room = min(room, N)
+    room, residual = min(room, N), residuals(F, y, start)
     if M >= N:
-        rows, target = F.T @ F, y @ F
+        rows, target = F.T @ F, residual @ F
         norms = np.sqrt(rows.diagonal())
     else:
-        rows, target = np.array(F.T, order="C"), y.copy()
+        rows, target = np.array(F.T, order="C"), residual
         norms = np.sqrt(np.vecdot(rows, rows))
     state = State(
         rows=rows,
         target=target,
         norms=norms,
         x=start.copy(),
+        start=start.copy(),
+        shift=np.zeros(N),
         pull=np.empty(N),
         members=np.empty(room, np.intp),
         signs=np.empty(room),
@@ -82,24 +87,24 @@ def active_set(F: Array, y: Array, l1: Array, l2: Array, start: Array, room: int
         status=np.empty(1, np.int32),
     )
     path = np.empty((len(l1), N))
-    return path[: _follow(state, l1, l2, np.sqrt(y @ y), path)]
+    return path[: _follow(state, l1, l2, np.sqrt(residual @ residual), path)]
 
 
 @kernel
-def _follow(s: State, l1: Array, l2: Array, y_norm: float, path: Array) -> int:
+def _follow(s: State, l1: Array, l2: Array, misfit: float, path: Array) -> int:
     size = 0
     for p in range(len(l1)):
         if p == 0 or l2[p] != l2[p - 1]:
             size = _restart(s, l2[p])
-            _update_pull(s, size)
+            _update_pull(s)
         # If many columns must stay out, λ₁ is eased down, or wrong guesses would fill the support.
         level = inf if s.rows.shape[1] < 0.8 * len(s.x) else l1[p]
         last_error = inf
         for _ in range(200 + 20 * len(s.members)):
-            largest, noise = 0.0, EPS * y_norm
+            largest, noise = 0.0, EPS * misfit
             for j in range(len(s.x)):
                 largest = max(largest, abs(s.pull[j] - l2[p] * s.x[j]))
-                noise += EPS * s.norms[j] * abs(s.x[j])
+                noise += EPS * s.norms[j] * abs(s.shift[j])
             level = max(l1[p], min(level, EASING * largest))
             old, size = size, _admit(s, size, level, l2[p], noise)
             if size < 0:
@@ -114,7 +119,7 @@ def _follow(s: State, l1: Array, l2: Array, y_norm: float, path: Array) -> int:
                 break
             last_error = error if settled else inf
             size = _descend(s, old, size, level)
-            _update_pull(s, size)
+            _update_pull(s)
         for j in range(len(s.x)):
             path[p, j] = s.x[j]
     return len(l1)
@@ -130,18 +135,19 @@ def _restart(s: State, l2: float) -> int:
             count += 1
     size = _extend(s, np.intp(0), count, l2)
     for j in range(s.members[size - 1] + 1 if size else 0, len(s.x)):
-        s.x[j] = 0.0
+        s.x[j], s.shift[j] = 0.0, -s.start[j]
     return size
 
 
 @helper
-def _update_pull(s: State, size: int) -> None:
+def _update_pull(s: State) -> None:
     N, width = s.rows.shape
     rest = s.pull if width == N else s.spare
     for j in range(width):
         rest[j] = s.target[j]
-    for i in range(size):
-        daxpy((width, -s.x[s.members[i]], s.rows[s.members[i]], 1, rest, 1))
+    for j in range(N):
+        if s.shift[j] != 0:
+            daxpy((width, -s.shift[j], s.rows[j], 1, rest, 1))
     if width < N:
         dgemv((TRANSPOSED, width, N, 1.0, s.rows, width, rest, 1, 0.0, s.pull, 1))
 
@@ -238,7 +244,8 @@ def _descend(s: State, old: int, size: int, l1: float) -> int:
         flipped = False
         for i in range(size):
             j = s.members[i]
-            s.x[j] = 0.0 if i == blocker else s.x[j] + t * s.direction[i]
+            s.shift[j] = -s.start[j] if i == blocker else s.shift[j] + t * s.direction[i]
+            s.x[j] = s.start[j] + s.shift[j]
             s.slack[i] *= 1 - t
             s.half[i] *= 1 - t
             if s.signs[i] * s.x[j] < 0:

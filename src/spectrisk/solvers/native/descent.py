@@ -56,7 +56,7 @@ class Descent:
         strength[self.members] = 0
         missing = np.count_nonzero(strength > 1)
         if missing:
-            new = strongest(strength, max(len(F) // 2, 2 * np.count_nonzero(self.x)))
+            new = strongest(strength, max(len(F) // 2, 2 * int(np.count_nonzero(self.x))))
             if F.flags.c_contiguous:
                 frozen = F.view()
                 frozen.flags.writeable = False  # One signature, whether or not F is writable.
@@ -65,7 +65,7 @@ class Descent:
                 self.columns[held : held + len(new)] = F.T[new]
             _normalize(self.columns[held : held + len(new)], self.norms[held:])
             self.members = np.concatenate([self.members, new])
-        return missing <= held // 20
+        return int(missing) <= held // 20
 
     @np.errstate(all="ignore")
     def _correct(self, l1: Array, l2: Array, reduction: float) -> bool:

@@ -17,6 +17,8 @@ from spectrisk.solvers.ridge import ridge
 SMALL = 100_000
 # With more values of λ₁ than this for each λ₂, an updated factor beats coordinate descent.
 SHORT = 3
+# If rounding spoils an answer of the active-set method, it starts again from that answer.
+ATTEMPTS = 4
 
 # The leading rows that a method has solved, their gaps, and a start for the next method.
 Progress = tuple[Array, Array, Array]
@@ -48,13 +50,22 @@ def elastic_net_path(F: Array, y: Array, l1: Array, l2: Array) -> tuple[Array, A
 
 
 def _by_active_set(F: Array, y: Array, l1: Array, l2: Array, start: Array) -> Progress:
-    if F.size <= SMALL:
-        x = active_set(F, y, l1, l2, start, capacity(*F.shape))
-    else:
-        x = screened(F, y, l1, l2, start)
-    gap = duality_gap(F, y, x, l1[: len(x)], l2[: len(x)])
-    count = np.argmin(np.append(gap <= MAX_GAP, False))
-    return x[:count], gap[:count], x[count - 1] if count else start
+    x, gap = np.empty((len(l1), len(start))), np.empty(len(l1))
+    solved = attempts = 0
+    while attempts < ATTEMPTS:
+        if F.size <= SMALL:
+            found = active_set(F, y, l1[solved:], l2[solved:], start, capacity(*F.shape))
+        else:
+            found = screened(F, y, l1[solved:], l2[solved:], start)
+        rows = slice(solved, solved + len(found))
+        x[rows], gap[rows] = found, duality_gap(F, y, found, l1[rows], l2[rows])
+        missed = np.flatnonzero(~(gap[rows] <= MAX_GAP))
+        if not len(missed):
+            solved = rows.stop
+            break
+        solved += int(missed[0])
+        start, attempts = x[solved].copy(), 1 if missed[0] else attempts + 1
+    return x[:solved], gap[:solved], x[solved - 1] if solved else start
 
 
 def _by_descent(F: Array, y: Array, l1: Array, l2: Array, start: Array) -> Progress:

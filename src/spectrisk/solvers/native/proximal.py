@@ -62,7 +62,7 @@ def _proximal_point(
         if ascent @ ascent <= np.sum((x - centre) ** 2 / step) / 4:
             return x, dual, steps
         direction = data.dual_system(step * prox_slope(penalty, v, step), ascent)
-        pull, rise = direction @ F, ascent @ direction
+        pull, rise = direction @ F, float(ascent @ direction)
         if not rise > 1e-30 * (y @ y):
             return x, dual, steps
         # The search uses slopes only: differences of values would drown in rounding.
@@ -72,6 +72,6 @@ def _proximal_point(
             slope = rise - t * (direction @ direction) - (x - previous) @ pull
             if not slope < -0.3 * rise or t < 1e-15:
                 break
-            t *= max(rise / (rise - slope), 0.3)
+            t *= max(rise / (rise - float(slope)), 0.3)
         v, dual = v + t * step * pull, dual + t * direction
     return x, dual, NEWTON_STEPS
