@@ -1,0 +1,1 @@
+"""Numerical differentiation as inverse learning, and the two quantities that it estimates."""

@@ -1,0 +1,1 @@
+"""Both errors against the sample size, beside the theorem's rates."""

@@ -1,0 +1,1 @@
+"""The rules for choosing λ, side by side against the oracle in both norms."""
