@@ -1,4 +1,4 @@
-"""Reproduce the figures, and give a verdict on each claim. docs/architecture.md is the map."""
+# Reproduce the figures, and give a verdict on each claim. docs/architecture.md is the map.
 
 import os
 

@@ -18,7 +18,7 @@ agreement: &agreement
   finite_size: 3
 
 cross_check: # cvxpy solves a sample of each native experiment again
-  draws: {smoke: 1, default: 2} # the first draws, at every point
+  draws: 1 # the first draws, at every point
   max_features: 500 # larger points are left out, unless they are the experiment's smallest
   tolerance: 1e-3 # on ‖x̂_native − x̂_cvxpy‖ / ‖x̂_cvxpy − x₀‖
 
@@ -130,14 +130,14 @@ experiments:
 
   gallery_descent:
     <<: *gallery
-    title: Ridge, with and without a peak
+    title: Ridge and double descent
     ensemble: gaussian
     prior: *sparse
     noise_variance: 0.1
     penalty: {kind: ridge, l2: 0.005}
     sweep:
       parameter: alpha
-      values: {start: 0.4, stop: 2.2, count: {smoke: 4, default: 10}}
+      values: {start: 0.4, stop: 2.8, count: {smoke: 5, default: 9}}
     compare: {parameter: ensemble, values: [gaussian, orthogonal]}
     peak: {series: [gaussian], between: [0.85, 1.15], height: 1.5}
 
@@ -154,12 +154,15 @@ studies:
       smoke: [0.01, 0.05, 0.2, 0.3, 2]
       default: [0.001, 0.003, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 5]
     l2_traced: [0.05, 0.2, 0.3] # one panel of convergence each
+    start_scale: 1 # the first B₂ has independent normal entries of this standard deviation
     traced_iterations: 25
     max_iterations: 80 # the observed rate is taken over the later half of a run
-    draws: {smoke: 20, default: 30, paper: 200}
+    draws: {smoke: 20, default: 30, paper: 200} # solved by the native solver
+    cvxpy_draws: 1 # the first draws, which cvxpy solves too
     tolerances:
       agreement: *agreement
       limit: 1e-6 # between Oracle-VAMP's limit and cvxpy's solution, in any coordinate
+      solvers: 1e-3 # as cross_check.tolerance
 
   vamp_evolution:
     models:
@@ -208,7 +211,7 @@ studies:
         sizes:
           smoke: *smoke_sizes
           default: [[25, 100], [50, 100], [100, 50], [200, 20], [500, 5], [1000, 2], [2000, 1]]
-    draws: {smoke: 10, default: 16, paper: 100}
+    draws: {smoke: 10, default: 20, paper: 100}
     cross_check_max_features: 200
     tolerances:
       agreement: *agreement

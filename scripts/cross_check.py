@@ -5,7 +5,7 @@ import json
 from spectrisk.experiments.model import Model, grouped
 from spectrisk.experiments.streams import Streams
 from spectrisk.experiments.sweep.draws import draw
-from spectrisk.experiments.sweep.solves import disagreement
+from spectrisk.experiments.sweep.solves import cross_check
 from spectrisk.outputs import atomic
 from spectrisk.pipeline.jobs import logged
 
@@ -16,7 +16,7 @@ with logged(snakemake):
         largest = max(params.max_features, min(group.problem.shape()[1] for group in groups))
         streams = [Streams(params.seed, name, index) for index in range(params.draws)]
         worst[name] = max(
-            disagreement(group, draw(group.problem, streams))
+            cross_check(group, draw(group.problem, streams))
             for group in groups
             if group.problem.shape()[1] <= largest
         )

@@ -97,6 +97,6 @@ def condensed(values: Array, weights: Array) -> tuple[Array, Array]:
     basis = chebyshev.chebvander(2 * (position - panel) - 1, _CHEBYSHEV_NODES - 1)
     moments = [np.bincount(panel, weights * column, panels) for column in basis.T]
     nodes = chebyshev.chebpts1(_CHEBYSHEV_NODES)
-    moved = np.linalg.solve(chebyshev.chebvander(nodes, _CHEBYSHEV_NODES - 1).T, moments)
+    moved: Values = np.linalg.solve(chebyshev.chebvander(nodes, _CHEBYSHEV_NODES - 1).T, moments)
     position = np.arange(panels) + (nodes[:, None] + 1) / 2
     return np.exp(logs.min() + position * span / panels).ravel(), moved.ravel()

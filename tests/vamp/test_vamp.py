@@ -96,7 +96,7 @@ def test_oracle_vamp_converges_or_diverges_as_the_ridge_term_decides():
 
     def oracle(l2):
         p = sr.predict(design, SPARSE, penalties.ElasticNet(0.1, l2), 0.01)
-        return vamp.oracle(F, y, p.penalty, p.A1, p.A2)
+        return vamp.oracle(F, y, p.penalty, p.A1, p.A2, start=10)
 
     exact = sr.solve(F, y, penalties.ElasticNet(0.1, 1), solver="cvxpy").x
     np.testing.assert_allclose(oracle(1).x, exact, atol=1e-7)

@@ -1,4 +1,4 @@
-"""The validated config, and what the rules work out from it."""
+# The validated config, and what the rules work out from it.
 
 import os
 import shlex
@@ -20,7 +20,7 @@ from spectrisk.experiments.sweep.settings import Experiment, Plan
 from spectrisk.pipeline import batches, committed
 from spectrisk.pipeline.config import load
 from spectrisk.pipeline.report import caption, provenance
-from spectrisk.pipeline.sources import sources
+from spectrisk.pipeline.sources import digest, sources
 
 try:
     CONFIG = load(config)
@@ -38,6 +38,7 @@ WORK = f"results/{CONFIG.scale}"
 FORMATS = ("pdf", "png", "csv")
 ENVIRONMENT = str(ROOT / "envs/environment.yaml")
 STYLE = str(ROOT / "workflow/paper.mplstyle")
+COMPILED = f"{WORK}/native.compiled"
 BACK_ENDS = {"cvxpy": "spectrisk.solvers.convex", "native": "spectrisk.solvers.native"}
 # Unlike Snakemake's own lock, this one ends with its process, so a killed run can just be repeated.
 LOCK = FileLock(".snakemake/run.lock", blocking=False)
@@ -58,15 +59,20 @@ onstart:
 
 
 @cache
-def code(script, *modules, solver=None):
-    """The library files behind a script, less the back end that `solver` does not use."""
-    unused = tuple(module for name, module in BACK_ENDS.items() if solver not in (None, name))
-    return sources(ROOT / "scripts" / script, *modules, skip=unused)
+def code(script, *modules, skip=()):
+    """A digest of a script and the library behind it. As a param, it reruns what an edit affects."""
+    path = ROOT / "scripts" / script
+    return digest([path, *sources(path, *modules, skip=skip)])
 
 
-def compiled(files):
-    """Jobs that may call the native solver wait until one job has compiled it."""
-    return [f"{WORK}/native.compiled"] if set(files) >= set(code("compile.py", solver="native")) else []
+def may_solve_natively(module):
+    return set(sources(BACK_ENDS["native"])) <= set(sources(module))
+
+
+def unused(experiment):
+    """The modules that drawing and solving an experiment never load."""
+    reader = [] if user_files(experiment) else ["spectrisk.tables"]
+    return (*reader, *(module for name, module in BACK_ENDS.items() if name != experiment.solver))
 
 
 @cache
@@ -112,7 +118,8 @@ def panels(figure, section):
 
 def sweep_draws(figure):
     return {
-        name: batch_files(name, f"{WORK}/draws/{name}/{e.solver}") for name, e in SWEEPS[figure].items()
+        name: batch_files(name, f"{WORK}/draws/{name}/{e.solver}")
+        for name, e in SWEEPS[figure].items()
     }
 
 

@@ -1,4 +1,4 @@
-"""From the figures to a verdict."""
+# From the figures to a verdict.
 
 
 localrules:
@@ -11,7 +11,6 @@ localrules:
 
 rule claims:
     input:
-        code("claims.py"),
         claims=expand(f"{WORK}/claims/{{figure}}.csv", figure=FIGURES),
     output:
         table=report("results/claims.csv", category="Claims", labels={"table": "claims"}),
@@ -24,6 +23,7 @@ rule claims:
     conda:
         ENVIRONMENT
     params:
+        code=code("claims.py"),
         runs=[RUNS[figure] for figure in FIGURES],
         provenance=provenance(CONFIG.seed, CONFIG.scale, ROOT),
     script:

@@ -1,14 +1,15 @@
-"""The figures that are not sweeps: each study measures batches of draws, then plots them."""
+# The figures that are not sweeps: each study measures batches of draws, then plots them.
+
+NOT_MEASURING = ("spectrisk.estimators.lepskii.plot", "spectrisk.estimators.replica.plot")
 
 for figure, study in STUDIES.items():
-    measuring = code("measure.py", f"spectrisk.studies.{study}.measure")
+    measuring = f"spectrisk.studies.{study}.measure"
 
     rule:
         name:
             f"run_{study}"
         input:
-            measuring,
-            compiled(measuring),
+            COMPILED if may_solve_natively(measuring) else [],
         output:
             f"{WORK}/draws/{{experiment}}/{{batch}}.csv",
         log:
@@ -23,6 +24,7 @@ for figure, study in STUDIES.items():
             runtime=minutes,
         params:
             seed=CONFIG.seed,
+            code=code("measure.py", measuring, skip=NOT_MEASURING),
             settings=CONFIG.studies[study].model_dump(exclude={"draws", "tolerances"}),
         script:
             "../../scripts/measure.py"
@@ -31,7 +33,6 @@ for figure, study in STUDIES.items():
         name:
             f"plot_{figure}"
         input:
-            code("plot_study.py", f"spectrisk.studies.{study}.figure"),
             draws=batch_files(study, f"{WORK}/draws/{study}"),
             style=STYLE,
         output:
@@ -45,6 +46,7 @@ for figure, study in STUDIES.items():
             mem_mb=table_memory,
             runtime=10,
         params:
+            code=code("plot_study.py", f"spectrisk.studies.{study}.figure"),
             study=study,
             settings=CONFIG.studies[study].model_dump(),
             stamp=stamp(figure),

@@ -1,14 +1,11 @@
-"""Theory against simulation: Figure 1, the gallery, and any experiment in a user's config.
-
-Each job has one thread, since BLAS rounds differently on two and --cores must not change a number.
-"""
+# Theory against simulation: Figure 1, the gallery, and any experiment in a user's config.
+#
+# Each job has one thread, since BLAS rounds differently on two and --cores must not change a number.
 
 
 rule compile:
-    input:
-        code("compile.py", solver="native"),
     output:
-        touch(f"{WORK}/native.compiled"),
+        touch(COMPILED),
     log:
         f"{WORK}/logs/compile.log",
     priority: 3
@@ -18,16 +15,17 @@ rule compile:
     resources:
         mem_mb=1500,
         runtime=10,
+    params:
+        code=code("compile.py", skip=(BACK_ENDS["cvxpy"],)),
     script:
         "../../scripts/compile.py"
 
 
 rule generate:
     input:
-        code("generate.py"),
         lambda w: user_files(experiment(w)),
         # Waiting here, not in `solve`, keeps matrices from piling up meanwhile.
-        lambda w: compiled(code("solve.py", solver=w.solver)),
+        lambda w: COMPILED if w.solver == "native" else [],
     output:
         temp(f"{WORK}/matrices/{{experiment}}/{{solver}}/{{batch}}.npz"),
     log:
@@ -40,6 +38,7 @@ rule generate:
         runtime=minutes,
     params:
         seed=CONFIG.seed,
+        code=lambda w: code("generate.py", skip=unused(experiment(w))),
         problems=lambda w: [group.problem.model_dump() for group in experiment(w).groups],
     script:
         "../../scripts/generate.py"
@@ -47,7 +46,6 @@ rule generate:
 
 rule solve:
     input:
-        lambda w: code("solve.py", solver=w.solver),
         lambda w: user_files(experiment(w)),
         matrices=rules.generate.output,
     output:
@@ -63,6 +61,7 @@ rule solve:
         runtime=minutes,
     params:
         seed=CONFIG.seed,
+        code=lambda w: code("solve.py", skip=unused(experiment(w))),
         models=lambda w: models(experiment(w)),
     script:
         "../../scripts/solve.py"
@@ -70,8 +69,7 @@ rule solve:
 
 rule cross_check:
     input:
-        code("cross_check.py"),
-        compiled(code("cross_check.py")),
+        COMPILED,
         lambda w: user_files(*SWEEPS[w.figure].values()),
     output:
         f"{WORK}/cross_checks/{{figure}}.json",
@@ -88,19 +86,16 @@ rule cross_check:
         ),
     params:
         seed=CONFIG.seed,
+        code=code("cross_check.py"),
         draws=CONFIG.cross_check.draws,
         max_features=CONFIG.cross_check.max_features,
-        models=lambda w: {
-            name: models(e)
-            for name, e in native_panels(w.figure).items()
-        },
+        models=lambda w: {name: models(e) for name, e in native_panels(w.figure).items()},
     script:
         "../../scripts/cross_check.py"
 
 
 rule formula:
     input:
-        code("formula.py"),
         lambda w: user_files(*SWEEPS[w.figure].values()),
     output:
         f"{WORK}/formula/{{figure}}.csv",
@@ -114,6 +109,7 @@ rule formula:
         mem_mb=lambda w: max(1000 + batches.memory_mb(cost(name), 0) for name in SWEEPS[w.figure]),
         runtime=lambda w: 10 * len(SWEEPS[w.figure]),
     params:
+        code=code("formula.py"),
         plans=lambda w: panels(w.figure, Plan),
     script:
         "../../scripts/formula.py"
@@ -125,10 +121,11 @@ for figure in SWEEPS:
         name:
             f"plot_{figure}"
         input:
-            code("plot_sweep.py"),
             **{f"draws_{k}": files for k, files in enumerate(sweep_draws(figure).values())},
             formula=expand(rules.formula.output, figure=figure),
-            cross_check=expand(rules.cross_check.output, figure=figure) if native_panels(figure) else [],
+            cross_check=(
+                expand(rules.cross_check.output, figure=figure) if native_panels(figure) else []
+            ),
             style=STYLE,
         output:
             **figure_outputs(figure),
@@ -141,6 +138,7 @@ for figure in SWEEPS:
             mem_mb=table_memory,
             runtime=10,
         params:
+            code=code("plot_sweep.py"),
             experiments=panels(figure, Experiment),
             agreement=CONFIG.agreement.model_dump(),
             solver_tolerance=CONFIG.cross_check.tolerance,

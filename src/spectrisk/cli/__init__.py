@@ -1,5 +1,6 @@
 """The `spectrisk` command. Each subcommand is a module with `configure(parser)` and `run(args)`."""
 
+import os
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
@@ -32,6 +33,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(further)}")
     try:
         return module.run(args)
-    except (ValueError, OSError, ConvergenceError) as error:
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (ValueError, OSError, MemoryError, ConvergenceError) as error:
         print(f"spectrisk {args.command}: {error}", file=sys.stderr)
         return 1

@@ -91,7 +91,7 @@ def _class(role: str, base: type, kind: str) -> type:
     return kinds[kind]
 
 
-def _family(base: type) -> Iterator[type]:
+def _family(base: Any) -> Iterator[type]:
     yield base
     for child in base.__subclasses__():
         yield from _family(child)

@@ -58,7 +58,7 @@ def summary(claims: list[dict[str, Any]], provenance: dict[str, object]) -> str:
     )
 
 
-def _table(header: list[str], rows: list[list[object]]) -> str:
+def _table(header: list[Any], rows: list[list[Any]]) -> str:
     lines = [".. list-table::", "   :header-rows: 1", ""]
     for row in [header, *rows]:
         lines += [f"   {'*' if k == 0 else ' '} - {_escaped(cell)}" for k, cell in enumerate(row)]

@@ -3,12 +3,13 @@
 import ast
 from collections.abc import Iterator
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
 
 
-def sources(*starts: Path | str, skip: tuple[str, ...] = ()) -> list[str]:
+def sources(*starts: Path | str, skip: tuple[str, ...] = ()) -> list[Path]:
     """The files of the package that these scripts or modules import, directly or not.
 
     `skip` names modules that are imported only on demand, by a demand that the job never makes.
@@ -18,10 +19,15 @@ def sources(*starts: Path | str, skip: tuple[str, ...] = ()) -> list[str]:
     while pending:
         module = pending.pop()
         if module not in seen and not module.startswith(skip) and (file := _file(module)):
-            files.append(str(file))
+            files.append(file)
             pending += [module.rpartition(".")[0], *_imports(file)]
         seen.add(module)
     return sorted(files)
+
+
+def digest(files: list[Path]) -> str:
+    """Changes when one of the files does, wherever they are and whatever their dates."""
+    return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
 @cache

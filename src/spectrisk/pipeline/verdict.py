@@ -10,9 +10,7 @@ def require_passed(claims_file: str, other_faults: Sequence[str] = ()) -> None:
     with Path(claims_file).open(encoding="utf-8", newline="") as file:
         claims = list(csv.DictReader(file))
     failed = [
-        "{figure}: FAILED {claim}: {measured}, not {relation} {tolerance}".format(
-            **row
-        )
+        "{figure}: FAILED {claim}: {measured}, not {relation} {tolerance}".format(**row)
         for row in claims
         if row["passed"] != "True"
     ]

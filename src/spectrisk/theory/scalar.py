@@ -112,7 +112,7 @@ def _by_quadrature(
     means = prior.means[component]
     row, u, weights, r, x = gaussian_panels(prox, means, sigma.ravel())
 
-    def integral(*factors: Array) -> Array:
+    def integral(*factors: Array) -> Values:
         panels = np.einsum("pn,pn,pn->p", weights, *factors)
         return np.bincount(row, panels, sigma.size).reshape(sigma.shape)
 

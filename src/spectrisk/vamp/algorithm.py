@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectrisk.arrays import Array, Values, bounded, regression_data
+from spectrisk.arrays import Array, Values, bounded, finite, regression_data
 from spectrisk.errors import ConvergenceError
 from spectrisk.penalties import Penalty
 from spectrisk.spectrum import Spectrum
@@ -63,7 +63,7 @@ def run(
     """
     if not 0 <= damping < 1:
         raise ValueError(f"damping must be at least 0 and less than 1, got {damping}")
-    return _iterate(F, y, penalty, None, damping, max_iterations, tolerance, history)
+    return _iterate(F, y, penalty, None, 0.0, damping, max_iterations, tolerance, history)
 
 
 def oracle(
@@ -73,13 +73,14 @@ def oracle(
     A1: float,
     A2: float,
     *,
+    start: ArrayLike = 0.0,
     max_iterations: int = 1000,
     tolerance: float = 1e-9,
     history: bool = False,
 ) -> Result:
-    """Oracle-VAMP: `run` with A₁, A₂ and V = 1/(A₁ + A₂) frozen, at the values of `predict`."""
+    """Oracle-VAMP: `run` from r₂ = `start`, with A₁ and A₂ frozen at the values of `predict`."""
     frozen = bounded("A1", A1, strict=True), bounded("A2", A2, strict=True)
-    return _iterate(F, y, penalty, frozen, 0.0, max_iterations, tolerance, history)
+    return _iterate(F, y, penalty, frozen, start, 0.0, max_iterations, tolerance, history)
 
 
 def _iterate(
@@ -87,6 +88,7 @@ def _iterate(
     y: ArrayLike,
     penalty: Penalty,
     frozen: tuple[float, float] | None,
+    start: ArrayLike,
     damping: float,
     max_iterations: int,
     tolerance: float,
@@ -108,7 +110,8 @@ def _iterate(
         return ((target - eigenvalues * (Vt @ r2)) / (eigenvalues + A2)) @ Vt
 
     rows: list[tuple[Values, ...]] = []
-    r2, A2 = np.zeros(n), frozen[1] if frozen else spectrum.mean
+    r2 = np.zeros(n) + finite("start", start)
+    A2 = frozen[1] if frozen else spectrum.mean
     shift = correction(r2, A2)
     converged, verdict = False, "did not converge in"
     for iteration in range(1, max_iterations + 1):  # noqa: B007

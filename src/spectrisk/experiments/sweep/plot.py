@@ -48,15 +48,20 @@ def _draw_panel(main: Axes, strip: Axes, panel: Panel) -> None:
             Line2D([], [], label=_name(experiment, series), **points(index) | line(index))
         )
     if table.exempt.any():
-        hollow = {"marker": "o", "color": "0.3", "markerfacecolor": "white", "linestyle": "none"}
-        handles.append(Line2D([], [], label="median, 10–90%", **hollow))  # type: ignore[arg-type]
-    main.legend(handles=handles)
+        hollow: dict[str, Any] = {
+            "marker": "o",
+            "color": "0.3",
+            "markerfacecolor": "white",
+            "linestyle": "none",
+        }
+        handles.append(Line2D([], [], label="median, 10–90%", **hollow))
+    main.legend(handles=handles, handlelength=1.6, handletextpad=0.4, borderaxespad=0.1)
     if table.theory.min() > 0 and table.theory.max() > 12 * table.theory.min():
         main.set_yscale("log")
     main.set(ylabel=label(experiment.quantity), xscale="log" if experiment.sweep.log else "linear")
     main.tick_params(labelbottom=False, which="both")
     strip.axhline(0, color="0.4", linewidth=0.5)
-    strip.set(xlabel=label(experiment.sweep.parameter), ylabel="(sim. − th.)\n/ s.e.")
+    strip.set(xlabel=label(experiment.sweep.parameter), ylabel="gap / s.e.")
 
 
 def _draw_series(main: Axes, strip: Axes, rows: pd.DataFrame, style: dict[str, Any]) -> None:
@@ -64,7 +69,7 @@ def _draw_series(main: Axes, strip: Axes, rows: pd.DataFrame, style: dict[str, A
     stderr = rows.stderr.where(rows.stderr > 0)
     rows = rows.assign(z=(rows["mean"] - rows.theory) / stderr)
     judged, exempt = rows[~rows.exempt], rows[rows.exempt]
-    hollow = style | {"markerfacecolor": "white"}
+    hollow: dict[str, Any] = style | {"markerfacecolor": "white"}
     main.errorbar(judged.x, judged["mean"], judged.stderr, elinewidth=0.7, **style)
     spread = np.abs(exempt[["q10", "q90"]].to_numpy().T - exempt["median"].to_numpy())
     main.errorbar(exempt.x, exempt["median"], spread, elinewidth=0.7, **hollow)

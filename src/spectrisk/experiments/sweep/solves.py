@@ -46,10 +46,16 @@ def measure(group: Group, draws: Draws, solver: str, first_draw: int) -> dict[st
     return {name: np.broadcast_to(values, x.shape[:2]).ravel() for name, values in table.items()}
 
 
-def disagreement(group: Group, draws: Draws) -> float:
-    """The largest ‖x̂_native − x̂_cvxpy‖ over ‖x̂_cvxpy − x₀‖, the error that the figure shows."""
+def cross_check(group: Group, draws: Draws) -> float:
+    """The `disagreement` of the two solvers on these draws."""
     (native, _), (checked, _) = (solutions(group, draws, name) for name in ("native", "cvxpy"))
-    error = np.linalg.norm(checked - draws.x0[:, None], axis=-1)
-    floor = 1e-4 * np.linalg.norm(draws.x0, axis=-1, keepdims=True)  # for exact recovery
-    scale = np.maximum(error, floor) + np.finfo(float).tiny
-    return float((np.linalg.norm(native - checked, axis=-1) / scale).max())
+    return disagreement(native, checked, draws.x0[:, None])
+
+
+def disagreement(x: Array, checked: Array, x0: Array) -> float:
+    """The largest ‖x − checked‖ over ‖checked − x₀‖, which is the error that a figure shows."""
+    difference, error, signal = (
+        np.linalg.norm(v, axis=-1) for v in (x - checked, checked - x0, x0)
+    )
+    floor = 1e-4 * signal + np.finfo(float).tiny  # for exact recovery
+    return float((difference / np.maximum(error, floor)).max())

@@ -96,5 +96,6 @@ def draw(settings: Settings, table: pd.DataFrame) -> Figure:
         ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     for ax in (bias, peak, typical):
         ax.set_xlabel("$N$")
-        ax.legend()
+        ax.legend(loc="lower left" if ax is typical else "upper right", handletextpad=0.3)
+    typical.set_ylim(bottom=guide.min() / 2)
     return figure

@@ -21,8 +21,6 @@ def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
             ]
             mse = solves.measure(group, draw(group.problem, repeats), "native", 0)["mse"]
             checked = streams.draw == 0 and n <= settings.cross_check_max_features
-            gap = (
-                solves.disagreement(group, draw(group.problem, repeats[:1])) if checked else np.nan
-            )
+            gap = solves.cross_check(group, draw(group.problem, repeats[:1])) if checked else np.nan
             tables.append(pd.DataFrame({"case": name, "n_features": n, "mse": mse, "solvers": gap}))
     return pd.concat(tables)

@@ -40,5 +40,5 @@ class Settings(StudySettings):
 
     def cost(self) -> Cost:
         shapes = [shape for case in self.cases.values() for shape in case.shapes()]
-        seconds = sum(count * (3e-4 + 2e-10 * m * n * min(m, n)) for m, n, count in shapes)
+        seconds = sum(count * (3e-4 + 1e-10 * m * n * min(m, n)) for m, n, count in shapes)
         return Cost(seconds, max(8 * m * n * (count + 6) for m, n, count in shapes))

@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -13,6 +15,7 @@ from spectrisk.studies.oracle_vamp.settings import Settings
 from spectrisk.vamp import Bounds, lipschitz_bounds
 
 _L2_SEARCH = 1e-8, 1e8
+_DIVERGES = 1.01  # a rate of 1 is a bounded cycle
 
 
 def _edges(alpha: float) -> tuple[float, float]:
@@ -47,6 +50,7 @@ def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
         over_sharp=("over_sharp", "max"),
         over_slides=("over_slides", "max"),
         check_limit=("limit", "max"),
+        check_solvers=("solvers", "max"),
     )
     curves = []
     for _, rows in sweep.groupby("alpha"):
@@ -95,8 +99,9 @@ def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
             excess.max(),
             1,
         ),
+        Claim.solvers_agree(sweep.check_solvers.max(), tolerances.solvers),
     ]
-    if (diverging := sweep.rate > 1).any():
+    if (diverging := sweep.rate > _DIVERGES).any():
         statement = f"it agrees at the {diverging.sum()} points where Oracle-VAMP diverges"
         found.append(
             Claim.at_most(f"analytic continuation: {statement}", excess[diverging].max(), 1)
@@ -108,8 +113,8 @@ def draw(settings: Settings, table: pd.DataFrame) -> Figure:
     sweep, trace = table[table.panel == "sweep"], table[table.panel == "trace"]
     alphas = list(sweep.alpha.unique())
     figure = Figure(figsize=(PAGE_WIDTH, 7.0))
-    top, middle, bottom = figure.subfigures(3, 1, height_ratios=[1, 0.95, 1.05])
-    heading = {"x": 0.005, "ha": "left", "fontsize": "medium"}
+    top, middle, bottom = figure.subfigures(3, 1, squeeze=False).flat
+    heading: dict[str, Any] = {"x": 0.005, "ha": "left", "fontsize": "medium"}
 
     top.suptitle("(a) Oracle-VAMP on one draw", **heading)
     axes = top.subplots(1, len(settings.l2_traced), sharey=True, squeeze=False)[0]
@@ -128,7 +133,7 @@ def draw(settings: Settings, table: pd.DataFrame) -> Figure:
     for index, (ax, alpha) in enumerate(zip(axes, alphas, strict=True)):
         _draw_rates(ax, settings, sweep[sweep.alpha == alpha], index)
     axes[0].set_ylabel("rate")
-    axes[0].legend(loc="lower left", handlelength=1.5, borderaxespad=0.1)
+    axes[-1].legend(loc="upper left", handlelength=1.5, borderaxespad=0.1)
 
     bottom.suptitle(r"(c) The formula holds as $\lambda_2 \to 0$", **heading)
     _draw_continuation(bottom.subplots(), settings, sweep)
@@ -145,6 +150,7 @@ def _draw_rates(ax: Axes, settings: Settings, rows: pd.DataFrame, index: int) ->
         ax.loglog(l2, bounds[name], color=color, linestyle=dash, label=text)
         if (certain := rows[f"certain_{name}"].iloc[0]) > l2[0]:
             ax.axvline(certain, color=color, linestyle=dash, linewidth=0.5)
+    ax.locator_params(axis="x", numticks=4)
     ax.axhline(1, color="0.7", linewidth=0.5, zorder=0)
     ax.plot(rows.l2, rows.rate, label="observed", **points(index))
     ax.set(xlabel=label("penalty.l2"), title=rf"$\alpha$ = {alpha:g}")
@@ -153,15 +159,21 @@ def _draw_rates(ax: Axes, settings: Settings, rows: pd.DataFrame, index: int) ->
 def _draw_continuation(ax: Axes, settings: Settings, sweep: pd.DataFrame) -> None:
     l2 = np.geomspace(sweep.l2.min(), sweep.l2.max(), 250)
     for index, (_, rows) in enumerate(sweep.groupby("alpha")):
-        alpha, diverges = rows.alpha.iloc[0], rows.rate > 1.01
+        alpha, diverges = rows.alpha.iloc[0], rows.rate > _DIVERGES
         ax.loglog(l2, fixed_point(settings, alpha, l2).mse, **line(index))
         for part, face in [(rows[~diverges], f"C{index}"), (rows[diverges], "white")]:
-            style = points(index) | {"markerfacecolor": face, "markersize": 4.5}
-            ax.errorbar(part.l2, part["mean"], part.stderr, elinewidth=0.7, **style)
+            ax.errorbar(
+                part.l2, part["mean"], part.stderr, lw=0.7, ms=4.5, mfc=face, **points(index)
+            )
     ax.plot([], [], "-", color="0.3", label="formula")
-    ax.plot([], [], "o", color="0.3", label="cvxpy")
+    ax.plot([], [], "o", color="0.3", label="simulation")
     ax.plot(
-        [], [], "o", color="0.3", markerfacecolor="white", label="cvxpy, where Oracle-VAMP diverges"
+        [],
+        [],
+        "o",
+        color="0.3",
+        markerfacecolor="white",
+        label="simulation, where Oracle-VAMP diverges",
     )
     ax.legend(loc="lower right")
     ax.set(xlabel=label("penalty.l2"), ylabel=label("mse"))

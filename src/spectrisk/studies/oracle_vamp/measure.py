@@ -7,7 +7,10 @@ import pandas as pd
 from spectrisk import vamp
 from spectrisk.arrays import Array, Values
 from spectrisk.ensembles import Gaussian
+from spectrisk.experiments.model import Problem
 from spectrisk.experiments.streams import Streams
+from spectrisk.experiments.sweep.draws import draw
+from spectrisk.experiments.sweep.solves import disagreement
 from spectrisk.penalties import ElasticNet
 from spectrisk.priors import GaussBernoulli
 from spectrisk.solvers import solve
@@ -30,17 +33,20 @@ def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
 
 
 def _runs(settings: Settings, streams: Streams, rows: int, n: int) -> Iterator[dict[str, Any]]:
-    rng = streams(rows, n)
-    F, x0 = Gaussian(rows / n).sample(n, rng), GaussBernoulli(settings.rho).sample(n, rng)
-    y = F @ x0 + rng.normal(scale=settings.noise_variance**0.5, size=rows)
+    prior = {"kind": "gauss_bernoulli", "rho": settings.rho}
+    law = {"ensemble": "gaussian", "alpha": rows / n, "n_features": n, "prior": prior}
+    problem = Problem.model_validate(law | {"noise_variance": settings.noise_variance})
+    F, x0, y, _ = (array[0] for array in draw(problem, [streams]))
+    B2 = streams("start", rows, n).normal(scale=settings.start_scale, size=n)
     eigenvalues = np.pad(np.linalg.svd(F, compute_uv=False) ** 2, (0, max(n - rows, 0)))
     p = fixed_point(settings, rows / n, settings.l2_values)
-    exact = solve(F, y, p.penalty, solver="cvxpy").x
+    exact = solve(F, y, p.penalty, solver="native").x
+    wanted = streams.draw < settings.cvxpy_draws
+    checked = solve(F, y, p.penalty, solver="cvxpy").x if wanted else np.full_like(exact, np.nan)
     for k, l2 in enumerate(settings.l2_values):
         A1, A2 = p.A1[k], p.A2[k]
-        run = vamp.oracle(
-            F, y, p.penalty.at(k), A1, A2, max_iterations=settings.max_iterations, history=True
-        )
+        options: dict[str, Any] = {"start": B2 / A2, "max_iterations": settings.max_iterations}
+        run = vamp.oracle(F, y, p.penalty.at(k), A1, A2, history=True, **options)
         assert run.history is not None
         steps = A2 * np.linalg.norm(np.diff(run.history.r2, axis=0), axis=1) / n
         steps = steps[np.minimum.accumulate(steps) > _RELIABLE * steps[:1]]
@@ -55,7 +61,8 @@ def _runs(settings: Settings, streams: Streams, rows: int, n: int) -> Iterator[d
             "converged": run.converged,
             "over_sharp": largest / bounds.sharp,
             "over_slides": largest / bounds.slides if A2 >= A1 else np.nan,
-            "limit": np.abs(run.x - exact[k]).max() if run.converged else np.nan,
+            "limit": np.abs(run.x - checked[k]).max() if run.converged else np.nan,
+            "solvers": disagreement(exact[k], checked[k], x0),
             **{f"step {i}": s for i, s in enumerate(steps[: settings.traced_iterations], 1)},
         }
 

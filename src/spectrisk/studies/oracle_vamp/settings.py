@@ -9,6 +9,7 @@ from spectrisk.experiments.settings import Cost, Section, StudySettings
 class Tolerances(Section):
     agreement: Agreement
     limit: PositiveFloat
+    solvers: PositiveFloat
 
 
 class Settings(StudySettings):
@@ -19,8 +20,10 @@ class Settings(StudySettings):
     l1: PositiveFloat
     l2_values: Annotated[list[PositiveFloat], Field(min_length=2)]
     l2_traced: Annotated[list[PositiveFloat], Field(min_length=1)]
+    start_scale: NonNegativeFloat
     traced_iterations: PositiveInt
     max_iterations: Annotated[int, Field(ge=10)]
+    cvxpy_draws: PositiveInt
     tolerances: Tolerances
 
     @model_validator(mode="after")
@@ -33,5 +36,5 @@ class Settings(StudySettings):
 
     def cost(self) -> Cost:
         sizes = [rows * columns for rows, columns in self.shapes]
-        seconds = len(self.l2_values) * sum(0.01 + 3e-7 * size for size in sizes)
+        seconds = len(self.l2_values) * sum(0.005 + 1e-7 * size for size in sizes)
         return Cost(seconds, 400 * max(sizes))

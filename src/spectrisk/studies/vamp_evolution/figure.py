@@ -105,7 +105,7 @@ def draw(settings: Settings, table: pd.DataFrame) -> Figure:
     density.set_xlabel("standardized error")
     density.legend(loc="lower center")
     distance.set(title="(c) Distance from the normal law", xlabel="iteration $k$")
-    distance.set_ylabel("largest difference of c.d.f.s")
+    distance.set_ylabel("largest gap between CDFs")
     distance.legend(loc="center right")
     for ax in (error, distance):
         ax.locator_params(axis="x", integer=True)

@@ -15,7 +15,7 @@ def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
     """For each model, iteration and message: the error, and the share below each of EDGES."""
     tables = []
     for name, model in settings.models.items():
-        F, x0, y, _ = (array[0] for array in draw(model.problem(), [streams]))
+        F, x0, y, _ = (array[0] for array in draw(model.problem(), [streams], reduced=False))
         penalty, count = make_penalty([model.penalty]), settings.iterations
         history = vamp.run(F, y, penalty, max_iterations=count, history=True).history
         assert history is not None

@@ -1,0 +1,56 @@
+# Each target sets up what it needs in .venv, from the pinned requirements in envs/.
+PYTHON ?= python3
+CORES ?= 8
+BIN := .venv/bin
+SNAKEMAKE = $(BIN)/snakemake --cores $(CORES)
+
+.PHONY: figures test lint verify report accept bench pins clean
+
+figures: .venv/requirements.installed
+	$(SNAKEMAKE)
+
+test: .venv/requirements-dev.installed
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+lint: .venv/requirements-dev.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/snakefmt --check Snakefile workflow/rules
+	$(BIN)/snakemake --lint
+
+# Regenerate everything, and compare it with the committed numbers.
+verify: .venv/requirements.installed
+	$(SNAKEMAKE) --forceall verify
+
+report: .venv/requirements.installed
+	$(SNAKEMAKE) claims --report report.html --report-after-run
+
+# After a deliberate change to config.yaml: make its settings those of the committed figures.
+accept: .venv/requirements.installed
+	$(SNAKEMAKE) accept
+	$(SNAKEMAKE)
+
+BENCHMARKS ?= theory robustness formulations solvers lepskii replica
+bench: .venv/requirements-bench.installed
+	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
+
+# Needs uv.
+PIN = uv pip compile pyproject.toml --universal --python-version 3.11 --no-header --no-annotate -q
+pins:
+	$(PIN) --upgrade -o envs/requirements.txt
+	$(PIN) --extra dev -c envs/requirements.txt -o envs/requirements-dev.txt
+	$(PIN) --extra bench -c envs/requirements.txt -o envs/requirements-bench.txt
+
+clean:
+	rm -rf results .snakemake report.html
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "spectrisk needs Python 3.11+")'
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: envs/%.txt pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --requirement $<
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	touch $@

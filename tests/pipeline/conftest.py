@@ -1,0 +1,86 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def raw_config():
+    """config.yaml without shared references, so that a test can change one place."""
+    dumper = type("Dumper", (yaml.SafeDumper,), {"ignore_aliases": lambda *_: True})
+    config = yaml.safe_load((ROOT / "config.yaml").read_text("utf-8"))
+    return yaml.safe_load(yaml.dump(config, Dumper=dumper, sort_keys=False))
+
+
+class Checkout:
+    """A copy of the project, in which a user's config adds the experiment `mine`."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        for name in ("src", "scripts", "workflow", "profiles", "envs", "figures"):
+            shutil.copytree(
+                ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__")
+            )
+        for name in ("Snakefile", "config.yaml"):
+            shutil.copy(ROOT / name, folder)
+        self.configure()
+
+    def configure(self, **changes):
+        experiment = {
+            "ensemble": "gaussian",
+            "alpha": 2,
+            "n_features": 40,
+            "prior": {"kind": "gauss_bernoulli", "rho": 0.3},
+            "noise_variance": 0.01,
+            "penalty": "lasso",
+            "sweep": {"parameter": "penalty.l1", "values": [0.03, 0.1]},
+            "draws": 30,
+        }
+        config = {"only": ["mine"], "experiments": {"mine": experiment | changes}}
+        (self.folder / "mine.yaml").write_text(yaml.safe_dump(config))
+
+    def edit(self, file, old, new):
+        path = self.folder / file
+        assert old in path.read_text("utf-8")
+        path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
+
+    def start(self, *arguments, **options):
+        command = [sys.executable, "-m", "snakemake", "--cores", "2", *arguments]
+        return subprocess.Popen(
+            [*command, "--configfile", "mine.yaml"],
+            cwd=self.folder,
+            env={k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            **options,
+        )
+
+    def run(self, *arguments, succeeds=True, **options):
+        process = self.start(*arguments, **options)
+        output = process.communicate()[0]
+        assert (process.returncode == 0) == succeeds, output
+        return output
+
+    def pending(self):
+        """The rules that a run would execute."""
+        lines = self.run("--dry-run").splitlines()
+        return {
+            line.split()[1].rstrip(":")
+            for line in lines
+            if line.startswith(("rule ", "localrule "))
+        }
+
+    def contents(self, pattern):
+        return {path.name: path.read_bytes() for path in self.folder.glob(pattern)}
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    return Checkout(tmp_path / "a checkout")

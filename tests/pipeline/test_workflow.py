@@ -1,0 +1,113 @@
+"""What the workflow promises about reruns, faults and the committed figures."""
+
+import os
+import resource
+import signal
+import time
+
+import numpy as np
+import pandas as pd
+
+MADE = "results/default/figures/*"
+
+
+def test_only_what_a_change_affects_is_done_again(checkout):
+    committed = checkout.contents("figures/*")
+    checkout.run("--notemp")
+    assert checkout.contents("results/default/matrices/mine/cvxpy/*.npz")
+    checkout.run("--delete-temp-output")
+    assert checkout.pending() == set()
+    assert checkout.contents("figures/*") == committed
+
+    closing = {"plot_mine", "claims", "verdict", "all"}
+    checkout.edit("src/spectrisk/solvers/native/__init__.py", "\n\ndef ", "\n\n# Edited.\ndef ")
+    checkout.configure(title="Edited")
+    assert checkout.pending() == closing
+    checkout.edit("src/spectrisk/theory/root.py", "_NEWTON_STEPS = ", "_NEWTON_STEPS = 1 + ")
+    assert checkout.pending() == closing | {"formula"}
+    checkout.edit("config.yaml", "seed: 2020", "seed: 1")
+    assert checkout.pending() == closing | {"formula", "generate", "solve"}
+
+
+def test_numbers_depend_on_neither_cores_nor_batches_nor_a_kill(checkout):
+    checkout.configure(draws=12)
+    checkout.run("--cores", "1")
+    (first,) = (checkout.folder / "results/default/draws/mine/cvxpy").iterdir()
+    solved_at = first.stat().st_mtime_ns
+
+    checkout.configure(draws=30)
+    killed = checkout.start(start_new_session=True)
+    while killed.poll() is None and not checkout.contents(
+        "results/default/logs/generate/*/*/12-30.log"
+    ):
+        time.sleep(0.02)
+    os.killpg(killed.pid, signal.SIGKILL)
+    killed.communicate()
+    checkout.run("--cores", "1")
+    in_pieces = checkout.contents(MADE)
+    assert first.stat().st_mtime_ns == solved_at and len(in_pieces) == 3
+
+    (checkout.folder / "results").rename(checkout.folder / "earlier")
+    (checkout.folder / "matplotlibrc").write_text("axes.facecolor: red")
+    checkout.run("--cores", "8")
+    assert checkout.contents(MADE) == in_pieces
+
+
+def test_a_five_percent_error_in_the_theory_fails_the_claims(checkout):
+    checkout.configure(
+        n_features=200,
+        draws=800,
+        penalty="ridge",
+        sweep={"parameter": "penalty.l2", "values": [0.05]},
+    )
+    checkout.run()
+    checkout.edit("src/spectrisk/theory/prediction.py", "scalar.mse(", "1.05 * scalar.mse(")
+    output = checkout.run(succeeds=False)
+    assert (
+        "FAILED mine: simulation agrees" in output and "FAILED mine: the formula solves" in output
+    )
+    assert len(checkout.contents(MADE)) == 3
+    assert not (checkout.folder / "results/claims.passed").exists()
+
+
+def test_another_run_neither_overwrites_nor_passes_for_the_committed_figures(checkout):
+    committed = checkout.contents("figures/*")
+    output = checkout.run("all", "--config", "scale=smoke", "only=figure1")
+    assert "results/smoke/figures/figure1.png" in output
+    assert checkout.contents("figures/*") == committed
+    output = checkout.run("verify", "--config", "scale=smoke", "only=figure1", succeeds=False)
+    assert "figure1: its settings are not the committed ones" in output
+
+
+def test_a_matrix_file_shows_whether_the_formula_holds_on_it(checkout):
+    F = np.random.default_rng(0).normal(size=(120, 60)) / 120**0.5
+    checkout.configure(
+        ensemble={"kind": "matrix", "file": "my design.csv"},
+        alpha=None,
+        n_features=None,
+        draws=300,
+        title=r"$\notacommand$",
+    )
+    np.savetxt(checkout.folder / "my design.csv", F, delimiter=";")
+    checkout.run()
+    table = pd.read_csv(checkout.folder / "results/default/figures/mine.csv")
+    assert (set(table.alpha), set(table.n_features)) == ({2}, {60})
+    np.savetxt(checkout.folder / "my design.csv", F * np.geomspace(1, 1e-3, 60) * 30)
+    assert "FAILED mine: simulation agrees" in checkout.run(succeeds=False)
+
+
+def test_faults_show_their_cause_in_the_terminal(checkout):
+    checkout.configure(drawz=3)
+    assert "Invalid config: experiments.mine.drawz: unknown key\n" in checkout.run(succeeds=False)
+    assert not (checkout.folder / "results").exists()
+
+    checkout.configure(alpha=0.5, sweep={"parameter": "penalty.l1", "values": [0, 0.1]})
+    assert "formula mine failed: ill-posed at alpha = 0.5" in checkout.run(succeeds=False)
+
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
+
+    checkout.configure(draws=200)
+    output = checkout.run(succeeds=False, preexec_fn=fill_the_disk)
+    assert "failed: cannot write results/default/matrices/mine" in output
+    assert not list((checkout.folder / "results").rglob("*.npz"))
