@@ -15,7 +15,9 @@ Folds = Sequence[tuple[Values, Values]]  # the rows to train on and the rows to 
 _PER_DECADE = 33
 _DECADES = (3, 4, 5, 6)  # below the least λ₁ that gives x̂ = 0: the grid grows while it has to
 L2_GRID = np.append(0, np.geomspace(1e-4, 10, 6))  # times the mean eigenvalue of FᵀF
-_PLATEAU = 0.99  # a last decade that leaves more than this share of the error ends the growth
+_PLATEAU = 0.8  # a last decade that leaves more than this share of the error ends the growth
+_TWINS, _COPIES = 0.998, 1 - 1e-12  # the least correlation of twin columns, and of exact copies
+_INVISIBLE = 25  # in noise variances: the most that swapping twins may change the fit
 
 
 def cross_validate(
@@ -31,7 +33,30 @@ def cross_validate(
     curves = [_curve(data, folds, largest, l2, advance) for l2 in l2s]
     row = np.argmin([curve.error.min() for curve in curves])
     l1, l2 = float(curves[row].l1[curves[row].error.argmin()]), float(l2s[row])
-    return _choice(data, l1, l2, curves[row], solve(F, y, ElasticNet(l1, l2), solver="native").x)
+    choice = _choice(data, l1, l2, curves[row], solve(F, y, ElasticNet(l1, l2)).x)
+    if l2 == 0 and (l2 := _tie_breaker(F, choice)):
+        return _choice(data, l1, l2, curves[row], solve(F, y, ElasticNet(l1, l2)).x)
+    return choice
+
+
+def _tie_breaker(F: Array, choice: Choice) -> float:
+    """A small λ₂ if the fit rests on columns that the data cannot tell from a twin, or else 0.
+
+    The LASSO gives one twin all the weight, on a whim of the noise. Prediction does not care, so
+    cross-validation cannot see it, but the coefficients' error does. A ridge term shares the
+    weight out. This one adds at most a quarter to the penalty. Exact copies of a column are not
+    twins: no division of their weight is truer than another.
+    """
+    active = np.flatnonzero(choice.x)
+    if not len(active):
+        return 0.0
+    lengths = np.linalg.norm(F, axis=0)
+    cosines = (F[:, active] / lengths[active]).T @ F / np.where(lengths > 0, lengths, 1)
+    closest = np.abs(cosines).max(axis=1, where=np.abs(cosines) < _COPIES, initial=0)
+    squares = choice.x[active] ** 2
+    swap = squares * lengths[active] ** 2 * (1 - closest**2)
+    tied = (closest >= _TWINS) & (swap <= _INVISIBLE * choice.noise_variance)
+    return float(squares @ tied / squares.sum() * choice.l1 / (2 * np.sqrt(squares.max())))
 
 
 def _curve(
@@ -57,7 +82,7 @@ def _held_out(data: Data, train: Values, test: Values, l1: Array, l2: float) -> 
     rows, responses = F[train], y[train]
     means, mean = rows.mean(axis=0) * centred, responses.mean() * centred
     share = len(rows) / len(F)  # the loss is a sum over rows, so the penalty shrinks with it
-    x = solve(rows - means, responses - mean, ElasticNet(share * l1, share * l2), solver="native").x
+    x = solve(rows - means, responses - mean, ElasticNet(share * l1, share * l2)).x
     return np.mean((y[test] - mean - x @ (F[test] - means).T) ** 2, axis=1)
 
 

@@ -9,18 +9,24 @@ from spectrisk.inference.variances import noise_resolution
 
 LEAST_RESOLUTION = 1.0
 MOST_NOISE_DOUBT = 0.15  # the standard error of the noise's share in the misfit
-# In standard deviations. The first is the largest of about 200 scores.
-MOST_SPECTRAL_SURPRISE, MOST_ROW_SURPRISE, LEAST_EVIDENCE = 4.5, 3.5, 3.3
+# In standard deviations. The first is the largest of several hundred scores.
+MOST_SPECTRAL_SURPRISE, MOST_ROW_SURPRISE, LEAST_EVIDENCE = 4.5, 3.5, 3.0
 MOST_DISAGREEMENT = 1.5  # between two estimates of one variance
 MOST_UNCERTAINTY = 0.5  # of the error, relative
 
 
 def check_identified(data: Data) -> str | None:
-    if data.noise_variance is not None or noise_resolution(data.design) >= LEAST_RESOLUTION:
+    """Directions that F cannot reach show the noise. Without any, the spectrum must be spread."""
+    design = data.design
+    if (
+        data.noise_variance
+        or design.rank < design.M
+        or noise_resolution(design) >= LEAST_RESOLUTION
+    ):
         return None
     return (
-        "the noise level cannot be told from the signal, because the rows of the design are "
-        "nearly orthogonal and equally long; give the noise variance if you know it"
+        "the noise level cannot be told from the signal, because the design's singular values "
+        "are too few or too nearly equal; give the noise variance if you know it"
     )
 
 
@@ -36,14 +42,12 @@ def check_noise(data: Data, seen: Observation) -> str | None:
     )
 
 
-def check_signal(data: Data, start: Observation) -> str | None:
-    """y must differ from noise: along one column, or along the larger singular directions."""
+def check_signal(data: Data, start: Observation, sharpest: Observation) -> str | None:
+    """y must differ from noise: in one coefficient, or along the larger singular directions."""
     design, known = data.design, data.noise_variance
-    noise = known or start.squares.sum() / design.M
-    lengths = np.einsum("ij,ij->j", design.F, design.F)
-    largest = np.max((design.F.T @ data.y) ** 2 / (noise * lengths))
-    if design.N * chdtrc(1, largest) < ndtr(-LEAST_EVIDENCE):
+    if design.N * chdtrc(1, np.max(sharpest.r1**2) / sharpest.tau1) < ndtr(-LEAST_EVIDENCE):
         return None
+    noise = known or start.squares.sum() / design.M
     eigenvalues, counts = design.directions
     weights = eigenvalues - (0 if known else eigenvalues @ counts / design.M)
     score = weights @ (start.squares / noise - counts)
@@ -80,26 +84,28 @@ def check_residual(data: Data, seen: Observation) -> str | None:
 def spectral_surprise(data: Data, seen: Observation, variances: Array) -> float:
     """The largest z-score of the energy in a run of neighbouring singular directions.
 
-    Runs end 1, 2, 4, ... directions from either end of the spectrum.
+    Runs end 1, 2, 4, ... directions from either end of the spectrum, and at each eighth of it.
     """
     counts = data.design.directions[1]
     steps = 2 ** np.arange(int(np.log2(len(counts))))
-    edges = np.unique([0, *steps, len(counts) // 2, *(len(counts) - steps), len(counts)])
+    edges = np.unique([*steps, *(len(counts) - steps), *(np.arange(9) * len(counts) // 8)])
     starts, ends = (edges[side] for side in np.triu_indices(len(edges), 1))
 
     def by_run(values: Array) -> Array:
         totals = np.cumulative_sum(values, axis=0, include_initial=True)
         return totals[ends] - totals[starts]
 
-    # Fitting the variances takes up part of each run's scatter: its leverage.
-    noise_share = seen.noise_variance / variances
+    used = by_run(counts) > 0
+    sizes, squares = by_run(counts)[used], seen.squares / variances
+    z = ndtri(chdtr(sizes, by_run(squares)[used]))
+    # Fitting Δ and τ₂ takes up part of each run's scatter. What is left is a sharper test.
+    noise_share, root = seen.noise_variance / variances, np.sqrt(counts)
     fitted = [1 - noise_share] + [noise_share] * (data.noise_variance is None)
-    scores = np.linalg.qr((np.sqrt(counts) * fitted).T)[0] * np.sqrt(counts)[:, None]
-    sizes = by_run(counts)
-    used = sizes > 0
-    left = 1 - (by_run(scores) ** 2).sum(axis=1)[used] / sizes[used]
-    z = ndtri(chdtr(sizes[used], by_run(seen.squares / variances)[used]))
-    return float(np.max(np.abs(z) / np.sqrt(np.maximum(left, 0.3))))
+    scores = np.linalg.qr((root * fitted).T)[0]
+    overlap = by_run(scores * root[:, None])[used] / np.sqrt(sizes)[:, None]
+    taken = overlap @ (scores.T @ ((squares - counts) / np.sqrt(2 * np.maximum(counts, 1))))
+    left = np.maximum(1 - np.vecdot(overlap, overlap), 0.3)
+    return float(np.max(np.abs([z, (z - taken) / np.sqrt(left)])))
 
 
 def row_surprise(data: Data, seen: Observation, variances: Array) -> float:

@@ -65,14 +65,15 @@ def tune(
     design = data.design
     _require(design_checks.check_shape(design))
     _require(None if data.y.any() else "the response is constant, so there is nothing to estimate")
-    _require(design_checks.check_resolvent(design, *design_checks.usual_strengths(design, 0.4)))
     _require(data_checks.check_repeats(data) or data_checks.check_identified(data))
+    _require(design_checks.check_resolvent(design, *design_checks.usual_strengths(design, 0.4)))
     advance()
 
     start = Observation(data, np.zeros(design.N))
-    _require(data_checks.check_residual(data, start) or data_checks.check_signal(data, start))
+    _require(data_checks.check_residual(data, start))
     learned = learn(data, start)
     _require(data_checks.check_residual(data, learned.observation))
+    _require(data_checks.check_signal(data, start, learned.observation))
     _require(data_checks.check_noise(data, learned.observation))
     advance()
 
@@ -80,7 +81,7 @@ def tune(
         l1, l2, curve = _minimize(data, learned, tune_l2)
     except (ConvergenceError, IllPosedError) as error:
         raise Declined(f"the replica equations have no usable solution here ({error})") from error
-    x = solve(design.F, data.y, ElasticNet(l1, l2), solver="native").x
+    x = solve(design.F, data.y, ElasticNet(l1, l2)).x
     advance()
 
     assessment = _assess(data, learned, x, l2)

@@ -34,7 +34,7 @@ class ReplicaRegressor(RegressorMixin, BaseEstimator):
     ----------
     fit_intercept : whether to fit an unpenalized constant
     noise_variance : the variance of the noise in y, if it is known
-    tune_l2 : whether to choose λ₂ too; otherwise it is 0, which is the LASSO
+    tune_l2 : whether to choose λ₂ too; otherwise it is 0, unless twin columns need a tie broken
     cv : the folds to fall back on, as in `LassoCV`
     verbose : whether to show progress bars
 
@@ -160,6 +160,8 @@ def _normalized(values: Array, centre: bool) -> tuple[Array, Array, float]:
     # A constant column must become exactly zero, which its rounded mean would not make it.
     offset = np.where(low == high, low, values.mean(axis=0)) * centre
     unit = float(np.max([high - offset, offset - low])) or 1.0
+    if not 1e-75 < unit < 1e75:  # squares of ratios of units must stay finite
+        raise ValueError(f"the data vary by about {unit:.0e}: rescale them to within 1e±75")
     copy = values - offset
     copy /= unit
     return copy, offset, unit

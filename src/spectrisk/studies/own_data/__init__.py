@@ -1,0 +1,1 @@
+"""ReplicaRegressor on planted signals: its error estimate, its intervals and its choice."""
