@@ -12,7 +12,7 @@ MOST_NOISE_DOUBT = 0.15  # the standard error of the noise's share in the misfit
 # In standard deviations. The first is the largest of several hundred scores.
 MOST_SPECTRAL_SURPRISE, MOST_ROW_SURPRISE, LEAST_EVIDENCE = 4.5, 3.5, 3.0
 MOST_DISAGREEMENT = 1.5  # between two estimates of one variance
-MOST_UNCERTAINTY = 0.5  # of the error, relative
+MOST_UNCERTAINTY = 0.6  # a standard error over its estimate
 
 
 def check_identified(data: Data) -> str | None:

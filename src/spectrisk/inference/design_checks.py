@@ -78,8 +78,8 @@ def _uneven(design: Design, held: Array, free: Array) -> str | None:
         return None
     return (
         f"the data determine some coefficients far better than others: {design.name(worst)} has "
-        f"{np.exp(logs[worst]):.2g} times the typical precision. The columns are collinear or "
-        "differ in scale"
+        f"{np.exp(logs[worst]):.2g} times the typical precision, as happens when columns are "
+        "collinear or differ in scale"
     )
 
 

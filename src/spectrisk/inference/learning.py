@@ -13,8 +13,8 @@ from spectrisk.arrays import Array
 from spectrisk.inference.observation import Data, Observation
 from spectrisk.inference.prior import Posterior, fit_prior
 
-_LEAST_STEPS, _MOST_STEPS = 3, 60
-_PROGRESS = 0.98  # stop when a step leaves more than this share of τ₁
+_MOST_STEPS = 60
+_WINDOW, _PROGRESS = 3, 0.98  # stop when so many steps leave more than this share of τ₁
 _STEEPEST = 0.9  # a denoiser with a larger mean slope has nothing to add to its input
 _DAMPING = 0.25
 
@@ -36,14 +36,15 @@ class Learned(NamedTuple):
 
 def learn(data: Data, start: Observation) -> Learned:
     """Alternate between denoising and the linear step while τ₁ falls."""
-    seen, r2, previous = start, None, np.inf
+    seen, r2, history = start, None, [start.tau1]
     for steps in range(_MOST_STEPS + 1):
         posterior = Posterior(fit_prior(seen.r1, seen.tau1), seen.r1, seen.tau1)
         slope = posterior.variance / seen.tau1
-        settled = steps >= _LEAST_STEPS and seen.tau1 > _PROGRESS * previous
+        settled = steps >= _WINDOW and seen.tau1 > _PROGRESS * history[steps - _WINDOW]
         if settled or slope > _STEEPEST or steps == _MOST_STEPS:
             break
         fresh = (posterior.mean - slope * seen.r1) / (1 - slope)
         r2 = fresh if r2 is None else fresh + _DAMPING * (r2 - fresh)
-        seen, previous = Observation(data, r2), seen.tau1
+        seen = Observation(data, r2)
+        history.append(seen.tau1)
     return Learned(seen, posterior)

@@ -21,7 +21,7 @@ _L1 = np.geomspace(1, 1e-6, 97)  # times the least λ₁ that gives x̂ = 0
 _L2 = np.geomspace(1e-2, 3, 9)  # times the best ridge strength
 # Of penalties that are this close to the best, the largest is taken: it is sparser, and its fit
 # stays clear of interpolation.
-_SLACK = 1.005
+_SLACK = 1.002
 
 
 class Declined(Exception):

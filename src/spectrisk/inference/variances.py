@@ -2,7 +2,8 @@
 
 Along the left singular vector of eigenvalue μ, y − F r₂ is N(0, Δ + μτ₂), and the directions are
 independent. The likelihood is often flat or highest at Δ = 0, so its maximum is a poor summary.
-The posterior under Jeffreys' prior is used in its place.
+A posterior is used in its place. The prior of log(Δ/τ₂) is the square root of Jeffreys': halfway to
+flat, since noise levels range over decades and Jeffreys' own prior overrates a small one.
 """
 
 from dataclasses import dataclass
@@ -66,7 +67,7 @@ def _on_grid(
     tau2 = weighted / design.M if noise_variance is None else noise_variance / ratios
     deviance = np.log(shape) @ counts + design.M * np.log(tau2) + weighted / tau2
     information = _information(design, ratios, known) + np.finfo(float).tiny
-    weights = softmax((np.log(information) - deviance) / 2)
+    weights = softmax(np.log(information) / 4 - deviance / 2)
     return Variances(ratios * tau2, tau2, weights, 0.0 if known else 2 / design.M)
 
 
