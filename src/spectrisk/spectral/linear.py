@@ -31,7 +31,8 @@ def _row_blocks(X: NDArray, origin: NDArray) -> Iterator[tuple[slice, Array]]:
 
 def _checked(gram: Array, X: NDArray) -> Array:
     size = gram.trace()
-    if not 1e-240 < (size or 1) < 1e240:
+    constant = size == 0 and (X[0] == X).all()
+    if not (constant or 1e-240 < size < 1e240):
         finite("X", X)
         raise ValueError("X is too large or too small to be squared: change its units")
     return gram

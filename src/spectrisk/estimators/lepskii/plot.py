@@ -39,6 +39,8 @@ def draw(
 
     chosen = path.lambdas[index]
     for panel in axes:
+        if not shown.any():  # a constant y or X leaves nothing to scale a logarithmic axis by
+            panel.set(xlim=(path.lambdas[-1], 2 * chosen), ylim=(0.1, 10))
         panel.axvline(chosen, color="C1", label=f"$\\hat\\lambda$ = {chosen:.3g}")
         panel.set(xscale="log", yscale="log")
         panel.legend()
