@@ -31,7 +31,8 @@ def solve(F: ArrayLike, y: ArrayLike, penalty: Penalty, solver: str = "native") 
     Raises ConvergenceError rather than return a solution that misses its tolerance.
     """
     F, y = regression_data(F, y)
-    if y.any() and not 1e-100 < np.abs(y).max() < 1e100:
+    largest = np.abs(y).max()
+    if largest and not 1e-100 < largest < 1e100:
         raise ValueError("the largest |y| must lie between 1e-100 and 1e100: rescale y")
     if not isinstance(penalty, Penalty):
         raise TypeError(f"penalty must be a Penalty such as Lasso(0.1), got {penalty!r:.60}")

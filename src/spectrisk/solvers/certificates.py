@@ -18,16 +18,20 @@ def tolerance(penalty: Penalty) -> float:
 
 def residuals(F: Array, y: Array, x: Array) -> Array:
     """y − Fx for x or for each of its rows, reading only the columns in use if they are few."""
-    used = np.flatnonzero(np.atleast_2d(x).any(axis=0))
-    return y - (x[..., used] @ F[:, used].T if 25 * len(used) < F.shape[1] else x @ F.T)
+    if F.size > 100_000:
+        used = np.flatnonzero(np.atleast_2d(x).any(axis=0))
+        if 25 * len(used) < F.shape[1]:
+            return y - x[..., used] @ F[:, used].T
+    return y - x @ F.T
 
 
 def duality_gap(F: Array, y: Array, x: Array, l1: Array, l2: Array) -> Array:
     """An upper bound on (P(x) − min P)/P(x) for each row of x and its elastic net."""
     residual = residuals(F, y, x)
     gap = gap_at(x, residual, residual, residual @ F, l1, l2)
-    for i in np.flatnonzero((gap > MAX_GAP) & np.isfinite(gap)):
-        gap[i] = min(gap[i], _refined_gap(F, y, x[i], residual[i], l1[i], l2[i]))
+    for i in (gap > MAX_GAP).nonzero()[0]:
+        if np.isfinite(gap[i]):
+            gap[i] = min(gap[i], _refined_gap(F, y, x[i], residual[i], l1[i], l2[i]))
     return gap
 
 
@@ -36,14 +40,15 @@ def gap_at(x: Array, residual: Array, dual: Array, pull: Array, l1: Array, l2: A
 
     The gap is summed from the two Fenchel-Young terms, so no large numbers cancel.
     """
-    penalty = l1 * np.abs(x).sum(-1) + l2 * np.vecdot(x, x) / 2
+    curved = np.count_nonzero(l2)
+    penalty = l1 * np.abs(x).sum(-1) + (l2 * np.vecdot(x, x) / 2 if curved else 0.0)
     work, size = np.vecdot(x, pull), np.abs(pull)
     # Shrunk until |Fᵀdual| ≤ λ₁, the point makes the penalty's conjugate vanish.
     largest = size.max(-1)
-    shrink = np.divide(l1, largest, out=np.ones_like(largest), where=largest > l1)
+    shrink = (l1 + TINY) / (np.maximum(largest, l1) + TINY)
     miss = residual - shrink[..., None] * dual
     gap = np.vecdot(miss, miss) / 2 + penalty - shrink * work
-    if l2.any():
+    if curved:
         excess, miss = np.maximum(size - l1[..., None], 0), residual - dual
         infinite = np.full_like(largest, np.inf)
         conjugate = np.divide(np.vecdot(excess, excess), 2 * l2, out=infinite, where=l2 > 0)

@@ -14,7 +14,17 @@ from numpy.typing import NDArray
 from spectrisk.arrays import Array
 from spectrisk.solvers.certificates import EPS, residuals
 from spectrisk.solvers.native import cholesky
-from spectrisk.solvers.native.compiled import PLAIN, TRANSPOSED, daxpy, dgemm, dgemv, helper, kernel
+from spectrisk.solvers.native.compiled import (
+    LOWER,
+    PLAIN,
+    TRANSPOSED,
+    daxpy,
+    dgemm,
+    dgemv,
+    dsymv,
+    helper,
+    kernel,
+)
 
 # Added to the diagonal, relative to it. A dependent column then gives a long step along the null
 # space, which ends where a coordinate vanishes. Later rounds remove the bias.
@@ -36,6 +46,8 @@ class State(NamedTuple):
     start: Array
     shift: Array
     pull: Array  # Fᵀ(y − Fx)
+    last_pull: Array  # At the previous penalty.
+    forecast: Array  # The pull that decides who is admitted.
     # By position in the factor.
     members: NDArray[np.intp]
     signs: Array
@@ -59,7 +71,7 @@ def capacity(M: int, N: int) -> int:
 def active_set(F: Array, y: Array, l1: Array, l2: Array, start: Array, room: int) -> Array:
     """Solutions for the leading penalties of a path: all, unless the support outgrows `room`."""
     M, N = F.shape
-    room, residual = min(room, N), residuals(F, y, start)
+    room, residual = min(room, N), residuals(F, y, start) if start.any() else y.copy()
     if M >= N:
         rows, target = F.T @ F, residual @ F
         norms = np.sqrt(rows.diagonal())
@@ -74,6 +86,8 @@ def active_set(F: Array, y: Array, l1: Array, l2: Array, start: Array, room: int
         start=start.copy(),
         shift=np.zeros(N),
         pull=np.empty(N),
+        last_pull=np.zeros(N),
+        forecast=np.empty(N),
         members=np.empty(room, np.intp),
         signs=np.empty(room),
         factor=np.empty((room, room)),
@@ -96,7 +110,15 @@ def _follow(s: State, l1: Array, l2: Array, misfit: float, path: Array) -> int:
     for p in range(len(l1)):
         if p == 0 or l2[p] != l2[p - 1]:
             size = _restart(s, l2[p])
-            _update_pull(s)
+            _update_pull(s, size)
+        # Pulls are piecewise linear in λ₁, so the last two tell who will enter at this one.
+        reach = 0.0
+        if p >= 2 and l2[p] == l2[p - 2] and l1[p - 1] != l1[p - 2]:
+            reach = min((l1[p] - l1[p - 1]) / (l1[p - 1] - l1[p - 2]), 1.0)
+        for j in range(len(s.x)):
+            s.forecast[j] = s.pull[j] + reach * (s.pull[j] - s.last_pull[j])
+            s.last_pull[j] = s.pull[j]
+        pull = s.forecast
         # If many columns must stay out, λ₁ is eased down, or wrong guesses would fill the support.
         level = inf if s.rows.shape[1] < 0.8 * len(s.x) else l1[p]
         last_error = inf
@@ -106,7 +128,7 @@ def _follow(s: State, l1: Array, l2: Array, misfit: float, path: Array) -> int:
                 largest = max(largest, abs(s.pull[j] - l2[p] * s.x[j]))
                 noise += EPS * s.norms[j] * abs(s.shift[j])
             level = max(l1[p], min(level, EASING * largest))
-            old, size = size, _admit(s, size, level, l2[p], noise)
+            old, size = size, _admit(s, pull, size, level, l2[p], noise)
             if size < 0:
                 return p
             error = 0.0
@@ -119,7 +141,8 @@ def _follow(s: State, l1: Array, l2: Array, misfit: float, path: Array) -> int:
                 break
             last_error = error if settled else inf
             size = _descend(s, old, size, level)
-            _update_pull(s)
+            _update_pull(s, size)
+            pull = s.pull
         for j in range(len(s.x)):
             path[p, j] = s.x[j]
     return len(l1)
@@ -140,11 +163,14 @@ def _restart(s: State, l2: float) -> int:
 
 
 @helper
-def _update_pull(s: State) -> None:
+def _update_pull(s: State, size: int) -> None:
     N, width = s.rows.shape
     rest = s.pull if width == N else s.spare
     for j in range(width):
         rest[j] = s.target[j]
+    if width == N and 2 * size > N:
+        dsymv((LOWER, N, -1.0, s.rows, N, s.shift, 1, 1.0, rest, 1))
+        return
     for j in range(N):
         if s.shift[j] != 0:
             daxpy((width, -s.shift[j], s.rows[j], 1, rest, 1))
@@ -153,11 +179,11 @@ def _update_pull(s: State) -> None:
 
 
 @helper
-def _admit(s: State, size: int, l1: float, l2: float, noise: float) -> int:
+def _admit(s: State, pull: Array, size: int, l1: float, l2: float, noise: float) -> int:
     """Append the worst violators of |pull| ≤ λ₁. Returns the size, or −1 if there is no room."""
     count = 0
     for j in range(len(s.x)):
-        excess = abs(s.pull[j]) - l1 * (1 + TOLERANCE)
+        excess = abs(pull[j]) - l1 * (1 + TOLERANCE)
         if s.x[j] == 0 and excess > noise * s.norms[j]:
             s.candidates[count], s.score[count] = j, excess / s.norms[j]
             count += 1
@@ -172,7 +198,7 @@ def _admit(s: State, size: int, l1: float, l2: float, noise: float) -> int:
             if s.score[c] > s.score[best]:
                 best = c
         j, s.score[best] = s.candidates[best], 0.0
-        s.members[i], s.signs[i] = j, copysign(1.0, s.pull[j])
+        s.members[i], s.signs[i] = j, copysign(1.0, pull[j])
     return _extend(s, size, end, l2)
 
 

@@ -60,8 +60,9 @@ def _routine(library: str, name: str) -> Any:
     return intrinsic(lambda _, arguments: (types.void(arguments), emit))
 
 
-daxpy, dgemm, dgemv, dsyrk, dtrsm, dtrsv = (
-    _routine("blas", name) for name in ("daxpy", "dgemm", "dgemv", "dsyrk", "dtrsm", "dtrsv")
+daxpy, dgemm, dgemv, dsymv, dsyrk, dtrsm, dtrsv = (
+    _routine("blas", "d" + name)
+    for name in ("axpy", "gemm", "gemv", "symv", "syrk", "trsm", "trsv")
 )
 dpotrf = _routine("lapack", "dpotrf")
 LOWER, PLAIN, RIGHT, TRANSPOSED = map(ord, "LNRT")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrisk.arrays import Array
-from spectrisk.solvers.certificates import MAX_GAP, gap_at, residuals
+from spectrisk.solvers.certificates import MAX_GAP, TINY, gap_at, residuals
 from spectrisk.solvers.native.compiled import helper, kernel
 from spectrisk.solvers.native.screening import strongest
 
@@ -18,6 +18,19 @@ Single = NDArray[np.float32]
 ROUNDS = 30
 # Sweeps visit the support alone, but for one in this many.
 CYCLE = 5
+
+
+def suits_descent(F: Array) -> bool:
+    """False if FᵀF is cheap and the columns are correlated, as judged from a sample of rows."""
+    M, N = F.shape
+    if N > min(M, 1000):
+        return True
+    sample = F[:: max(M // 64, 1)]
+    sample = sample / np.maximum(np.abs(sample).mean(axis=0), TINY)
+    overlaps = (sample @ sample.T) ** 2
+    # Two rows with independent entries have a squared cosine of 1/N on average.
+    own = overlaps.trace()
+    return N * (overlaps.sum() - own) < 2 * len(sample) * own
 
 
 class Descent:
@@ -140,7 +153,7 @@ def _sweep(
             return False
         if sweep % (2 * CYCLE) == 0:
             # The squared moves must fall by about e⁻³⁰ in the sweeps that a factor would cost.
-            affordable = 20 + support / 2
+            affordable = 20 + support / 3
             if not moved * (1 + 30 * 2 * CYCLE / affordable) < checkpoint:
                 return True
             checkpoint = moved

@@ -6,15 +6,13 @@ from spectrisk.arrays import Array
 from spectrisk.penalties import ElasticNet
 from spectrisk.solvers.certificates import MAX_GAP, duality_gap
 from spectrisk.solvers.native.active_set import active_set, capacity
-from spectrisk.solvers.native.descent import Descent
+from spectrisk.solvers.native.descent import Descent, suits_descent
 from spectrisk.solvers.native.proximal import proximal_path
 from spectrisk.solvers.native.screening import screened
 from spectrisk.solvers.newton import LeastSquares
 from spectrisk.solvers.paths import members
 from spectrisk.solvers.ridge import ridge
 
-# Up to this many entries of F, choosing among its columns costs more than it saves.
-SMALL = 100_000
 # With more values of λ₁ than this for each λ₂, an updated factor beats coordinate descent.
 SHORT = 3
 # If rounding spoils an answer of the active-set method, it starts again from that answer.
@@ -36,9 +34,9 @@ def elastic_net_path(F: Array, y: Array, l1: Array, l2: Array) -> tuple[Array, A
     # Each method solves as many of the remaining rows as suit it, and hands on its last iterate.
     # Descent returns for a support too large to factor, which takes a wide F and λ₂ > 0.
     methods = [_by_active_set, _by_descent, _by_proximal]
-    if F.size <= SMALL:
+    if _is_small(F):
         methods.remove(_by_descent)
-    elif len(rows) <= SHORT * len(set(l2[rows])):
+    elif len(rows) <= SHORT * len(set(l2[rows])) and suits_descent(F):
         methods.insert(0, _by_descent)
     start = np.zeros(F.shape[1])
     for method in methods:
@@ -49,11 +47,16 @@ def elastic_net_path(F: Array, y: Array, l1: Array, l2: Array) -> tuple[Array, A
     return x, gap
 
 
+def _is_small(F: Array) -> bool:
+    """Whether choosing among the columns would cost more than it saves."""
+    return F.size <= 100_000 or F.shape[1] <= 300
+
+
 def _by_active_set(F: Array, y: Array, l1: Array, l2: Array, start: Array) -> Progress:
     x, gap = np.empty((len(l1), len(start))), np.empty(len(l1))
     solved = attempts = 0
     while attempts < ATTEMPTS:
-        if F.size <= SMALL:
+        if _is_small(F):
             found = active_set(F, y, l1[solved:], l2[solved:], start, capacity(*F.shape))
         else:
             found = screened(F, y, l1[solved:], l2[solved:], start)
