@@ -1,9 +1,9 @@
 """ReplicaRegressor against the truth and against LassoCV, on planted signals.
 
-    python benchmarks/replica_quality.py [--draws 30] [--only WORD] [DESIGN.csv ...]
+    python benchmarks/replica_quality.py [--draws 30] [--seed 1] [--only WORD] [DESIGN.csv ...]
 
 A CSV file has a header, a first column that is ignored, and the design in the other columns.
-None of the synthetic settings here was used to set the estimator's thresholds.
+The estimator's constants were set on other sizes, spectra and priors than the synthetic ones here.
 """
 
 import argparse
@@ -67,9 +67,13 @@ INVARIANT = {
     },
 }
 HARD = {
-    "Columns correlated 0.4": {"design": lambda rng: autoregressive(gaussian(rng), 0.4, 1)},
+    "Columns correlated 0.15": {"design": lambda rng: autoregressive(gaussian(rng), 0.15, 1)},
     "The same, neighbours of opposite sign": {
-        "design": lambda rng: autoregressive(gaussian(rng), 0.4, 1),
+        "design": lambda rng: autoregressive(gaussian(rng), 0.15, 1),
+        "signal": alternating,
+    },
+    "Columns correlated 0.3, likewise": {
+        "design": lambda rng: autoregressive(gaussian(rng), 0.3, 1),
         "signal": alternating,
     },
     "Columns correlated 0.9": {"design": lambda rng: autoregressive(gaussian(rng), 0.9, 1)},
@@ -79,6 +83,7 @@ HARD = {
     },
     "Signal along the top 25 singular vectors": {"design": gaussian, "signal": along_top(25)},
     "Signal along the top 150": {"design": gaussian, "signal": along_top(150)},
+    "Signal along all 300": {"design": gaussian, "signal": along_top(300)},
     "Small, 40 × 30": {"design": lambda rng: gaussian(rng, 40, 30)},
     "Small, 90 × 120": {"design": lambda rng: gaussian(rng, 90, 120)},
     "Noise from Student's t₃": {
@@ -127,10 +132,10 @@ def summary(name, fits):
     return [*row, f"{coverage[trusted].mean():.1%}"]
 
 
-def rows(cases, draws, oracle):
+def rows(cases, draws, seed, oracle):
     everything = []
     for name, case in cases.items():
-        rng = np.random.default_rng(crc32(name.encode()))
+        rng = np.random.default_rng([seed, crc32(name.encode())])
         fits = [one_fit(draw, rng, **case, oracle=oracle) for draw in range(draws)]
         everything += fits
         yield summary(name, fits)
@@ -142,6 +147,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("files", nargs="*", type=Path, help="more real designs")
     parser.add_argument("--draws", type=int, default=30)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", default="", help="the designs whose name holds this word")
     args = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)  # LassoCV's, on collinear designs
@@ -151,7 +157,7 @@ def main():
     for cases in INVARIANT, hard:
         chosen = {name: case for name, case in cases.items() if args.only in name}
         with threadpool_limits(1):
-            print_table(header, rows(chosen, args.draws, oracle=cases is INVARIANT))
+            print_table(header, rows(chosen, args.draws, args.seed, oracle=cases is INVARIANT))
 
 
 if __name__ == "__main__":

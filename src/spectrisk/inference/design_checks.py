@@ -14,7 +14,7 @@ from spectrisk.inference.design import Design
 LEAST_SIZE = 50  # rows, and columns
 MOST_SPREAD = 0.3  # of the logarithms of the coefficients' precisions
 MOST_RATIO = 3.0  # between one coefficient's precision and the typical one
-MOST_COUPLING = 0.5  # between two columns, unless chance alone gives more
+MOST_COUPLING = 0.25  # between two columns, unless chance alone gives more
 _BLOCK = 512
 
 
@@ -90,7 +90,7 @@ def _entangled(design: Design, A2: float, held: Array, free: Array) -> str | Non
     N, diagonal = design.N, min(held, free, key=np.sum)
     fitted = design.eigenvalues / (design.eigenvalues + A2)
     scatter = np.pad(fitted, (0, N - design.rank)).std() / (np.sqrt(N) * diagonal.mean())
-    limit = max(MOST_COUPLING, np.tanh((2 * np.sqrt(np.log(N)) + 1.5) * scatter))
+    limit = max(MOST_COUPLING, np.tanh((2 * np.sqrt(np.log(N)) + 1) * scatter))
     weights = 1 - fitted if design.rank == N and diagonal is free else fitted  # less rounding
     rows = (design.basis * np.sqrt(weights) / np.sqrt(diagonal)[:, None]).astype(np.float32)
     for start in range(0, N, _BLOCK):

@@ -27,10 +27,12 @@ class Learned(NamedTuple):
 
     def error(self, x: Array) -> tuple[float, float]:
         """The estimate of ‖x − x₀‖²/N, and its standard error."""
-        mse, scatter = self.posterior.loss(x)
-        # The prior is fitted too. That blurs the posterior's own error by a few times the
-        # relative error of a variance; simulation sets the factor.
-        blur = 2 * np.sqrt(2 / len(x)) * self.posterior.variance
+        N, (mse, scatter) = len(x), self.posterior.loss(x)
+        # The prior was fitted to the same data. Akaike's factor undoes the optimism of that, with
+        # one parameter for each pair of bumps in use, and simulation sets the blur that it adds.
+        fitted = np.count_nonzero(self.posterior.prior.weights > 0.25 / N) // 2
+        mse *= float((N + fitted) / (N - fitted))
+        blur = 2 * np.sqrt(2 / N) * mse
         return mse, float(np.linalg.norm([scatter, blur, self.observation.error_std]))
 
 

@@ -65,8 +65,9 @@ def tune(
     design = data.design
     _require(design_checks.check_shape(design))
     _require(None if data.y.any() else "the response is constant, so there is nothing to estimate")
-    _require(data_checks.check_repeats(data) or data_checks.check_identified(data))
+    _require(data_checks.check_identified(data))
     _require(design_checks.check_resolvent(design, *design_checks.usual_strengths(design, 0.4)))
+    _require(data_checks.check_repeats(data))
     advance()
 
     start = Observation(data, np.zeros(design.N))
