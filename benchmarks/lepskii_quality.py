@@ -1,11 +1,10 @@
 """The errors of the Lepskii rule beside the oracle's and cross-validation's.
 
-None of these test beds served to calibrate the rule. More real data sets may be named on the
-command line, as CSV files with a header and the response in the first column.
+The rule was calibrated on other smoothnesses, sizes and noise levels. More real data sets may be
+named on the command line, as CSV files with a header and the response in the first column.
 """
 
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -23,18 +22,17 @@ from spectrisk.spectral.testbeds import Differentiation, PeriodicSobolev, Proble
 
 DRAWS = 25
 SPLITS = 200
-ALPHAS = np.geomspace(1e-10, 1e4, 57)
+ALPHAS = np.geomspace(1e-8, 1e4, 37)
 RULES = [
     ("landweber", "lepskii"),
     ("landweber", "leave-one-out"),
-    ("landweber", "gcv"),
     ("tikhonov", "lepskii"),
     ("tikhonov", "leave-one-out"),
 ]
 
 
-def decaying(rng: np.random.Generator) -> Iterator[Problem]:
-    for r, n, noise in product([0.2, 0.4, 0.8], [300, 1_000, 3_000], [0.02, 0.06]):
+def decaying(r: float, rng: np.random.Generator) -> Iterator[Problem]:
+    for n, noise in product([300, 1_000, 3_000], [0.02, 0.06]):
         beds = [
             RandomSigns(r=r, s=0.6, n_features=150),
             RandomSigns(r=r, s=0.33, n_features=150),
@@ -50,24 +48,55 @@ def flat(rng: np.random.Generator) -> Iterator[Problem]:
         yield Problem(X, X @ truth + rng.standard_normal(n), truth, np.ones(p))
 
 
-def bed_rows(problems: Iterator[Problem], rng: np.random.Generator) -> Iterator[list[str]]:
-    errors, oracles = defaultdict(list), defaultdict(list)
-    for problem in problems:
-        decomposition = spectral.decompose(problem.X, problem.y)
-        noise = spectral.residual_noise(decomposition.projection)
-        for filter, rule in RULES:
-            path = spectral.Path(decomposition, filter)
-            curves = np.array(problem.errors(path.coefs))
-            index = spectral.choose(rule, path, decomposition, noise, rng)
-            errors[f"{filter}, {rule}"].append(curves[:, index])
-            oracles[f"{filter}, {rule}"].append(curves.min(axis=1))
-        ridge = RidgeCV(ALPHAS, fit_intercept=False).fit(problem.X, problem.y)
-        errors["RidgeCV"].append(problem.errors(ridge.coef_))
-    for name in oracles:
-        over_oracle = np.quantile(np.divide(errors[name], oracles[name]), [0.5, 0.9, 0.99], axis=0)
-        over_ridge = np.divide(errors[name], errors["RidgeCV"])
-        typical = np.array([np.median(over_ridge, axis=0), np.exp(np.log(over_ridge).mean(axis=0))])
-        yield [name, *(" / ".join(f"{x:.2f}" for x in q) for q in (*over_oracle.T, *typical.T))]
+def ratios(problem: Problem, rng: np.random.Generator) -> list[np.ndarray]:
+    """For each rule: both errors over the oracle's, then both over RidgeCV's."""
+    decomposition = spectral.decompose(problem.X, problem.y)
+    noise = spectral.residual_noise(decomposition.projection)
+    ridge = problem.errors(RidgeCV(ALPHAS, fit_intercept=False).fit(problem.X, problem.y).coef_)
+    rows = []
+    for filter, rule in RULES:
+        path = spectral.Path(decomposition, filter)
+        curves = np.array(problem.errors(path.coefs))
+        errors = curves[:, spectral.choose(rule, path, decomposition, noise, rng)]
+        rows.append(np.concatenate([errors / curves.min(axis=1), errors / ridge]))
+    return rows
+
+
+def cells(values: np.ndarray) -> list[str]:
+    over_oracle = np.quantile(values[:, :2], [0.5, 0.9, 0.99], axis=0)
+    over_ridge = np.array([np.median(values[:, 2:], 0), np.exp(np.log(values[:, 2:]).mean(0))])
+    return [" / ".join(f"{x:.2f}" for x in cell) for cell in (*over_oracle.T, *over_ridge.T)]
+
+
+def bed_rows(rng: np.random.Generator) -> Iterator[list[str]]:
+    by_r = {r: np.array([ratios(p, rng) for p in decaying(r, rng)]) for r in (0.2, 0.4, 0.8)}
+    pooled = {
+        "decaying": np.concatenate(list(by_r.values())),
+        "flat": np.array([ratios(problem, rng) for problem in flat(rng)]),
+    }
+    for (spectrum, values), (index, rule) in product(pooled.items(), enumerate(RULES)):
+        yield [spectrum, ", ".join(rule), *cells(values[:, index])]
+    for r, values in by_r.items():
+        yield [f"decaying, r = {r}", ", ".join(RULES[0]), *cells(values[:, 0])]
+
+
+def noise_rows(rng: np.random.Generator) -> Iterator[list[object]]:
+    """Wide designs, ever nearer to noiseless interpolation."""
+    beds = [bed(r=0.2, s=0.5, n_features=400) for bed in (RandomSigns, PeriodicSobolev)]
+    for bed, noise in product(beds, [1e-2, 1e-3, 1e-4]):
+        estimates = []
+        for _ in range(4 * DRAWS):
+            decomposition = spectral.decompose(*bed.sample(120, noise, rng)[:2], fit_intercept=True)
+            projection = decomposition.projection
+            plain = np.mean(projection.scores[60:] ** 2)
+            estimates.append(
+                [
+                    spectral.residual_noise(projection),
+                    spectral.split_noise(decomposition, rng),
+                    plain,
+                ]
+            )
+        yield [type(bed).__name__, f"{noise:g}", *np.median(estimates, axis=0) / noise**2]
 
 
 def real_rows(files: list[Path]) -> Iterator[list[object]]:
@@ -95,8 +124,9 @@ if __name__ == "__main__":
     columns += ["Prediction / RidgeCV", "Reconstruction / RidgeCV"]
     print("Over the oracle: median / 90th / 99th percentile.")
     print("Over RidgeCV: median / geometric mean.\n")
-    print_table(["Decaying spectra", *columns], bed_rows(decaying(rng), rng))
-    print_table(["Flat spectra", *columns], bed_rows(flat(rng), rng))
+    print_table(["Spectrum", "Filter, rule", *columns], bed_rows(rng))
+    print("Median of the estimated noise variance over the true one.\n")
+    print_table(["Design", "σ", "Residual", "Split", "Residual of 60 components"], noise_rows(rng))
     files = [Path(__file__).parents[1] / "tests/data/tecator.csv", *map(Path, sys.argv[1:])]
-    header = ["Data", "n × p", "Median test error", "/ RidgeCV, 57 values", "/ RidgeCV, default"]
+    header = ["Data", "n × p", "Median test error", "/ RidgeCV, 37 values", "/ RidgeCV, default"]
     print_table(header, real_rows(files))

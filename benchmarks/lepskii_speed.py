@@ -15,8 +15,9 @@ from timing import best_time, print_table
 import spectrisk as sr
 
 SHAPES = [
-    (100, 10), (1_000, 10), (1_000, 100), (10_000, 100), (10_000, 1_000), (1_000_000, 100),
+    (100, 10), (500, 50), (1_000, 100), (10_000, 100), (10_000, 1_000), (1_000_000, 100),
     (120, 100), (1_000, 1_000), (20, 50), (60, 400), (200, 20_000), (1_000, 5_000),
+    (20, 100_000),
 ]  # fmt: skip
 
 
@@ -42,7 +43,7 @@ def peak_megabytes(model, X, y) -> float:
 
 
 def race(ours, peer, X, y) -> list[float]:
-    mine, theirs = (best_time(partial(model.fit, X, y), 0.5, 200) for model in (ours, peer))
+    mine, theirs = (best_time(partial(model.fit, X, y), 2, 200) for model in (ours, peer))
     return [1e3 * mine, 1e3 * theirs, theirs / mine]
 
 

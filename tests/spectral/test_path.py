@@ -89,9 +89,10 @@ def test_blocks_of_single_precision_rows_add_up_in_double_precision():
 
 
 @pytest.mark.parametrize("shape", [(60, 8), (15, 30)])
-def test_a_column_in_huge_units_hides_no_other(shape):
+@pytest.mark.parametrize("unit", [1e6, 1e10, 1e17])
+def test_a_column_in_huge_units_hides_no_other(shape, unit):
     X, y = data(*shape)
-    X[:, 3] *= 1e10
+    X[:, 3] *= unit
     X[:, 5] = X[:, 6]
     path = spectral.Path(spectral.decompose(X, y, fit_intercept=True))
     scaled = X / X.std(axis=0)

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import lapack, svd
+from scipy.linalg import lapack, solve_triangular, svd
 
 from spectrisk.arrays import Array, finite
+from spectrisk.errors import ConvergenceError
 from spectrisk.spectral.eigen import EPS, Eigensystem, numerical_rank
 from spectrisk.spectral.projection import Projection
 
@@ -38,13 +39,8 @@ def _checked(gram: Array, X: NDArray) -> Array:
     return gram
 
 
-def _unresolved(values: Array) -> bool:
-    """Whether the last of these eigenvalues has lost most of its digits."""
-    return len(values) > 1 and values[-1] < 1e-10 * values[0]
-
-
 def _mixed_units(squares: Array) -> bool:
-    """Whether columns of these squared norms differ enough in size to be the cause."""
+    """Whether some columns, of these squared norms, are large enough to drown the others."""
     return bool(squares[squares > 0].min(initial=np.inf) < 1e-8 * squares.max())
 
 
@@ -57,11 +53,14 @@ def dual(X: NDArray, y: Array, centred: bool) -> Route:
         rows -= shift
         means = X[0] + shift
     system = Eigensystem(_checked(rows @ rows.T, X))
-    if _unresolved(system.values[: n - centred]) and _mixed_units(np.square(rows).sum(axis=0)):
-        left, singular, right = svd(rows, full_matrices=False)
-        rank = numerical_rank(singular, n - centred)
-        projection = Projection.truncate(singular**2, y @ left, rank, centred)
-        return projection, right[:rank].T.__matmul__, means
+    unresolved = system.values[n - centred - 1] < 1e-10 * system.values[0]
+    if unresolved and _mixed_units(np.square(rows).sum(axis=0)):
+        norms = np.linalg.norm(rows, axis=0)
+        balanced = svd(rows / np.where(norms > 0, norms, 1), compute_uv=False)
+        left, singular, right = _graded_svd(rows, numerical_rank(balanced**2, n - centred))
+        scores = y @ left
+        residual = float(np.square(y - left @ scores).sum())
+        return Projection(singular**2 / n, scores, residual, n, centred), right.__matmul__, means
     rank = numerical_rank(system.values, n - centred)
 
     def expand(coordinates: Array) -> Array:
@@ -79,11 +78,11 @@ def primal(X: NDArray, y: Array, centred: bool) -> Route:
     for rows, block in _row_blocks(X, means):
         gram += block.T @ block
         moment += y[rows] @ block
-    system = Eigensystem(_checked(gram, X).copy())
     expand: Expansion
-    if _unresolved(system.values) and _mixed_units(gram.diagonal()):
+    if _mixed_units(_checked(gram, X).diagonal()):
         roots, scores, expand = _equilibrated(gram, moment)
     else:
+        system = Eigensystem(gram)
         roots = np.sqrt(system.values[: numerical_rank(system.values, n - centred)])
         scores, expand = system.project(moment)[: len(roots)] / roots, system.combine
     residual = float(y @ y - scores @ scores)
@@ -96,17 +95,30 @@ def primal(X: NDArray, y: Array, centred: bool) -> Route:
 def _equilibrated(gram: Array, moment: Array) -> tuple[Array, Array, Expansion]:
     """X's singular values, scores and right vectors, from a square root of XᵀX.
 
-    A Cholesky factor is accurate column by column whatever the units, and its singular values
-    span twice as many decades as the eigenvalues of XᵀX can.
+    A Cholesky factor is accurate column by column, whatever the units.
     """
     norms = np.sqrt(gram.diagonal())
     norms[norms == 0] = 1
     tolerance = 16 * len(gram) * EPS
     factor, pivots, rank, _ = lapack.dpstrf(gram / np.outer(norms, norms), tol=tolerance)
     order, factor = pivots - 1, np.triu(factor[:rank])
-    rotated = lapack.dtrtrs(factor[:, :rank], (moment / norms)[order[:rank]], trans=1)[0]
-    by_size = np.argsort(-norms[order])  # largest columns first keeps the small values accurate
-    left, roots, right = svd((factor * norms[order])[:, by_size], False, lapack_driver="gesvd")
-    rank = numerical_rank(roots, rank)
-    vectors = right[:rank, np.argsort(order[by_size])].T
-    return roots[:rank], (rotated @ left)[:rank], vectors.__matmul__
+    leading, triangle = order[:rank], factor[:, :rank]
+    root = factor[:, np.argsort(order)] * norms
+    left, roots, right = _graded_svd(root, rank)
+    # A huge column magnifies the rounding of its entries in V. One step of refinement undoes that.
+    right[leading] += solve_triangular(triangle, left * roots - root @ right) / norms[leading, None]
+    scores = solve_triangular(triangle, (moment / norms)[leading], trans="T") @ left
+    return roots, scores, right.__matmul__
+
+
+def _graded_svd(matrix: Array, rank: int) -> tuple[Array, Array, Array]:
+    """The leading U, s and V of a square or wide matrix whose columns differ in size."""
+    left, values, right = svd(matrix, full_matrices=False)
+    right = right.T
+    if values[rank - 1] < 1e-11 * values[0]:  # Jacobi's method is slower, and keeps these digits
+        values, right, left, scale, _, failed = lapack.dgejsv(matrix.T, joba=2, jobr=1, jobp=0)
+        if failed:
+            raise ConvergenceError("LAPACK found no singular values for X: standardize its columns")
+        values = values * (scale[0] / scale[1])
+    rank = min(rank, int(np.count_nonzero(values > 1e-40 * values[0])))
+    return left[:, :rank], values[:rank], right[:, :rank]
