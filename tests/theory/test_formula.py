@@ -123,6 +123,13 @@ def test_a_pooled_sample_predicts_like_its_atoms():
     assert pooled.false_discovery_rate == pytest.approx(exact.false_discovery_rate, rel=1e-5)
 
 
+def test_a_generic_curve_equals_the_closed_form_in_any_order():
+    lasso = penalties.Lasso(np.random.default_rng(0).permutation(np.geomspace(1e-4, 3, 60)))
+    generic = penalties.Power(lasso.l1, 1)
+    found, exact = (sr.predict(ensembles.Gaussian(0.6), SPARSE, p, 0.01) for p in (generic, lasso))
+    np.testing.assert_allclose(found.mse, exact.mse, rtol=1e-6)
+
+
 def test_a_grid_equals_its_points():
     alpha, l1 = np.array([[0.5], [2.0]]), np.array([0.01, 0.1, 1.0])
     grid = sr.predict(ensembles.UniformSingular(alpha), SPARSE, penalties.Lasso(l1), 0.01)

@@ -8,7 +8,7 @@ from numpy.polynomial import chebyshev
 from spectrisk.arrays import Array, Values
 from spectrisk.errors import ConvergenceError
 
-_TOLERANCE = 1e-11
+_TOLERANCE = 5e-12
 _REACH = 8.0  # standard deviations
 _FIRST_PANELS, _SPLIT, _MAX_PANELS = 10, 4, 400
 
@@ -20,10 +20,11 @@ _WEIGHTS = chebyshev.chebval(1, chebyshev.chebint(_TO_COEFFICIENTS, lbnd=-1)) / 
 
 
 def gaussian_panels(
-    prox: Callable[[Values, Array], Array], means: Array, sigmas: Array
+    prox: Callable[[Values, Array], Array], means: Array, sigmas: Array, shares: Array
 ) -> tuple[Values, ...]:
     """Panels that resolve `prox(row, r)` for r = mean + σu, for each row of `means` and `sigmas`.
 
+    A row that will have a small share in the result is resolved less finely.
     Returns each panel's row, and at its nodes u, the weight under the normal law, r and the prox.
     """
     rows = len(means)
@@ -39,7 +40,9 @@ def gaussian_panels(
         weights = np.exp(-0.5 * u * u) * (width / np.sqrt(2 * np.pi) * _WEIGHTS)
         x = prox(row, r)
         if allowed is None:  # relative to how far the prox moves its argument
-            allowed = _TOLERANCE * np.sqrt(np.bincount(row, np.vecdot(weights, (r - x) ** 2)))
+            allowed = (
+                _TOLERANCE * np.sqrt(np.bincount(row, np.vecdot(weights, (r - x) ** 2))) / shares
+            )
         tail = np.abs(x @ _TO_COEFFICIENTS[-2:].T) @ np.ones(2)
         rounding = 1e-14 * (np.abs(r[:, 0]) + np.abs(r[:, -1]))
         rough = (tail - rounding) * (weights @ np.ones(len(_NODES))) > allowed[row]

@@ -7,6 +7,7 @@ from spectrisk.arrays import Array, Values
 from spectrisk.errors import ConvergenceError, IllPosedError
 from spectrisk.spectrum import RESOLUTION
 from spectrisk.theory.equations import TINY, Equations
+from spectrisk.theory.scalar import has_closed_form
 
 _LOWEST = np.log([[1e-30 * TINY], [0.1 * TINY]])  # of (log A₂, log τ₁)
 _HIGHEST = np.log([[1e30 / TINY], [1e40]])
@@ -17,7 +18,7 @@ _DIFFERENCE = 1e-5
 def solve_equations(equations: Equations) -> tuple[Array, Array, Array]:
     """A₂, τ₁ and the relative residual at every point, or an error that names one that fails."""
     with np.errstate(all="ignore"):  # trial points may overflow; the residual rejects them
-        logs, residual = _newton(equations, _first_guess(equations))
+        logs, residual = _newton(equations, _warm_start(equations))
         stalled = np.flatnonzero(~(residual <= equations.tolerance))
         if len(stalled):
             rest = equations[stalled]
@@ -45,6 +46,16 @@ def _require_well_posed(equations: Equations, logs: Array) -> None:
             "reaches 0 and the penalty does not hold the directions that the data leave free, so "
             "the estimate is not unique or its error is infinite; raise alpha or the penalty"
         )
+
+
+def _warm_start(equations: Equations) -> Array:
+    """Where quadrature makes each step dear, start from the solutions at every tenth point."""
+    count = len(equations)
+    if has_closed_form(equations.penalty) or count < 50:
+        return _first_guess(equations)
+    known = np.linspace(0, count - 1, count // 10).astype(int)
+    logs, _ = _newton(equations[known], _first_guess(equations[known]))
+    return np.stack([np.interp(np.arange(count), known, row) for row in logs])
 
 
 def _first_guess(equations: Equations) -> Array:

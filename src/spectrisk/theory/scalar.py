@@ -110,7 +110,7 @@ def _by_quadrature(
         return penalty.map(lambda values: values[at]).prox(r, step[at])
 
     means = prior.means[component]
-    row, u, weights, r, x = gaussian_panels(prox, means, sigma.ravel())
+    row, u, weights, r, x = gaussian_panels(prox, means, sigma.ravel(), prior.weights[component])
 
     def integral(*factors: Array) -> Values:
         panels = np.einsum("pn,pn,pn->p", weights, *factors)

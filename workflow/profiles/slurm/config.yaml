@@ -8,4 +8,5 @@ show-failed-logs: true
 slurm-init-seconds-before-status-checks: 5
 default-resources:
   mem_mb: 2000
+  disk_mb: 1000
   runtime: 10
