@@ -32,7 +32,8 @@ accept: .venv/requirements.installed
 	$(SNAKEMAKE) accept
 	$(SNAKEMAKE)
 
-BENCHMARKS ?= theory robustness formulations solvers lepskii replica
+BENCHMARKS ?= theory robustness formulations solvers solver_scaling lepskii_speed lepskii_quality \
+	replica replica_quality reading
 bench: .venv/requirements-bench.installed
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
 

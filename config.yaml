@@ -218,3 +218,97 @@ studies:
       spread_slope: {smoke: 0.25, default: 0.05} # on the exponent −1/2
       peak_shrinkage: {smoke: 0.9, default: 0.4} # the gap at the largest N over that at the smallest
       solvers: 1e-3 # as cross_check.tolerance
+
+  # Both errors against n, on X = Σ ±√μᵢ eᵢ with μᵢ ∝ i^(−1/s) and f = Σʳh.
+  lepskii_rates:
+    draws: {smoke: 8, default: 300, paper: 2000}
+    s: 0.5
+    # With far less noise, the bound's O(n^−½) remainder leads at these sizes and steepens the slopes.
+    noise_std: 0.05
+    n_features: 128
+    n_samples: [512, 1024, 2048, 4096, 8192, 16384]
+    cases: # a column each; a filter saturates if its qualification is below r + ½
+      - {filter: landweber, r: 0.5}
+      - {filter: landweber, r: 1.0}
+      - {filter: tikhonov, r: 1.0}
+    tolerances:
+      slope: {smoke: 0.25, default: 0.07} # |fitted slope − exponent|, at most
+      saturation: 0.2 # how far a saturated slope lies above the optimal one, at least
+
+  # Every rule against the oracle, pooled over the test beds and sample sizes.
+  lepskii_rules:
+    draws: {smoke: 8, default: 250, paper: 2000}
+    filter: landweber
+    beds: # design: signs or sobolev; smoothness r; eigenvalues fall as i^(−1/s)
+      - {design: signs, r: 0.35, s: 0.45}
+      - {design: signs, r: 0.75, s: 0.55}
+      - {design: sobolev, r: 0.6, s: 0.45}
+    noise_std: 0.03
+    n_features: 100
+    n_samples: [400, 1500]
+    # The theorem's own constants, on the first bed. Its grid is empty below n ≈ 20,000.
+    literal: {n_samples: 100000, n_features: 50, eta: 0.1, q: 2.0, c: 1.0}
+    tolerances: # the Lepskii rule's squared error over the oracle's, at most
+      prediction:
+        median: {smoke: 1.4, default: 1.2}
+        q90: {smoke: 2.5, default: 2.0}
+      reconstruction:
+        median: {smoke: 1.2, default: 1.1}
+        q90: 1.6
+      # Cross-validation's 90th percentile in reconstruction over the rule's, at least.
+      gain_over_validation: {smoke: 0.9, default: 1.25}
+      literal_loss: 100 # the literal rule's median prediction error over the oracle's, at least
+
+  # Numerical differentiation: Y = ∫₀ˣ f + noise, with x uniform on [0, 1].
+  lepskii_inverse:
+    draws: {smoke: 8, default: 300, paper: 2000}
+    amplitudes: [1.0, 0.0, -0.8, 0.5] # f(u) = Σ aᵢ cos((i − ½)πu)
+    noise_std: 0.02
+    n_samples: [30, 60, 120, 240] # the claims are about the largest
+    grid_points: 60 # where f is compared with its estimate
+    lambdas: [1.0e-5, 3.0e-5, 1.0e-4, 3.0e-4, 1.0e-3, 3.0e-3, 1.0e-2, 3.0e-2, 0.1, 0.3, 1.0]
+    tolerances:
+      reconstruction: 0.02 # mean of ‖f̂ − f‖²/‖f‖²
+      noise_bias: 0.05 # relative, beyond the standard errors
+      dimension: 0.05 # likewise, at the worst λ ≥ 1/n
+      standard_errors: {smoke: 5, default: 3}
+
+  # Ridge on two rotationally invariant designs: the Lepskii rule on the replica curve.
+  lepskii_replica:
+    draws: {smoke: 12, default: 400, paper: 4000}
+    alpha: 2.0
+    condition_number: 30.0 # of the second design, whose singular values fall geometrically
+    rho: 0.3
+    noise_variance: 0.05
+    n_features: 150
+    l2: [0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0] # simulated penalties; the curve spans them
+    curve_points: 50
+    tolerances:
+      # |mean − theory| ≤ standard_errors × stderr + finite_size/N × theory
+      agreement: {standard_errors: {smoke: 5, default: 4}, finite_size: 3}
+      # The formula's mean at the rule's penalty over its least value, at most.
+      regret: {smoke: 1.4, default: 1.25}
+
+  # ReplicaRegressor on planted signals, knowing neither the prior nor the noise level.
+  own_data:
+    draws: {smoke: 4, default: 30, paper: 300}
+    n_features: {smoke: 200, default: 500}
+    prior: {kind: gauss_bernoulli, rho: 0.2}
+    signal_to_noise: [10, 100] # the power of Fx₀ over the noise variance; a fit for each
+    designs: # a correlation is that of neighbours; correlated columns should be declined
+      gaussian: {ensemble: gaussian, alpha: 0.7}
+      ill-conditioned: {ensemble: {kind: geometric, condition_number: 50}, alpha: 0.8}
+      correlated_rows: {ensemble: gaussian, alpha: 0.7, row_correlation: 0.8}
+      correlated_columns:
+        {ensemble: gaussian, alpha: 0.7, column_correlation: 0.9, sorted_signal: true}
+    levels: [0.5, 0.8, 0.95, 0.99] # of the confidence intervals
+    folds: 5
+    shown_draws: 15 # in the scatter plot
+    tolerances: # all but the last are pooled over the invariant designs
+      accepted: {smoke: 0.7, default: 0.9} # share of fits, at least
+      estimate: {smoke: 0.35, default: 0.15} # median |mse_ / true error − 1|
+      bias: {smoke: 0.3, default: 0.07, paper: 0.05} # |median of mse_ / true error − 1|
+      coverage: {smoke: 0.06, default: 0.02} # |coverage − level|, at any level
+      over_oracle: {smoke: 1.2, default: 1.05} # mean ratio of errors
+      over_validation: {smoke: 1.08, default: 1.0} # likewise
+      declined: 0.9 # share of fits on correlated columns, at least
