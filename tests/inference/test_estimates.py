@@ -28,10 +28,22 @@ def test_decomposition_agrees_with_the_svd(M, N, centred, seed):
     design = Design(F, centred)
     singular = np.linalg.svdvals(F)[: min(M - centred, N)]
     np.testing.assert_allclose(design.eigenvalues[::-1], singular**2, rtol=1e-7)
-    coordinates, outside = design.split(y)
+    coordinates, outside = design.coordinates(y), Data(design, y).outside
     np.testing.assert_allclose(outside, y - F @ np.linalg.lstsq(F, y, 1e-10)[0], atol=1e-7)
     assert coordinates @ coordinates + outside @ outside == pytest.approx(y @ y)
     assert design.directions[1].sum() == M - centred
+
+
+@pytest.mark.parametrize(("condition", "dtype"), [(10, np.float32), (1000, np.float64)])
+def test_single_precision_is_used_only_where_it_costs_no_accuracy(condition, dtype):
+    ensemble = ensembles.Geometric(0.8, condition)
+    F, y, _ = planted(ensemble, 1e-17, N=750)
+    data = Data(Design(F), y)
+    assert data.design.basis.dtype == dtype
+    singular = ensemble.draw_singular_values(600, None)
+    np.testing.assert_allclose(data.design.eigenvalues[::-1], singular**2, rtol=1e-4)
+    seen = learn(data, Observation(data, np.zeros(750))).observation
+    assert 0.7e-17 < seen.noise_variance < 1.4e-17
 
 
 @pytest.mark.parametrize("l2", [0, 0.3])
@@ -42,7 +54,7 @@ def test_a_fit_reveals_the_fixed_point_of_the_theory(l2):
     x = sr.solve(F, y, penalty).x
     seen = Observation.of_fit(Data(Design(F), y), x, l2)
     assert pytest.approx(theory.A2, rel=0.15) == seen.step.A2
-    np.testing.assert_allclose(penalty.prox(seen.r1, 1 / seen.step.A1), x, atol=1e-6)
+    np.testing.assert_allclose(penalty.prox(seen.r1, 1 / seen.step.A1), x, atol=1e-4)
     assert stats.kstest((seen.r1 - x0) / seen.tau1**0.5, "norm").pvalue > 1e-3
 
 

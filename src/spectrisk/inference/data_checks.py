@@ -111,9 +111,9 @@ def spectral_surprise(data: Data, seen: Observation, variances: Array) -> float:
 def row_surprise(data: Data, seen: Observation, variances: Array) -> float:
     """The z-score of the rank correlation between the rows' lengths and their whitened misfits."""
     design = data.design
-    whitened = design.join(seen.misfit / np.sqrt(variances[1:]))
-    whitened += data.parts[1] / np.sqrt(variances[0])
-    lengths = np.einsum("ij,ij->i", design.F, design.F)
+    whitened = design.left(seen.misfit / np.sqrt(variances[1:]))
+    whitened += data.outside / np.sqrt(variances[0])
+    lengths = design.row_lengths
     if np.ptp(lengths) < 1e-6 * lengths.max():
         return 0.0
     ranks = np.argsort([lengths, np.abs(whitened)]).argsort()

@@ -7,13 +7,17 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.optimize import brentq
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import Array, Values
 from spectrisk.ensembles import Empirical
 from spectrisk.spectrum import Spectrum
 from spectrisk.theory.linear import LinearStep
 
 # Below this share of the largest eigenvalue, a Gram matrix holds only rounding.
 _NEGLIGIBLE = 1e-12
+# From so many rows on, a wide design is decomposed in single precision, in half the time, if its
+# smallest eigenvalue keeps three digits. The vectors only ever act on residuals, so their rounding
+# puts no floor under the noise.
+_LARGE, _NEGLIGIBLE_IN_SINGLE = 600, 5e-4
 
 
 class Design:
@@ -32,11 +36,12 @@ class Design:
 
     @cached_property
     def _decomposition(self) -> tuple[Array, Array]:
-        F, wide = self.F, len(self.F) < self.N
-        values, vectors = eigh(F @ F.T if wide else F.T @ F, driver="evd", check_finite=False)
-        first = max(np.searchsorted(values, _NEGLIGIBLE * values[-1]), len(values) - self.M)
-        values, vectors = values[first:], vectors[:, first:]
-        return values, F.T @ (vectors / np.sqrt(values)) if wide else vectors
+        F = self.F
+        if _LARGE <= len(F) <= self.N / 1.1:  # square designs are never well conditioned
+            values, basis = _decompose(F.astype(np.float32), self.M, _NEGLIGIBLE_IN_SINGLE)
+            if len(values) == self.M:
+                return values, basis
+        return _decompose(F, self.M, _NEGLIGIBLE)
 
     @property
     def eigenvalues(self) -> Array:
@@ -56,14 +61,22 @@ class Design:
         """The eigenvalues of FFᵀ and their multiplicities. The first entry stands for μ = 0."""
         return np.append(0, self.eigenvalues), np.append(self.M - self.rank, np.ones(self.rank))
 
-    def split(self, y: Array) -> tuple[Array, Array]:
-        """y's coordinates along the left singular vectors, and the part that F cannot reach."""
-        coordinates = self.basis.T @ (self.F.T @ y) / np.sqrt(self.eigenvalues)
-        return coordinates, (y - self.join(coordinates)) * (self.rank < self.M)
+    @cached_property
+    def row_lengths(self) -> Array:
+        """Squared."""
+        return np.vecdot(self.F, self.F)
 
-    def join(self, coordinates: Array) -> Array:
+    def coordinates(self, y: Array) -> Array:
+        """Of an M-vector, along the left singular vectors."""
+        return (self.F.T @ y).astype(self.basis.dtype) @ self.basis / np.sqrt(self.eigenvalues)
+
+    def right(self, coordinates: Array) -> Array:
+        """The N-vector with these coordinates along the right singular vectors."""
+        return (self.basis @ coordinates.astype(self.basis.dtype)).astype(float)
+
+    def left(self, coordinates: Array) -> Array:
         """The M-vector with these coordinates along the left singular vectors."""
-        return self.F @ (self.basis @ (coordinates / np.sqrt(self.eigenvalues)))
+        return self.F @ self.right(coordinates / np.sqrt(self.eigenvalues))
 
     @cached_property
     def spectrum(self) -> Spectrum:
@@ -82,3 +95,13 @@ class Design:
         lowest = l2 or self.eigenvalues[0] / (4 * self.N)
         highest = 4 * (self.eigenvalues.sum() + self.N * l2)
         return LinearStep(self.spectrum, np.exp(brentq(surplus, *np.log([lowest, highest]))))
+
+
+def _decompose(F: Values, most: int, negligible: float) -> tuple[Array, Array]:
+    """Through the smaller Gram matrix, which is several times faster than an SVD."""
+    wide = len(F) < F.shape[1]
+    gram = F @ F.T if wide else F.T @ F
+    values, vectors = eigh(gram.T, driver="evd", overwrite_a=True, check_finite=False)
+    first = max(np.searchsorted(values, negligible * values[-1]), len(values) - most)
+    values, vectors = values[first:], vectors[:, first:]
+    return values.astype(float), F.T @ (vectors / np.sqrt(values)) if wide else vectors

@@ -15,7 +15,7 @@ LEAST_SIZE = 50  # rows, and columns
 MOST_SPREAD = 0.3  # of the logarithms of the coefficients' precisions
 MOST_RATIO = 3.0  # between one coefficient's precision and the typical one
 MOST_COUPLING = 0.25  # between two columns, unless chance alone gives more
-_BLOCK = 512
+_BLOCK = 256
 
 
 def check_design(F: ArrayLike, A2: ArrayLike | None = None) -> str | None:
@@ -52,21 +52,22 @@ def check_shape(design: Design) -> str | None:
     return None
 
 
-def check_resolvent(design: Design, *strengths: float) -> str | None:
-    """The checks of the resolvent's entries, at each of these values of A₂."""
+def check_resolvent(design: Design, *strengths: float, couplings: bool = True) -> str | None:
+    """The checks of the resolvent's diagonal and its other entries, at each of these A₂."""
     for A2 in strengths:
         held, free = _diagonals(design, A2)
-        reason = _uneven(design, held, free) or _entangled(design, A2, held, free)
-        if reason:
+        if reason := _uneven(design, held, free):
+            return reason
+        if couplings and (reason := _entangled(design, A2, held, free)):
             return reason
     return None
 
 
 def _diagonals(design: Design, A2: float) -> tuple[Array, Array]:
     """The diagonals of H = FᵀF (FᵀF + A₂)⁻¹ and of I − H."""
-    squares, shifted = design.basis**2, design.eigenvalues + A2
-    unseen = np.maximum(1 - squares.sum(axis=1), 0) * (design.rank < design.N)
-    return squares @ (design.eigenvalues / shifted), squares @ (A2 / shifted) + unseen
+    shares = np.array([design.eigenvalues, np.full(design.rank, A2)]) / (design.eigenvalues + A2)
+    held, free = (shares.astype(design.basis.dtype) @ (design.basis**2).T).astype(float)
+    return held, free + np.maximum(1 - held - free, 0) * (design.rank < design.N)
 
 
 def _uneven(design: Design, held: Array, free: Array) -> str | None:
@@ -92,7 +93,8 @@ def _entangled(design: Design, A2: float, held: Array, free: Array) -> str | Non
     scatter = np.pad(fitted, (0, N - design.rank)).std() / (np.sqrt(N) * diagonal.mean())
     limit = max(MOST_COUPLING, np.tanh((2 * np.sqrt(np.log(N)) + 1) * scatter))
     weights = 1 - fitted if design.rank == N and diagonal is free else fitted  # less rounding
-    rows = (design.basis * np.sqrt(weights) / np.sqrt(diagonal)[:, None]).astype(np.float32)
+    rows = np.multiply(design.basis, np.sqrt(weights), dtype=np.float32)
+    rows /= np.sqrt(diagonal, dtype=np.float32)[:, None]
     for start in range(0, N, _BLOCK):
         couplings = np.abs(rows[start : start + _BLOCK] @ rows[start:].T)
         np.fill_diagonal(couplings, 0)

@@ -23,8 +23,10 @@ class Data:
         self.noise_variance = max(noise_variance or 0.0, self.least_noise) if known else None
 
     @cached_property
-    def parts(self) -> tuple[Array, Array]:
-        return self.design.split(self.y)
+    def outside(self) -> Array:
+        """The part of y that F cannot reach."""
+        design, y = self.design, self.y
+        return y - design.left(design.coordinates(y)) if design.rank < design.M else 0 * y
 
 
 class Observation:
@@ -34,15 +36,15 @@ class Observation:
     """
 
     def __init__(self, data: Data, r2: Array, step: LinearStep | None = None) -> None:
-        design, (coordinates, outside) = data.design, data.parts
+        design, outside = data.design, data.outside
         singular = np.sqrt(design.eigenvalues)
-        self.misfit = coordinates - singular * (design.basis.T @ r2)
+        self.misfit = design.coordinates(data.y - design.F @ r2)
         self.squares = np.append(outside @ outside, self.misfit**2)
         self.squares += data.least_noise * design.directions[1]
         self.variances = fit = fit_variances(design, self.squares, data.noise_variance)
         self.noise_variance, self.tau2 = fit.mean(fit.noise), fit.mean(fit.tau2)
         self.step = step = step or LinearStep(design.spectrum, self.noise_variance / self.tau2)
-        ridge = design.basis @ (singular * self.misfit / (design.eigenvalues + step.A2))
+        ridge = design.right(singular * self.misfit / (design.eigenvalues + step.A2))
         self.r1: Array = r2 + ridge / step.a1
         self.tau1 = float(step.tau1(self.tau2, self.noise_variance))
 

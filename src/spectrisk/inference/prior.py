@@ -9,7 +9,8 @@ from spectrisk.priors import GaussianMixture
 
 _SMALLEST = 1.2  # the first component beside zero, in standard deviations of the noise
 _GROWTH = 1.4
-_STEPS = 12
+_STEPS, _SETTLED = 30, 1e-2  # Newton steps, and the gain in log-likelihood that ends them
+_JITTER = 1e-8  # components far from all the data have equal scores
 
 
 def fit_prior(noisy: Array, tau: float) -> GaussianMixture:
@@ -57,18 +58,20 @@ def _log_densities(noisy: Array, means: Array, variances: Array) -> Array:
 def _likeliest_weights(densities: Array) -> Array:
     """Maximize Σ log(densities @ weights) by Newton steps, each a non-negative least squares."""
     count, components = densities.shape
-    weights = np.full(components, 1 / components)
-    steps = 0.5 ** np.arange(8)[:, None]
+    weights, identity = np.full(components, 1 / components), np.eye(components)
     for _ in range(_STEPS):
-        scores = densities / (densities @ weights)[:, None]
-        # On the simplex, the quadratic model of the likelihood is −‖(scores − 2) w‖². That is
-        # homogeneous, so one row that fixes the scale stands for the constraint.
-        system = np.vstack([(scores - 2) / np.sqrt(count), np.ones(components)])
-        target = nnls(system, np.append(np.zeros(count), 1), maxiter=100 * components)[0]
-        trials = weights + steps * (target / target.sum() - weights)
-        likelihoods = np.log(trials @ densities.T + np.finfo(float).tiny).sum(axis=1)
-        gain = likelihoods.max() - np.log(densities @ weights).sum()
-        weights = trials[likelihoods.argmax()]
-        if gain < 1e-4:
+        mixed = densities @ weights
+        scores = densities / mixed[:, None] - 2
+        # On the simplex the likelihood's quadratic model is −‖scores @ w‖². That is homogeneous,
+        # so adding (Σw − 1)² and rescaling the minimizer stands for the constraint.
+        root = np.linalg.cholesky(scores.T @ scores / count + 1 + _JITTER * identity)
+        ones = np.linalg.solve(root, np.ones(components))
+        target = nnls(root.T, ones, maxiter=100 * components)[0]
+        direction = target / target.sum() - weights
+        change = densities @ direction / mixed
+        # No coefficient's density may fall below a tenth, or the next model would be poor.
+        step = min(1.0, 0.9 / max(-change.min(), 0.1))
+        weights = weights + step * direction
+        if step == 1 and abs(np.log1p(change).sum()) < _SETTLED:
             break
     return weights

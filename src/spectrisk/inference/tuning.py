@@ -22,6 +22,7 @@ _L2 = np.geomspace(1e-2, 3, 9)  # times the best ridge strength
 # Of penalties that are this close to the best, the largest is taken: it is sparser, and its fit
 # stays clear of interpolation.
 _SLACK = 1.002
+_NEAR = 5
 
 
 class Declined(Exception):
@@ -66,7 +67,8 @@ def tune(
     _require(design_checks.check_shape(design))
     _require(None if data.y.any() else "the response is constant, so there is nothing to estimate")
     _require(data_checks.check_identified(data))
-    _require(design_checks.check_resolvent(design, *design_checks.usual_strengths(design, 0.4)))
+    (usual,) = design_checks.usual_strengths(design, 0.4)
+    _require(design_checks.check_resolvent(design, usual))
     _require(data_checks.check_repeats(data))
     advance()
 
@@ -85,7 +87,7 @@ def tune(
     x = solve(design.F, data.y, ElasticNet(l1, l2)).x
     advance()
 
-    assessment = _assess(data, learned, x, l2)
+    assessment = _assess(data, learned, x, l2, usual)
     advance()
     return Choice(l1, l2, curve, x, learned.observation.noise_variance), assessment
 
@@ -101,12 +103,14 @@ def _minimize(data: Data, learned: Learned, tune_l2: bool) -> tuple[float, float
     return float(l1[column]), float(l2[row]), Curve(l1, errors[row])
 
 
-def _assess(data: Data, learned: Learned, x: Array, l2: float) -> Assessment:
+def _assess(data: Data, learned: Learned, x: Array, l2: float, checked_A2: float) -> Assessment:
     sharpest, posterior = learned
     seen = Observation.of_fit(data, x, l2)
     mse, std = learned.error(x)
     _require(data_checks.check_precision(mse, std))
-    _require(design_checks.check_resolvent(data.design, seen.step.A2))
+    # Couplings are costly, and they change slowly with A₂.
+    far = not checked_A2 / _NEAR < seen.step.A2 < checked_A2 * _NEAR
+    _require(design_checks.check_resolvent(data.design, seen.step.A2, couplings=far))
     _require(data_checks.check_residual(data, seen))
     _require(data_checks.check_agreement(seen.tau1, posterior.loss(seen.r1)[0]))
     noise_std = sharpest.variances.std(sharpest.variances.noise)
