@@ -82,21 +82,26 @@ def tuned():
     data = draw(ensembles.Gaussian(0.5), 1000)
     yield "500 × 1,000, elastic net, one λ₁", [relative(data, 0.02, l2=0.1)]
     yield "500 × 1,000, elastic net, path", [relative(data, 0.01, 50, l2=0.1)]
+    data = observe((np.random.default_rng(2).random((8000, 400)) < 0.1) / np.sqrt(800))
+    yield "8,000 × 400, zeros and ones, one λ₁", [relative(data, 0.01)]
     yield "215 × 100, Tecator, path", [relative(tecator(), 1e-4, 50)]
 
 
 def untuned():
     """Shapes and spectra that played no part in choosing them."""
-    rng = np.random.default_rng(2)
-    F = rng.standard_normal((700, 3000)) / np.sqrt(700)
+    rng = np.random.default_rng(3)
+    F = rng.standard_normal((400, 2500)) / 20
     for j in range(1, F.shape[1]):
-        F[:, j] = 0.9 * F[:, j - 1] + np.sqrt(1 - 0.9**2) * F[:, j]
-    data = observe(F, rho=0.02)
-    yield "700 × 3,000, autoregressive, one λ₁", [relative(data, 0.02)]
-    yield "700 × 3,000, autoregressive, path", [relative(data, 0.01, 50)]
-    data = draw(ensembles.SubsampledDCT(0.4), 1500, rho=0.1)
-    yield "600 × 1,500, subsampled DCT, one λ₁", [relative(data, 0.05)]
-    data = draw(ensembles.GaussianProduct(1.5, 1.0), 800)
-    yield "1,200 × 800, Gaussian product, elastic net, path", [relative(data, 0.001, 20, l2=0.01)]
-    data = observe((rng.random((8000, 400)) < 0.1) / np.sqrt(800))
-    yield "8,000 × 400, zeros and ones, one λ₁", [relative(data, 0.01)]
+        F[:, j] = 0.8 * F[:, j - 1] + 0.6 * F[:, j]
+    data = observe(F, rho=0.03)
+    yield "400 × 2,500, autoregressive, one λ₁", [relative(data, 0.03)]
+    yield "400 × 2,500, autoregressive, path", [relative(data, 0.02, 30)]
+    data = draw(ensembles.SubsampledDCT(0.3), 3000, rho=0.05)
+    yield "900 × 3,000, subsampled DCT, one λ₁", [relative(data, 0.03)]
+    data = draw(ensembles.GaussianProduct(1.2, 2.0), 600)
+    yield "720 × 600, Gaussian product, elastic net, path", [relative(data, 0.001, 30, l2=0.01)]
+    data = observe(rng.standard_t(3, (3000, 700)) * rng.lognormal(size=700) / 100)
+    yield "3,000 × 700, heavy tails, unequal columns, one λ₁", [relative(data, 0.001)]
+    F = rng.standard_normal((300, 5)) @ rng.standard_normal((5, 900))
+    data = observe((F + rng.standard_normal(F.shape)) / 40, rho=0.05)
+    yield "300 × 900, five factors, path", [relative(data, 0.005, 40)]

@@ -2,9 +2,9 @@
 
     python benchmarks/solvers.py [WORD ...]    the cases whose names contain every WORD
 
-Every answer must reach a relative duality gap of 1e-7, as computed here. A peer gets the loosest
-tolerance that does so, and Fortran-ordered data for free. It is stopped once it is slower than
-another peer, or than PATIENCE times the native solver; "≥" marks a case that none finished.
+Every answer must reach a relative duality gap of 1e-7, as computed in problems.py. A peer's
+tolerance is tightened just until it does, and it gets Fortran-ordered data for free. It is stopped
+once it is slower than another peer, or than PATIENCE times the native solver, which "≥" marks.
 """
 
 import multiprocessing
@@ -25,7 +25,7 @@ from timing import best_time, print_table
 import spectrisk as sr
 from spectrisk.penalties import ElasticNet
 
-PATIENCE = 30
+PATIENCE = 15
 
 
 def scikit_learn(gram):
@@ -80,27 +80,29 @@ def run_skglm(F, y, l1, l2, tol):
     return np.array(x)
 
 
-TOLERANCES = 10.0 ** -np.arange(5, 16)
 PEERS = {
-    "scikit-learn": (scikit_learn(gram=False), TOLERANCES),
-    "scikit-learn, Gram": (scikit_learn(gram=True), TOLERANCES),
-    "skglm": (run_skglm, TOLERANCES),
-    "celer": (run_celer, TOLERANCES),
-    "lars_path, Gram": (lars(gram=True), [0.0]),
-    "lars_path": (lars(gram=False), [0.0]),
+    "scikit-learn, Gram": scikit_learn(gram=True),
+    "skglm": run_skglm,
+    "lars_path": lars(gram=False),
+    "lars_path, Gram": lars(gram=True),
+    "celer": run_celer,
+    "scikit-learn": scikit_learn(gram=False),
 }
 
 
 def find_tolerance(name, problem, limit, found):
     """Runs in a child process, which the timer ends if one solve takes over `limit` seconds."""
-    run, tolerances = PEERS[name]
-    for tol in tolerances:
+    tol = 1e-6
+    while tol > 1e-16:
         signal.setitimer(signal.ITIMER_PROF, limit)
-        x = run(*problem, tol)
+        x = PEERS[name](*problem, tol)
         signal.setitimer(signal.ITIMER_PROF, 0)
-        if problem.gap(x) <= problems.MAX_GAP:
+        miss = problem.gap(x) / problems.MAX_GAP
+        if miss <= 1:
             found.value = tol
+        if miss <= 1 or name.startswith("lars"):  # It has no tolerance.
             return
+        tol /= np.clip(miss / 2, 3, 1000)
 
 
 def race(problem):
@@ -110,7 +112,7 @@ def race(problem):
     problem = problem._replace(F=np.asfortranarray(problem.F))
     best, winner = max(PATIENCE * best_time(solve, 0.1), 0.1), None
     fork = multiprocessing.get_context("fork")
-    for name, (run, _) in PEERS.items():
+    for name, run in PEERS.items():
         if problem.l2 and name.startswith("lars"):
             continue
         tol = fork.Value("d", np.nan)
@@ -120,11 +122,11 @@ def race(problem):
         assert child.exitcode in (0, -signal.SIGPROF), f"{name} crashed"
         if not np.isnan(tol.value):
             call = partial(run, *problem, tol.value)
-            if (seconds := best_time(call, 0.2)) < best:
+            if (seconds := best_time(call, 0.1)) < best:
                 best, winner, fastest = seconds, name, call
     # The two finalists take turns, so that a busy machine slows both alike.
     native = np.inf
-    for _ in range(3):
+    for _ in range(2):
         native = min(native, best_time(solve, 0.05))
         if winner and best < 1:
             best = min(best, best_time(fastest, 0.05))

@@ -7,7 +7,6 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 from scipy.linalg import qr
-from scipy.sparse import csc_array
 
 from spectrisk.arrays import Array
 from spectrisk.penalties import ElasticNet, Penalty
@@ -16,7 +15,7 @@ from spectrisk.solvers.newton import LeastSquares, polish
 from spectrisk.solvers.paths import members, strengths
 from spectrisk.solvers.ridge import ridge
 
-DAQP = {"primal_tol": 1e-11, "iter_limit": 100_000, "eps_prox": 0.0}
+DAQP = {"primal_tol": 1e-11, "iter_limit": 100_000, "eps_prox": 0.0, "fval_bound": 1e300}
 CONIC_BACK_ENDS: dict[str, dict[str, Any]] = {
     "CLARABEL": {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-13, "tol_feas": 1e-13, "max_threads": 1},
     "SCS": {"eps_abs": 1e-11, "eps_rel": 1e-11, "max_iters": 20_000},
@@ -66,26 +65,28 @@ def _as_lasso(F: Array, y: Array, l2: float) -> tuple[Array, Array]:
 
 
 def _dual_path(F: Array, y: Array, l1: Array) -> Array:
-    """LASSO solutions, as the multipliers of: minimize ½‖u‖² − yᵀu/λ₁ subject to |Fᵀu| ≤ 1.
+    """LASSO solutions, from the multipliers of: minimize ‖u‖² − 2yᵀu/λ₁ subject to |Fᵀu| ≤ 1.
 
-    The Hessian is the identity, which suits DAQP's active-set method, and a slack constraint has
+    The Hessian is diagonal, which suits DAQP's active-set method, and a slack constraint has
     a multiplier of exactly 0. A solve that fails leaves zeros, for the certificate to reject.
     """
     scale = np.abs(F).max()
     u = cp.Variable(len(F))
-    slabs = csc_array(np.vstack([F.T, -F.T]) / scale) @ u <= 1
-    problem = cp.Problem(cp.Minimize(cp.sum_squares(u) / 2), [slabs])
+    slabs = (np.vstack([F.T, -F.T]) / scale) @ u <= 1
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(u)), [slabs])
     # Only the linear term changes along a path. Setting it in the compiled problem is several
     # times quicker than a Parameter, which rebuilds the constraints for each value.
     compiled, chain, inverse = problem.get_problem_data(cp.DAQP)
+    for matrix in cp.settings.P, cp.settings.A, cp.settings.F:
+        compiled[matrix] = compiled[matrix].tocsr()  # Or each solve would convert it.
     x = np.zeros((len(l1), F.shape[1]))
     for row, strength in zip(x, l1 / scale, strict=True):
-        compiled[cp.settings.Q] = -y / strength
-        raw = chain.solve_via_data(problem, compiled, solver_opts=dict(DAQP))
+        compiled[cp.settings.Q] = -2 * y / strength
+        raw = chain.solver.solve_via_data(compiled, False, False, dict(DAQP))
         solution = chain.invert(raw, inverse)
         if solution.status == cp.OPTIMAL:
             above, below = solution.dual_vars[slabs.id].reshape(2, -1)
-            row[:] = (above - below) * strength / scale
+            row[:] = (above - below) * strength / (2 * scale)
     return x
 
 

@@ -53,9 +53,14 @@ class LeastSquares:
         return shifted_solve(columns @ columns.T, 1.0, b)
 
 
-def prox_slope(penalty: Penalty, v: Array, step: Array) -> Array:
-    """The slope of the prox, cleared of the noise that a finite difference may leave."""
+def prox_slope(penalty: Penalty, v: Array, step: Array, landing: Array) -> Array:
+    """The slope of the prox at v, where it gives `landing`: in [0, 1], and 0 wherever it is flat.
+
+    A finite difference alone would blur a nearby kink into the flat part, and lose exact zeros.
+    """
     slope = np.minimum(penalty.prox_slope(v, step), 1.0)
+    if ((slope > 0) & (slope < 1)).any():
+        slope = slope * ((penalty.prox(v * (1 + 1e-10), step) != landing) | (v == 0))
     return np.where(slope > 1e-100, slope, 0.0)
 
 
@@ -69,7 +74,7 @@ def polish(data: LeastSquares, penalty: Penalty, x: Array, steps: int) -> tuple[
     for remaining in range(steps, -1, -1):
         v = x + step * ((y - F @ x) @ F)
         landing = penalty.prox(v, step)
-        slope = prox_slope(penalty, v, step)
+        slope = prox_slope(penalty, v, step, landing)
         candidate = np.where((slope > 0) & np.isfinite(penalty.value(x)), x, landing)
         residual = data.residual(candidate, penalty)
         if residual < least:

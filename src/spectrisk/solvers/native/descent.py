@@ -23,7 +23,7 @@ CYCLE = 5
 def suits_descent(F: Array) -> bool:
     """False if FᵀF is cheap and the columns are correlated, as judged from a sample of rows."""
     M, N = F.shape
-    if N > min(M, 1000):
+    if min(M, 1000) < N:
         return True
     sample = F[:: max(M // 64, 1)]
     sample = sample / np.maximum(np.abs(sample).mean(axis=0), TINY)

@@ -61,7 +61,7 @@ def _proximal_point(
         ascent = y - F @ x - dual
         if ascent @ ascent <= np.sum((x - centre) ** 2 / step) / 4:
             return x, dual, steps
-        direction = data.dual_system(step * prox_slope(penalty, v, step), ascent)
+        direction = data.dual_system(step * prox_slope(penalty, v, step, x), ascent)
         pull, rise = direction @ F, float(ascent @ direction)
         if not rise > 1e-30 * (y @ y):
             return x, dual, steps

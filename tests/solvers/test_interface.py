@@ -1,0 +1,100 @@
+"""Bad input, side effects, imports and the cache of compiled code."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import spectrisk
+from spectrisk.ensembles import Gaussian
+from spectrisk.penalties import ElasticNet, Huber, Lasso
+from spectrisk.solvers import solve
+
+EYE, ONES = np.eye(3), np.ones(3)
+
+
+@pytest.mark.parametrize(
+    ("F", "y", "message"),
+    [
+        (EYE * np.nan, ONES, "F contains NaN"),
+        (EYE, ONES * np.inf, "y contains NaN or infinity"),
+        (EYE, ONES[:2], "3 rows but y has 2"),
+        (ONES, ONES, "F must be 2-dimensional"),
+        (EYE, EYE, "y must be 1-dimensional"),
+        (EYE[:, :0], ONES, "F is empty"),
+        (EYE * 1j, ONES, "F must hold real numbers"),
+        (EYE, ONES * 1e-170, "rescale y"),
+        (EYE * 1e-170, ONES, "rescale F"),
+    ],
+)
+def test_bad_data_is_named(solver, F, y, message):
+    with pytest.raises(ValueError, match=message):
+        solve(F, y, Huber(1.0), solver)
+
+
+def test_bad_arguments_are_named():
+    with pytest.raises(ValueError, match='"native" or "cvxpy", got \'fast\''):
+        solve(EYE, ONES, Lasso(0.1), "fast")
+    with pytest.raises(TypeError, match="such as Lasso"):
+        solve(EYE, ONES, 0.1)
+
+
+@pytest.mark.parametrize("alpha", [0.5, 2])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("penalty", [ElasticNet([0.1, 0.0, 0.01], 0.1), Huber([0.1, 1.0])])
+def test_calls_change_nothing_and_repeat_bit_for_bit(solver, draw, alpha, order, penalty):
+    F, y = draw(Gaussian(alpha), 30)
+    F = np.asarray(F, order=order)
+    before = F.tobytes(), y.tobytes(), repr(penalty)
+    first = solve(F, y, penalty, solver)
+    solve(*draw(Gaussian(alpha), 30), penalty, solver)
+    assert (F.tobytes(), y.tobytes(), repr(penalty)) == before
+    assert solve(F, y, penalty, solver).x.tobytes() == first.x.tobytes()
+
+
+def python(code, **environment):
+    command = [sys.executable, "-c", code]
+    return subprocess.Popen(
+        command, env=os.environ | environment, stdout=subprocess.PIPE, text=True
+    )
+
+
+def test_import_loads_no_back_end():
+    code = "import sys, spectrisk.solvers; print(*{'cvxpy', 'numba'} & set(sys.modules), 'none')"
+    assert python(code).communicate()[0] == "none\n"
+
+
+SOLVE = """
+import spectrisk as sr
+from spectrisk.solvers.native.active_set import _follow
+x = sr.solve([[1, 0], [0, 1]], [3, 0.5], sr.penalties.Lasso(1)).x
+print(*x.round(9), "cached" if _follow.stats.cache_hits else "compiled")
+"""
+
+
+def test_cache_survives_concurrent_first_runs_of_a_read_only_install(tmp_path):
+    package = tmp_path / "spectrisk"
+    ignored = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(spectrisk.__file__).parent, package, ignore=ignored)
+    blocked = package / "solvers/native/__pycache__"
+    blocked.touch()  # A file in the folder's place stops even root from writing there.
+
+    def start(home, code=SOLVE):
+        homes = {"HOME": str(home), "XDG_CACHE_HOME": str(home), "NUMBA_CACHE_DIR": ""}
+        return python(code, PYTHONPATH=str(tmp_path), **homes)
+
+    racers = [start(tmp_path / "home") for _ in range(2)]
+    assert [racer.communicate()[0][:7] for racer in racers] == ["2.0 0.0"] * 2
+    assert start(tmp_path / "home").communicate()[0] == "2.0 0.0 cached\n"
+
+    # Editing a helper in another file must not leave the kernel stale.
+    with (package / "solvers/native/cholesky.py").open("a") as source:
+        source.write("# Edited.\n")
+    assert start(tmp_path / "home").communicate()[0] == "2.0 0.0 compiled\n"
+
+    # With nowhere to write at all, the kernels still load.
+    assert start(blocked, "import spectrisk.solvers.native; print(1)").communicate()[0] == "1\n"
