@@ -46,7 +46,7 @@ experiments:
     panel: right
     title: Double descent, uniform singular values
     ensemble: uniform # singular values uniform on [(1 − α)², (1 + α)²]
-    n_features: {smoke: 60, default: 250}
+    n_features: {smoke: 100, default: 250}
     prior: *sparse
     noise_variance: 0.05
     penalty: elastic_net

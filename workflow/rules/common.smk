@@ -93,9 +93,10 @@ def minutes(wildcards):
     return batches.runtime_minutes(cost(wildcards.experiment), batches.length(wildcards.batch))
 
 
-def table_memory(wildcards, input):
-    """For jobs that read per-draw tables."""
-    return 1000 + 10 * int(input.size_mb)
+def table_memory(*names):
+    """For a job that reads every draw of these experiments or studies."""
+    work = [CONFIG.work()[name] for name in names]
+    return 1000 + sum(w.draws * len(getattr(w, "points", range(100))) for w in work) // 1000
 
 
 def experiment(wildcards):

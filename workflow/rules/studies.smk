@@ -43,7 +43,7 @@ for figure, study in STUDIES.items():
             ENVIRONMENT
         threads: 1
         resources:
-            mem_mb=table_memory,
+            mem_mb=table_memory(study),
             runtime=10,
         params:
             code=code("plot_study.py", f"spectrisk.studies.{study}.figure"),

@@ -135,7 +135,7 @@ for figure in SWEEPS:
             ENVIRONMENT
         threads: 1
         resources:
-            mem_mb=table_memory,
+            mem_mb=table_memory(*SWEEPS[figure]),
             runtime=10,
         params:
             code=code("plot_sweep.py"),

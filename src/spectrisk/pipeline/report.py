@@ -11,6 +11,15 @@ from typing import Any
 import yaml
 
 _PACKAGES = "spectrisk numpy scipy cvxpy daqp numba scikit-learn pandas matplotlib snakemake"
+# Snakemake centres a narrow first page, which would cut the top off a long table.
+_LAYOUT = """.. raw:: html
+
+   <style>
+   .prose:has(table) { max-width: 58rem }
+   div:has(> div > .prose table) { align-self: flex-start }
+   .prose td:last-child { white-space: nowrap }
+   </style>
+"""
 
 
 def caption(text: str, settings: dict[str, Any]) -> str:
@@ -50,6 +59,7 @@ def summary(claims: list[dict[str, Any]], provenance: dict[str, object]) -> str:
     passed = sum(claim["passed"] for claim in claims)
     return "\n".join(
         [
+            _LAYOUT,
             f"**{passed} of {len(claims)} claims passed in this {runs} run.** "
             "Figures_ has each figure with its caption, parameters and data.\n",
             _table(["verdict", "figure", "claim", "measured", "wanted"], rows),
@@ -59,7 +69,7 @@ def summary(claims: list[dict[str, Any]], provenance: dict[str, object]) -> str:
 
 
 def _table(header: list[Any], rows: list[list[Any]]) -> str:
-    lines = [".. list-table::", "   :header-rows: 1", ""]
+    lines = [".. list-table::", "   :widths: auto", "   :header-rows: 1", ""]
     for row in [header, *rows]:
         lines += [f"   {'*' if k == 0 else ' '} - {_escaped(cell)}" for k, cell in enumerate(row)]
     return "\n".join(lines) + "\n"
