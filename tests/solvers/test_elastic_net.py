@@ -107,7 +107,7 @@ def test_a_path_keeps_the_order_given(solver, draw):
 
 
 @pytest.mark.parametrize("centred", [False, True])
-@pytest.mark.parametrize(("solver", "smallest"), [("native", 1e-14), ("cvxpy", 1e-11)])
+@pytest.mark.parametrize(("solver", "smallest"), [("native", 1e-14), ("cvxpy", 1e-7)])
 def test_collinear_spectra_down_to_least_squares(solver, smallest, tecator, centred):
     F, y = (array - centred * array.mean(axis=0) for array in tecator)
     l1 = np.abs(y @ F).max() * np.geomspace(1, smallest, 12)

@@ -55,9 +55,11 @@ def remove(U: Array, size: int, position: int, z: Array, spill: Array) -> None:
 
 
 @helper
-def forward(U: Array, size: int, b: Array) -> None:
-    """b ← U⁻ᵀb."""
-    dtrsv((LOWER, PLAIN, PLAIN, size, U, len(U), b, 1))
+def forward(U: Array, size: int, b: Array, out: Array) -> None:
+    """U⁻ᵀb."""
+    for i in range(size):
+        out[i] = b[i]
+    dtrsv((LOWER, PLAIN, PLAIN, size, U, len(U), out, 1))
 
 
 @helper

@@ -6,10 +6,14 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import njit, types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
+
+# For a plain 0 as an argument, numba would compile a helper a second time.
+ZERO: Any = np.intp(0)
 
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",

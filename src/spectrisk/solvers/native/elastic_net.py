@@ -5,10 +5,11 @@ import numpy as np
 from spectrisk.arrays import Array
 from spectrisk.penalties import ElasticNet
 from spectrisk.solvers.certificates import MAX_GAP, duality_gap
-from spectrisk.solvers.native.active_set import active_set, capacity
+from spectrisk.solvers.native.active_set import active_set
 from spectrisk.solvers.native.descent import Descent, suits_descent
 from spectrisk.solvers.native.proximal import proximal_path
 from spectrisk.solvers.native.screening import screened
+from spectrisk.solvers.native.support import capacity
 from spectrisk.solvers.newton import LeastSquares
 from spectrisk.solvers.paths import members
 from spectrisk.solvers.ridge import ridge

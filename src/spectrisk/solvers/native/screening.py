@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from spectrisk.arrays import Array
 from spectrisk.solvers.certificates import residuals
-from spectrisk.solvers.native.active_set import active_set, capacity
+from spectrisk.solvers.native.active_set import active_set
+from spectrisk.solvers.native.support import capacity
 
 # A column whose pull exceeds this share of λ₁ is likely to enter the support.
 MARGIN = 0.75

@@ -1,0 +1,90 @@
+"""The active-set method's inner loop: Newton steps on the support, with exact line searches."""
+
+from math import inf
+
+from spectrisk.solvers.native import cholesky
+from spectrisk.solvers.native.compiled import ZERO, helper
+from spectrisk.solvers.native.support import State, drop
+
+
+@helper
+def descend(s: State, old: int, size: int, l1: float) -> int:
+    """Move x to the minimizer on its support, dropping members on the way. Returns the size."""
+    cholesky.forward(s.factor, size, s.slack, s.half)
+    size = _vet(s, old, size, l1)
+    for _ in range(20 + 2 * size):
+        if size == 0:
+            break
+        cholesky.backward(s.factor, ZERO, size, s.half, s.direction)
+        t, blocker = _line_search(s, size, l1)
+        flipped = False
+        for i in range(size):
+            j = s.members[i]
+            s.shift[j] = -s.start[j] if i == blocker else s.shift[j] + t * s.direction[i]
+            s.x[j] = s.start[j] + s.shift[j]
+            s.slack[i] *= 1 - t
+            s.half[i] *= 1 - t
+            if s.signs[i] * s.x[j] < 0:
+                s.slack[i] += 2 * l1 * s.signs[i]
+                s.signs[i], flipped = -s.signs[i], True
+        if flipped:
+            cholesky.forward(s.factor, size, s.slack, s.half)
+        if blocker >= 0:
+            size = drop(s, size, blocker)
+        elif not flipped:
+            break
+    for i in range(size - 1, -1, -1):
+        if s.x[s.members[i]] == 0:
+            size = drop(s, size, i)
+    return size
+
+
+@helper
+def _vet(s: State, old: int, size: int, l1: float) -> int:
+    """Drop the newcomers old:size that would not help. They are still 0, so x does not move."""
+    # A newcomer whose slack the members before it remove, such as a duplicate, only takes up room.
+    for i in range(size - 1, old - 1, -1):
+        if abs(s.half[i]) * s.factor[i, i] < 1e-5 * abs(s.slack[i]):
+            size = drop(s, size, i)
+    # Newcomers that set off with the wrong sign leave at once, unless that sign costs little.
+    while size > old:
+        cholesky.backward(s.factor, old, size, s.half, s.direction)
+        gain = cost = 0.0
+        for i in range(old, size):
+            gain += s.half[i] * s.half[i]
+            cost -= 2 * l1 * min(s.signs[i] * s.direction[i], 0.0)
+        if cost <= 0.5 * gain:
+            break
+        for i in range(size - 1, old - 1, -1):
+            if s.signs[i] * s.direction[i] < 0:
+                size = drop(s, size, i)
+    return size
+
+
+@helper
+def _line_search(s: State, size: int, l1: float) -> tuple[float, int]:
+    """The best step along the direction, and the member that it leaves at zero, or −1.
+
+    The objective's slope is curvature · (t − 1), plus a jump wherever a member changes sign.
+    """
+    curvature, count = 0.0, 0
+    for i in range(size):
+        curvature += s.half[i] * s.half[i]
+        x, d = s.x[s.members[i]], s.direction[i]
+        if s.signs[i] * (x + d) < 0:
+            s.candidates[count], s.score[count] = i, -x / d
+            count += 1
+    t = 1.0
+    for _ in range(count):
+        first = 0
+        for c in range(count):
+            if s.score[c] < s.score[first]:
+                first = c
+        kink, i = s.score[first], s.candidates[first]
+        if t < kink:
+            break
+        t -= 2 * l1 * abs(s.direction[i]) / curvature
+        if t <= kink:
+            return kink, i
+        s.score[first] = inf
+    return t, -1

@@ -1,0 +1,156 @@
+"""The active-set method's state: x, its pull, and a Cholesky factor on its support's members."""
+
+from math import copysign, isqrt, sqrt
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrisk.arrays import Array
+from spectrisk.solvers.certificates import residuals
+from spectrisk.solvers.native import cholesky
+from spectrisk.solvers.native.compiled import (
+    LOWER,
+    PLAIN,
+    TRANSPOSED,
+    ZERO,
+    daxpy,
+    dgemm,
+    dgemv,
+    dsymv,
+    helper,
+)
+
+# Added to the diagonal, relative to it. A dependent column then gives a long step along the null
+# space, which ends where a coordinate vanishes. Later rounds remove the bias.
+DAMPING = 1e-13
+
+
+class State(NamedTuple):
+    """The problem and the kernel's memory."""
+
+    # By coordinate. With r = y − F start, `rows` and `target` are FᵀF and Fᵀr, or Fᵀ and r if F
+    # is wide. Pulls come from `shift` = x − start, so a second call refines the first one's answer.
+    rows: Array
+    target: Array
+    norms: Array
+    misfit: float  # ‖r‖
+    x: Array
+    start: Array
+    shift: Array
+    pull: Array  # Fᵀ(y − Fx)
+    last_pull: Array  # At the previous penalty.
+    forecast: Array  # The pull that decides who is admitted.
+    # By position in the factor.
+    members: NDArray[np.intp]
+    signs: Array
+    factor: Array
+    slack: Array  # Minus the gradient of the quadratic,
+    half: Array  # after the forward solve,
+    direction: Array  # and after the backward solve.
+    # Scratch.
+    candidates: NDArray[np.intp]
+    score: Array
+    spare: Array
+    gathered: Array  # The members' columns, if F is wide.
+    status: NDArray[np.int32]
+
+
+def capacity(M: int, N: int) -> int:
+    """The largest support whose factor takes no more memory than an M × N design."""
+    return min(max(isqrt(M * N), M + 1), 2 * M + 1, N)
+
+
+def allocate(F: Array, y: Array, start: Array, room: int) -> State:
+    """A state at `start`, for a support of up to `room` members. Kernels then `restart` it."""
+    M, N = F.shape
+    room, residual = min(room, N), residuals(F, y, start) if start.any() else y.copy()
+    if M >= N:
+        rows, target = F.T @ F, residual @ F
+        norms = np.sqrt(rows.diagonal())
+    else:
+        rows, target = np.array(F.T, order="C"), residual
+        norms = np.sqrt(np.vecdot(rows, rows))
+    return State(
+        rows=rows,
+        target=target,
+        norms=norms,
+        misfit=sqrt(residual @ residual),
+        x=start.copy(),
+        start=start.copy(),
+        shift=np.zeros(N),
+        pull=np.empty(N),
+        last_pull=np.zeros(N),
+        forecast=np.empty(N),
+        members=np.empty(room, np.intp),
+        signs=np.empty(room),
+        factor=np.empty((room, room)),
+        slack=np.empty(room),
+        half=np.empty(room),
+        direction=np.empty(room),
+        candidates=np.empty(N, np.intp),
+        score=np.empty(N),
+        spare=np.empty(N),
+        gathered=np.empty((room if M < N else 0, M)),
+        status=np.empty(1, np.int32),
+    )
+
+
+@helper
+def restart(s: State, l2: float) -> int:
+    """Factor the support of x, or as much of it as fits."""
+    count = ZERO
+    for j in range(len(s.x)):
+        if s.x[j] != 0 and count < len(s.members):
+            s.members[count], s.signs[count] = j, copysign(1.0, s.x[j])
+            count += 1
+    size = extend(s, ZERO, count, l2)
+    for j in range(s.members[size - 1] + 1 if size else 0, len(s.x)):
+        s.x[j], s.shift[j] = 0.0, -s.start[j]
+    return size
+
+
+@helper
+def update_pull(s: State, size: int) -> None:
+    N, width = s.rows.shape
+    rest = s.pull if width == N else s.spare
+    for j in range(width):
+        rest[j] = s.target[j]
+    if width == N and 2 * size > N:
+        dsymv((LOWER, N, -1.0, s.rows, N, s.shift, 1, 1.0, rest, 1))
+        return
+    for j in range(N):
+        if s.shift[j] != 0:
+            daxpy((width, -s.shift[j], s.rows[j], 1, rest, 1))
+    if width < N:
+        dgemv((TRANSPOSED, width, N, 1.0, s.rows, width, rest, 1, 0.0, s.pull, 1))
+
+
+@helper
+def extend(s: State, old: int, size: int, l2: float) -> int:
+    """Bring members old:size into the factor."""
+    if size == old:
+        return size
+    U, M = s.factor, s.rows.shape[1]
+    for i in range(size):
+        row = s.rows[s.members[i]]
+        if len(s.gathered):
+            for j in range(M):
+                s.gathered[i, j] = row[j]
+        else:
+            for j in range(max(i, old), size):
+                U[i, j] = row[s.members[j]]
+    if len(s.gathered):
+        new, every, border = s.gathered[old:], s.gathered, U[0, old:]
+        dgemm((TRANSPOSED, PLAIN, size - old, size, M, 1.0, new, M, every, M, 0.0, border, len(U)))
+    for i in range(old, size):
+        U[i, i] += DAMPING * U[i, i] + l2
+    return cholesky.extend(U, old, size, s.status)
+
+
+@helper
+def drop(s: State, size: int, position: int) -> int:
+    cholesky.remove(s.factor, size, position, s.half, s.spare)
+    for i in range(position, size - 1):
+        s.members[i], s.signs[i], s.slack[i] = s.members[i + 1], s.signs[i + 1], s.slack[i + 1]
+    return size - 1
