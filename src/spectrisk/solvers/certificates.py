@@ -29,9 +29,8 @@ def duality_gap(F: Array, y: Array, x: Array, l1: Array, l2: Array) -> Array:
     """An upper bound on (P(x) − min P)/P(x) for each row of x and its elastic net."""
     residual = residuals(F, y, x)
     gap = gap_at(x, residual, residual, residual @ F, l1, l2)
-    for i in (gap > MAX_GAP).nonzero()[0]:
-        if np.isfinite(gap[i]):
-            gap[i] = min(gap[i], _refined_gap(F, y, x[i], residual[i], l1[i], l2[i]))
+    for i in ((gap > MAX_GAP) & (gap < np.inf)).nonzero()[0]:
+        gap[i] = min(gap[i], _refined_gap(F, y, x[i], residual[i], l1[i], l2[i]))
     return gap
 
 
@@ -73,7 +72,7 @@ def _refined_gap(F: Array, y: Array, x: Array, residual: Array, l1: Array, l2: A
     gap = float(gap_at(x, residual, dual, pull, l1, l2))
     if l1 == l2 == 0:
         # Without a penalty the minimum can be 0, and no error is small relative to that.
-        gap *= min(1.0, residual @ residual / (1e-9 * (y @ y)))
+        gap *= min(1.0, float(residual @ residual / (1e-9 * (y @ y))))
     return gap
 
 
@@ -92,5 +91,5 @@ def fixed_point_residual(F: Array, y: Array, x: Array, penalty: Penalty, norms: 
     """
     step = norms**-2
     move = penalty.prox(x + step * ((y - F @ x) @ F), step) - x
-    scale = np.linalg.norm(norms * x) + np.linalg.norm(y)
+    scale = float(np.linalg.norm(norms * x) + np.linalg.norm(y))
     return float(np.linalg.norm(norms * move) / max(scale, TINY))

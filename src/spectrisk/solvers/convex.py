@@ -1,4 +1,4 @@
-"""The cvxpy back end."""
+"""The cvxpy back end: the dual for elastic nets, and the problem as stated for the rest."""
 
 import warnings
 from collections.abc import Iterator
@@ -27,14 +27,14 @@ def minimize(F: Array, y: Array, penalty: Penalty) -> tuple[Array, Array]:
     """A row of x and a measure of optimality for each problem of the path."""
     if isinstance(penalty, ElasticNet):
         return _elastic_net(F, y, *strengths(penalty))
-    data = LeastSquares(F, y)
-    x, residuals = np.zeros((len(members(penalty)), F.shape[1])), []
-    for i, member in enumerate(members(penalty)):
-        residuals.append(np.inf)
-        for x[i], residuals[i] in _primal_solutions(data, member):
-            if residuals[i] <= MAX_RESIDUAL:
+    data, path = LeastSquares(F, y), members(penalty)
+    x, residuals = np.zeros((len(path), F.shape[1])), np.full(len(path), np.inf)
+    for i, member in enumerate(path):
+        for candidate, residual in _primal_solutions(data, member):
+            x[i], residuals[i] = candidate, residual
+            if residual <= MAX_RESIDUAL:
                 break
-    return x, np.array(residuals)
+    return x, residuals
 
 
 def _elastic_net(F: Array, y: Array, l1: Array, l2: Array) -> tuple[Array, Array]:
@@ -107,6 +107,5 @@ def _primal_solutions(data: LeastSquares, penalty: Penalty) -> Iterator[tuple[Ar
         except cp.SolverError:
             continue
         if z.value is not None:
-            yield polish(
-                data, penalty, np.asarray(z.value, float) * size / data.norms, POLISH_STEPS
-            )
+            x = np.asarray(z.value, float) * size / data.norms
+            yield polish(data, penalty, x, POLISH_STEPS)
