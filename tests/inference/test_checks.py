@@ -185,6 +185,12 @@ def test_resampled_rows(rng):
     assert_declines("repeat another", F[rows], noisy(F[:, :20].sum(axis=1), rng)[rows])
 
 
+def test_covariates_projected_out_of_a_wide_problem(F, x0, rng):
+    Q = ensembles.haar(len(F), 3, rng)
+    y = noisy(F @ x0, rng)
+    assert_declines("combinations of rows", F - Q @ Q.T @ F, y - Q @ Q.T @ y, fit_intercept=False)
+
+
 def test_the_last_checks_have_two_sides():
     assert data_checks.check_precision(1.0, 0.3) is None
     assert "factor of 2" in data_checks.check_precision(1.0, 0.9)

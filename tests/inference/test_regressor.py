@@ -214,3 +214,11 @@ def test_the_plot_of_a_declined_fit_keeps_names_as_text(factor):
     figure.savefig(io.BytesIO(), dpi=20)
     assert "$^^$" in figure.axes[0].get_title()
     assert "held-out" in figure.axes[0].get_ylabel()
+
+
+def test_data_centred_by_the_caller_are_not_taken_for_noiseless():
+    F, y, _ = planted()
+    centred = sr.ReplicaRegressor(fit_intercept=False).fit(F - F.mean(axis=0), y - y.mean())
+    base = sr.ReplicaRegressor().fit(F, y)
+    assert centred.noise_variance_ == pytest.approx(base.noise_variance_)
+    assert centred.mse_ == pytest.approx(base.mse_)

@@ -67,6 +67,17 @@ def check_repeats(data: Data) -> str | None:
     return f"the noise is not independent: {copies} of the {len(F)} rows repeat another exactly"
 
 
+def check_dependent_rows(data: Data) -> str | None:
+    """Rows that cancel in both F and y would pass for proof that there is no noise."""
+    design, outside = data.design, data.outside
+    if design.rank == min(design.M, design.N) or outside @ outside > 1e-12 * (data.y @ data.y):
+        return None
+    return (
+        "some combinations of rows vanish together with their responses, as when covariates "
+        "have been projected out, so the noise is not independent"
+    )
+
+
 def check_residual(data: Data, seen: Observation) -> str | None:
     """The misfit must have variance Δ + μτ₂, whichever way it is cut."""
     variances = seen.noise_variance + data.design.directions[0] * seen.tau2

@@ -69,7 +69,7 @@ def tune(
     _require(data_checks.check_identified(data))
     (usual,) = design_checks.usual_strengths(design, 0.4)
     _require(design_checks.check_resolvent(design, usual))
-    _require(data_checks.check_repeats(data))
+    _require(data_checks.check_repeats(data) or data_checks.check_dependent_rows(data))
     advance()
 
     start = Observation(data, np.zeros(design.N))

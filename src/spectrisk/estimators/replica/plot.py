@@ -27,7 +27,7 @@ def draw(model: "ReplicaRegressor", ax: Axes | None = None) -> Figure:
         ax.plot(l1, error, label="cross-validation")
         ax.plot(model.l1_, error.min(), "o", label="this fit")
         ax.set_ylabel("held-out squared error in $y$")
-        title = fill(f"Chosen by cross-validation, as {model.reason_}", 80)
+        title = fill(f"Chosen by cross-validation, as {model.reason_}", 65)
     if model.l1_ > 0:  # otherwise nothing in y depends on X, and the curve is one point
         ax.set(xscale="log", yscale="log" if error.min() > 0 else "linear")
     ax.set_xlabel(r"$\lambda_1$" + (rf", at $\lambda_2$ = {model.l2_:.3g}" if model.l2_ else ""))

@@ -83,7 +83,9 @@ class ReplicaRegressor(RegressorMixin, BaseEstimator):
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         F, X_mean, X_unit = _normalized(np.asarray(X), self.fit_intercept)
         y, y_mean, y_unit = _normalized(np.asarray(y, dtype=float), self.fit_intercept)
-        design = Design(F, self.fit_intercept, getattr(self, "feature_names_in_", None))
+        # Centring spends a row, whoever does it.
+        centred = self.fit_intercept or max(abs(y.mean()), np.abs(F.mean(axis=0)).max()) < 1e-7
+        design = Design(F, bool(centred), getattr(self, "feature_names_in_", None))
         known = self.noise_variance
         choice, assessment = self._select(Data(design, y, known and known / y_unit**2))
 
