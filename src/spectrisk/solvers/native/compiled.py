@@ -26,7 +26,8 @@ _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.g
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return njit(function, **_OPTIONS | {"no_cpython_wrapper": True})
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    return njit(function, **options)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
