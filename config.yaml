@@ -304,7 +304,7 @@ studies:
     levels: [0.5, 0.8, 0.95, 0.99] # of the confidence intervals
     folds: 5
     shown_draws: 15 # in the scatter plot
-    tolerances: # all but the last are pooled over the invariant designs
+    tolerances: # all but the last two are pooled over the invariant designs
       accepted: {smoke: 0.7, default: 0.9} # share of fits, at least
       estimate: {smoke: 0.35, default: 0.15} # median |mse_ / true error − 1|
       bias: {smoke: 0.3, default: 0.07, paper: 0.05} # |median of mse_ / true error − 1|
@@ -312,3 +312,4 @@ studies:
       over_oracle: {smoke: 1.2, default: 1.05} # mean ratio of errors
       over_validation: {smoke: 1.08, default: 1.0} # likewise
       declined: 0.9 # share of fits on correlated columns, at least
+      solvers: 1e-3 # as cross_check.tolerance, on the first draw

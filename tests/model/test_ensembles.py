@@ -62,7 +62,7 @@ def test_uniform_matches_its_closed_form_down_to_zero():
 def test_scipy_laws_match_adaptive_quadrature(law):
     exact = integrate.quad(lambda p: 1 / (law.ppf(p) ** 2 + 0.01), 0, 1, epsrel=1e-10)[0]
     spectrum = ensembles.SingularLaw(1, law).spectrum()
-    assert LinearStep(spectrum, 0.01).V == pytest.approx(exact, rel=1e-8)
+    assert pytest.approx(exact, rel=1e-8) == LinearStep(spectrum, 0.01).V
 
 
 def test_a_long_list_is_condensed_without_loss():

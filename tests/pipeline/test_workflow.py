@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -111,3 +112,17 @@ def test_faults_show_their_cause_in_the_terminal(checkout):
     output = checkout.run(succeeds=False, preexec_fn=fill_the_disk)
     assert "failed: cannot write results/default/matrices/mine" in output
     assert not list((checkout.folder / "results").rglob("*.npz"))
+
+
+def test_a_users_penalty_runs_from_the_config(checkout, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/own-penalty.md").read_text("utf-8")
+    (checkout.folder / "my_module.py").write_text(
+        page.split("```")[1].removeprefix("python"), "utf-8"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(checkout.folder))
+    sweep = {"parameter": "penalty.strength", "values": [0.03, 0.1]}
+    checkout.configure(penalty="my_module.ReverseHuber", sweep=sweep, solver="native")
+    output = checkout.run()
+    assert "not checked against cvxpy" in output and "All 3 claims passed" in output
+    checkout.edit("my_module.py", "step * self.strength", "2 * step * self.strength")
+    assert {"solve", "formula"} <= checkout.pending()

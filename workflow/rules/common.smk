@@ -56,6 +56,8 @@ onstart:
         LOCK.acquire()
     except Timeout:
         sys.exit("Another run is working in this folder.")
+    for leftover in [*Path().glob("results/**/.partial-*"), *Path().glob("figures/.partial-*")]:
+        leftover.unlink(missing_ok=True)  # what a killed job was writing
 
 
 @cache

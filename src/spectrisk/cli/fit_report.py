@@ -8,14 +8,15 @@ from spectrisk.cli.fit_model import Fit
 
 _SHOWN = 10  # coefficients, or names, in the summary
 _ATTRIBUTES = {
-    "replica": ("selection", "reason", "l1", "l2", "noise_variance", "mse", "mse_std"),
-    "lepskii": ("lambda", "boundary", "noise_variance"),
+    "replica": "selection reason l1 l2 boundary noise_variance noise_variance_std mse mse_std",
+    "lepskii": "lambda boundary noise_variance",
 }
 
 
 def as_record(fit: Fit) -> dict[str, Any]:
     """Everything that the fit found, with None where it has no estimate."""
-    estimates = {name: getattr(fit.estimator, f"{name}_") for name in _ATTRIBUTES[_method(fit)]}
+    names = _ATTRIBUTES[_method(fit)].split()
+    estimates = {name: getattr(fit.estimator, f"{name}_") for name in names}
     rows = fit.coefficients.set_index("column").to_dict("index")
     return {
         "method": _method(fit),
@@ -41,9 +42,14 @@ def summary(fit: Fit) -> str:
         more = f" and {len(fit.constant) - _SHOWN:,} more" if fit.constant[_SHOWN:] else ""
         facts["Constant"] = f"{names}{more}: not fitted"
     facts |= _replica_facts(fit, record) if _method(fit) == "replica" else _lepskii_facts(record)
+    if record["boundary"]:
+        facts["Penalty"] += f" (the {record['boundary']} that it considers)"
     if (noise := record["noise_variance"]) is not None:
         origin = "estimated" if fit.estimator.noise_variance is None else "given"
-        facts["Noise"] = f"variance {noise:.4g}, standard deviation {noise**0.5:.3g} ({origin})"
+        spread = f" +/- {std:.2g}" if (std := record.get("noise_variance_std")) else ""
+        facts["Noise"] = (
+            f"variance {noise:.4g}{spread}, standard deviation {noise**0.5:.3g} ({origin})"
+        )
     facts["Intercept"] = f"{fit.intercept:.6g}"
     lines = [
         fill(text, 100, initial_indent=f"{label:<11}", subsequent_indent=" " * 11)
@@ -77,8 +83,7 @@ def _replica_facts(fit: Fit, record: dict[str, Any]) -> dict[str, str]:
 
 
 def _lepskii_facts(record: dict[str, Any]) -> dict[str, str]:
-    end = f" (the {record['boundary']} that it considers)" if record["boundary"] else ""
-    return {"Penalty": f"lambda = {record['lambda']:.4g}, chosen by the Lepskii rule{end}"}
+    return {"Penalty": f"lambda = {record['lambda']:.4g}, chosen by the Lepskii rule"}
 
 
 def _largest(fit: Fit) -> list[str]:

@@ -38,7 +38,7 @@ def run(args: Namespace) -> int:
     origin.write_text(json.dumps({"data_folder": str(Path.cwd())}))
     configs = [origin, *(file.resolve(strict=True) for file in args.configfile)]
     settings = args.config + ([f"scale={args.scale}"] if args.scale else [])
-    command = [sys.executable, "-m", "snakemake", *args.further]
+    command = [sys.executable, "-m", "snakemake", *(word for word in args.further if word != "--")]
     command += [
         "--snakefile",
         _WORKFLOW / "Snakefile",

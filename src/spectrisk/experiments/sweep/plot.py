@@ -43,7 +43,7 @@ def _draw_panel(main: Axes, strip: Axes, panel: Panel) -> None:
     for index, series in enumerate(experiment.series()):
         theory, rows = curve[curve.series == index], table[table.series == series].sort_values("x")
         main.plot(theory.x, theory.theory, **line(index))
-        _draw_series(main, strip, rows, points(index) | {"markersize": 2.4 + 12 / (len(rows) + 4)})
+        _draw_series(main, strip, rows, points(index) | {"markersize": 1.5 + 36 / (len(rows) + 10)})
         handles.append(
             Line2D([], [], label=_name(experiment, series), **points(index) | line(index))
         )
@@ -84,4 +84,4 @@ def _name(experiment: Experiment, series: str) -> str:
         return "theory and simulation"
     if isinstance(experiment.compare.values[0], float):
         return f"{label(experiment.compare.parameter)} = {series}"
-    return plain(series)
+    return plain(series.replace("gaussian", "Gaussian").replace("dct", "DCT"))

@@ -7,6 +7,7 @@ from spectrisk.errors import ConvergenceError
 from spectrisk.experiments.model import Group
 from spectrisk.experiments.parts import make_penalty
 from spectrisk.experiments.sweep.draws import Draws
+from spectrisk.penalties import Penalty
 from spectrisk.solvers import solve
 from spectrisk.solvers.certificates import tolerance
 
@@ -44,6 +45,11 @@ def measure(group: Group, draws: Draws, solver: str, first_draw: int) -> dict[st
         "certificate": certificate,
     }
     return {name: np.broadcast_to(values, x.shape[:2]).ravel() for name, values in table.items()}
+
+
+def can_cross_check(group: Group) -> bool:
+    """A user's penalty need not have a cvxpy expression."""
+    return type(make_penalty(group.path)).expression is not Penalty.expression
 
 
 def cross_check(group: Group, draws: Draws) -> float:

@@ -28,6 +28,7 @@ def _statistics(fits: pd.DataFrame) -> dict[str, float]:
     ratio = (fits.estimate / fits.error)[fits.accepted == 1]
     found = {"fits": len(fits), "accepted": fits.accepted.mean(), "median_ratio": ratio.median()}
     found["median_miss"] = (ratio - 1).abs().median()
+    found["check_solvers"] = fits.solvers.max()
     averaged = fits.filter(like="coverage_").assign(
         over_oracle=fits.error / fits.oracle,
         validation_over_oracle=fits.validation / fits.oracle,
@@ -58,7 +59,7 @@ def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
         if not case.invariant:
             statement = f"{name}: the estimator declines (share of fits)"
             found.append(Claim.at_least(statement, 1 - summary.accepted[name], limits.declined))
-    return found
+    return [*found, Claim.solvers_agree(summary.check_solvers.max(), limits.solvers)]
 
 
 def draw(settings: Settings, table: pd.DataFrame) -> Figure:

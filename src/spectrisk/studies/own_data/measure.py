@@ -9,11 +9,12 @@ from spectrisk.arrays import Array
 from spectrisk.estimators.replica import ReplicaRegressor
 from spectrisk.experiments.parts import make_ensemble, make_prior
 from spectrisk.experiments.streams import Streams
+from spectrisk.experiments.sweep.solves import disagreement
 from spectrisk.inference.crossval import cross_validate
 from spectrisk.inference.design import Design
 from spectrisk.inference.learning import learn
 from spectrisk.inference.observation import Data, Observation
-from spectrisk.penalties import Lasso
+from spectrisk.penalties import ElasticNet, Lasso
 from spectrisk.solvers import solve
 from spectrisk.studies.own_data.settings import Case, Settings
 
@@ -29,7 +30,8 @@ def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
             if case.sorted_signal:
                 x0.sort()
             y = F @ x0 + rng.normal(scale=np.sqrt(np.mean((F @ x0) ** 2) / ratio), size=len(F))
-            rows.append({"design": name, "signal_to_noise": ratio, **_fit(settings, F, y, x0)})
+            found = _fit(settings, F, y, x0, check=streams.draw == 0)
+            rows.append({"design": name, "signal_to_noise": ratio, **found})
     return pd.DataFrame(rows)
 
 
@@ -42,7 +44,7 @@ def _design(case: Case, n_features: int, rng: np.random.Generator) -> Array:
     return F
 
 
-def _fit(settings: Settings, F: Array, y: Array, x0: Array) -> dict[str, Any]:
+def _fit(settings: Settings, F: Array, y: Array, x0: Array, check: bool) -> dict[str, Any]:
     def error(x: Array) -> Array:
         return np.mean((x - x0) ** 2, axis=-1)
 
@@ -56,6 +58,9 @@ def _fit(settings: Settings, F: Array, y: Array, x0: Array) -> dict[str, Any]:
     path = solve(F, y, Lasso(model.l1_ * np.geomspace(30, 1 / 30, 61))).x
     found = {"accepted": int(accepted), "estimate": estimate, "error": error(model.coef_)}
     found |= {"validation": error(validated), "oracle": error(path).min()}
+    if check:
+        checked = solve(F, y, ElasticNet(model.l1_, model.l2_), solver="cvxpy").x
+        found["solvers"] = disagreement(model.coef_, checked, x0)
     for level in settings.levels:
         found[f"coverage_{level:g}"] = _covered(model.conf_int(level), x0) if accepted else np.nan
     return found

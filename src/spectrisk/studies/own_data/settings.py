@@ -31,6 +31,7 @@ class Tolerances(Section):
     over_oracle: PositiveFloat
     over_validation: PositiveFloat
     declined: Share
+    solvers: PositiveFloat
 
 
 class Settings(StudySettings):
