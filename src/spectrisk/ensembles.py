@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
+from scipy.linalg.lapack import dorgqr
 
 from spectrisk import spectrum as rules
 from spectrisk.arrays import Array, Values, bounded, finite
@@ -19,9 +20,21 @@ from spectrisk.spectrum import Spectrum
 
 
 def haar(rows: int, columns: int, rng: Generator) -> Array:
-    """Orthonormal columns, uniformly distributed. QR alone is biased: R's signs mend that."""
-    q, r = np.linalg.qr(rng.standard_normal((columns, rows)).T)
-    return q * np.sign(np.diag(r))
+    """Orthonormal columns, uniformly distributed.
+
+    This is the Q of a Gaussian matrix, with R's diagonal made positive. The vectors that QR would
+    reflect are independent Gaussians (Stewart), so they are drawn and no factorization is needed.
+    """
+    vectors = np.zeros((columns, rows))
+    vectors[~np.tri(columns, rows, -1, dtype=bool)] = rng.standard_normal(
+        rows * columns - comb(columns, 2)
+    )
+    first = vectors.diagonal().copy()
+    diagonal = -np.copysign(np.sqrt(np.vecdot(vectors, vectors)), first)
+    vectors /= (first - diagonal)[:, None]
+    q = dorgqr(vectors.T, 1 - first / diagonal, lwork=64 * columns, overwrite_a=True)[0]
+    q *= np.sign(diagonal)
+    return q
 
 
 @dataclass(eq=False)

@@ -86,6 +86,16 @@ def test_haar_matrices_have_no_sign_bias():
     )
 
 
+@pytest.mark.parametrize("columns", [2, 5])
+def test_haar_matrices_have_the_law_of_scipys(columns):
+    rng = np.random.default_rng(0)
+    ours = np.array([ensembles.haar(5, columns, rng) for _ in range(2000)])
+    theirs = stats.ortho_group.rvs(5, size=2000, random_state=rng)[..., :columns]
+    np.testing.assert_allclose(ours[0].T @ ours[0], np.eye(columns), atol=1e-14)
+    for statistic in (lambda q: q[:, -1, -1], lambda q: np.trace(q, axis1=1, axis2=2)):
+        assert stats.ks_2samp(statistic(ours), statistic(theirs)).pvalue > 1e-3
+
+
 def test_the_geometric_limit_is_that_of_long_progressions():
     design, A2 = ensembles.Geometric(0.5, 1e6), np.geomspace(1e-14, 10, 20)
     limit, long = (LinearStep(d.spectrum(), A2).V for d in (design, design.realized(1_000_000)))
