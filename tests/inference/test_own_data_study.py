@@ -26,6 +26,7 @@ CONFIG = {
         "over_oracle": 1.1,
         "over_validation": 1.05,
         "declined": 0.9,
+        "solvers": 1e-3,
     },
 }
 SETTINGS = Settings(**CONFIG)
@@ -57,6 +58,7 @@ def test_the_claims_hold_and_the_figure_draws(measured):
         ("coverage_0.95", lambda c: c - 0.1, "cover"),
         ("oracle", lambda e: e / 1.2, "oracle"),
         ("validation", lambda e: e / 1.3, "CV"),
+        ("solvers", lambda gap: gap + 0.01, "solver"),
     ],
 )
 def test_each_claim_can_fail(measured, column, change, words):

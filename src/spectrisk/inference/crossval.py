@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from spectrisk.arrays import Array, Values
+from spectrisk.inference.choice import Choice, Curve
 from spectrisk.inference.observation import Data
-from spectrisk.inference.tuning import Choice, Curve
 from spectrisk.penalties import ElasticNet
 from spectrisk.solvers import solve
 

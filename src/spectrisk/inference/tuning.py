@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from spectrisk.arrays import Array
 from spectrisk.errors import ConvergenceError, IllPosedError
 from spectrisk.inference import data_checks, design_checks
+from spectrisk.inference.choice import Choice, Curve
 from spectrisk.inference.learning import Learned, learn
 from spectrisk.inference.observation import Data, Observation
 from spectrisk.penalties import ElasticNet
@@ -27,24 +27,6 @@ _NEAR = 5
 
 class Declined(Exception):
     """The theory does not apply to these data. The message says why."""
-
-
-class Curve(NamedTuple):
-    """An error against λ₁, which descends, at the chosen λ₂."""
-
-    l1: Array
-    error: Array
-
-
-@dataclass(frozen=True)
-class Choice:
-    """A penalty, the curve that it was chosen from, and the fit there."""
-
-    l1: float
-    l2: float
-    curve: Curve
-    x: Array
-    noise_variance: float
 
 
 @dataclass(frozen=True)

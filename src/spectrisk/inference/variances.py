@@ -45,7 +45,7 @@ def fit_variances(design: Design, squares: Array, noise_variance: float | None =
         held = np.flatnonzero(posterior.weights > 1e-7 * posterior.weights.max())
         if len(held) > _POINTS / 5:
             break
-        low, high = logs[np.clip(held[[0, -1]] + [-1, 1], 0, _POINTS - 1)]
+        low, high = logs[max(held[0] - 1, 0)], logs[min(held[-1] + 1, _POINTS - 1)]
     return posterior
 
 

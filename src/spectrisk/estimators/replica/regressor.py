@@ -13,10 +13,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm.auto import tqdm
 
 from spectrisk.arrays import Array
+from spectrisk.inference.choice import Choice, Curve
 from spectrisk.inference.crossval import L2_GRID, cross_validate
 from spectrisk.inference.design import Design
 from spectrisk.inference.observation import Data
-from spectrisk.inference.tuning import STAGES, Assessment, Choice, Curve, Declined, tune
+from spectrisk.inference.tuning import STAGES, Assessment, Declined, tune
 from spectrisk.priors import GaussianMixture
 
 if TYPE_CHECKING:
