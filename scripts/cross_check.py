@@ -5,14 +5,14 @@ import json
 from spectrisk.experiments.model import Model, grouped
 from spectrisk.experiments.streams import Streams
 from spectrisk.experiments.sweep.draws import draw
-from spectrisk.experiments.sweep.solves import can_cross_check, cross_check
+from spectrisk.experiments.sweep.solves import cross_check
 from spectrisk.outputs import atomic
 from spectrisk.pipeline.jobs import logged
 
 with logged(snakemake):
     params, worst = snakemake.params, {}
     for name, models in params.models.items():
-        groups = list(filter(can_cross_check, grouped(Model(**model) for model in models)))
+        groups = [g for g in grouped(Model(**model) for model in models) if g.suits_cvxpy()]
         if not groups:
             print(f"{name}: not checked against cvxpy, as its penalty has no `expression`")
             continue

@@ -8,10 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[np.float64]
 # A number, or an array of them that broadcasts: one entry for each point of a curve.
 Values = Any
+EPS = float(np.finfo(float).eps)
 
 
 def real(name: str, values: ArrayLike) -> Array:
     """`values` as float64, copied only if that takes a conversion."""
+    if hasattr(values, "toarray"):
+        raise ValueError(f"{name} must be dense: pass {name}.toarray()")
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biufO":
@@ -44,6 +47,15 @@ def bounded(
         wanted += f" and at most {high:g}" if high < np.inf else ""
         raise ValueError(f"{name} must be {wanted}, got {array[wrong].flat[0]:g}")
     return array.copy() if array.ndim else float(array)
+
+
+def number(
+    name: str, value: ArrayLike, low: float = 0, high: float = np.inf, *, strict: bool = False
+) -> float:
+    """As `bounded`, for a parameter that cannot be an array."""
+    if np.ndim(value):
+        raise ValueError(f"{name} must be one number, got {value!r:.60}")
+    return bounded(name, value, low, high, strict=strict)
 
 
 def regression_data(F: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dorgqr
 
 from spectrisk import spectrum as rules
-from spectrisk.arrays import Array, Values, bounded, finite
+from spectrisk.arrays import EPS, Array, Values, bounded, finite, number
 from spectrisk.spectrum import Spectrum
 
 
@@ -71,6 +71,10 @@ class Ensemble(ABC):
         """The number of rows that `sample_reduced` draws."""
         return self.n_samples(n_features)
 
+    def n_entries(self, n_features: int) -> int:
+        """How many numbers a draw holds in memory."""
+        return self.n_samples(n_features) * n_features
+
     def realized(self, n_features: int) -> "Ensemble":
         """This ensemble at the ratio M/N that its matrices really have."""
         return replace(self, alpha=self.n_samples(n_features) / n_features)
@@ -120,7 +124,7 @@ class GaussianProduct(Ensemble):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.inner = bounded("inner", self.inner, strict=True)
+        self.inner = number("inner", self.inner, strict=True)
 
     def spectrum(self) -> Spectrum:
         # m(z) = ⟨λ/(z − λ)⟩ solves αβzm = (m + 1)(m + α)(m + β), with β = inner. In s = m + rank
@@ -139,6 +143,10 @@ class GaussianProduct(Ensemble):
     def sample(self, n_features: int, rng: Generator) -> Array:
         right = Gaussian(self.inner).sample(n_features, rng)
         return Gaussian(self.n_samples(n_features) / len(right)).sample(len(right), rng) @ right
+
+    def n_entries(self, n_features: int) -> int:
+        rows, inner = self.n_samples(n_features), Gaussian(self.inner).n_samples(n_features)
+        return rows * n_features + inner * (rows + n_features)
 
 
 def _cubic_roots(a: Values, b: Values, c: Values) -> Values:
@@ -166,6 +174,22 @@ class Rotated(Ensemble):
     def sample(self, n_features: int, rng: Generator) -> Array:
         reduced = self.sample_reduced(n_features, rng)
         return haar(self.n_samples(n_features), len(reduced), rng) @ reduced
+
+
+class Listed(Rotated):
+    """A rotated ensemble whose singular values are the same in every draw."""
+
+    @abstractmethod
+    def listed(self, count: int) -> Array:
+        """The diagonal of D."""
+
+    def draw_singular_values(self, count: int, rng: Generator) -> Array:
+        return self.listed(count)
+
+    def realized(self, n_features: int) -> Ensemble:
+        """The finite list itself, whose moments can be far from their limits."""
+        alpha = self.n_samples(n_features) / n_features
+        return Empirical(alpha, self.listed(self.n_reduced(n_features)))
 
 
 class Orthogonal(Rotated):
@@ -214,8 +238,8 @@ class UniformSingular(Rotated):
             raise ValueError("low must be at most high, got {} and {}".format(*self._edges()))
 
     def _edges(self) -> tuple[Values, Values]:
-        low = (1 - self.alpha) ** 2 if self.low is None else self.low
-        high = (1 + self.alpha) ** 2 if self.high is None else self.high
+        low = (1 - self.alpha) ** 2 if self.low is None else number("low", self.low)
+        high = (1 + self.alpha) ** 2 if self.high is None else number("high", self.high)
         return bounded("low", low), bounded("high", high, strict=True)
 
     def spectrum(self) -> Spectrum:
@@ -228,7 +252,7 @@ class UniformSingular(Rotated):
 
 
 @dataclass(eq=False)
-class Geometric(Rotated):
+class Geometric(Listed):
     """Singular values in geometric progression, with mean square 1 in the limit."""
 
     kind = "geometric"
@@ -236,7 +260,7 @@ class Geometric(Rotated):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.condition_number = bounded("condition_number", self.condition_number, 1, 1e10)
+        self.condition_number = number("condition_number", self.condition_number, 1, 1e10)
 
     def _singular_values(self, position: Array) -> Array:
         decay = max(2 * np.log(self.condition_number), 1e-300)
@@ -247,13 +271,8 @@ class Geometric(Rotated):
         values = self._singular_values(nodes) ** 2
         return self._spectrum(values, weights, values.min())
 
-    def draw_singular_values(self, count: int, rng: Generator) -> Array:
+    def listed(self, count: int) -> Array:
         return self._singular_values(np.linspace(0, 1, count))
-
-    def realized(self, n_features: int) -> Ensemble:
-        """The finite progression itself, whose moments are log(κ)/N away from their limits."""
-        singular = self._singular_values(np.linspace(0, 1, self.n_reduced(n_features)))
-        return Empirical(self.n_samples(n_features) / n_features, singular)
 
 
 @dataclass(eq=False)
@@ -265,29 +284,37 @@ class SingularLaw(Rotated):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        low, high = self.law.support()
+        try:
+            low, high = self.law.support()
+        except (AttributeError, TypeError):
+            raise ValueError("law must be a frozen scipy.stats law, such as beta(2, 3)") from None
         if not 0 <= low <= high < np.inf or high == 0:
             raise ValueError(f"law must have bounded, non-negative support, got [{low}, {high}]")
 
     def spectrum(self) -> Spectrum:
         low, high = self.law.support()
+        probabilities, weights = rules.quantile_rule()
+        singular = self.law.ppf(probabilities)
         if hasattr(self.law, "pmf"):
-            singular = np.unique(self.law.ppf(rules.quantile_rule()[0]))
-            weights = self.law.pmf(singular)
-            full, low = 1 - self.law.pmf(0), 1.0
+            singular = np.union1d(singular, low + np.arange(min(high - low + 1, 1e6)))
+            weights, low = self.law.pmf(singular), 1.0
+            if weights.sum() < 1 - 1e-9:
+                raise ValueError("law has too many atoms: the limit is a million")
+            kept = (singular > 0) & (weights > 0)
+            singular, weights, full = singular[kept], weights[kept], 1 - self.law.pmf(0)
         else:
-            probabilities, weights = rules.quantile_rule()
-            singular = np.maximum(self.law.ppf(probabilities), high * rules.RESOLUTION)
-            full = 1
-        kept = singular > 0
-        return self._spectrum(*rules.condensed(singular[kept] ** 2.0, weights[kept]), low, full)
+            singular, full = np.maximum(singular, high * rules.RESOLUTION), 1
+            inverse = weights / singular**2
+            if inverse[0] < 1e-8 * inverse.sum():  # ⟨1/λ⟩ is finite: the law barely touches zero
+                low = singular[0]
+        return self._spectrum(*rules.condensed(singular**2.0, weights), low, full)
 
     def draw_singular_values(self, count: int, rng: Generator) -> Array:
         return self.law.rvs(size=count, random_state=rng)
 
 
 @dataclass(eq=False)
-class Empirical(Rotated):
+class Empirical(Listed):
     """The law of given singular values. Zeros count: the list stands for all min(M, N) of them."""
 
     kind = "empirical"
@@ -295,6 +322,8 @@ class Empirical(Rotated):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if np.squeeze(self.singular_values).ndim > 1:
+            raise ValueError("singular_values must be a list; for a matrix, use from_matrix")
         self.singular_values = bounded("singular_values", np.ravel(self.singular_values))
         if not self.singular_values.any():
             raise ValueError("singular_values are all zero")
@@ -304,7 +333,7 @@ class Empirical(Rotated):
         """The rotationally invariant ensemble with F's shape and singular values."""
         F = finite("F", F, ndim=2)
         singular = np.linalg.svd(F, compute_uv=False)
-        rounding = np.finfo(float).eps * max(F.shape) * singular[0]
+        rounding = EPS * max(F.shape) * singular[0]
         return Empirical(len(F) / F.shape[1], np.where(singular > rounding, singular, 0.0))
 
     def spectrum(self) -> Spectrum:
@@ -312,7 +341,7 @@ class Empirical(Rotated):
         full = len(values) / len(self.singular_values)
         return self._spectrum(*rules.condensed(values, np.ones(len(values))), values.min(), full)
 
-    def draw_singular_values(self, count: int, rng: Generator) -> Array:
+    def listed(self, count: int) -> Array:
         ranks = (np.arange(count) + 0.5) / count * len(self.singular_values)
         return np.sort(self.singular_values)[::-1][ranks.astype(int)]
 

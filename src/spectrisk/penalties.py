@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
+from inspect import signature
 from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -47,6 +48,16 @@ class Penalty(ABC):
     def shape(self) -> tuple[int, ...]:
         """The shape that the parameters broadcast to: () for a single penalty."""
         return np.broadcast_shapes(*map(np.shape, vars(self).values()))
+
+    @property
+    def strengths(self) -> tuple[str, ...]:
+        """The parameters that scale the penalty, from none at 0: by default, the first."""
+        return tuple(signature(type(self)).parameters)[:1]
+
+    def replace(self, **changes: Values) -> Self:
+        """A new penalty of this class, with these arguments of its constructor changed."""
+        kept = signature(type(self)).parameters.keys() - changes.keys()
+        return type(self)(**{name: getattr(self, name) for name in kept}, **changes)
 
     def map(self, change: Callable[[Array], Values]) -> Self:
         """A copy with `change` applied to each parameter that is an array."""
@@ -113,6 +124,10 @@ class _TwoNorms(PiecewiseQuadratic):
     def __post_init__(self) -> None:
         self.l1, self.l2 = bounded("l1", self.l1), bounded("l2", self.l2)
 
+    @property
+    def strengths(self) -> tuple[str, ...]:
+        return tuple(signature(type(self)).parameters)
+
     def value(self, x: Array) -> Array:
         return self.l1 * np.abs(x) + self.l2 * x**2 / 2
 
@@ -174,6 +189,10 @@ class Box(PiecewiseQuadratic):
         self.low, self.high = real("low", self.low)[()], real("high", self.high)[()]
         if not np.all(self.low < self.high):
             raise ValueError(f"low must be less than high, got {self.low} and {self.high}")
+
+    @property
+    def strengths(self) -> tuple[str, ...]:
+        return ()
 
     def value(self, x: Array) -> Array:
         return np.where((self.low <= x) & (x <= self.high), 0.0, np.inf)

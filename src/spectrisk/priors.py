@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from spectrisk.arrays import Array, bounded, finite
+from spectrisk.arrays import Array, bounded, finite, number
 
 
 class GaussianMixture:
@@ -46,8 +46,8 @@ class GaussBernoulli(GaussianMixture):
     kind = "gauss_bernoulli"
 
     def __init__(self, rho: float, variance: float = 1.0) -> None:
-        self.rho = bounded("rho", rho, 0, 1)
-        super().__init__([1 - self.rho, self.rho], [0, 0], [0, bounded("variance", variance)])
+        self.rho = number("rho", rho, 0, 1)
+        super().__init__([1 - self.rho, self.rho], [0, 0], [0, number("variance", variance)])
 
 
 class Discrete(GaussianMixture):
@@ -67,7 +67,7 @@ class Rademacher(Discrete):
     kind = "rademacher"
 
     def __init__(self, rho: float = 1.0) -> None:
-        self.rho = bounded("rho", rho, 0, 1)
+        self.rho = number("rho", rho, 0, 1)
         super().__init__([-1, 0, 1], [self.rho / 2, 1 - self.rho, self.rho / 2])
 
 
@@ -77,7 +77,7 @@ class BernoulliLaplace(GaussianMixture):
     kind = "bernoulli_laplace"
 
     def __init__(self, rho: float, scale: float = 1.0) -> None:
-        self.rho, self.scale = bounded("rho", rho, 0, 1), bounded("scale", scale, strict=True)
+        self.rho, self.scale = number("rho", rho, 0, 1), number("scale", scale, strict=True)
         # Laplace's law is a Gaussian whose variance is exponential. The trapezoidal rule in the
         # variance's logarithm, stretched where the mass is below 1e-4, is good to about 1e-8.
         t = np.arange(-13, 3.3, 0.45)
@@ -92,28 +92,41 @@ class BernoulliLaplace(GaussianMixture):
         return np.where(rng.random(size) < self.rho, rng.laplace(0, self.scale, size), 0.0)
 
 
-class Empirical(GaussianMixture):
+class Empirical(Discrete):
     """The law of a sample of values.
 
-    Up to MAX_ATOMS distinct values are exact atoms. Beyond that, the theory pools neighbours into
-    narrow Gaussians with their mean and variance, and keeps zero an atom.
+    Up to MAX_ATOMS distinct values are exact. Beyond that, zero and the most repeated values stay
+    as they are, and the theory stands two atoms in for each pool of neighbours.
     """
 
     kind = "empirical"
-    MAX_ATOMS = 256
+    MAX_ATOMS = 600
 
     def __init__(self, values: ArrayLike) -> None:
-        self.values = values = finite("values", values).flatten()
-        distinct, pool = np.unique(values, return_inverse=True)
-        if len(distinct) > self.MAX_ATOMS:
-            grid = np.linspace(0, 1, self.MAX_ATOMS // 2)
-            by_rank, by_size = np.quantile(distinct, grid), distinct[0] + np.ptp(distinct) * grid
-            edges = np.sort(np.concatenate([by_rank, by_size, [np.nextafter(0, -1), 0]]))
-            pool = np.unique(np.searchsorted(edges, values), return_inverse=True)[1]
-        counts = np.bincount(pool)
-        means = np.bincount(pool, values) / counts
-        variances = np.bincount(pool, (values - means[pool]) ** 2) / counts
-        super().__init__(counts / len(values), means, variances)
+        self.values = finite("values", values).flatten()
+        atoms, counts = np.unique(self.values, return_counts=True)
+        if len(atoms) > self.MAX_ATOMS:
+            kept = (atoms == 0) | (counts > np.sort(counts)[-self.MAX_ATOMS // 8])
+            pooled, mass = _pooled(atoms[~kept], counts[~kept], self.MAX_ATOMS // 8)
+            atoms, counts = np.append(atoms[kept], pooled), np.append(counts[kept], mass)
+        super().__init__(atoms, counts / len(self.values))
 
     def sample(self, size: int, rng: Generator) -> Array:
         return rng.choice(self.values, size)
+
+
+def _pooled(atoms: Array, counts: Array, steps: int) -> tuple[Array, Array]:
+    """For each pool of sorted atoms, two within its range that have its first three moments."""
+    grid = np.linspace(0, 1, steps)
+    by_rank, by_size = np.quantile(atoms, grid), atoms[0] + np.ptp(atoms) * grid
+    by_scale = np.geomspace(1e-4, 1, steps // 2) * np.abs(atoms).max()  # a penalty's kink is at 0
+    edges = np.sort(np.concatenate([by_rank, by_size, by_scale, -by_scale, [0]]))
+    pool = np.unique(np.searchsorted(edges, atoms), return_inverse=True)[1]
+    mass = np.bincount(pool, counts)
+    mean = np.bincount(pool, counts * atoms) / mass
+    second, third = (np.bincount(pool, counts * (atoms - mean[pool]) ** k) / mass for k in (2, 3))
+    tiny = np.finfo(float).tiny
+    centre = third / (2 * second + tiny)
+    reach = np.sqrt(centre**2 + second)
+    lower = np.clip((1 + centre / (reach + tiny)) / 2, 0, 1) * mass
+    return np.append(mean + centre - reach, mean + centre + reach), np.append(lower, mass - lower)

@@ -26,6 +26,12 @@ def test_ridge_is_best_at_the_noise_to_signal_ratio(capsys):
     assert float(capsys.readouterr().out.rpartition("l2 = ")[2]) == pytest.approx(0.2, rel=2e-3)
 
 
+def test_a_given_strength_is_one_point(capsys):
+    assert predict("--penalty lasso l1=0.1 --csv point.csv") == predict("--penalty box") == 0
+    assert pd.read_csv("point.csv").mse.tolist() == pytest.approx([0.009611955017])
+    assert "optimum: mse = 0.0085264" in capsys.readouterr().out
+
+
 def test_a_sweep_of_alpha_says_that_its_best_row_is_an_end(capsys):
     predict("--sweep alpha 0.5 3 --linear --penalty lasso l1=0.1")
     assert "at alpha = 3, the end of the sweep" in capsys.readouterr().out

@@ -73,6 +73,18 @@ def test_a_long_list_is_condensed_without_loss():
     np.testing.assert_allclose(LinearStep(spectrum, A2).V, exact, rtol=1e-10)
 
 
+def test_a_discrete_law_keeps_every_atom():
+    spectrum = ensembles.SingularLaw(1, stats.randint(1, 10_000)).spectrum()
+    exact = np.mean(1 / (np.arange(1, 10_000) ** 2 + 0.1))
+    assert exact == pytest.approx(LinearStep(spectrum, 0.1).V)
+
+
+def test_a_realized_list_is_what_is_drawn():
+    design = ensembles.Empirical(2, [1] * 999 + [0.03])
+    drawn = np.linalg.svd(design.sample(100, np.random.default_rng(0)), compute_uv=False)
+    np.testing.assert_allclose(design.realized(100).singular_values, drawn)
+
+
 def test_from_matrix_counts_the_null_space():
     F = np.random.default_rng(0).normal(size=(30, 10))
     design = ensembles.Empirical.from_matrix(np.hstack([F, F]))
@@ -116,6 +128,8 @@ def test_geometric_matrices_have_the_given_condition_number():
         (lambda: ensembles.Geometric(1, 0.5), "condition_number must be at least 1"),
         (lambda: ensembles.SingularLaw(1, stats.expon()), "bounded"),
         (lambda: ensembles.Empirical(1, [0, 0]), "all zero"),
+        (lambda: ensembles.Empirical(1, np.ones((3, 2))), "use from_matrix"),
+        (lambda: ensembles.SingularLaw(1, stats.beta), "frozen"),
         (lambda: ensembles.Gaussian(0.01).sample(10, None), "no rows"),
     ],
 )

@@ -55,6 +55,12 @@ def test_figure_1_has_the_papers_size_at_each_scale(raw_config, scale):
         (f"{LEFT}.draws.smok", 3, "draws: unknown scale 'smok'"),
         (f"{LEFT}.draws", 10**9, "figure1_left: .* batches"),
         (f"{LEFT}.n_features", 10**6, r"figure1_left: one job would need [\d,.]+ GB of memory"),
+        (f"{LEFT}.prior.rho", [0.1, 0.2], "rho must be one number"),
+        (f"{LEFT}.compare", None, "control: must differ"),
+        (f"{LEFT}.exempt", {"penalty.l11": [0, 1]}, "exempt: penalty.l11"),
+        (f"{LEFT}.penalty", {"kind": "lasso", "file": "x.csv"}, "penalty: takes no file"),
+        (f"{LEFT}.compare.values", [{"kind": "gaussian_product", "inner": 1e6}], "GB of memory"),
+        ("experiments.figure1_right.peak.between", [5, 6], "peak: no swept value"),
         (f"{LEFT}.figure", "../outside", "must be a letter and up to"),
         (f"{LEFT}.figure", "Figure2", "'figure2' is used twice"),
         (f"{LEFT}.prior", {"kind": "empirical", "file": "absent.csv"}, "cannot read absent.csv"),
@@ -94,7 +100,7 @@ def test_a_draw_depends_on_its_own_coordinates_alone(raw_config):
         problem = config.experiments["figure1_right"].groups[alphas.index(0.5)].problem
         return draw(problem, [Streams(1, experiment, index) for index in draws]).F
 
-    first, second = matrices([0.5, 2])
-    np.testing.assert_array_equal(matrices([3, 0.5, 2], draws=[1])[0], second)
+    first, second = matrices([0.5, 1])
+    np.testing.assert_array_equal(matrices([3, 0.5, 1], draws=[1])[0], second)
     assert not np.allclose(first, second)
-    assert not np.allclose(matrices([0.5, 2], experiment="b")[0], first)
+    assert not np.allclose(matrices([0.5, 1], experiment="b")[0], first)

@@ -15,12 +15,14 @@ from hypothesis import strategies as st
 from jinja2 import Template
 
 import spectrisk as sr
+from spectrisk.experiments.agreement import Agreement
 from spectrisk.experiments.claims import Claim
 from spectrisk.experiments.model import Model, grouped
 from spectrisk.experiments.settings import Cost
 from spectrisk.experiments.streams import Streams
-from spectrisk.experiments.sweep import solves
+from spectrisk.experiments.sweep import formula, solves, summary
 from spectrisk.experiments.sweep.draws import draw
+from spectrisk.experiments.sweep.settings import Experiment
 from spectrisk.pipeline import batches, report
 from spectrisk.pipeline.sources import PACKAGE, sources
 from spectrisk.pipeline.verify import moved_numbers
@@ -67,11 +69,31 @@ def test_reduced_draws_measure_what_the_theory_predicts(ensemble):
     draws = draw(group.problem, [Streams(0, "test", index) for index in range(200)])
     table = pd.DataFrame(solves.measure(group, draws, "native", 0))
     p = sr.predict(model.design(), sr.priors.GaussBernoulli(0.3), sr.penalties.Lasso(0.3), 0.1)
-    for name in table.columns.drop(["draw", "point", "certificate"]):
+    for name in table.columns.drop(["draw", "point", "gap"]):
         assert (
             abs(table[name].mean() - getattr(p, name))
             < 4 * table[name].sem() + getattr(p, name) / 20
         )
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"quantity": "active_fraction", "sweep": {"parameter": "penalty.l1", "values": [5]}},
+        {"noise_variance": 0, "sweep": {"parameter": "penalty.l2", "values": [0, 1e-3]}},
+    ],
+    ids=["nothing active", "exact recovery"],
+)
+def test_a_right_theory_passes_where_every_draw_gives_zero(changes):
+    model = {"ensemble": "gaussian", "alpha": 2, "n_features": 60, "penalty": "elastic_net"}
+    model |= {"prior": {"kind": "gauss_bernoulli", "rho": 0.2}, "noise_variance": 0.01}
+    experiment = Experiment(**model | changes, draws=30, solver="native", figure="f", panel="p")
+    (group,), rule = experiment.groups, Agreement(standard_errors=4, finite_size=3)
+    draws = draw(group.problem, [Streams(0, "test", index) for index in range(30)])
+    solved = pd.DataFrame(solves.measure(group, draws, "native", 0))
+    table = summary.summarize(experiment, solved, formula.evaluate(experiment), rule)
+    assert all(claim.passed for claim in summary.claims(experiment, table, rule))
+    assert not summary.claims(experiment, table.assign(theory=0.02), rule)[0].passed
 
 
 def test_a_claim_without_a_measurement_fails():

@@ -113,14 +113,29 @@ def test_noiseless_recovery_starts_at_the_donoho_tanner_line(rho, design):
     assert below > 1e-6 and above < 1e-12
 
 
-def test_a_pooled_sample_predicts_like_its_atoms():
-    values = priors.BernoulliLaplace(0.4).sample(5000, np.random.default_rng(0))
+@pytest.mark.parametrize(("noise", "tolerance"), [(0.01, 1e-5), (1e-8, 0.02)])
+@pytest.mark.parametrize("penalty", [penalties.Lasso(0.001), penalties.Box()])
+def test_a_pooled_sample_predicts_like_its_atoms(penalty, noise, tolerance):
+    values = priors.BernoulliLaplace(0.5).sample(6000, np.random.default_rng(0)).clip(-1, 1)
     pooled, exact = (
-        sr.predict(ensembles.Gaussian(1), prior, penalties.Lasso(0.05), 0.01)
+        sr.predict(ensembles.Gaussian(0.95), prior, penalty, noise)
         for prior in (priors.Empirical(values), priors.Discrete(values))
     )
-    assert pooled.mse == pytest.approx(exact.mse, rel=1e-5)
-    assert pooled.false_discovery_rate == pytest.approx(exact.false_discovery_rate, rel=1e-5)
+    assert len(pooled.prior.weights) < 600
+    assert pooled.mse == pytest.approx(exact.mse, rel=tolerance)
+    assert pooled.active_fraction == pytest.approx(exact.active_fraction, rel=tolerance)
+
+
+def test_least_squares_needs_only_a_finite_inverse_moment():
+    design = ensembles.SingularLaw(2, stats.beta(5, 2))
+    assert sr.predict(design, SPARSE, penalties.Ridge(0), 0.1).mse == pytest.approx(0.25)
+    with pytest.raises(sr.IllPosedError):
+        sr.predict(ensembles.SingularLaw(2, stats.beta(2, 2)), SPARSE, penalties.Ridge(0), 0.1)
+
+
+def test_arguments_in_the_wrong_order_are_named():
+    with pytest.raises(TypeError, match=r"design must be an object from spectrisk\.ensembles"):
+        sr.predict(SPARSE, ensembles.Gaussian(2), penalties.Lasso(0.1), 0.1)
 
 
 def test_a_generic_curve_equals_the_closed_form_in_any_order():

@@ -82,3 +82,30 @@ def test_an_optimum_at_the_end_of_the_range_says_so():
     assert best.limits == {"l1": "zero"}
     empty = sr.optimize(design, priors.GaussBernoulli(0), penalties.ElasticNet(), 0.1, "l2")
     assert empty.limits == {"l2": "infinity"}
+
+
+@pytest.mark.parametrize(
+    ("prior", "penalty", "noise"),
+    [
+        (SPARSE, penalties.Huber(1, delta=1e-6), 0.1),
+        (priors.GaussBernoulli(0.3, 1e-6), penalties.Power(1, 4), 1e-6),
+        (priors.GaussBernoulli(0.3, 1e12), penalties.Lasso(1), 1e11),
+        (priors.GaussBernoulli(0.02), penalties.Lasso(1), 1),
+        (SPARSE, penalties.Ridge(1), 1e4),
+    ],
+)
+def test_the_optimum_beats_a_wide_scan_in_any_units(prior, penalty, noise):
+    design, (name,) = ensembles.Gaussian(2), penalty.strengths
+    best = sr.optimize(design, prior, penalty, noise)
+    scan = sr.predict(design, prior, penalty.replace(**{name: np.logspace(-6, 12, 181)}), noise)
+    assert type(best.penalty) is type(penalty) and not best.limits
+    assert best.prediction.mse <= scan.mse.min() * (1 + 1e-7)
+
+
+@pytest.mark.parametrize(
+    ("penalty", "over"),
+    [(penalties.Ridge(1), "l1"), (penalties.Power(1, 2), "p"), (penalties.Box(), None)],
+)
+def test_only_strengths_are_optimized(penalty, over):
+    with pytest.raises(ValueError, match="over must name strengths"):
+        sr.optimize(ensembles.Gaussian(2), SPARSE, penalty, 0.1, over)

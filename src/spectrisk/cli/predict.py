@@ -1,6 +1,7 @@
 """`spectrisk predict`: a curve of the replica formula, and its optimum."""
 
 from argparse import ArgumentParser, Namespace
+from inspect import signature
 from pathlib import Path
 from typing import Any, get_args
 
@@ -8,18 +9,18 @@ import pandas as pd
 import yaml
 
 from spectrisk.ensembles import Fixed
-from spectrisk.experiments.model import NUMBERS
+from spectrisk.experiments.model import NUMBERS, Model
 from spectrisk.experiments.notation import label
-from spectrisk.experiments.parts import make_penalty, make_prior
+from spectrisk.experiments.parts import Part, make_penalty, make_prior, penalty_class
 from spectrisk.experiments.settings import validated
 from spectrisk.experiments.sweep.settings import Plan, Quantity
 from spectrisk.inference import check_design
 from spectrisk.outputs import atomic, refuse_overwrite
+from spectrisk.penalties import Box
 from spectrisk.tables import write_table
 from spectrisk.theory import Optimum, optimize, predict
 
 _QUANTITIES = list(get_args(Quantity))
-_STRENGTHS = {"ridge": "l2", "huber": "strength", "power": "strength"}  # l1 for the others
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -53,14 +54,13 @@ def run(args: Namespace) -> int:
     plan = _plan(args)
     model = plan.points[0].model
     refuse_overwrite([args.csv, args.plot], model.files())
-    if isinstance(design := model.design(), Fixed) and (reason := check_design(design.matrix)):
-        raise ValueError(
-            f"the formula does not apply to {model.ensemble.file}: {reason}\n"
-            "For a rotationally invariant design with its spectrum, use --ensemble empirical file=…"
-        )
+    _check(model, None)
     table, best = _curve(plan), _optimum(plan, args.optimize)
+    if best and not best.limits:
+        _check(model, best.prediction.A2)
     print(table.to_string(index=False, float_format="{:.5g}".format), end="\n\n")
-    print(_describe(best) if best else _describe_best_row(table))
+    if best or len(table) > 1:
+        print(_describe(best) if best else _describe_best_row(table))
     if args.csv:
         write_table(table, args.csv)
     if args.plot:
@@ -68,24 +68,43 @@ def run(args: Namespace) -> int:
     return 0
 
 
+def _check(model: Model, A2: float | None) -> None:
+    if isinstance(design := model.design(), Fixed) and (reason := check_design(design.matrix, A2)):
+        raise ValueError(
+            f"the formula does not apply to {model.ensemble.file}: {reason}\n"
+            "For a rotationally invariant design with its spectrum, use --ensemble empirical file=…"
+        )
+
+
 def _plan(args: Namespace) -> Plan:
     ensemble = {"kind": "matrix", "file": args.matrix} if args.matrix else _part(args.ensemble)
-    name, start, stop = args.sweep or (_STRENGTHS.get(args.penalty[0], "l1"), 1e-3, 1)
-    if name == "n_features":
-        raise ValueError("the formula is a limit, so it does not depend on n_features")
     settings = {
         "ensemble": ensemble,
         "alpha": 2 if args.alpha is None and "file" not in ensemble else args.alpha,
         "prior": _part(args.prior),
         "penalty": _part(args.penalty),
         "noise_variance": args.noise_variance,
-        "sweep": {
-            "parameter": name if name in NUMBERS or "." in name else f"penalty.{name}",
-            "values": {"start": start, "stop": stop, "count": args.points},
-            "log": not args.linear,
-        },
+        "sweep": _sweep(args),
     }
     return validated(Plan, settings)
+
+
+def _sweep(args: Namespace) -> dict[str, Any]:
+    """By default the penalty's first parameter, or a single point if that is given."""
+    if args.sweep:
+        name, start, stop = args.sweep
+    else:
+        penalty = validated(Part, _part(args.penalty), "penalty")
+        name, start, stop = next(iter(signature(penalty_class(penalty)).parameters)), 1e-3, 1
+        if name in penalty.parameters or penalty.kind == Box.kind:
+            return {"parameter": "noise_variance", "values": [args.noise_variance]}
+    if name == "n_features":
+        raise ValueError("the formula is a limit, so it does not depend on n_features")
+    return {
+        "parameter": name if name in NUMBERS or "." in name else f"penalty.{name}",
+        "values": {"start": start, "stop": stop, "count": args.points},
+        "log": not args.linear,
+    }
 
 
 def _part(words: list[str]) -> dict[str, Any]:
@@ -114,14 +133,15 @@ def _curve(plan: Plan) -> pd.DataFrame:
 
 def _optimum(plan: Plan, over: list[str] | None) -> Optimum | None:
     """The exact optimum along a strength, which may lie outside the table."""
-    role, _, swept = plan.sweep.parameter.partition(".")
-    if role != "penalty" or swept not in ("l1", *_STRENGTHS.values()):
+    model, swept = plan.points[0].model, plan.sweep.parameter.removeprefix("penalty.")
+    penalty = make_penalty([model.penalty])
+    if swept in penalty.strengths:
+        over = list(dict.fromkeys([swept, *(over or [])]))
+    elif len(plan.points) > 1 or not (over or penalty.strengths):
         if over:
-            raise ValueError("--optimize goes with a sweep of l1, l2 or strength")
+            raise ValueError(f"--optimize goes with a sweep of a strength, not of {swept}")
         return None
-    model = plan.points[0].model
-    arguments = model.design(), make_prior(model.prior), make_penalty([model.penalty])
-    return optimize(*arguments, model.noise_variance, over=sorted({swept, *(over or [])}))
+    return optimize(model.design(), make_prior(model.prior), penalty, model.noise_variance, over)
 
 
 def _describe(best: Optimum) -> str:
@@ -145,8 +165,8 @@ def _write_plot(plan: Plan, table: pd.DataFrame, best: Optimum | None, path: Pat
 
     figure = Figure(figsize=(5, 3.5), layout="constrained")
     ax, name = figure.subplots(), table.columns[0]
-    ax.plot(table[name], table.mse, label="replica formula")
-    if best and name not in best.limits:
+    ax.plot(table[name], table.mse, marker=".", label="replica formula")
+    if best and name in best.penalty.strengths and name not in best.limits:
         ax.plot(getattr(best.penalty, name), best.prediction.mse, "o", label="optimum")
     ax.set(xlabel=label(plan.sweep.parameter), ylabel=label("mse"), yscale="log")
     ax.set_xscale("log" if plan.sweep.log else "linear")

@@ -6,8 +6,6 @@ from pydantic import NonNegativeFloat, PositiveFloat
 
 from spectrisk.experiments.settings import Section
 
-_ROUNDING = 1e-12
-
 
 class Agreement(Section):
     """|mean − theory| ≤ standard_errors · stderr + finite_size / N · theory."""
@@ -18,8 +16,7 @@ class Agreement(Section):
     def allowed(self, table: Any) -> Any:
         """The right-hand side, for a table with the columns theory, stderr and n_features."""
         bias = self.finite_size / table.n_features * table.theory
-        # A rate that is 0 or 1 in every draw leaves only rounding to allow for.
-        return self.standard_errors * table.stderr + bias + _ROUNDING * (table.stderr == 0)
+        return self.standard_errors * table.stderr + bias
 
     def excess(self, table: Any) -> Any:
         """The left-hand side over the right: a point agrees if this is at most 1."""

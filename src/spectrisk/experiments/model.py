@@ -9,6 +9,7 @@ from pydantic import AfterValidator, NonNegativeFloat, PositiveFloat, PositiveIn
 from spectrisk.ensembles import Ensemble, Fixed
 from spectrisk.experiments.parts import Part, make_ensemble, make_penalty, make_prior
 from spectrisk.experiments.settings import Section
+from spectrisk.penalties import Penalty
 
 ROLES = ("ensemble", "prior", "penalty")
 NUMBERS = ("alpha", "noise_variance", "n_features")
@@ -67,6 +68,10 @@ class Group(NamedTuple):
     problem: Problem
     path: list[Part]
     points: list[int]
+
+    def suits_cvxpy(self) -> bool:
+        """A user's penalty need not have a cvxpy expression."""
+        return type(make_penalty(self.path)).expression is not Penalty.expression
 
 
 def grouped(models: Iterable[Model]) -> list[Group]:

@@ -63,15 +63,21 @@ def make_prior(part: Part) -> priors.GaussianMixture:
     return _call("prior", cls, **part.parameters | values)
 
 
+def penalty_class(part: Part) -> type[Penalty]:
+    return _class("penalty", Penalty, part.kind)
+
+
 def make_penalty(path: Sequence[Part]) -> Penalty:
     """Penalties of one kind as a single path."""
+    if path[0].file is not None:
+        raise ValueError("penalty: takes no file")
     parameters = {}
     for name, first in path[0].parameters.items():
         if isinstance(first, list):
             raise ValueError(f"penalty: {name} must be one number; use a sweep for several")
         values = [part.parameters[name] for part in path]
         parameters[name] = np.array(values) if len(set(values)) > 1 else first
-    return _call("penalty", _class("penalty", Penalty, path[0].kind), **parameters)
+    return _call("penalty", penalty_class(path[0]), **parameters)
 
 
 def _class(role: str, base: type, kind: str) -> type:

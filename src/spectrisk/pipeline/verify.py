@@ -31,7 +31,7 @@ def _moved(old: pd.DataFrame, new: pd.DataFrame) -> Iterator[str]:
     if list(old.columns) != list(new.columns) or len(old) != len(new):
         yield f"the table's rows or columns changed, from {old.shape} to {new.shape}"
         return
-    # A check_ column is at the level of rounding. A claim bounds it instead.
+    # A check_ column is at the level of rounding. A claim or the solver bounds it instead.
     for column in (name for name in old.columns if not name.startswith("check_")):
         before, after = old[column], new[column]
         if before.dtype.kind in "if" and after.dtype.kind in "if":

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import EPS, Array
 from spectrisk.penalties import ElasticNet, Penalty
 
 MAX_GAP = 1e-7
 MAX_RESIDUAL = 1e-10
-EPS = float(np.finfo(float).eps)
 TINY = float(np.finfo(float).tiny)
 
 

@@ -3,8 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from spectrisk.arrays import Array
-from spectrisk.solvers.certificates import EPS
+from spectrisk.arrays import EPS, Array
 
 # A Gram matrix squares the condition number, so it serves only if λ₂/‖F‖² is at least this.
 WELL_CONDITIONED = 1e-8

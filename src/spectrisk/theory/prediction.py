@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr
 
-from spectrisk.arrays import Array, Values, bounded, real
+from spectrisk.arrays import Array, Values, bounded, number, real
 from spectrisk.ensembles import Ensemble
 from spectrisk.penalties import Penalty
 from spectrisk.priors import GaussianMixture
@@ -99,7 +99,25 @@ def predict(
     Raises `IllPosedError` if the estimate has no finite limit, and `ConvergenceError` if the
     equations are not solved to their tolerance.
     """
+    require_model(design, prior, penalty)
     return predict_on(design.spectrum(), prior, penalty, noise_variance)
+
+
+def require_model(design: Ensemble, prior: GaussianMixture, penalty: Penalty) -> None:
+    wanted = {"design": Ensemble, "prior": GaussianMixture, "penalty": Penalty}
+    for (name, base), given in zip(wanted.items(), (design, prior, penalty), strict=True):
+        if not isinstance(given, base):
+            raise TypeError(f"{name} must be an object from {base.__module__}, got {given!r:.60}")
+
+
+def require_single(
+    design: Ensemble, prior: GaussianMixture, penalty: Penalty, noise_variance: float
+) -> None:
+    """One setting, not a curve."""
+    require_model(design, prior, penalty)
+    number("alpha", design.alpha), number("noise_variance", noise_variance)
+    if penalty.shape:
+        raise ValueError("the penalty's parameters must be single numbers, not arrays")
 
 
 def predict_on(

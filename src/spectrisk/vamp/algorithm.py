@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectrisk.arrays import Array, Values, bounded, finite, regression_data
+from spectrisk.arrays import Array, Values, finite, number, regression_data
 from spectrisk.errors import ConvergenceError
 from spectrisk.penalties import Penalty
 from spectrisk.spectrum import Spectrum
@@ -79,7 +79,7 @@ def oracle(
     history: bool = False,
 ) -> Result:
     """Oracle-VAMP: `run` from r₂ = `start`, with A₁ and A₂ frozen at the values of `predict`."""
-    frozen = bounded("A1", A1, strict=True), bounded("A2", A2, strict=True)
+    frozen = number("A1", A1, strict=True), number("A2", A2, strict=True)
     return _iterate(F, y, penalty, frozen, start, 0.0, max_iterations, tolerance, history)
 
 
@@ -95,9 +95,9 @@ def _iterate(
     keep_history: bool,
 ) -> Result:
     F, y = regression_data(F, y)
-    bounded("max_iterations", max_iterations, 1)
-    if penalty.shape:
-        raise ValueError("VAMP takes one penalty, not a path")
+    max_iterations = int(number("max_iterations", max_iterations, 1))
+    if not isinstance(penalty, Penalty) or penalty.shape:
+        raise ValueError(f"VAMP takes one penalty, such as Lasso(0.1), got {penalty!r:.60}")
     if not F.any():
         raise ValueError("F is all zeros")
     U, singular, Vt = np.linalg.svd(F, full_matrices=False)

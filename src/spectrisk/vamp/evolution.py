@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectrisk.arrays import Array, bounded
+from spectrisk.arrays import Array, number
 from spectrisk.ensembles import Ensemble
 from spectrisk.errors import ConvergenceError
 from spectrisk.penalties import Penalty
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory.linear import LinearStep
+from spectrisk.theory.prediction import require_single
 from spectrisk.theory.scalar import scalar_step
 from spectrisk.vamp.algorithm import next_A2
 
@@ -32,13 +33,10 @@ def state_evolution(
     iterations: int = 20,
 ) -> Evolution:
     """The first iterations of `run`. They may cycle; the fixed point is `predict`'s to find."""
-    if np.ndim(design.alpha) or penalty.shape or np.ndim(noise_variance):
-        raise ValueError("state evolution takes one setting, not a curve")
-    bounded("noise_variance", noise_variance)
-    bounded("iterations", iterations, 1)
+    require_single(design, prior, penalty, noise_variance)
     spectrum, rows = design.spectrum(), []
     A2, tau2 = np.array([spectrum.mean]), np.array([prior.second_moment])
-    for iteration in range(iterations):
+    for iteration in range(int(number("iterations", iterations, 1))):
         with np.errstate(all="ignore"):
             linear = LinearStep(spectrum, A2)
             A1, tau1 = linear.A1, linear.tau1(tau2, noise_variance) + np.finfo(float).tiny

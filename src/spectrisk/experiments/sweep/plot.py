@@ -56,7 +56,8 @@ def _draw_panel(main: Axes, strip: Axes, panel: Panel) -> None:
         }
         handles.append(Line2D([], [], label="median, 10–90%", **hollow))
     main.legend(handles=handles, handlelength=1.6, handletextpad=0.4, borderaxespad=0.1)
-    if table.theory.min() > 0 and table.theory.max() > 12 * table.theory.min():
+    # Exact recovery has no place on a log scale.
+    if 12 * table.theory.min() < table.theory.max() < 1e30 * table.theory.min():
         main.set_yscale("log")
     main.set(ylabel=label(experiment.quantity), xscale="log" if experiment.sweep.log else "linear")
     main.tick_params(labelbottom=False, which="both")
@@ -66,7 +67,7 @@ def _draw_panel(main: Axes, strip: Axes, panel: Panel) -> None:
 
 def _draw_series(main: Axes, strip: Axes, rows: pd.DataFrame, style: dict[str, Any]) -> None:
     """Means with their standard errors, but the spread where the error is heavy-tailed."""
-    stderr = rows.stderr.where(rows.stderr > 0)
+    stderr = rows.stderr.where(rows.stderr > 1e-3 * rows.allowed)  # or it is all rounding
     rows = rows.assign(z=(rows["mean"] - rows.theory) / stderr)
     judged, exempt = rows[~rows.exempt], rows[rows.exempt]
     hollow: dict[str, Any] = style | {"markerfacecolor": "white"}

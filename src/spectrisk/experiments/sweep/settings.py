@@ -1,7 +1,8 @@
 """An experiment in config.yaml: a model, a parameter to sweep, and optionally one to compare."""
 
 from functools import cached_property
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from numbers import Real
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 from pydantic import (
@@ -29,6 +30,7 @@ Quantity = Literal[
     "true_positive_rate",
     "false_discovery_rate",
 ]
+ERRORS = get_args(Quantity)[:3]  # the others are rates
 Value = Annotated[float | str | Part, Field(union_mode="left_to_right")]
 
 
@@ -136,6 +138,8 @@ class Plan(Section):
             raise ValueError(f"{self.sweep.parameter} is both swept and compared")
         if len(set(self.series())) < len(self.series()):
             raise ValueError("compare: values repeat")
+        if all(point.model.ensemble == self.control for point in self.points):
+            raise ValueError("control: must differ from the ensemble; control: null drops it")
         for problem, path, _ in self.groups:
             problem.design(), make_prior(problem.prior), make_penalty(path)
             if self.control:
@@ -180,7 +184,16 @@ class Experiment(Plan):
     @model_validator(mode="after")
     def _drawable(self) -> Self:
         for group in self.groups:
-            group.problem.shape()
+            group.problem.design().n_entries(group.problem.shape()[1])
+            if self.solver == "cvxpy" and not group.suits_cvxpy():
+                raise ValueError("penalty: has no cvxpy expression, so it needs solver: native")
+        for name, (low, high) in self.exempt.items():
+            if low > high or not all(isinstance(p.model.value(name), Real) for p in self.points):
+                raise ValueError(f"exempt: {name} must be a number of the model, in [low, high]")
+        if self.peak and not any(
+            self.peak.between[0] <= p.x <= self.peak.between[1] for p in self.points
+        ):
+            raise ValueError("peak: no swept value lies in `between`; peak: null drops it")
         if self.peak and not set(self.peak.labels()) <= set(self.series()):
             raise ValueError(f"peak: series must be among {self.series()}")
         if all(map(self.is_exempt, self.points)):
@@ -188,20 +201,18 @@ class Experiment(Plan):
         return self
 
     def is_exempt(self, point: Point) -> bool:
-        values = [(point.model.value(name), *ends) for name, ends in self.exempt.items()]
-        return bool(values) and all(
-            isinstance(value, int | float) and low <= value <= high for value, low, high in values
-        )
+        inside = [low <= point.model.value(n) <= high for n, (low, high) in self.exempt.items()]
+        return bool(inside) and all(inside)
 
     def cost(self) -> Cost:
         seconds = disk = largest = 0.0
         overhead, rate, copies = _SOLVER_COSTS[self.solver]
         for problem, path, _ in self.groups:
-            rows, columns = problem.shape()
-            kept = problem.design().n_reduced(columns)
+            design, columns = problem.design(), problem.shape()[1]
+            kept = design.n_reduced(columns)
             seconds += len(path) * (overhead + rate * kept * columns * min(kept, columns))
             disk += 8 * kept * (columns + 1)
-            largest = max(largest, 8 * rows * columns)
+            largest = max(largest, 8 * design.n_entries(columns))
         return Cost(seconds, copies * largest, disk)
 
 

@@ -7,13 +7,11 @@ from spectrisk.errors import ConvergenceError
 from spectrisk.experiments.model import Group
 from spectrisk.experiments.parts import make_penalty
 from spectrisk.experiments.sweep.draws import Draws
-from spectrisk.penalties import Penalty
 from spectrisk.solvers import solve
-from spectrisk.solvers.certificates import tolerance
 
 
 def solutions(group: Group, draws: Draws, solver: str) -> tuple[Array, Array]:
-    """x̂ with axes (draw, penalty, coordinate), and each certificate over its tolerance."""
+    """x̂ with axes (draw, penalty, coordinate), and the gap of each."""
     penalty = make_penalty(group.path)
     x = np.empty((len(draws.F), len(group.path), draws.x0.shape[1]))
     gaps = np.empty(x.shape[:2])
@@ -23,12 +21,12 @@ def solutions(group: Group, draws: Draws, solver: str) -> tuple[Array, Array]:
         except ConvergenceError as error:
             raise ConvergenceError(f"{error}, on a draw of {group.problem}") from None
         x[k], gaps[k] = solution.x, solution.gap
-    return x, gaps / tolerance(penalty)
+    return x, gaps
 
 
 def measure(group: Group, draws: Draws, solver: str, first_draw: int) -> dict[str, Array]:
     """Columns with a row for each draw and point. The names are those of `Prediction`."""
-    x, certificate = solutions(group, draws, solver)
+    x, gaps = solutions(group, draws, solver)
     x0, (rows, columns) = draws.x0[:, None], group.problem.shape()
     active, signal = x != 0, x0 != 0
     transposed = draws.F.swapaxes(1, 2)
@@ -42,14 +40,9 @@ def measure(group: Group, draws: Draws, solver: str, first_draw: int) -> dict[st
         "active_fraction": active.mean(-1),
         "true_positive_rate": (active & signal).sum(-1) / np.maximum(signal.sum(-1), 1),
         "false_discovery_rate": (active & ~signal).sum(-1) / np.maximum(active.sum(-1), 1),
-        "certificate": certificate,
+        "gap": gaps,
     }
     return {name: np.broadcast_to(values, x.shape[:2]).ravel() for name, values in table.items()}
-
-
-def can_cross_check(group: Group) -> bool:
-    """A user's penalty need not have a cvxpy expression."""
-    return type(make_penalty(group.path)).expression is not Penalty.expression
 
 
 def cross_check(group: Group, draws: Draws) -> float:

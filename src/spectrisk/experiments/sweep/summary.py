@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from spectrisk.arrays import Values
 from spectrisk.experiments.agreement import Agreement
 from spectrisk.experiments.claims import Claim
-from spectrisk.experiments.sweep.settings import Experiment, Peak
+from spectrisk.experiments.parts import make_prior
+from spectrisk.experiments.sweep.settings import ERRORS, Experiment, Peak
 
 SLIDES_TOLERANCE = 1e-6
 
@@ -51,10 +53,21 @@ def summarize(
         control=at_points.get("control", np.nan),
     )
     return table.assign(
-        allowed=agreement.allowed(table),
-        check_certificate=by_point.certificate.max(),
+        allowed=agreement.allowed(table) + _resolution(experiment, table, agreement),
+        check_gap=by_point.gap.max(),
         check_slides=at_points.slides_residual,
     )
+
+
+def _resolution(experiment: Experiment, table: pd.DataFrame, agreement: Agreement) -> Values:
+    """The least difference that these draws could show, where a standard error says nothing."""
+    if (
+        experiment.quantity in ERRORS
+    ):  # at exact recovery, the solver's rounding is all that is left
+        signals = [make_prior(point.model.prior).second_moment for point in experiment.points]
+        return 1e-14 * np.array(signals) + np.finfo(float).tiny
+    # A rare event may occur in no draw at all.
+    return agreement.standard_errors**2 / (table.n_features * table.draws) * (table.stderr == 0)
 
 
 def claims(experiment: Experiment, table: pd.DataFrame, agreement: Agreement) -> list[Claim]:
@@ -63,18 +76,13 @@ def claims(experiment: Experiment, table: pd.DataFrame, agreement: Agreement) ->
         Claim.at_most(
             f"simulation agrees with the replica formula at {len(judged)} of {len(table)} points "
             "(largest |mean − theory| over what the agreement rule allows)",
-            agreement.excess(judged).max(skipna=False),
+            (abs(judged["mean"] - judged.theory) / judged.allowed).max(skipna=False),
             1,
         ),
         Claim.at_most(
             "the formula solves the slides' R-transform equation (largest relative residual)",
             table.check_slides.max(skipna=False),
             SLIDES_TOLERANCE,
-        ),
-        Claim.at_most(
-            f"every {experiment.solver} solution is optimal (largest gap over its tolerance)",
-            table.check_certificate.max(skipna=False),
-            1,
         ),
     ]
     if experiment.control:
