@@ -160,7 +160,6 @@ def test_names_stay_text_in_every_output(run, small, tmp_path, method):
         (None, ["--coefficients", "./data.csv"], "would overwrite the input"),
         (None, ["--coefficients", "a.png", "--plot", "a.png"], "the other output"),
         (None, ["--plot", "absent/a.png"], "cannot write absent/a.png"),
-        (None, ["--method", "lepskii", "--tune-l2"], "--tune-l2 goes with"),
         (lambda table: table.assign(y=3), [], "'y' is constant"),
         (lambda table: table[["y"]], [], "no feature"),
         (lambda table: table.assign(site="north"), [], "or --exclude the column"),
@@ -185,10 +184,13 @@ def test_a_full_disk_still_gives_the_report(run, small, monkeypatch, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["data.csv"]
 
 
-@pytest.mark.parametrize("option", ["--noise-variance=-1", "--noise-variance=nan", "--plot=a.txt"])
-def test_impossible_options_are_refused(run, small, option):
+@pytest.mark.parametrize(
+    "options",
+    ["--noise-variance=-1", "--noise-variance=nan", "--plot=a.txt", "--method=lepskii --tune-l2"],
+)
+def test_impossible_options_are_refused(run, small, options):
     with pytest.raises(SystemExit, match="2"):
-        run(small, option)
+        run(small, *options.split())
 
 
 def test_long_work_reports_progress_on_stderr(monkeypatch, capsys):

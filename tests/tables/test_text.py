@@ -176,6 +176,14 @@ def test_a_list_that_counts_is_data(saved, start):
     np.testing.assert_array_equal(read_matrix(saved(lines(*map(str, values)))), values[:, None])
 
 
+def test_the_line_with_the_wanted_name_is_the_header(saved, caplog):
+    table = read_table(saved(lines("Trial 7, site A, May", CLEAN)), keep=["Yield"])
+    assert (list(table), table.to_numpy().tolist()) == (NAMES, VALUES)
+    assert "skipped line 1" in caplog.text
+    with pytest.raises(ValueError, match=r"line 2, .* units"):
+        read_table(saved(lines(HEADER, "kg,K,Gy", *ROWS)), keep=["Yield"])
+
+
 def test_a_fault_far_into_a_file_is_placed_exactly(saved):
     with pytest.raises(ValueError, match="line 30002, column 'b': 'x'"):
         read_table(saved("a,b\n" + "1.5,2\n" * 30_000 + "3,x\n"))

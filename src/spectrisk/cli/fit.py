@@ -51,11 +51,12 @@ def configure(parser: ArgumentParser) -> None:
     add("--json", action="store_true", help="print JSON in place of the summary")
     add("--coefficients", type=Path, metavar="CSV", help="write every coefficient, by column name")
     add("--plot", type=_plot_path, metavar="IMAGE", help="write the diagnostic plot: PDF, PNG, SVG")
+    parser.set_defaults(refuse=parser.error)
 
 
 def run(args: Namespace) -> int:
     if args.tune_l2 and args.method != "replica":
-        raise ValueError("--tune-l2 goes with --method replica")
+        args.refuse("--tune-l2 goes with --method replica")
     outputs = [path for path in (args.coefficients, args.plot) if path]
     refuse_overwrite(outputs, [args.file])
     for path in outputs:

@@ -1,12 +1,13 @@
 """Where the header and the data are among the first lines of a text file."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_high
 
 from spectrisk.tables.numbers import Record, is_number, is_value, to_number
-from spectrisk.tables.source import are_row_names, numbered
+from spectrisk.tables.source import are_row_names, folded, numbered
 
 _PROBED = 200  # cells of a line that are enough to tell names from numbers
 
@@ -19,8 +20,8 @@ class Layout:
     skipped: list[str]
 
 
-def find_layout(head: list[Record]) -> Layout:
-    """The layout of a file that starts with these non-blank records."""
+def find_layout(head: list[Record], expected: Collection[str] = ()) -> Layout:
+    """The layout of a file that starts with these non-blank records, and may name `expected`."""
     untrimmed, head = head, [(line, _trimmed(cells)) for line, cells in head]
     counts = [0 if _is_comment(cells) else _count_values(cells) for _, cells in head]
     if not any(counts):
@@ -29,7 +30,7 @@ def find_layout(head: list[Record]) -> Layout:
     first = next(i for i, count in enumerate(counts) if 2 * count > usual)
     width = median_high(len(cells) for _, cells in head[first:])
 
-    header = _find_header(head[:first], width)
+    header = _find_header(head[:first], width, set(map(folded, expected)))
     if header is None:
         first = _first_with_values(head, first, width)
         if _is_numeric_header([cells for _, cells in head[first:]]):
@@ -51,15 +52,19 @@ def find_layout(head: list[Record]) -> Layout:
     return Layout(names, head[start][0], [0] if labelled else [], skipped)
 
 
-def _find_header(above: list[Record], width: int) -> int | None:
-    """Of the lines above the numbers, the fullest one in the last block that spans the table."""
+def _find_header(above: list[Record], width: int, expected: set[str]) -> int | None:
+    """Of the lines above the numbers, the fullest one in the last block that spans the table.
+
+    A line that holds the expected names goes first, as a title can be as wide as the header.
+    """
     filled = [sum(map(bool, _uncommented(cells))) for _, cells in above]
     spanning = [i for i, count in enumerate(filled) if 2 * count >= width]
     plain = [i for i in spanning if not _is_comment(above[i][1])]
     if not plain:
         return next((i for i in reversed(spanning) if filled[i] == width), None)
     block = [i for i in plain if above[plain[-1]][0] - above[i][0] == plain[-1] - i]
-    best = min(block, key=lambda i: (abs(len(above[i][1]) - width), -filled[i]))
+    missing = {i: len(expected.difference(map(folded, above[i][1]))) for i in block}
+    best = min(block, key=lambda i: (missing[i], abs(len(above[i][1]) - width), -filled[i]))
     return best if _count_values(above[best][1]) < filled[best] else None
 
 

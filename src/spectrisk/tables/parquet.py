@@ -9,10 +9,12 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
 from spectrisk.arrays import Array
+from spectrisk.tables.labels import refuse_summary
 from spectrisk.tables.numbers import is_number
 from spectrisk.tables.source import CellError, Source, are_row_names, check_shape
 
 _NUMERIC = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+_TEXT = (pa.string(), pa.large_string())
 
 
 def open_parquet(path: Path) -> Source:
@@ -21,7 +23,7 @@ def open_parquet(path: Path) -> Source:
         check_shape(file.metadata.num_rows, len(schema))
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         row_names = [i for i, name in enumerate(schema.names) if name in index]
-        if schema.types[0] in (pa.string(), pa.large_string()):
+        if schema.types[0] in _TEXT:
             first = next(file.iter_batches(100, columns=schema.names[:1]))
             row_names += [0] if are_row_names(first[0].to_pylist()) else []
     return Source([name.strip() for name in schema.names], partial(_load, path), row_names)
@@ -43,6 +45,9 @@ def _load(path: Path, columns: list[int]) -> Array:
         for field in fields:
             if not any(test(field.type) for test in _NUMERIC):
                 _refuse(file, field)
+        for name in (field.name for field in schema if field.type in _TEXT):
+            labels = [(cell or "").strip() for cell in file.read([name])[0].to_pylist()]
+            refuse_summary(name, labels, lambda row: f"row {row + 1}")
         table = file.read([field.name for field in fields])
     values = np.empty(table.shape, order="F")
     for i, (field, column) in enumerate(zip(fields, table.columns, strict=True)):

@@ -1,8 +1,6 @@
 """From a file to numbers: choosing the format, and the columns that hold data."""
 
 import logging
-import re
-import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -16,17 +14,14 @@ import pandas as pd
 
 from spectrisk.arrays import Array
 from spectrisk.outputs import PathLike
+from spectrisk.tables.labels import find_counters, is_index_name
 from spectrisk.tables.npy import open_numpy
-from spectrisk.tables.source import Source, check_bytes
+from spectrisk.tables.source import Source, check_bytes, folded
 
 log = logging.getLogger("spectrisk.tables")
 
 _NUMPY = (".npy", ".npz")
 _UNSUPPORTED = (".xlsx", ".xls", ".ods", ".pkl", ".pickle", ".gz", ".bz2", ".xz", ".zip", ".mat")
-_INDEX_NAME = re.compile(
-    r"|#|unnamed: \d+|\.\.\.1|index|idx|row|row[ ._]?names?|(.*[ ._-])?id", re.IGNORECASE
-)
-_FEWEST_COUNTED = 5  # a shorter run of 1, 2, 3, … may well be data
 
 
 def read_table(
@@ -39,7 +34,7 @@ def read_table(
     maps their names to the reason. Columns without names are called "0", "1", …
     """
     with _naming(path):
-        return _read(path, _open(Path(path)), exclude, keep)
+        return _read(path, _open(Path(path), expected=[*keep, *exclude]), exclude, keep)
 
 
 def read_matrix(path: PathLike) -> Array:
@@ -52,7 +47,7 @@ def read_matrix(path: PathLike) -> Array:
         if Path(path).suffix.lower() not in _NUMPY:
             return np.array(_read(path, source, (), ()), order="C")
         values = source.load(list(range(len(source.names))))
-        for column in _counting(values):
+        for column in find_counters(values)[0]:
             log.warning("%s: column %d counts the rows, but is kept in the matrix", path, column)
         return values
 
@@ -61,7 +56,7 @@ def find_column(names: Sequence[str], wanted: str) -> str:
     """The name that is `wanted`, or else the only one that differs from it just in letter case."""
     if wanted in names:
         return wanted
-    matches = [name for name in names if _folded(name) == _folded(wanted)]
+    matches = [name for name in names if folded(name) == folded(wanted)]
     if len(matches) == 1:
         return matches[0]
     if matches:
@@ -71,7 +66,7 @@ def find_column(names: Sequence[str], wanted: str) -> str:
     raise ValueError(f"there is no column {wanted!r}; {hint}")
 
 
-def _open(path: Path, one_array: bool = False) -> Source:
+def _open(path: Path, one_array: bool = False, expected: Collection[str] = ()) -> Source:
     check_bytes(path.stat().st_size)
     suffix = path.suffix.lower()
     if suffix in _UNSUPPORTED:
@@ -85,7 +80,7 @@ def _open(path: Path, one_array: bool = False) -> Source:
         return open_parquet(path)
     from spectrisk.tables.text import open_text
 
-    return open_text(path)
+    return open_text(path, expected)
 
 
 def _read(
@@ -97,7 +92,7 @@ def _read(
         raise ValueError(f"column {name!r} cannot be both used and excluded")
     columns, left_out = [], {}
     for i, name in enumerate(names):
-        labels_rows = i in source.row_names or _INDEX_NAME.fullmatch(name)
+        labels_rows = i in source.row_names or is_index_name(name)
         if name in excluded:
             continue
         if not name and any(names[:i]):
@@ -114,7 +109,10 @@ def _read(
 
     values = source.load(columns)
     frame = pd.DataFrame(values, columns=[names[i] for i in columns], copy=False)
-    counters = [name for name in frame.columns[_counting(values)] if name not in kept]
+    counters, doubtful = (
+        [name for name in frame.columns[found] if name not in kept]
+        for found in find_counters(values)
+    )
     if counters:
         frame = frame.drop(columns=counters)
     frame.attrs["left_out"] = left_out | dict.fromkeys(counters, "it counts the rows")
@@ -123,15 +121,9 @@ def _read(
     for name, reason in frame.attrs["left_out"].items():
         column = f"column {name!r}" if name else "the column without a name"
         log.warning("%s: left out %s, as %s", path, column, reason)
+    if doubtful:
+        log.warning("%s: kept as data, but may number the rows: %s", path, _listed(doubtful))
     return frame
-
-
-def _counting(values: Array) -> list[int]:
-    """The columns that run 0, 1, 2, … or 1, 2, 3, …"""
-    if len(values) < _FEWEST_COUNTED or values.shape[1] == 1:
-        return []
-    starts = np.flatnonzero(np.isin(values[0], (0, 1)))
-    return [int(i) for i in starts if (np.diff(values[:, i]) == 1).all()]
 
 
 @contextmanager
@@ -145,10 +137,6 @@ def _naming(path: PathLike) -> Iterator[None]:
         raise ValueError(f"{path}: it is damaged: {error}") from error
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -1,5 +1,6 @@
 """What each file format hands to the reader, and the size limits that they share."""
 
+import unicodedata
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
@@ -49,6 +50,11 @@ def check_shape(rows: int, columns: int) -> None:
 def numbered(count: int) -> list[str]:
     """Names for columns that have none."""
     return [str(position) for position in range(count)]
+
+
+def folded(name: str) -> str:
+    """A column's name without its letter case."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def are_row_names(cells: Collection[object]) -> bool:

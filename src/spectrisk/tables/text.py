@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from itertools import islice, takewhile
 from pathlib import Path
@@ -16,6 +16,7 @@ from pyarrow import csv as arrow
 
 from spectrisk.arrays import Array
 from spectrisk.tables import source
+from spectrisk.tables.labels import find_summary, refuse_summary
 from spectrisk.tables.layout import Layout, find_layout
 from spectrisk.tables.numbers import Record, decimal_mark, is_number, to_number, to_numbers
 from spectrisk.tables.source import CellError, Source, check_bytes, check_shape, numbered
@@ -26,7 +27,6 @@ _HEAD_CHARACTERS = 2_000_000
 _SAMPLE_CHARACTERS = 20_000
 _BLOCK_BYTES = 2**26
 _BLOCK_CELLS = 20_000
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.I)
 _NUMBER_WITH_COMMA = re.compile(r"-?\d+(,\d+(e[+-]?\d+)?)?", re.I)
 
 
@@ -81,7 +81,7 @@ def _first(lines: Iterable[str], characters: int) -> list[str]:
     return taken
 
 
-def open_text(path: Path) -> Source:
+def open_text(path: Path, expected: Collection[str] = ()) -> Source:
     with path.open("rb") as file:
         data = file.read(source.MAX_BYTES + 1)  # a pipe does not tell its size beforehand
     check_bytes(len(data))
@@ -91,7 +91,7 @@ def open_text(path: Path) -> Source:
     head = list(islice(text.records(), text.head_length))
     if text.delimiter == ",":
         _refuse_split_numbers(head)
-    layout = find_layout(head)
+    layout = find_layout(head, expected)
     check_shape(max(data.count(b"\n"), data.count(b"\r"), 1), len(layout.names))
     return Source(layout.names, partial(_load, text, layout), layout.row_names, layout.skipped)
 
@@ -112,39 +112,48 @@ def _refuse_split_numbers(head: list[Record]) -> None:
 
 
 def _load(text: _Text, layout: Layout, columns: list[int]) -> Array:
-    def selected() -> Iterator[Record]:
-        width = len(layout.names)
+    width = len(layout.names)
+    unread = sorted(set(range(width)).difference(columns))
+
+    def selected(positions: list[int]) -> Iterator[Record]:
         for line, cells in text.records(layout.start):
             if len(cells) != width:
                 _check_width(line, cells, layout.names)
-            if columns[0] > 0 and _SUMMARY.fullmatch(cells[0].strip()):
-                raise ValueError(f"line {line} is a summary, {cells[0]!r}, not data; remove it")
-            yield line, cells[:width] if len(columns) == width else [cells[i] for i in columns]
+            yield line, cells[:width] if len(positions) == width else [cells[i] for i in positions]
 
     unquoted_commas = text.delimiter == "," and b'"' not in text.data
-    mark = "." if unquoted_commas else decimal_mark(selected(), text.delimiter)
-    plain = _load_plain(text, layout, columns, mark)
-    return _load_cells(selected(), layout, columns, mark) if plain is None else plain
+    mark = "." if unquoted_commas else decimal_mark(selected(columns), text.delimiter)
+    plain = _load_plain(text, layout, columns, unread, mark)
+    if plain is not None:
+        return plain
+    records = list(selected(unread)) if unread else []
+    for i, column in enumerate(unread):
+        labels = [cells[i].strip() for _, cells in records]
+        refuse_summary(layout.names[column], labels, lambda row: f"line {records[row][0]}")
+    return _load_cells(selected(columns), layout, columns, mark)
 
 
-def _load_plain(text: _Text, layout: Layout, columns: list[int], mark: str) -> Array | None:
+def _load_plain(
+    text: _Text, layout: Layout, columns: list[int], unread: list[int], mark: str
+) -> Array | None:
     """Arrow's strict and fast reading, or None if some line needs a closer look."""
     above = re.match(rb"(?:[^\r\n]*+(?:\r\n?+|\n)){%d}" % (layout.start - 1), text.data)
     names = numbered(len(layout.names))
     numeric = [names[i] for i in columns]
-    types = {"0": pa.binary()} | dict.fromkeys(numeric, pa.float64())
+    types = dict.fromkeys(names, pa.binary()) | dict.fromkeys(numeric, pa.float64())
     try:
         table = arrow.read_csv(
             pa.py_buffer(text.data)[above.end() if above else 0 :],
             arrow.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
             arrow.ParseOptions(delimiter=text.delimiter, quote_char=False),
-            arrow.ConvertOptions(column_types=types, include_columns=types, decimal_point=mark),
+            arrow.ConvertOptions(column_types=types, decimal_point=mark),
         )
     except pa.ArrowInvalid:
         return None
-    labels = table["0"].to_pylist() if columns[0] > 0 else []
-    if any(_SUMMARY.fullmatch(label.decode("latin-1").strip(' "')) for label in labels):
-        return None
+    for column in unread:
+        labels = [cell.decode("latin-1").strip(' \t"') for cell in table[column].to_pylist()]
+        if find_summary(labels) is not None:
+            return None
     values = np.array([table[name].to_numpy() for name in numeric]).T
     return values if np.isfinite(values).all() else None
 
