@@ -51,6 +51,19 @@ def alternating(F, rng):
     return np.where(np.arange(N) < 50, (-1.0) ** np.arange(N), 0)
 
 
+def sparse(rho, dust=0.0):
+    """A share `rho` of Gaussian coefficients, and a little of everything else."""
+    prior = priors.GaussBernoulli(rho)
+    return lambda F, rng: prior.sample(F.shape[1], rng) + rng.normal(0, dust, F.shape[1])
+
+
+def time_series(rows, columns):
+    return {
+        "design": lambda rng: autoregressive(gaussian(rng, rows, columns), 0.7, 0),
+        "noise": lambda F, rng: autoregressive(rng.standard_normal(rows), 0.7, 0),
+    }
+
+
 # Each case is a design, and optionally its own signal and its own noise.
 INVARIANT = {
     "Gaussian, 300 × 500": {"design": gaussian},
@@ -64,6 +77,14 @@ INVARIANT = {
     "Rows correlated 0.7": {"design": lambda rng: autoregressive(gaussian(rng), 0.7, 0)},
     "Rows from Student's t₄": {
         "design": lambda rng: gaussian(rng) / np.sqrt(rng.chisquare(4, (300, 1)))
+    },
+    "Gaussian, 1,000 × 500, 2% nonzero": {
+        "design": lambda rng: gaussian(rng, 1000),
+        "signal": sparse(0.02),
+    },
+    "Gaussian, 400 × 800, 1% nonzero": {
+        "design": lambda rng: gaussian(rng, 400, 800),
+        "signal": sparse(0.01),
     },
 }
 HARD = {
@@ -90,6 +111,10 @@ HARD = {
         "design": gaussian,
         "noise": lambda F, rng: rng.standard_t(3, len(F)) / np.sqrt(3),
     },
+    "Rows and noise correlated 0.7, 1,000 × 100": time_series(1000, 100),
+    "Rows and noise correlated 0.7, 300 × 500": time_series(300, N),
+    "Parts of a mixture, 600 × 100": {"design": lambda rng: rng.dirichlet(np.full(100, 3), 600)},
+    "2% nonzero, the rest of size 0.01": {"design": gaussian, "signal": sparse(0.02, 0.01)},
 }
 
 

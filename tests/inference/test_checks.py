@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
+from sklearn.preprocessing import scale
 
 import spectrisk as sr
 from spectrisk import ensembles, priors
@@ -60,7 +61,7 @@ def assert_declines(words, F, y, **options):
 )
 def test_invariant_designs_pass_at_any_scale(ensemble, rng):
     F = ensemble.sample(N, rng)
-    assert [check_design(F * scale) for scale in (1e-200, 1, 1e200)] == [None] * 3
+    assert [check_design(F * unit) for unit in (1e-200, 1, 1e200)] == [None] * 3
 
 
 @pytest.mark.parametrize("alpha", [0.5, 3])
@@ -72,9 +73,9 @@ def test_one_duplicate_among_many_columns_is_named(alpha, blur, rng):
     assert "column 520" in reason or "column 580" in reason
 
 
-@pytest.mark.parametrize("scale", [0.1, 10])
-def test_one_badly_scaled_column_is_named(F, scale):
-    F[:, 7] *= scale
+@pytest.mark.parametrize("factor", [0.1, 10])
+def test_one_badly_scaled_column_is_named(F, factor):
+    F[:, 7] *= factor
     assert "column 7 has" in check_design(F)
 
 
@@ -83,9 +84,9 @@ def test_correlated_columns_fail_though_all_are_alike(F):
 
 
 def test_the_check_runs_at_the_given_strengths(rng):
-    # Only a weak penalty leaves the estimate exposed to a linear relation among many columns.
+    # Only a weak penalty leaves the estimate exposed to a loose relation among several columns.
     F = ensembles.Gaussian(4).sample(N, rng)
-    F[:, :20] -= F[:, :20].mean(axis=1, keepdims=True)
+    F[:, :8] -= 0.6 * F[:, :8].mean(axis=1, keepdims=True)
     assert check_design(F, 1.0) is None
     assert check_design(1000 * F, 1e6) is None
     assert check_design(F, 1e-3) is not None
@@ -183,6 +184,74 @@ def test_resampled_rows(rng):
     F = ensembles.Gaussian(5).sample(100, rng)
     rows = rng.integers(500, size=500)
     assert_declines("repeat another", F[rows], noisy(F[:, :20].sum(axis=1), rng)[rows])
+
+
+def repeated(draw, times, blur):
+    return np.repeat(draw(), times, axis=0) + blur * np.vstack([draw() for _ in range(times)])
+
+
+# Each makes dependent rows from a function that draws independent ones.
+DEPENDENT = {
+    "time series": lambda draw: lfilter([1], [1, -0.8], np.vstack([draw(), draw()]), axis=0),
+    "subjects": lambda draw: repeated(draw, 5, 0.5),
+    "near duplicates": lambda draw: repeated(draw, 2, 1e-3),
+}
+
+
+@pytest.mark.parametrize("name", DEPENDENT)
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_dependent_rows_are_declined_only_if_they_share_noise(name, shuffled, rng):
+    accepted = np.zeros(2)
+    for _ in range(10):
+        rows = DEPENDENT[name](lambda: rng.standard_normal((200, 81)))
+        rows = rng.permutation(rows) if shuffled else rows
+        F, noises = rows[:, 1:], [rows[:, 0], rng.standard_normal(len(rows))]
+        fits = [sr.ReplicaRegressor(cv=2).fit(F, F[:, :20].sum(axis=1) + w) for w in noises]
+        accepted += [fit.selection_ == "replica" for fit in fits]
+    assert accepted[0] == 0
+    assert accepted[1] >= 9
+
+
+def test_correlated_noise_on_independent_rows_does_no_harm(rng):
+    F, x0 = rng.standard_normal((1000, 200)), np.arange(200) < 40
+    noise = lfilter([1], [1, -0.8], rng.standard_normal(1000))
+    low, high = sr.ReplicaRegressor().fit(F, F @ x0 + noise).conf_int().T
+    assert np.mean((low < x0) & (x0 < high)) > 0.9
+
+
+@pytest.mark.parametrize("shape", [(600, 100), (100, 100), (150, 300)])
+@pytest.mark.parametrize("standardized", [False, True])
+def test_mixtures(shape, standardized, rng):
+    F = rng.dirichlet(rng.uniform(3, 12 if standardized else 3, shape[1]), shape[0])
+    y = noisy(10 * F @ (10 + rng.standard_normal(shape[1])), rng)
+    assert_declines("constant sum", scale(F) if standardized else F, y, cv=2)
+
+
+def test_full_one_hot_coding(rng):
+    F = np.eye(80)[rng.integers(80, size=2000)]
+    assert_declines("one-hot", F, noisy(F @ rng.exponential(size=80), rng), cv=2)
+
+
+@pytest.mark.parametrize("count", [1, 5])
+@pytest.mark.parametrize("blur", [0, 1e-4])
+def test_a_tall_design_that_lacks_a_few_ranks(count, blur, rng):
+    F, Q = rng.standard_normal((600, 200)), ensembles.haar(200, count, rng)
+    assert f"miss {count} of the 200" in check_design(F - (1 - blur) * F @ Q @ Q.T)
+
+
+@pytest.mark.parametrize("rows", [99, 100, 101, 103])
+def test_the_chance_gaps_of_square_designs_pass(rows, rng):
+    reasons = [check_design(rng.standard_normal((rows, 100))) or "" for _ in range(30)]
+    assert not any("one-hot" in reason for reason in reasons)
+
+
+@pytest.mark.parametrize("rows", [150, 900])
+def test_a_signal_of_nonzero_mean_is_sound_unless_the_columns_have_one_too(rows, rng):
+    F, x0 = rng.standard_normal((rows, N)), 10 + rng.standard_normal(N)
+    y = F @ x0 + 40 * rng.standard_normal(rows)
+    model = sr.ReplicaRegressor().fit(F, y)
+    assert model.mse_ == pytest.approx(np.mean((model.coef_ - x0) ** 2), rel=0.4)
+    assert_declines("singular directions", F + 1, y + x0.sum(), fit_intercept=False, cv=2)
 
 
 def test_covariates_projected_out_of_a_wide_problem(F, x0, rng):

@@ -103,6 +103,19 @@ def test_the_fitted_prior_predicts_the_error_of_thresholding(prior):
     assert loss == pytest.approx(np.mean((x - x0) ** 2), rel=0.1)
 
 
+@pytest.mark.parametrize("dust", [0, 0.6])
+def test_a_frugal_prior_finds_small_coefficients_only_where_there_are_some(dust):
+    rng, losses = np.random.default_rng(0), []
+    for _ in range(200):
+        x0 = 20 * (np.arange(800) < 8) + dust * rng.standard_normal(800)
+        noisy = x0 + rng.standard_normal(800)
+        x = ElasticNet(2).prox(noisy, 1.0)
+        posterior = Posterior(fit_prior(noisy, 1.0, frugal=True), noisy, 1.0)
+        losses.append((posterior.loss(x)[0], np.mean((x - x0) ** 2)))
+    estimate, true = np.mean(losses, axis=0)
+    assert estimate == pytest.approx(true, rel=0.12)
+
+
 def test_the_posterior_of_a_gaussian_prior_is_the_closed_form():
     noisy = np.array([-2.0, 0.0, 1.0])
     posterior = Posterior(priors.GaussBernoulli(1, variance=3), noisy, 1.0)

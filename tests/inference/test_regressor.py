@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from scipy.signal import lfilter
 from sklearn import linear_model
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -159,6 +159,35 @@ def test_twin_columns_share_their_weight():
         assert model.l2_ > 0
         ratios.append(error(model.coef_, x0) / error(lasso, x0))
     assert np.mean(ratios) < 0.85
+
+
+@pytest.mark.parametrize("offset", [0, 1000])
+def test_exact_copies_share_their_weight_equally(offset):
+    F, y, x0 = planted()
+    j = np.abs(x0).argmax()
+    model = sr.ReplicaRegressor().fit(np.c_[F, F[:, j] + 3, -F[:, j]], y + offset)
+    alone = sr.solve(F - F.mean(axis=0), y - y.mean(), Lasso(model.l1_)).x
+    np.testing.assert_allclose(model.coef_[[j, -2, -1]], alone[j] / [3, 3, -3], rtol=1e-4)
+
+
+@pytest.mark.parametrize("cv", [3, GroupKFold(3)])
+def test_groups_decline_the_theory_and_stay_whole_in_the_folds(cv):
+    F, y, _ = planted(M=300, N=60)
+    groups = np.array(list("abcdef"))[np.arange(300) % 6]
+    model = sr.ReplicaRegressor(cv=cv).fit(F, y, groups=groups)
+    assert "groups" in model.reason_
+    peer = linear_model.LassoCV(cv=list(GroupKFold(3).split(F, y, groups)), tol=1e-10).fit(F, y)
+    np.testing.assert_allclose(model.curve_.error[:100], peer.mse_path_.mean(axis=1), rtol=1e-3)
+    assert model.fit(F, y, groups=np.arange(300)).selection_ == "replica"
+
+
+@pytest.mark.parametrize(
+    ("cv", "groups", "message"),
+    [(GroupKFold(), None, "groups"), (5, [1, 2], "inconsistent"), (5, [1] * 150, "groups: 1")],
+)
+def test_unusable_folds_fail_even_where_the_theory_applies(cv, groups, message):
+    with pytest.raises(ValueError, match=message):
+        sr.ReplicaRegressor(cv=cv).fit(*planted()[:2], groups=groups)
 
 
 def test_intervals_widen_with_the_level():

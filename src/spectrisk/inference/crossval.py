@@ -1,6 +1,7 @@
 """Choose the penalty by cross-validation: the way out when the theory does not apply."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,8 +36,25 @@ def cross_validate(
     l1, l2 = float(curves[row].l1[curves[row].error.argmin()]), float(l2s[row])
     choice = _choice(data, l1, l2, curves[row], solve(F, y, ElasticNet(l1, l2)).x)
     if l2 == 0 and (l2 := _tie_breaker(F, choice)):
-        return _choice(data, l1, l2, curves[row], solve(F, y, ElasticNet(l1, l2)).x)
-    return choice
+        choice = _choice(data, l1, l2, curves[row], solve(F, y, ElasticNet(l1, l2)).x)
+    return replace(choice, x=_shared_among_copies(F, choice.x))
+
+
+def _shared_among_copies(F: Array, x: Array) -> Array:
+    """The same fit, with equal weights on columns that are equal but for their sign.
+
+    Every division has the same ℓ₁ norm, so rounding would otherwise choose one.
+    """
+    active = np.flatnonzero(x)
+    cosines, lengths = _cosines(F, active)
+    copies = (np.abs(cosines) >= _COPIES) & np.isclose(lengths[active, None], lengths, 1e-6, 0)
+    return x[active] / copies.sum(axis=1) @ (np.sign(cosines) * copies)
+
+
+def _cosines(F: Array, active: Values) -> tuple[Array, Array]:
+    """Between the active columns and all the columns, with the lengths of all."""
+    lengths = np.linalg.norm(F, axis=0)
+    return (F[:, active] / lengths[active]).T @ F / np.where(lengths > 0, lengths, 1), lengths
 
 
 def _tie_breaker(F: Array, choice: Choice) -> float:
@@ -50,8 +68,7 @@ def _tie_breaker(F: Array, choice: Choice) -> float:
     active = np.flatnonzero(choice.x)
     if not len(active):
         return 0.0
-    lengths = np.linalg.norm(F, axis=0)
-    cosines = (F[:, active] / lengths[active]).T @ F / np.where(lengths > 0, lengths, 1)
+    cosines, lengths = _cosines(F, active)
     closest = np.abs(cosines).max(axis=1, where=np.abs(cosines) < _COPIES, initial=0)
     squares = choice.x[active] ** 2
     swap = squares * lengths[active] ** 2 * (1 - closest**2)

@@ -5,12 +5,13 @@ from scipy.special import chdtr, chdtrc, ndtr, ndtri
 
 from spectrisk.arrays import Array
 from spectrisk.inference.observation import Data, Observation
+from spectrisk.inference.row_checks import check_row_sizes
 from spectrisk.inference.variances import noise_resolution
 
 LEAST_RESOLUTION = 1.0
 MOST_NOISE_DOUBT = 0.15  # the standard error of the noise's share in the misfit
 # In standard deviations. The first is the largest of several hundred scores.
-MOST_SPECTRAL_SURPRISE, MOST_ROW_SURPRISE, LEAST_EVIDENCE = 4.5, 3.5, 3.0
+MOST_SPECTRAL_SURPRISE, LEAST_EVIDENCE = 4.5, 3.0
 MOST_DISAGREEMENT = 1.5  # between two estimates of one variance
 MOST_UNCERTAINTY = 0.6  # a standard error over its estimate
 
@@ -56,28 +57,6 @@ def check_signal(data: Data, start: Observation, sharpest: Observation) -> str |
     return "the responses cannot be told from pure noise"
 
 
-def check_repeats(data: Data) -> str | None:
-    """Copies of a row, response included, share their noise."""
-    F = data.design.F
-    order = np.lexsort((F[:, 1], F[:, 0], data.y))
-    tied = np.flatnonzero(np.diff(data.y[order]) == 0)
-    copies = sum(np.array_equal(F[order[i]], F[order[i + 1]]) for i in tied)
-    if copies <= 0.05 * max(data.design.M - data.design.N, 0):
-        return None
-    return f"the noise is not independent: {copies} of the {len(F)} rows repeat another exactly"
-
-
-def check_dependent_rows(data: Data) -> str | None:
-    """Rows that cancel in both F and y would pass for proof that there is no noise."""
-    design, outside = data.design, data.outside
-    if design.rank == min(design.M, design.N) or outside @ outside > 1e-12 * (data.y @ data.y):
-        return None
-    return (
-        "some combinations of rows vanish together with their responses, as when covariates "
-        "have been projected out, so the noise is not independent"
-    )
-
-
 def check_residual(data: Data, seen: Observation) -> str | None:
     """The misfit must have variance Δ + μτ₂, whichever way it is cut."""
     variances = seen.noise_variance + data.design.directions[0] * seen.tau2
@@ -87,9 +66,7 @@ def check_residual(data: Data, seen: Observation) -> str | None:
             "the responses favour some singular directions of the design: the signal is aligned "
             f"with them, or the noise is correlated{given}"
         )
-    if row_surprise(data, seen, variances) > MOST_ROW_SURPRISE:
-        return "the noise level changes with the size of a row, or the relation is not linear"
-    return None
+    return check_row_sizes(data, seen)
 
 
 def spectral_surprise(data: Data, seen: Observation, variances: Array) -> float:
@@ -117,18 +94,6 @@ def spectral_surprise(data: Data, seen: Observation, variances: Array) -> float:
     taken = overlap @ (scores.T @ ((squares - counts) / np.sqrt(2 * np.maximum(counts, 1))))
     left = np.maximum(1 - np.vecdot(overlap, overlap), 0.3)
     return float(np.max(np.abs([z, (z - taken) / np.sqrt(left)])))
-
-
-def row_surprise(data: Data, seen: Observation, variances: Array) -> float:
-    """The z-score of the rank correlation between the rows' lengths and their whitened misfits."""
-    design = data.design
-    whitened = design.left(seen.misfit / np.sqrt(variances[1:]))
-    whitened += data.outside / np.sqrt(variances[0])
-    lengths = design.row_lengths
-    if np.ptp(lengths) < 1e-6 * lengths.max():
-        return 0.0
-    ranks = np.argsort([lengths, np.abs(whitened)]).argsort()
-    return float(abs(np.corrcoef(*ranks)[0, 1]) * np.sqrt(design.M))
 
 
 def check_agreement(measured: float, expected: float) -> str | None:

@@ -13,7 +13,7 @@ from spectrisk.spectrum import Spectrum
 from spectrisk.theory.linear import LinearStep
 
 # Below this share of the largest eigenvalue, a Gram matrix holds only rounding.
-_NEGLIGIBLE = 1e-12
+NEGLIGIBLE = 1e-12
 # From so many rows on, a wide design is decomposed in single precision, in half the time, if its
 # smallest eigenvalue keeps three digits. The vectors only ever act on residuals, so their rounding
 # puts no floor under the noise.
@@ -41,7 +41,7 @@ class Design:
             values, basis = _decompose(F.astype(np.float32), self.M, _NEGLIGIBLE_IN_SINGLE)
             if len(values) == self.M:
                 return values, basis
-        return _decompose(F, self.M, _NEGLIGIBLE)
+        return _decompose(F, self.M, NEGLIGIBLE)
 
     @property
     def eigenvalues(self) -> Array:

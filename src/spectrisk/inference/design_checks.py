@@ -2,19 +2,24 @@
 
 The formula sees only the eigenvalues. That is sound when the resolvent (FᵀF + A₂)⁻¹ is nearly a
 multiple of the identity, entry by entry: every coefficient is then pinned down equally well, and
-no two are entangled.
+no two are entangled. Nor may the design single out a direction to be blind in: real coefficients
+often lie along it, and the responses cannot show that they do.
 """
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import betainc
 
 from spectrisk.arrays import Array, bounded, finite
-from spectrisk.inference.design import Design
+from spectrisk.inference.design import NEGLIGIBLE, Design
 
 LEAST_SIZE = 50  # rows, and columns
 MOST_SPREAD = 0.3  # of the logarithms of the coefficients' precisions
 MOST_RATIO = 3.0  # between one coefficient's precision and the typical one
 MOST_COUPLING = 0.25  # between two columns, unless chance alone gives more
+MOST_GAP = 10  # between neighbouring eigenvalues at the low end, unless chance alone gives more
+LEAST_SUM = 0.8  # how well the coefficients' sum is seen, against a random direction; likewise
+_CHANCE = 1e-4
 _BLOCK = 256
 
 
@@ -28,10 +33,11 @@ def check_design(F: ArrayLike, A2: ArrayLike | None = None) -> str | None:
     F = finite("F", F, ndim=2)
     scale = np.abs(F).max() or 1.0
     design = Design(F / scale)
-    if A2 is None:
-        return check_shape(design) or check_resolvent(design, *usual_strengths(design, 0.2, 0.6))
-    A2 = bounded("A2", A2, strict=True) / scale / scale
-    return check_shape(design) or check_resolvent(design, *{np.min(A2), np.max(A2)})
+    given = None if A2 is None else bounded("A2", A2, strict=True) / scale / scale
+    if reason := check_shape(design):
+        return reason
+    ends = usual_strengths(design, 0.2, 0.6) if given is None else {np.min(given), np.max(given)}
+    return check_resolvent(design, *ends) or check_gap(design)
 
 
 def usual_strengths(design: Design, *shares: float) -> list[float]:
@@ -52,6 +58,28 @@ def check_shape(design: Design) -> str | None:
     return None
 
 
+def check_gap(design: Design) -> str | None:
+    """A few eigenvalues of a tall design, far below the rest, mark relations among its columns.
+
+    Only the lowest quarter is searched. More relations than that either tie so few columns each
+    that the couplings show them, or make a design of low rank, which the theory covers.
+    """
+    spare = design.M - design.N
+    if spare < 0:
+        return None
+    values = np.pad(design.eigenvalues, (design.N - design.rank, 0))
+    lowest = np.maximum(values[: design.N // 4 + 1], NEGLIGIBLE * values[-1])
+    gaps = lowest[1:] / lowest[:-1]
+    # In a random design a gap g has a chance of about g^(−(spare + 1)/2).
+    if gaps.max() <= max(MOST_GAP, _CHANCE ** (-2 / (spare + 1))):
+        return None
+    return (
+        "some columns are linearly dependent, or nearly so, as the parts of a mixture or a full "
+        f"one-hot coding are: the data miss {gaps.argmax() + 1} of the {design.N} directions of "
+        "the coefficients"
+    )
+
+
 def check_resolvent(design: Design, *strengths: float, couplings: bool = True) -> str | None:
     """The checks of the resolvent's diagonal and its other entries, at each of these A₂."""
     for A2 in strengths:
@@ -60,7 +88,25 @@ def check_resolvent(design: Design, *strengths: float, couplings: bool = True) -
             return reason
         if couplings and (reason := _entangled(design, A2, held, free)):
             return reason
+        if reason := _blind_to_sum(design, A2):
+            return reason
     return None
+
+
+def _blind_to_sum(design: Design, A2: float) -> str | None:
+    """H must hold as much of the direction (1, ..., 1) as of a random one, whose share is nearly
+    beta-distributed. Any sum with positive weights lies close to that direction."""
+    N, fitted = design.N, design.eigenvalues / (design.eigenvalues + A2)
+    share, usual = fitted @ design.basis.sum(axis=0) ** 2 / N, fitted.sum() / N
+    if share >= LEAST_SUM * usual:
+        return None
+    size = usual * (1 - usual) * (N + 2) / (2 * np.pad(fitted, (0, N - design.rank)).var()) - 1
+    if betainc(usual * size, (1 - usual) * size, share) >= _CHANCE:
+        return None
+    return (
+        "some or all columns have a nearly constant sum, as the parts of a mixture or a full "
+        "one-hot coding do, so the data cannot show a shift that their coefficients share"
+    )
 
 
 def _diagonals(design: Design, A2: float) -> tuple[Array, Array]:

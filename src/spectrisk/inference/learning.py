@@ -49,4 +49,4 @@ def learn(data: Data, start: Observation) -> Learned:
         r2 = fresh if r2 is None else fresh + _DAMPING * (r2 - fresh)
         seen = Observation(data, r2)
         history.append(seen.tau1)
-    return Learned(seen, posterior)
+    return Learned(seen, Posterior(fit_prior(seen.r1, seen.tau1, frugal=True), seen.r1, seen.tau1))

@@ -14,10 +14,15 @@ LEAST_NOISE = 1e-18
 
 
 class Data:
-    """A design and its responses, with the noise variance if it is known."""
+    """A design and its responses, with the noise variance if it is known.
 
-    def __init__(self, design: Design, y: Array, noise_variance: float | None = None) -> None:
-        self.design, self.y = design, y
+    `grouped` says that some rows are known to belong together.
+    """
+
+    def __init__(
+        self, design: Design, y: Array, noise_variance: float | None = None, grouped: bool = False
+    ) -> None:
+        self.design, self.y, self.grouped = design, y, grouped
         self.least_noise = LEAST_NOISE * float(np.mean(y**2))
         known = noise_variance is not None
         self.noise_variance = max(noise_variance or 0.0, self.least_noise) if known else None

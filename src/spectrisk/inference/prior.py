@@ -9,14 +9,19 @@ from spectrisk.priors import GaussianMixture
 
 _SMALLEST = 1.2  # the first component beside zero, in standard deviations of the noise
 _GROWTH = 1.4
+_HIDDEN = 2  # so many bumps lie within two standard deviations of the noise
 _STEPS, _SETTLED = 30, 1e-2  # Newton steps, and the gain in log-likelihood that ends them
 _JITTER = 1e-8  # components far from all the data have equal scores
 
 
-def fit_prior(noisy: Array, tau: float) -> GaussianMixture:
+def fit_prior(noisy: Array, tau: float, frugal: bool = False) -> GaussianMixture:
     """The likeliest symmetric mixture of an atom at zero and bumps of geometrically growing size.
 
     The elastic net's error depends on a coefficient's size alone, so symmetry costs nothing.
+
+    A weight cannot be negative, so chance can only add to the bumps that hide in the noise. On a
+    very sparse signal that inflates the error. A `frugal` fit keeps them only if they earn their
+    place by Akaike's criterion.
     """
     sigma = np.sqrt(tau)
     reach = max(np.abs(noisy).max() / (_SMALLEST * sigma), 1.0)
@@ -26,7 +31,13 @@ def fit_prior(noisy: Array, tau: float) -> GaussianMixture:
     zero, above, below = np.split(
         softmax(_log_densities(noisy, means, variances + tau), axis=1), [1, 1 + len(sizes)], axis=1
     )
-    weights = _likeliest_weights(np.hstack([zero, (above + below) / 2]))
+    densities = np.hstack([zero, (above + below) / 2])
+    weights = _likeliest_weights(densities)
+    if frugal:
+        kept, fewer = np.r_[0, 1 + _HIDDEN : len(weights)], np.zeros_like(weights)
+        fewer[kept] = _likeliest_weights(densities[:, kept])
+        if np.log(densities @ weights / (densities @ fewer)).sum() < _HIDDEN:
+            weights = fewer
     return GaussianMixture(np.concatenate([weights[:1], *[weights[1:] / 2] * 2]), means, variances)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from spectrisk.arrays import Array
 from spectrisk.errors import ConvergenceError, IllPosedError
-from spectrisk.inference import data_checks, design_checks
+from spectrisk.inference import data_checks, design_checks, row_checks
 from spectrisk.inference.choice import Choice, Curve
 from spectrisk.inference.learning import Learned, learn
 from spectrisk.inference.observation import Data, Observation
@@ -46,18 +46,19 @@ def tune(
 ) -> tuple[Choice, Assessment]:
     """The fit of least predicted error, from one solve. Raises `Declined` if a check fails."""
     design = data.design
-    _require(design_checks.check_shape(design))
+    _require(row_checks.check_groups(data) or design_checks.check_shape(design))
     _require(None if data.y.any() else "the response is constant, so there is nothing to estimate")
     _require(data_checks.check_identified(data))
     (usual,) = design_checks.usual_strengths(design, 0.4)
-    _require(design_checks.check_resolvent(design, usual))
-    _require(data_checks.check_repeats(data) or data_checks.check_dependent_rows(data))
+    _require(design_checks.check_resolvent(design, usual) or design_checks.check_gap(design))
+    _require(row_checks.check_repeats(data) or row_checks.check_dependent_rows(data))
     advance()
 
     start = Observation(data, np.zeros(design.N))
     _require(data_checks.check_residual(data, start))
     learned = learn(data, start)
     _require(data_checks.check_residual(data, learned.observation))
+    _require(row_checks.check_shared_noise(data, learned.observation))
     _require(data_checks.check_signal(data, start, learned.observation))
     _require(data_checks.check_noise(data, learned.observation))
     advance()

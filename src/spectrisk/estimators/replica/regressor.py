@@ -1,18 +1,19 @@
 """The scikit-learn estimator."""
 
-from numbers import Real
+from collections.abc import Iterable
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import GroupKFold, KFold, check_cv
 from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 from tqdm.auto import tqdm
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import Array, Values
 from spectrisk.inference.choice import Choice, Curve
 from spectrisk.inference.crossval import L2_GRID, cross_validate
 from spectrisk.inference.design import Design
@@ -78,8 +79,12 @@ class ReplicaRegressor(RegressorMixin, BaseEstimator):
         self.cv = cv
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Choose the penalty, fit there, and estimate the error if the theory applies."""
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Choose the penalty, fit there, and estimate the error if the theory applies.
+
+        `groups` labels rows that belong together, such as one subject's. They are taken to share
+        noise, so the theory is declined, and a number of folds keeps each group whole.
+        """
         self._validate_params()
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         F, X_mean, X_unit = _normalized(np.asarray(X), self.fit_intercept)
@@ -88,7 +93,11 @@ class ReplicaRegressor(RegressorMixin, BaseEstimator):
         centred = self.fit_intercept or max(abs(y.mean()), np.abs(F.mean(axis=0)).max()) < 1e-7
         design = Design(F, bool(centred), getattr(self, "feature_names_in_", None))
         known = self.noise_variance
-        choice, assessment = self._select(Data(design, y, known and known / y_unit**2))
+        units = len(y) if groups is None else len(np.unique(column_or_1d(groups)))
+        cv = _splitter(5 if self.cv is None else self.cv, units, groups is not None)
+        next(cv.split(F, y, groups), None)  # unusable folds fail now, whatever the checks find
+        data = Data(design, y, known and known / y_unit**2, grouped=units < len(y))
+        choice, assessment = self._select(data, cv.split(F, y, groups))
 
         unit = y_unit / X_unit
         self.coef_ = choice.x * unit
@@ -127,7 +136,9 @@ class ReplicaRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         return draw(self, ax)
 
-    def _select(self, data: Data) -> tuple[Choice, Assessment | None]:
+    def _select(
+        self, data: Data, splits: Iterable[tuple[Values, Values]]
+    ) -> tuple[Choice, Assessment | None]:
         self.reason_: str | None = None
         try:
             with self._progress("replica", STAGES) as bar:
@@ -135,9 +146,7 @@ class ReplicaRegressor(RegressorMixin, BaseEstimator):
                 return tune(data, self.tune_l2, bar.update)
         except Declined as declined:
             self.selection_, self.reason_ = "cv", str(declined)
-        # With fewer rows than folds, leave one out.
-        cv = min(self.cv, len(data.y)) if isinstance(self.cv, int) else self.cv
-        folds = list(check_cv(cv).split(data.design.F, data.y))
+        folds = list(splits)
         paths = len(folds) * (len(L2_GRID) if self.tune_l2 else 1)
         with self._progress("cross-validation", paths) as bar:
             return cross_validate(data, folds, self.tune_l2, bar.update), None
@@ -155,6 +164,13 @@ class ReplicaRegressor(RegressorMixin, BaseEstimator):
         self.prior_: Any = found and GaussianMixture(
             found.prior.weights, found.prior.means * unit, found.prior.variances * unit**2
         )
+
+
+def _splitter(cv: Any, units: int, grouped: bool) -> Any:
+    """With fewer rows or groups than folds, one is left out at a time."""
+    if not isinstance(cv, Integral):
+        return check_cv(cv)
+    return (GroupKFold if grouped else KFold)(min(int(cv), max(units, 2)))
 
 
 def _normalized(values: Array, centre: bool) -> tuple[Array, Array, float]:
