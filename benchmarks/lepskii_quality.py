@@ -99,6 +99,19 @@ def noise_rows(rng: np.random.Generator) -> Iterator[list[object]]:
         yield [type(bed).__name__, f"{noise:g}", *np.median(estimates, axis=0) / noise**2]
 
 
+def square_rows(rng: np.random.Generator) -> Iterator[list[object]]:
+    """Small Gaussian designs with a strong signal, which leave the noise few degrees of freedom."""
+    for n, p in [(10, 8), (20, 17), (30, 28), (30, 30)]:
+        draws = []
+        for _ in range(8 * DRAWS):
+            X, truth = rng.standard_normal((n, p)), rng.standard_normal(p)
+            y = X @ truth + 0.1 * rng.standard_normal(n)
+            models = sr.LepskiiRegressor().fit(X, y), RidgeCV(ALPHAS).fit(X, y)
+            ours, ridge = (np.sum((model.coef_ - truth) ** 2) for model in models)
+            draws.append([models[0].noise_variance_ / 0.01, ours / ridge])
+        yield [f"{n} × {p}", *np.median(draws, axis=0), np.quantile(draws, 0.9, axis=0)[1]]
+
+
 def real_rows(files: list[Path]) -> Iterator[list[object]]:
     tables = {file.stem: np.loadtxt(file, delimiter=",", skiprows=1) for file in files}
     data = {name: (table[:, 1:], table[:, 0]) for name, table in tables.items()}
@@ -127,6 +140,8 @@ if __name__ == "__main__":
     print_table(["Spectrum", "Filter, rule", *columns], bed_rows(rng))
     print("Median of the estimated noise variance over the true one.\n")
     print_table(["Design", "σ", "Residual", "Split", "Residual of 60 components"], noise_rows(rng))
+    header = ["n × p", "σ̂²/σ², median", "Error / RidgeCV, median", "90th percentile"]
+    print_table(header, square_rows(rng))
     files = [Path(__file__).parents[1] / "tests/data/tecator.csv", *map(Path, sys.argv[1:])]
     header = ["Data", "n × p", "Median test error", "/ RidgeCV, 37 values", "/ RidgeCV, default"]
     print_table(header, real_rows(files))

@@ -40,11 +40,36 @@ def test_little_signal_is_taken_for_noise_near_interpolation():
     assert 0.5e-8 < np.median(mended) < 4e-8
 
 
+@pytest.mark.parametrize(("n", "p"), [(10, 8), (20, 17), (30, 28)])
+def test_a_few_residual_degrees_of_freedom_outweigh_a_strong_signal(n, p):
+    rng = np.random.default_rng(0)
+    designs = rng.standard_normal((200, n, p))
+    estimates = [residual(X, X @ rng.normal(size=p) + rng.normal(0, 0.1, n)) for X in designs]
+    assert 0.5 < np.median(estimates) / 0.01 < 2
+
+
+@pytest.mark.parametrize("jitter", [0, 1e-6, 1e-4])
+def test_several_copies_of_every_sample_weigh_as_one(jitter):
+    X, y = samples(40, 200, 0.1, draws=1)[0]
+    copies = np.repeat(X, 4, axis=0) + np.random.default_rng(0).normal(0, jitter, (160, 200))
+    assert residual(copies, np.repeat(y, 4)) == pytest.approx(4 * residual(X, y), rel=0.02)
+
+
+@pytest.mark.parametrize("gap", [0, 50])
+def test_samples_of_one_class_are_no_copies(gap):
+    X = np.random.default_rng(0).standard_normal((60, 80))
+    y = 1.0 * (X[:, 0] > 0)
+    X[:, 0] += gap * y
+    assert spectral.decompose(X, y, fit_intercept=True).projection.repeats == 0
+
+
+@pytest.mark.parametrize("jitter", [0, 1e-6, 1e-4])
 @pytest.mark.parametrize("kernel", [False, True])
-def test_copied_samples_do_not_pass_for_an_absence_of_noise(kernel):
+def test_copied_samples_do_not_pass_for_an_absence_of_noise(kernel, jitter):
     X, y = samples(60, 200, 0.1, draws=1)[0]
     rows = np.r_[:60, :20, :5]
-    copies = X[rows] @ X[rows].T if kernel else X[rows]
+    copies = X[rows] + np.random.default_rng(0).normal(0, jitter, (85, 200))
+    copies = copies @ copies.T if kernel else copies
     decompose = spectral.decompose_kernel if kernel else spectral.decompose
     projection = decompose(copies, y[rows], fit_intercept=True).projection
     assert projection.repeats == 25

@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 from pathlib import Path
 
@@ -152,6 +153,19 @@ def test_a_tall_fit_does_not_copy_x(dtype):
     assert peak < X.nbytes / 4
 
 
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("shape", [(10, 5000), (200, 2000)])
+def test_a_wide_path_is_small_and_outlives_x(shape, intercept):
+    X, y = data(*shape)
+    model = LepskiiRegressor(fit_intercept=intercept).fit(X, y)
+    original, X[:] = X.copy(), 0
+    saved = pickle.dumps(model)
+    assert len(saved) < 0.7 * max(X.nbytes, 8 * shape[1] * len(model.path_))
+    path = pickle.loads(saved).path_
+    np.testing.assert_allclose(path.predict(original)[model.index_], model.predict(original))
+    np.testing.assert_allclose(path.predict(original)[-1], y, atol=1e-5)
+
+
 def test_a_huge_kernel_is_refused_in_favour_of_nystroem():
     X, noise = data(100_000, 2, noise=0.3)
     truth = np.sin(2 * X[:, 0])
@@ -171,6 +185,8 @@ def test_a_huge_kernel_is_refused_in_favour_of_nystroem():
         {"noise_variance": -1},
         {"kappa": 0},
         {"rule": "cv"},
+        {"kernel_params": {"gamma": 50}, "kernel": "rbf"},
+        {"kernel_params": {"start": 1}, "kernel": spectral.Integration()},
     ],
 )
 def test_a_bad_parameter_is_named(params):

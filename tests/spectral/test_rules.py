@@ -169,7 +169,6 @@ def test_gcv_and_discrepancy_match_the_hat_matrix(ridge):
     rest = np.eye(60) - 1 / 60 - np.array(hats)
     rss = np.square(rest @ y).sum(axis=1)
     assert spectral.gcv(path) == np.argmin(rss / np.trace(rest, axis1=1, axis2=2) ** 2)
-    assert spectral.gcv(path, inflation=3) < spectral.gcv(path)
     index = spectral.discrepancy(path, 0.003)
     assert rss[index] <= 59 * 0.003 < rss[index - 1]
     assert spectral.discrepancy(path, 0) == len(path) - 1

@@ -30,7 +30,7 @@ def read(request, tmp_path):
 def test_a_summary_is_refused_in_any_unread_column(read, position, label):
     frame = FRAME.copy()
     frame.insert(position, "name", [*NAMES[:-1], label])
-    with pytest.raises(ValueError, match=f"(line {ROWS + 1}|row {ROWS}) is .*summary"):
+    with pytest.raises(ValueError, match=f"(line {ROWS + 1}|row {ROWS}) .*is a summary"):
         read(frame, exclude=["name"])
 
 

@@ -6,9 +6,8 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectrisk.arrays import Array, Values, bounded, finite
+from spectrisk.arrays import EPS, Array, Values, bounded, finite
 from spectrisk.errors import IllPosedError
-from spectrisk.spectral.eigen import EPS
 from spectrisk.spectral.filters import Filter, as_filter
 from spectrisk.spectral.path import Path
 from spectrisk.spectral.projection import Projection, effective_dimension

@@ -2,16 +2,17 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import LinAlgWarning
 
-from spectrisk.arrays import Array, finite, real
+from spectrisk.arrays import EPS, Array, finite, real
 from spectrisk.spectral import linear
-from spectrisk.spectral.eigen import EPS, Eigensystem, numerical_rank
+from spectrisk.spectral.eigen import Eigensystem, numerical_rank
 from spectrisk.spectral.projection import Projection
+from spectrisk.spectral.repeats import count_repeats, probe, tied_pairs
 
 _SINGLE_PRECISION = 1e-5  # a kernel matrix's relative faults up to this size count as rounding
 
@@ -36,7 +37,13 @@ def decompose(X: ArrayLike, y: ArrayLike, fit_intercept: bool = False) -> Decomp
     with np.errstate(over="ignore", invalid="ignore"):  # the routes raise, and name the cause
         route = linear.primal if len(X) > X.shape[1] else linear.dual
         projection, expand, means = route(X, y, fit_intercept)
-    projection = _without_repeats(projection, y, lambda: X @ _probe(X))
+
+    def distances() -> Array:
+        pairs = zip(*tied_pairs(y, lambda: X @ probe(X)), strict=True)
+        differences = (np.subtract(X[i], X[j], dtype=float) for i, j in pairs)
+        return np.array([difference @ difference for difference in differences])
+
+    projection = count_repeats(projection, X.shape[1], distances)
 
     def design() -> Array:
         return (X - means) @ expand(np.eye(len(projection.eigenvalues)))
@@ -51,13 +58,14 @@ def decompose_kernel(
     K = finite("the kernel matrix", K, ndim=2)
     y, y_mean = _response("the kernel matrix", K, y, fit_intercept)
     n, size = len(y), max(K.max(), -K.min())
-    probe = _probe(K)
-    fingerprints = K @ probe
+    fingerprints = K @ probe(K)
     if (
         K.shape != (n, n)
-        or np.abs(fingerprints - probe @ K).max() > _SINGLE_PRECISION * size * n**0.5
+        or np.abs(fingerprints - probe(K) @ K).max() > _SINGLE_PRECISION * size * n**0.5
     ):
         raise ValueError(f"the kernel matrix, of shape {K.shape}, must be square and symmetric")
+    first, second = tied_pairs(y, lambda: fingerprints)
+    distances = K[first, first] + K[second, second] - 2 * K[first, second]
     K = K if overwrite else K.copy()
     means = K.mean(axis=0) if fit_intercept else np.zeros(n)
     if fit_intercept:
@@ -72,7 +80,7 @@ def decompose_kernel(
     floor = max(4 * EPS * n * size, 2 * negative if negative <= rounding else 0)
     rank = numerical_rank(system.values, n - fit_intercept, floor)
     projection = Projection.truncate(system.values, system.project(y), rank, fit_intercept)
-    projection = _without_repeats(projection, y, lambda: fingerprints)
+    projection = count_repeats(projection, rank, lambda: distances)
     roots = np.sqrt(n * projection.eigenvalues)
 
     def expand(coordinates: Array) -> Array:
@@ -93,23 +101,3 @@ def _response(name: str, data: NDArray, y: ArrayLike, centre: bool) -> tuple[Arr
     if not 1e-120 < (np.abs(y).max() or 1) < 1e120:
         raise ValueError("y is too large or too small to be squared: change its units")
     return y, mean
-
-
-def _probe(data: NDArray) -> Array:
-    """A fixed vector without structure, whose product with a row identifies that row."""
-    return np.cos(np.arange(data.shape[1]) ** 2.0)
-
-
-def _without_repeats(
-    projection: Projection, y: Array, fingerprints: Callable[[], Array]
-) -> Projection:
-    """Count the copied samples, whose zero residuals would pass for an absence of noise.
-
-    With far more samples than dimensions, equal samples are coincidences and do no harm.
-    """
-    if not 0 < projection.nullity <= 2 * len(projection.eigenvalues):
-        return projection
-    keys = fingerprints()
-    order = np.lexsort((keys, y))
-    same = (np.diff(y[order]) == 0) & (np.diff(keys[order]) <= 1e-12 * np.abs(keys).max())
-    return replace(projection, repeats=int(same.sum()))

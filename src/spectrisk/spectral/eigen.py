@@ -3,10 +3,9 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import EPS, Array
 from spectrisk.errors import ConvergenceError
 
-EPS = float(np.finfo(float).eps)
 _BLOCK = 64  # columns of workspace for LAPACK's blocked routines
 
 
@@ -46,7 +45,8 @@ class Eigensystem:
 
     def _reflect(self, columns: Array, transpose: str) -> Array:
         if len(columns) > 1 and columns.size:
-            work = _BLOCK * (columns.shape[1] + _BLOCK + 1)
+            # Without workspace LAPACK forms no blocks, which one vector would not repay.
+            work = 1 if columns.shape[1] == 1 else _BLOCK * (columns.shape[1] + _BLOCK + 1)
             columns[1:] = lapack.dormqr(
                 "L", transpose, self._reflections, self._tau, columns[1:], work
             )[0]

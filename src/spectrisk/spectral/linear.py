@@ -5,14 +5,15 @@ otherwise become a column of rounding errors.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack, solve_triangular, svd
 
-from spectrisk.arrays import Array, finite
+from spectrisk.arrays import EPS, Array, finite
 from spectrisk.errors import ConvergenceError
-from spectrisk.spectral.eigen import EPS, Eigensystem, numerical_rank
+from spectrisk.spectral.eigen import Eigensystem, numerical_rank
 from spectrisk.spectral.projection import Projection
 
 _BLOCK_ENTRIES = 2**17  # a tall X is centred a megabyte at a time, and never copied whole
@@ -20,6 +21,17 @@ _BLOCK_ENTRIES = 2**17  # a tall X is centred a megabyte at a time, and never co
 # Maps columns of coordinates in the eigenbasis of Σ̂ to columns of coefficients.
 Expansion = Callable[[Array], Array]
 Route = tuple[Projection, Expansion, Array]  # the last is the column means
+
+
+@dataclass(frozen=True)
+class DualExpansion:
+    """An expansion by way of weights for the rows of a wide X."""
+
+    weights: Expansion
+    rows: Array  # centred, if there is an intercept
+
+    def __call__(self, coordinates: Array) -> Array:
+        return (self.weights(coordinates).T @ self.rows).T
 
 
 def _row_blocks(X: NDArray, origin: NDArray) -> Iterator[tuple[slice, Array]]:
@@ -63,9 +75,10 @@ def dual(X: NDArray, y: Array, centred: bool) -> Route:
         return Projection(singular**2 / n, scores, residual, n, centred), right.__matmul__, means
     rank = numerical_rank(system.values, n - centred)
 
-    def expand(coordinates: Array) -> Array:
-        return (system.combine(coordinates / np.sqrt(system.values[:rank, None])).T @ rows).T
+    def weights(coordinates: Array) -> Array:
+        return system.combine(coordinates / np.sqrt(system.values[:rank, None]))
 
+    expand = DualExpansion(weights, rows)
     return Projection.truncate(system.values, system.project(y), rank, centred), expand, means
 
 

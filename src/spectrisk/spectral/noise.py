@@ -18,21 +18,24 @@ def residual_noise(projection: Projection) -> float:
     The least-squares residual serves if it has half of the degrees of freedom. Nearer to
     interpolation every component holds signal, and a plain residual would count it as noise. The
     scores are then modelled as zᵢ ~ N(0, σ²(1 + (tᵢ/λ)ᵇ)). Each (λ, b) gives a weighted residual
-    variance, and these are averaged by their likelihood, under a prior that is flat in σ.
+    variance, and these are averaged by their likelihood, under a prior that is flat in log σ.
+    Without a residual the likelihood cannot rule out σ = 0, and the prior is flat in σ instead.
     """
     if projection.dimension < 1:
         raise IllPosedError("one sample cannot tell the noise from the intercept")
     if 2 * projection.nullity >= projection.dimension:
         return projection.residual / projection.nullity
-    if not projection.scores.any():
+    if not projection.scores[: projection.dimension].any():
         return projection.residual / projection.dimension
-    log_t = np.log(projection.eigenvalues / projection.t_max)
+    genuine = slice(projection.dimension)  # any further components tell near copies apart
+    log_t = np.log(projection.eigenvalues[genuine] / projection.t_max)
     log_lambda = (1 - _CROSSINGS) * np.log(1e2) + _CROSSINGS * (log_t[-1] - np.log(1e3))
     inflation = 1 + np.exp(_DECAYS * (log_t - log_lambda))
-    squares = (1 / inflation) @ projection.scores**2 + projection.residual
+    squares = (1 / inflation) @ projection.scores[genuine] ** 2 + projection.residual
     log_variance = np.log(squares / projection.dimension)
     deviance = projection.dimension * log_variance + np.log(inflation).sum(axis=-1)
-    prior = np.abs(np.gradient(np.sqrt(squares / squares.max()), axis=1)) + 1e-30
+    flat = log_variance if projection.nullity else np.sqrt(squares / squares.max())
+    prior = np.abs(np.gradient(flat, axis=1)) + 1e-30
     weights = prior * np.exp((deviance.min() - deviance) / 2)
     return float(np.exp((weights * log_variance).sum() / weights.sum()))
 

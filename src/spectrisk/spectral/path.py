@@ -1,17 +1,21 @@
 """The estimates f_λ = ζ_λ(Σ̂) γ̂ over a grid of λ."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectrisk.arrays import Array, bounded
+from spectrisk.arrays import Array, Values, bounded
 from spectrisk.spectral.decomposition import Decomposition
 from spectrisk.spectral.filters import Filter, as_filter
+from spectrisk.spectral.linear import DualExpansion
 from spectrisk.spectral.projection import Projection, effective_dimension
 
 GRID_RATIO = 1.5
 _STEPS_ABOVE = 12  # the grid starts at 130 t_max, where a fit keeps about 1% of y
 _STEPS_BELOW = 60  # the most steps below the smallest eigenvalue
 _CONVERGED = np.log(1e-8)  # the grid ends where every residual factor is this small
+_ROWS_PER_LAMBDA = 4  # a wide X with no more rows than this is kept in place of the coefficients
 
 
 def default_grid(projection: Projection, filter: Filter) -> Array:
@@ -46,11 +50,33 @@ class Path:
             self.lambdas = np.unique(bounded("lambdas", lambdas, strict=True))[::-1]
         t = projection.eigenvalues
         self.gains = self.filter.gain(t, self.lambdas[:, None], projection.t_max)
-        self.coefs = decomposition.expand((self.gains * projection.least_squares).T).T
-        self.intercepts = decomposition.y_mean - self.coefs @ decomposition.column_means
+        self._y_mean, self._column_means = decomposition.y_mean, decomposition.column_means
+        expand, self._rows = decomposition.expand, None
+        if isinstance(expand, DualExpansion) and len(expand.rows) <= _ROWS_PER_LAMBDA * len(self):
+            # Expanding every λ would take as long as the decomposition. Uncentred rows may be X.
+            self._rows = expand.rows if projection.centred else expand.rows.copy()
+            expand = expand.weights
+        self._weights = expand((self.gains * projection.least_squares).T).T
 
     def __len__(self) -> int:
         return len(self.lambdas)
+
+    def estimate(self, index: int | slice) -> tuple[Array, Values]:
+        """`coefs[index]` and `intercepts[index]`, without computing the others."""
+        coefs = self._weights[index] if self._rows is None else self._weights[index] @ self._rows
+        return coefs, self._y_mean - coefs @ self._column_means
+
+    @cached_property
+    def _estimates(self) -> tuple[Array, Array]:
+        return self.estimate(slice(None))
+
+    @property
+    def coefs(self) -> Array:
+        return self._estimates[0]
+
+    @property
+    def intercepts(self) -> Array:
+        return self._estimates[1]
 
     def predict(self, data: ArrayLike) -> Array:
         """Predictions from new rows of X, or of the kernel against the training samples."""

@@ -24,7 +24,7 @@ class Projection:
     residual: float  # ‖y − Uz‖², which no λ fits
     n_samples: int
     centred: bool
-    repeats: int = 0  # samples that copy another one, y included
+    repeats: int = 0  # samples that copy another one: y exactly, and x at least nearly
 
     @classmethod
     def truncate(cls, values: Array, scores: Array, rank: int, centred: bool) -> Self:
@@ -40,12 +40,12 @@ class Projection:
     @property
     def dimension(self) -> int:
         """The degrees of freedom of y. Centring takes one, and a copied sample brings none."""
-        return max(self.n_samples - self.centred - self.repeats, len(self.eigenvalues))
+        return self.n_samples - self.centred - self.repeats
 
     @property
     def nullity(self) -> int:
         """The degrees of freedom of `residual`."""
-        return self.dimension - len(self.eigenvalues)
+        return max(self.dimension - len(self.eigenvalues), 0)
 
     @property
     def least_squares(self) -> Array:

@@ -53,12 +53,9 @@ def leave_one_out(path: Path, decomposition: Decomposition) -> int:
     return int(loss.argmin())
 
 
-def gcv(path: Path, inflation: float = 1.0) -> int:
-    """Generalized cross-validation, among the fits that leave a degree of freedom.
-
-    An `inflation` of the degrees of freedom, often 1.4, guards against too small a λ.
-    """
-    slack = path.projection.dimension - bounded("inflation", inflation) * path.degrees_of_freedom
+def gcv(path: Path) -> int:
+    """Generalized cross-validation, among the fits that leave a degree of freedom."""
+    slack = path.projection.dimension - path.degrees_of_freedom
     return int(np.where(slack >= 1, path.rss / np.maximum(slack, 1) ** 2, np.inf).argmin())
 
 

@@ -44,7 +44,7 @@ def find_counters(values: Array) -> tuple[list[int], list[int]]:
         distinct_integers = (block == block.round()).all(axis=0) & steps.all(axis=0)
         columns = columns[distinct_integers]
     consecutive = (steps == 1).mean(axis=0)[distinct_integers] >= _CONSECUTIVE
-    increasing = (block[1:] > block[:-1]).all(axis=0)[distinct_integers]
+    increasing = np.diff(block, axis=0).min(axis=0)[distinct_integers] > 0
     return columns[consecutive & increasing].tolist(), columns[consecutive ^ increasing].tolist()
 
 
@@ -53,12 +53,10 @@ def refuse_summary(name: str, labels: Sequence[str], place: Callable[[int], str]
     row = find_summary(labels)
     if row is None:
         return
-    raise ValueError(
-        f"{place(row)} is a summary, {labels[row]!r}, not data; remove it, or relabel it if it is"
-        if labels[row]
-        else f"{place(row)} is the only one without a label in column {name!r}; "
-        "remove it if it is a summary, or else label it"
-    )
+    if labels[row]:
+        raise ValueError(f"{place(row)} is a summary, {labels[row]!r}; remove it, or relabel it")
+    column = f" in column {name!r}" if name else ""
+    raise ValueError(f"{place(row)} alone has no label{column}; if it is a summary, remove it")
 
 
 def find_summary(labels: Sequence[str]) -> int | None:

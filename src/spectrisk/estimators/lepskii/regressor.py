@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 from sklearn.utils import Tags, gen_batches
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -40,7 +40,8 @@ class LepskiiRegressor(RegressorMixin, BaseEstimator):
     noise_estimate : "residual" or "split", used if it is not
     rule : one of `spectral.RULES`
     kappa : scales the Lepskii rule's threshold; a larger value regularizes more
-    gamma, degree, coef0, kernel_params : the kernel's parameters, as in `KernelRidge`
+    gamma, degree, coef0 : the parameters of a named kernel, as in `KernelRidge`
+    kernel_params : further arguments of a kernel that is a function; other kernels refuse them
     random_state : seeds the splits of "split", "k-fold" and "hold-out"
 
     Attributes
@@ -104,7 +105,13 @@ class LepskiiRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Decompose the data once, and choose λ on the filter's path."""
-        self._validate_params()
+        # `_validate_params` would spend a twentieth of a small fit on reading the signature.
+        validate_parameter_constraints(self._parameter_constraints, vars(self), type(self).__name__)
+        if self.kernel_params and (isinstance(self.kernel, Operator) or not callable(self.kernel)):
+            raise ValueError(
+                "kernel_params is for a kernel that is a function; "
+                "a named kernel takes gamma=, degree= and coef0="
+            )
         # `decompose` checks such arrays itself, on its way through them.
         plain = self.kernel == "linear" and _is_plain(X, ndim=2) and _is_plain(y, ndim=1)
         X, y = validate_data(
@@ -124,7 +131,8 @@ class LepskiiRegressor(RegressorMixin, BaseEstimator):
         self.path_, self.index_, self.noise_variance_ = path, index, float(noise)
         self.lambda_ = float(path.lambdas[index])
         self.boundary_ = {0: "largest", len(path) - 1: "smallest"}.get(index)
-        self.intercept_ = float(path.intercepts[index])
+        self._coef, intercept = path.estimate(index)
+        self.intercept_ = float(intercept)
         self.X_fit_ = None if self.kernel in ("linear", "precomputed") else np.array(X, dtype=float)
         return self
 
@@ -133,21 +141,21 @@ class LepskiiRegressor(RegressorMixin, BaseEstimator):
         if self.kernel != "linear":
             raise AttributeError("coef_ needs kernel='linear'; other kernels have dual_coef_")
         check_is_fitted(self)
-        return self.path_.coefs[self.index_]
+        return self._coef
 
     @property
     def dual_coef_(self) -> Array:
         if self.kernel == "linear":
             raise AttributeError("kernel='linear' has coef_ in place of dual_coef_")
         check_is_fitted(self)
-        return self.path_.coefs[self.index_]
+        return self._coef
 
     def predict(self, X: ArrayLike) -> Array:
         """The predicted y for each row of X."""
         check_is_fitted(self)
         X = validate_data(self, X, reset=False)
         if self.X_fit_ is None:
-            return X @ self.path_.coefs[self.index_] + self.intercept_
+            return np.asarray(X) @ self._coef + self.intercept_
         return self._expansion(lambda rows: self._gram(rows, self.X_fit_), X) + self.intercept_
 
     @available_if(lambda self: isinstance(self.kernel, Operator))
