@@ -29,13 +29,13 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     folder = args.folder.resolve()
     scratch = folder / ".snakemake/cache"
-    try:
-        scratch.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OSError(f"cannot write to {folder}: {error.strerror}") from None
     # Snakemake works in DIR, but the user's relative paths start where the command was typed.
     origin = scratch / "origin.json"
-    origin.write_text(json.dumps({"data_folder": str(Path.cwd())}))
+    try:
+        scratch.mkdir(parents=True, exist_ok=True)
+        origin.write_text(json.dumps({"data_folder": str(Path.cwd())}))
+    except OSError as error:
+        raise OSError(f"cannot write to {folder}: {error.strerror}") from None
     configs = [origin, *(file.resolve(strict=True) for file in args.configfile)]
     settings = args.config + ([f"scale={args.scale}"] if args.scale else [])
     command = [sys.executable, "-m", "snakemake", *(word for word in args.further if word != "--")]
