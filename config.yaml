@@ -1,5 +1,5 @@
 # Every scientific parameter of the pipeline. docs/config.md is the reference.
-# Any value may be given by scale, as in {smoke: 40, default: 2000, paper: 10000};
+# Any value may be given by scale, as in {smoke: 100, default: 2000, paper: 10000};
 # a scale that is left out takes the default's value.
 
 scale: default # smoke (a quick check), default (the committed figures) or paper (full draws)
@@ -46,7 +46,7 @@ experiments:
     panel: right
     title: Double descent, uniform singular values
     ensemble: uniform # singular values uniform on [(1 − α)², (1 + α)²]
-    n_features: {smoke: 100, default: 250}
+    n_features: {smoke: 150, default: 250}
     prior: *sparse
     noise_variance: 0.05
     penalty: elastic_net
@@ -54,7 +54,7 @@ experiments:
       parameter: alpha
       values: {start: 0.5, stop: 3, count: {smoke: 6, default: 50}}
     compare: {parameter: penalty.l1, values: [1e-4, 0.1]}
-    draws: {smoke: 40, default: 100}
+    draws: {smoke: 60, default: 100}
     # The error is heavy-tailed here: these points show their spread, and the rule skips them.
     exempt: {alpha: [0.85, 1.15], penalty.l1: [1e-4, 1e-4]}
     # Only this series rises to `height` times its value at the ends of the sweep.

@@ -27,7 +27,7 @@ def test_the_committed_figures_have_the_default_settings(raw_config):
 def test_figure_1_has_the_papers_size_at_each_scale(raw_config, scale):
     panels = load(raw_config | {"scale": scale}).sweep_figures()["figure1"].values()
     solves = sum(experiment.draws * len(experiment.points) for experiment in panels)
-    assert solves == {"smoke": 1280, "default": 50_000, "paper": 210_000}[scale]
+    assert solves == {"smoke": 1520, "default": 50_000, "paper": 210_000}[scale]
 
 
 @pytest.mark.parametrize(
