@@ -2,10 +2,11 @@
 # Any value may be given by scale, as in {smoke: 100, default: 2000, paper: 10000};
 # a scale that is left out takes the default's value.
 
-scale: default # smoke (a quick check), default (the committed figures) or paper (full draws)
+scale: default # smoke (a quick check), default (the committed figures) or paper (all its draws)
 solver: cvxpy # cvxpy or native, for experiments that name no solver of their own
 seed: 2020
-only: [] # the figures to make; empty for all
+# The figures to make; empty for all. The paper scale changes Figure 1 alone, so it makes only that.
+only: {default: [], paper: [figure1]}
 data_folder: . # where relative `file` paths start
 
 limits: # a larger run is refused before any job starts
@@ -65,7 +66,7 @@ experiments:
       figure: gallery
       solver: native
       n_features: {smoke: 60, default: 200}
-      draws: {smoke: 30, default: 60, paper: 300}
+      draws: {smoke: 30, default: 60}
     title: Geometric, sparse, LASSO
     ensemble: geometric
     prior: *sparse
@@ -157,7 +158,7 @@ studies:
     start_scale: 1 # the first B₂ has independent normal entries of this standard deviation
     traced_iterations: 25
     max_iterations: 80 # the observed rate is taken over the later half of a run
-    draws: {smoke: 20, default: 30, paper: 200} # solved by the native solver
+    draws: {smoke: 20, default: 30} # solved by the native solver
     cvxpy_draws: 1 # the first draws, which cvxpy solves too
     tolerances:
       agreement: *agreement
@@ -186,7 +187,7 @@ studies:
         penalty: box
     iterations: 10
     shown_iteration: 3 # whose messages get a histogram
-    draws: {smoke: 25, default: 40, paper: 200}
+    draws: {smoke: 25, default: 40}
     tolerances:
       agreement: *agreement
       gaussianity: {smoke: 0.04, default: 0.015} # largest distance between distribution functions
@@ -211,7 +212,7 @@ studies:
         sizes:
           smoke: *smoke_sizes
           default: [[25, 100], [50, 100], [100, 50], [200, 20], [500, 5], [1000, 2], [2000, 1]]
-    draws: {smoke: 10, default: 20, paper: 100}
+    draws: {smoke: 10, default: 20}
     cross_check_max_features: 200
     tolerances:
       agreement: *agreement
@@ -221,7 +222,7 @@ studies:
 
   # Both errors against n, on X = Σ ±√μᵢ eᵢ with μᵢ ∝ i^(−1/s) and f = Σʳh.
   lepskii_rates:
-    draws: {smoke: 8, default: 300, paper: 2000}
+    draws: {smoke: 8, default: 300}
     s: 0.5
     # With far less noise, the bound's O(n^−½) remainder leads at these sizes and steepens the slopes.
     noise_std: 0.05
@@ -237,7 +238,7 @@ studies:
 
   # Every rule against the oracle, pooled over the test beds and sample sizes.
   lepskii_rules:
-    draws: {smoke: 8, default: 250, paper: 2000}
+    draws: {smoke: 8, default: 250}
     filter: landweber
     beds: # design: signs or sobolev; smoothness r; eigenvalues fall as i^(−1/s)
       - {design: signs, r: 0.35, s: 0.45}
@@ -261,7 +262,7 @@ studies:
 
   # Numerical differentiation: Y = ∫₀ˣ f + noise, with x uniform on [0, 1].
   lepskii_inverse:
-    draws: {smoke: 8, default: 300, paper: 2000}
+    draws: {smoke: 8, default: 300}
     amplitudes: [1.0, 0.0, -0.8, 0.5] # f(u) = Σ aᵢ cos((i − ½)πu)
     noise_std: 0.02
     n_samples: [30, 60, 120, 240] # the claims are about the largest
@@ -275,7 +276,7 @@ studies:
 
   # Ridge on two rotationally invariant designs: the Lepskii rule on the replica curve.
   lepskii_replica:
-    draws: {smoke: 12, default: 400, paper: 4000}
+    draws: {smoke: 12, default: 400}
     alpha: 2.0
     condition_number: 30.0 # of the second design, whose singular values fall geometrically
     rho: 0.3
@@ -291,7 +292,7 @@ studies:
 
   # ReplicaRegressor on planted signals, knowing neither the prior nor the noise level.
   own_data:
-    draws: {smoke: 4, default: 30, paper: 300}
+    draws: {smoke: 4, default: 30}
     n_features: {smoke: 200, default: 500}
     prior: {kind: gauss_bernoulli, rho: 0.2}
     signal_to_noise: [10, 100] # the power of Fx₀ over the noise variance; a fit for each
@@ -307,7 +308,7 @@ studies:
     tolerances: # all but the last two are pooled over the invariant designs
       accepted: {smoke: 0.7, default: 0.9} # share of fits, at least
       estimate: {smoke: 0.35, default: 0.15} # median |mse_ / true error − 1|
-      bias: {smoke: 0.3, default: 0.07, paper: 0.05} # |median of mse_ / true error − 1|
+      bias: {smoke: 0.3, default: 0.07} # |median of mse_ / true error − 1|
       coverage: {smoke: 0.06, default: 0.02} # |coverage − level|, at any level
       over_oracle: {smoke: 1.2, default: 1.05} # mean ratio of errors
       over_validation: {smoke: 1.08, default: 1.0} # likewise

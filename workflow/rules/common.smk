@@ -147,7 +147,7 @@ def figure_outputs(figure):
 
 def figure_caption(figure):
     own = ROOT / f"workflow/report/{STUDIES.get(figure, figure)}.rst"
-    known = figure in STUDIES or figure in COMMITTED
+    known = own.exists() and (figure in STUDIES or figure in COMMITTED)
     text = (own if known else ROOT / "workflow/report/sweep.rst").read_text("utf-8")
     return caption(text, SETTINGS[figure])
 
