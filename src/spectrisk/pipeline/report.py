@@ -2,6 +2,7 @@
 
 import platform
 import re
+import shutil
 import subprocess
 import textwrap
 from importlib.metadata import version
@@ -31,9 +32,12 @@ def caption(text: str, settings: dict[str, Any]) -> str:
 def provenance(seed: int, scale: str, source: Path) -> dict[str, object]:
     """What it takes to make the same numbers again."""
     commit = "none (not a git checkout)"
-    if (source / ".git").exists():
-        describe = ["git", "-C", str(source), "describe", "--always", "--dirty", "--abbrev=40"]
-        commit = subprocess.run(describe, capture_output=True, text=True).stdout.strip()
+    if (source / ".git").exists() and shutil.which("git"):
+        git = ["git", "-C", str(source)]
+        commit = subprocess.run([*git, "rev-parse", "HEAD"], capture_output=True, text=True).stdout
+        # A run may rewrite the figures, which does not change what made them.
+        edited = subprocess.run([*git, "diff", "--quiet", "HEAD", "--", ":!figures"]).returncode
+        commit = commit.strip() + (", with uncommitted changes" if edited else "")
     versions = {name: version(name) for name in _PACKAGES.split()}
     return {
         "seed": seed,
