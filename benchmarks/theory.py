@@ -108,7 +108,17 @@ def other_curves():
         yield f"`optimize` over {' and '.join(over)}", 1e3 * seconds
 
 
+def message_passing():
+    rng, lasso, design = np.random.default_rng(0), penalties.Lasso(0.05), ensembles.Gaussian(0.7)
+    for n in (100, 2000):
+        F = design.sample(n, rng)
+        y = F @ PRIOR.sample(n, rng) + rng.normal(scale=NOISE**0.5, size=len(F))
+        yield f"`vamp.run`, N = {n:,}", 1e3 * best_time(lambda F=F, y=y: sr.vamp.run(F, y, lasso).x)
+    seconds = best_time(lambda: sr.vamp.state_evolution(design, PRIOR, lasso, NOISE))
+    yield "`vamp.state_evolution`, 20 iterations", 1e3 * seconds
+
+
 if __name__ == "__main__":
     header = ["250 points in", "spectrisk, ms", "usual method, s", "speed-up", "difference"]
     print_table(header, against_the_usual_method())
-    print_table(["Curve in", "ms"], other_curves())
+    print_table(["Call, or curve in", "ms"], [*other_curves(), *message_passing()])
