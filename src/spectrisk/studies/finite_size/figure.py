@@ -97,5 +97,5 @@ def draw(settings: Settings, table: pd.DataFrame) -> Figure:
     for ax in (bias, peak, typical):
         ax.set_xlabel("$N$")
         ax.legend(loc="lower left" if ax is typical else "upper right", handletextpad=0.3)
-    typical.set_ylim(bottom=guide.min() / 2)
+    typical.set_ylim(bottom=guide.min() / 4)
     return figure
