@@ -21,6 +21,12 @@ def test_the_table_the_optimum_and_the_files(tmp_path, capsys):
     assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_plot_without_a_format_is_refused(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        predict("--plot curve")
+    assert "must end in one of" in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
 def test_ridge_is_best_at_the_noise_to_signal_ratio(capsys):
     predict("--penalty ridge --prior discrete values=[-2,2] --noise-variance 0.8")
     assert float(capsys.readouterr().out.rpartition("l2 = ")[2]) == pytest.approx(0.2, rel=2e-3)

@@ -12,14 +12,14 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 import spectrisk as sr
-from spectrisk.outputs import atomic, refuse_overwrite
+from spectrisk.cli.plots import plot_path, save_plot
+from spectrisk.outputs import refuse_overwrite
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
     from spectrisk.cli.fit_model import Fit
 
-_PLOT_FORMATS = (".pdf", ".png", ".svg")
 _PROGRESS_SECONDS = 3.0
 
 
@@ -50,7 +50,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--no-intercept", action="store_true", help="fit through the origin")
     add("--json", action="store_true", help="print JSON in place of the summary")
     add("--coefficients", type=Path, metavar="CSV", help="write every coefficient, by column name")
-    add("--plot", type=_plot_path, metavar="IMAGE", help="write the diagnostic plot: PDF, PNG, SVG")
+    add("--plot", type=plot_path, metavar="IMAGE", help="write the diagnostic plot: PDF, PNG, SVG")
     parser.set_defaults(refuse=parser.error)
 
 
@@ -108,8 +108,7 @@ def _write_plot(result: "Fit", path: Path) -> None:
     figure = result.estimator.plot()
     scale = " (standardized features)" if result.standardized else ""
     figure.suptitle(f"{result.target}{scale}", parse_math=False, usetex=False)
-    with atomic(path) as temporary:
-        figure.savefig(temporary, dpi=200)
+    save_plot(figure, path)
 
 
 @contextmanager
@@ -137,9 +136,3 @@ def _variance(text: str) -> float:
     except ValueError:
         pass
     raise ArgumentTypeError(f"must be a number of at least 0, got {text!r}")
-
-
-def _plot_path(text: str) -> Path:
-    if Path(text).suffix.lower() not in _PLOT_FORMATS:
-        raise ArgumentTypeError(f"{text} must end in one of {', '.join(_PLOT_FORMATS)}")
-    return Path(text)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import EPS, Array
 
 _FEWEST_ROWS = 5
-_ROUNDING = 8 * np.finfo(float).eps
+_ROUNDING = 8 * EPS
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any, get_args
 import pandas as pd
 import yaml
 
+from spectrisk.cli.plots import plot_path, save_plot
 from spectrisk.ensembles import Fixed
 from spectrisk.experiments.model import NUMBERS, Model
 from spectrisk.experiments.notation import label
@@ -15,7 +16,7 @@ from spectrisk.experiments.parts import Part, make_penalty, make_prior, penalty_
 from spectrisk.experiments.settings import validated
 from spectrisk.experiments.sweep.settings import Plan, Quantity
 from spectrisk.inference import check_design
-from spectrisk.outputs import atomic, refuse_overwrite
+from spectrisk.outputs import refuse_overwrite
 from spectrisk.penalties import Box
 from spectrisk.tables import write_table
 from spectrisk.theory import Optimum, optimize, predict
@@ -47,7 +48,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--linear", action="store_true", help="space the points evenly, not on a log scale")
     add("--optimize", nargs="+", metavar="NAME", help="strengths to optimize (default: the swept)")
     add("--csv", type=Path, help="write the table")
-    add("--plot", type=Path, metavar="IMAGE", help="write the curve: PDF, PNG or SVG")
+    add("--plot", type=plot_path, metavar="IMAGE", help="write the curve: PDF, PNG or SVG")
 
 
 def run(args: Namespace) -> int:
@@ -171,5 +172,4 @@ def _write_plot(plan: Plan, table: pd.DataFrame, best: Optimum | None, path: Pat
     ax.set(xlabel=label(plan.sweep.parameter), ylabel=label("mse"), yscale="log")
     ax.set_xscale("log" if plan.sweep.log else "linear")
     ax.legend()
-    with atomic(path) as temporary:
-        figure.savefig(temporary, dpi=200)
+    save_plot(figure, path)
