@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 from spectrisk.experiments.sweep.settings import Experiment, Plan
 from spectrisk.pipeline import batches, committed
 from spectrisk.pipeline.config import load
+from spectrisk.pipeline.jobs import span
 from spectrisk.pipeline.report import caption, provenance
 from spectrisk.pipeline.sources import digest, sources
 
@@ -88,11 +89,11 @@ def batch_files(name, folder):
 
 
 def memory(wildcards):
-    return batches.memory_mb(cost(wildcards.experiment), batches.length(wildcards.batch))
+    return batches.memory_mb(cost(wildcards.experiment), len(span(wildcards.batch)))
 
 
 def minutes(wildcards):
-    return batches.runtime_minutes(cost(wildcards.experiment), batches.length(wildcards.batch))
+    return batches.runtime_minutes(cost(wildcards.experiment), len(span(wildcards.batch)))
 
 
 def table_memory(*names):

@@ -10,6 +10,7 @@ from spectrisk.ensembles import Ensemble, Fixed
 from spectrisk.experiments.parts import Part, make_ensemble, make_penalty, make_prior
 from spectrisk.experiments.settings import Section
 from spectrisk.penalties import Penalty
+from spectrisk.priors import GaussianMixture
 
 ROLES = ("ensemble", "prior", "penalty")
 NUMBERS = ("alpha", "noise_variance", "n_features")
@@ -48,6 +49,10 @@ class Model(Problem):
 
     def problem(self) -> Problem:
         return Problem(**{name: getattr(self, name) for name in Problem.model_fields})
+
+    def parts(self) -> tuple[Ensemble, GaussianMixture, Penalty]:
+        """The realized design, the prior and the penalty, as `predict` takes them."""
+        return self.realized(), make_prior(self.prior), make_penalty([self.penalty])
 
     def files(self) -> list[str]:
         """The user's own files that this model reads: data, and the modules of classes."""

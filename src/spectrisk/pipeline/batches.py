@@ -33,11 +33,6 @@ def plan(folder: Path, draws: int, cost: Cost) -> list[str]:
     return batches
 
 
-def length(batch: str) -> int:
-    start, stop = map(int, batch.split("-"))
-    return stop - start
-
-
 def memory_mb(cost: Cost, draws: int) -> int:
     return ceil((_BASE_BYTES + cost.memory_bytes + 2 * draws * cost.disk_bytes) / 1e6)
 

@@ -22,10 +22,15 @@ def logged(job: Any) -> Iterator[None]:
     except Exception as error:
         with suppress(OSError):  # a full disk may be the very cause
             log.write_text(traceback.format_exc(), "utf-8")
-        sys.exit(f"{name} failed: {error or type(error).__name__}")
+        sys.exit(f"{name} failed: {str(error) or type(error).__name__}")
+
+
+def span(batch: str) -> range:
+    """The draws of a batch, which is named "start-stop"."""
+    return range(*map(int, batch.split("-")))
 
 
 def batch_streams(job: Any) -> list[Streams]:
-    """The streams of the draws in the job's batch, which is named "start-stop"."""
-    draws = range(*map(int, job.wildcards.batch.split("-")))
-    return [Streams(job.params.seed, job.wildcards.experiment, draw) for draw in draws]
+    """The stream of each draw in the job's batch."""
+    seed, wildcards = job.params.seed, job.wildcards
+    return [Streams(seed, wildcards.experiment, draw) for draw in span(wildcards.batch)]

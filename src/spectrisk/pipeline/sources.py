@@ -15,7 +15,8 @@ def sources(*starts: Path | str, skip: tuple[str, ...] = ()) -> list[Path]:
     `skip` names modules that are imported only on demand, by a demand that the job never makes.
     """
     pending = [name for s in starts for name in (_imports(s) if isinstance(s, Path) else [s])]
-    seen, files = set(skip), []
+    seen: set[str] = set()
+    files = []
     while pending:
         module = pending.pop()
         if module not in seen and not module.startswith(skip) and (file := _file(module)):

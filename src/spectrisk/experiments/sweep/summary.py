@@ -61,9 +61,8 @@ def summarize(
 
 def _resolution(experiment: Experiment, table: pd.DataFrame, agreement: Agreement) -> Values:
     """The least difference that these draws could show, where a standard error says nothing."""
-    if (
-        experiment.quantity in ERRORS
-    ):  # at exact recovery, the solver's rounding is all that is left
+    if experiment.quantity in ERRORS:
+        # At exact recovery, the solver's rounding is all that is left.
         signals = [make_prior(point.model.prior).second_moment for point in experiment.points]
         return 1e-14 * np.array(signals) + np.finfo(float).tiny
     # A rare event may occur in no draw at all.

@@ -5,7 +5,6 @@ from matplotlib.ticker import PercentFormatter
 
 from spectrisk.experiments.claims import Claim
 from spectrisk.experiments.notation import plain
-from spectrisk.experiments.parts import make_penalty, make_prior
 from spectrisk.experiments.style import PAGE_WIDTH, line, points
 from spectrisk.studies.finite_size.settings import Settings
 from spectrisk.theory import predict
@@ -19,8 +18,7 @@ def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
                 case.at(n),
                 measured[(measured.case == name) & (measured.n_features == n)],
             )
-            parts = model.realized(), make_prior(model.prior), make_penalty([model.penalty])
-            theory = predict(*parts, model.noise_variance).mse
+            theory = predict(*model.parts(), model.noise_variance).mse
             rows.append(
                 {
                     "case": name,

@@ -5,7 +5,6 @@ from scipy.stats import norm
 
 from spectrisk.experiments.claims import Claim
 from spectrisk.experiments.notation import label, plain
-from spectrisk.experiments.parts import make_penalty, make_prior
 from spectrisk.experiments.style import PAGE_WIDTH, line, points
 from spectrisk.studies.vamp_evolution.measure import EDGES
 from spectrisk.studies.vamp_evolution.settings import Settings
@@ -24,7 +23,7 @@ def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
     """Rows of three kinds: `error`, `distance` from the normal law, and `density`."""
     errors = []
     for name, model in settings.models.items():
-        parts = model.realized(), make_prior(model.prior), make_penalty([model.penalty])
+        parts = model.parts()
         evolution = state_evolution(*parts, model.noise_variance, _SETTLED + settings.iterations)
         rows = measured[(measured.model == name) & (measured.message == "r1")]
         error = rows.groupby(["model", "iteration"], as_index=False).agg(
