@@ -1,0 +1,1 @@
+"""A data set as the methods see it, and its decomposition."""
