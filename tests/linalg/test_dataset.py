@@ -39,7 +39,7 @@ def test_a_sparse_matrix_is_not_copied_to_be_centred_and_scaled():
     X = sparse.random_array((20_000, 2_000), density=0.02, format="csr", rng=0)
     data = Dataset(X, np.ones(20_000), centred=True).standardized()
     tracemalloc.start()
-    pull = data.transpose_times(data.times(np.eye(2_000)[0]))
+    pull = data.transpose_times(data.times(np.eye(1, 2_000)[0]))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert data.implicit[0] is X and peak < X.data.nbytes / 4
