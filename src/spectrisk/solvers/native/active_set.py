@@ -10,7 +10,7 @@ from math import copysign, inf
 import numpy as np
 
 from spectrisk.arrays import EPS, Array
-from spectrisk.solvers.native.compiled import ZERO, helper, kernel
+from spectrisk.compiled import ZERO, helper, kernel
 from spectrisk.solvers.native.steps import descend
 from spectrisk.solvers.native.support import State, allocate, extend, restart, update_pull
 

@@ -8,7 +8,7 @@ from math import sqrt
 from numpy.typing import NDArray
 
 from spectrisk.arrays import Array
-from spectrisk.solvers.native.compiled import (
+from spectrisk.compiled import (
     LOWER,
     PLAIN,
     RIGHT,

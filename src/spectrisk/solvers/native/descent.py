@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrisk.arrays import Array
+from spectrisk.compiled import helper, kernel
 from spectrisk.solvers.certificates import MAX_GAP, TINY, gap_at, residuals
-from spectrisk.solvers.native.compiled import helper, kernel
 from spectrisk.solvers.native.screening import strongest
 
 Single = NDArray[np.float32]

@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrisk.arrays import Array
-from spectrisk.solvers.certificates import residuals
-from spectrisk.solvers.native import cholesky
-from spectrisk.solvers.native.compiled import (
+from spectrisk.compiled import (
     LOWER,
     PLAIN,
     TRANSPOSED,
@@ -20,6 +18,8 @@ from spectrisk.solvers.native.compiled import (
     dsymv,
     helper,
 )
+from spectrisk.solvers.certificates import residuals
+from spectrisk.solvers.native import cholesky
 
 # Added to the diagonal, relative to it. A dependent column then gives a long step along the null
 # space, which ends where a coordinate vanishes. Later rounds remove the bias.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -15,32 +16,31 @@ from numba.extending import get_cython_function_address, intrinsic
 # For a plain 0 as an argument, numba would compile a helper a second time.
 ZERO: Any = np.intp(0)
 
-_OPTIONS: dict[str, Any] = {
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract", "nsz"},
-    "no_cfunc_wrapper": True,
-    "_nrt": False,  # Kernels allocate nothing, so their slices need no reference counts.
-}
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
-    return njit(function, **options)
+    return njit(function, **_OPTIONS)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function on its first call, and cache it with its helpers.
+    """Compile a function on its first call, and cache it with the helpers in its folder.
 
-    Call it with one signature only: concurrent first runs then write identical files.
+    Call it with one signature only: concurrent first runs then write identical files. Ctrl-C waits
+    for it to return, so give it under a second's work at a time.
     """
     # numba watches only the kernel's own file, so the cache is named after its neighbours too.
-    function.__qualname__ += "_" + sha256(_SOURCES).hexdigest()[:12]
-    compiled = njit(function, nogil=True, **_OPTIONS)
-    with suppress(RuntimeError):  # No folder is writable, so each process compiles.
-        compiled.enable_caching()
-    return compiled
+    function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
+    with suppress(RuntimeError):  # If no folder is writable, each process compiles.
+        return njit(function, nogil=True, cache=True, **_OPTIONS)
+    return njit(function, nogil=True, **_OPTIONS)
+
+
+@cache
+def _digest(folder: Path) -> str:
+    paths = [Path(__file__), *sorted(folder.glob("*.py"))]
+    return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]
 
 
 def _routine(library: str, name: str) -> Any:
