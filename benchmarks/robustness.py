@@ -7,7 +7,7 @@ from timing import print_table
 
 import spectrisk as sr
 from spectrisk import ensembles, penalties, priors
-from spectrisk.experiments.sweep.formula import slides_residual
+from spectrisk.paper.studies.sweep.formula import slides_residual
 
 
 def settings(count, rng):

@@ -3,8 +3,8 @@
 import json
 
 from spectrisk.outputs import atomic
-from spectrisk.pipeline.committed import RECORD
-from spectrisk.pipeline.jobs import logged
+from spectrisk.paper.committed import RECORD
+from spectrisk.paper.jobs import logged
 
 with logged(snakemake):
     RECORD.parent.mkdir(exist_ok=True)

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from spectrisk.outputs import atomic
-from spectrisk.pipeline.jobs import logged
-from spectrisk.pipeline.report import summary
+from spectrisk.paper.jobs import logged
+from spectrisk.paper.report import summary
 from spectrisk.tables import write_table
 
 with logged(snakemake):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from spectrisk.paper.jobs import logged
 from spectrisk.penalties import Lasso
-from spectrisk.pipeline.jobs import logged
 from spectrisk.solvers import solve
 
 with logged(snakemake):

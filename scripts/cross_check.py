@@ -2,12 +2,11 @@
 
 import json
 
-from spectrisk.experiments.model import Model, grouped
-from spectrisk.experiments.streams import Streams
-from spectrisk.experiments.sweep.draws import draw
-from spectrisk.experiments.sweep.solves import cross_check
 from spectrisk.outputs import atomic
-from spectrisk.pipeline.jobs import logged
+from spectrisk.paper.jobs import logged
+from spectrisk.paper.simulation import cross_check, draw
+from spectrisk.paper.streams import Streams
+from spectrisk.specs.model import Model, grouped
 
 with logged(snakemake):
     params, worst = snakemake.params, {}

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from spectrisk.experiments.sweep.formula import evaluate
-from spectrisk.experiments.sweep.settings import Plan
-from spectrisk.pipeline.jobs import logged
+from spectrisk.paper.jobs import logged
+from spectrisk.paper.studies.sweep.formula import evaluate
+from spectrisk.specs.plan import Plan
 from spectrisk.tables import write_table
 
 with logged(snakemake):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from spectrisk.experiments.model import Problem
-from spectrisk.experiments.sweep.draws import draw
 from spectrisk.outputs import atomic
-from spectrisk.pipeline.jobs import batch_streams, logged
+from spectrisk.paper.jobs import batch_streams, logged
+from spectrisk.paper.simulation import draw
+from spectrisk.specs.model import Problem
 
 with logged(snakemake):
     streams = batch_streams(snakemake)

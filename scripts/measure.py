@@ -6,12 +6,12 @@ import pandas as pd
 from pydantic import create_model
 
 from spectrisk.outputs import atomic
-from spectrisk.pipeline.jobs import batch_streams, logged
-from spectrisk.studies import study_settings
+from spectrisk.paper.jobs import batch_streams, logged
+from spectrisk.paper.studies import study_settings
 
 with logged(snakemake):
     study = snakemake.wildcards.experiment
-    measure = import_module(f"spectrisk.studies.{study}.measure").measure
+    measure = import_module(f"spectrisk.paper.studies.{study}.measure").measure
     # A draw is kept when these two change, so it must not see them.
     hidden = {"draws": (None, None), "tolerances": (None, None)}
     settings = create_model(study, __base__=study_settings(study), **hidden)(

@@ -5,12 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from spectrisk.experiments.agreement import Agreement
-from spectrisk.experiments.claims import Claim
-from spectrisk.experiments.sweep import plot, summary
-from spectrisk.experiments.sweep.settings import Experiment
-from spectrisk.pipeline.figures import read_draws, write_figure
-from spectrisk.pipeline.jobs import logged
+from spectrisk.paper.claims import Agreement, Claim
+from spectrisk.paper.figures import read_draws, write_figure
+from spectrisk.paper.jobs import logged
+from spectrisk.paper.studies.sweep import Experiment, plot, summary
 
 with logged(snakemake):
     given, params = snakemake.input, snakemake.params

@@ -3,7 +3,7 @@
 from shutil import copyfile
 
 from spectrisk.outputs import atomic
-from spectrisk.pipeline.jobs import logged
+from spectrisk.paper.jobs import logged
 
 with logged(snakemake):
     for source, target in zip(snakemake.input, snakemake.output, strict=True):

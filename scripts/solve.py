@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from spectrisk.experiments.model import Model, grouped
-from spectrisk.experiments.sweep.draws import Draws
-from spectrisk.experiments.sweep.solves import measure
 from spectrisk.outputs import atomic
-from spectrisk.pipeline.jobs import batch_streams, logged
+from spectrisk.paper.jobs import batch_streams, logged
+from spectrisk.paper.simulation import Draws, measure
+from spectrisk.specs.model import Model, grouped
 
 with logged(snakemake), np.load(snakemake.input.matrices[0]) as arrays:
     first, tables = batch_streams(snakemake)[0].draw, []

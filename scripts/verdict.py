@@ -1,7 +1,7 @@
 """Say where the figures are, and fail the run if a claim failed."""
 
-from spectrisk.pipeline.jobs import logged
-from spectrisk.pipeline.verdict import require_passed
+from spectrisk.paper.jobs import logged
+from spectrisk.paper.verdict import require_passed
 
 with logged(snakemake):
     for figure, folder in snakemake.params.places.items():

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from spectrisk.pipeline.jobs import logged
-from spectrisk.pipeline.verdict import require_passed
-from spectrisk.pipeline.verify import ABSOLUTE, RELATIVE, moved_numbers
+from spectrisk.paper.jobs import logged
+from spectrisk.paper.verdict import require_passed
+from spectrisk.paper.verify import ABSOLUTE, RELATIVE, moved_numbers
 
 with logged(snakemake):
     params, tables = snakemake.params, [Path(file) for file in snakemake.input.tables]

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from spectrisk.cli import main
-from spectrisk.pipeline.config import load
+from spectrisk.paper.config import load
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -3,10 +3,9 @@ import io
 import pandas as pd
 import pytest
 
-from spectrisk.experiments.streams import Streams
-from spectrisk.studies.own_data import figure
-from spectrisk.studies.own_data.measure import measure
-from spectrisk.studies.own_data.settings import Settings
+from spectrisk.paper.streams import Streams
+from spectrisk.paper.studies.own_data import Settings, figure
+from spectrisk.paper.studies.own_data.measure import measure
 
 GAUSSIAN = {"ensemble": "gaussian", "alpha": 1}
 CONFIG = {

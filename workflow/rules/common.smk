@@ -16,12 +16,13 @@ sys.executable = shlex.quote(sys.executable)
 
 from filelock import FileLock, Timeout
 
-from spectrisk.experiments.sweep.settings import Experiment, Plan
-from spectrisk.pipeline import batches, committed
-from spectrisk.pipeline.config import load
-from spectrisk.pipeline.jobs import span
-from spectrisk.pipeline.report import caption, provenance
-from spectrisk.pipeline.sources import digest, sources
+from spectrisk.paper.studies.sweep import Experiment
+from spectrisk.specs.plan import Plan
+from spectrisk.paper import batches, committed
+from spectrisk.paper.config import load
+from spectrisk.paper.jobs import span
+from spectrisk.paper.report import caption, provenance
+from spectrisk.paper.sources import digest, sources
 
 try:
     CONFIG = load(config)

@@ -3,7 +3,7 @@
 NOT_MEASURING = ("spectrisk.estimators.lepskii.plot", "spectrisk.estimators.replica.plot")
 
 for figure, study in STUDIES.items():
-    measuring = f"spectrisk.studies.{study}.measure"
+    measuring = f"spectrisk.paper.studies.{study}.measure"
 
     rule:
         name:
@@ -46,7 +46,7 @@ for figure, study in STUDIES.items():
             mem_mb=table_memory(study),
             runtime=10,
         params:
-            code=code("plot_study.py", f"spectrisk.studies.{study}.figure"),
+            code=code("plot_study.py", f"spectrisk.paper.studies.{study}.figure"),
             study=study,
             settings=CONFIG.studies[study].model_dump(),
             stamp=stamp(figure),

@@ -10,14 +10,14 @@ import yaml
 
 from spectrisk.cli.plots import plot_path, save_plot
 from spectrisk.ensembles import Fixed
-from spectrisk.experiments.model import NUMBERS, Model
-from spectrisk.experiments.notation import label
-from spectrisk.experiments.parts import Part, make_penalty, make_prior, penalty_class
-from spectrisk.experiments.settings import validated
-from spectrisk.experiments.sweep.settings import Plan, Quantity
 from spectrisk.inference import check_design
 from spectrisk.outputs import refuse_overwrite
 from spectrisk.penalties import Box
+from spectrisk.specs.model import NUMBERS, Model
+from spectrisk.specs.notation import label
+from spectrisk.specs.parts import Part, make_penalty, make_prior, penalty_class
+from spectrisk.specs.plan import Plan, Quantity
+from spectrisk.specs.section import validated
 from spectrisk.tables import write_table
 from spectrisk.theory import Optimum, optimize, predict
 

@@ -10,7 +10,8 @@ from typing import Any
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the checkout's workflow files. An editable install still lives in the checkout.
-_WORKFLOW = _PACKAGE / "paper" if (_PACKAGE / "paper").is_dir() else _PACKAGE.parents[1]
+_COPY = _PACKAGE / "paper/project"
+_WORKFLOW = _COPY if _COPY.is_dir() else _PACKAGE.parents[1]
 _CACHES = ("XDG_CACHE_HOME", "NUMBA_CACHE_DIR", "MPLCONFIGDIR", "TMPDIR")
 
 

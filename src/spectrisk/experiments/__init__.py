@@ -1,1 +1,0 @@
-"""What experiments share: settings, random streams, claims, and sweeps of the theory."""

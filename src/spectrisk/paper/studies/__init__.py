@@ -1,0 +1,43 @@
+"""Each kind of figure is a study: a package of three modules.
+
+__init__   `Settings`, a `StudySettings`: the study's section of config.yaml
+measure    `measure(settings, streams) -> DataFrame`: the rows of one draw
+figure     `summarize(settings, measured) -> DataFrame`: the numbers behind the figure;
+           `claims(settings, table) -> list[Claim]` and `draw(settings, table) -> Figure`
+
+The pipeline batches the draws, adds a `draw` column to their rows, and writes every file.
+"""
+
+from abc import abstractmethod
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from spectrisk.paper.batches import Cost
+from spectrisk.specs.section import Section
+
+
+class StudySettings(Section):
+    """Changing `draws` or a field `tolerances` repeats no finished draw."""
+
+    figure: ClassVar[str | None] = None  # the figure's name, if it is not the study's
+    # A NaN among the measurements fails the figure's claims, except in the columns that start
+    # with one of these words, where it means "not measured".
+    optional: ClassVar[tuple[str, ...]] = ()
+    draws: Annotated[int, Field(ge=2)]
+
+    @abstractmethod
+    def problems(self) -> list[tuple[int, int]]:
+        """The (M, N) of each problem that one draw solves. Batches and resources follow."""
+
+    def cost(self) -> Cost:
+        return Cost.of(self.problems())
+
+
+def study_settings(name: str) -> type[StudySettings]:
+    known = [module.name for module in iter_modules(__path__) if module.name != "sweep"]
+    if name not in known:
+        raise ValueError(f"studies: unknown study {name!r}; choose from {', '.join(known)}")
+    return import_module(f"{__name__}.{name}").Settings

@@ -1,0 +1,49 @@
+"""How fast simulation approaches the formula as N grows, at the double-descent peak too."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from spectrisk.paper.claims import Agreement
+from spectrisk.paper.studies import StudySettings
+from spectrisk.specs.model import Model
+from spectrisk.specs.parts import make_penalty, make_prior
+from spectrisk.specs.section import Name, Section
+
+
+class Case(Section):
+    model: Model
+    sizes: Annotated[list[tuple[PositiveInt, PositiveInt]], Field(min_length=2)]
+    peak: bool = False
+
+    @model_validator(mode="after")
+    def _buildable(self) -> Self:
+        make_prior(self.model.prior), make_penalty([self.model.penalty])
+        for n_features, _ in self.sizes:
+            self.at(n_features).shape()
+        return self
+
+    def at(self, n_features: int) -> Model:
+        return self.model.model_copy(update={"n_features": n_features})
+
+
+class Tolerances(Section):
+    agreement: Agreement
+    spread_slope: PositiveFloat
+    peak_shrinkage: PositiveFloat
+    solvers: PositiveFloat
+
+
+class Settings(StudySettings):
+    optional = ("solvers",)
+    cases: Annotated[dict[Name, Case], Field(min_length=1, max_length=7)]
+    cross_check_max_features: PositiveInt
+    tolerances: Tolerances
+
+    def problems(self) -> list[tuple[int, int]]:
+        return [
+            case.at(n).shape()
+            for case in self.cases.values()
+            for n, count in case.sizes
+            for _ in range(count)
+        ]

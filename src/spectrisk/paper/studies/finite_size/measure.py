@@ -1,0 +1,30 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from spectrisk.paper import simulation
+from spectrisk.paper.simulation import draw
+from spectrisk.paper.streams import Streams
+from spectrisk.paper.studies.finite_size import Settings
+from spectrisk.specs.model import grouped
+
+
+def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
+    """The error of each problem. On the first draw, cvxpy solves one of each small size again."""
+    tables = []
+    for name, case in settings.cases.items():
+        for n, count in case.sizes:
+            (group,) = grouped([case.at(n)])
+            repeats = [
+                replace(streams, experiment=f"{streams.experiment}/{k}") for k in range(count)
+            ]
+            mse = simulation.measure(group, draw(group.problem, repeats), "native", 0)["mse"]
+            checked = streams.draw == 0 and n <= settings.cross_check_max_features
+            gap = (
+                simulation.cross_check(group, draw(group.problem, repeats[:1]))
+                if checked
+                else np.nan
+            )
+            tables.append(pd.DataFrame({"case": name, "n_features": n, "mse": mse, "solvers": gap}))
+    return pd.concat(tables)

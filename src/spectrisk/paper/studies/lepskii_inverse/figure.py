@@ -1,0 +1,110 @@
+"""The data, the derivative, the noise estimates and the effective dimension."""
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from spectrisk.paper.claims import Claim
+from spectrisk.paper.studies.lepskii_inverse import Settings
+from spectrisk.paper.style import PAGE_WIDTH, points
+
+NOISE_ESTIMATES = {"residual noise": "residual", "split noise": "split-sample"}
+
+
+def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
+    """Statistics over the draws. Of the data, only the first draw is kept."""
+    kept = measured[(measured["quantity"] != "data") | (measured["draw"] == measured["draw"].min())]
+    groups = kept.groupby(["quantity", "n_samples", "position"])
+    values = groups["value"]
+    columns = {
+        "truth": groups["truth"].first(),
+        "mean": values.mean(),
+        "stderr": values.sem().fillna(0),
+    }
+    columns |= {"q10": values.quantile(0.1), "q90": values.quantile(0.9)}
+    return pd.DataFrame(columns).reset_index()
+
+
+def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
+    limits, n = settings.tolerances, max(settings.n_samples)
+    largest = dict(list(table[table["n_samples"] == n].groupby("quantity")))
+    largest["dimension"] = largest["dimension"].query(f"position >= 1 / {n}")
+
+    def bias(quantity: str) -> float:
+        """The largest relative bias that the standard errors do not explain."""
+        rows = largest[quantity]
+        excess = (rows["mean"] - rows["truth"]).abs() - limits.standard_errors * rows["stderr"]
+        return (excess / rows["truth"]).clip(lower=0).max(skipna=False)
+
+    error = largest["relative error"]["mean"].item()
+    return [
+        Claim.at_most(
+            f"n = {n}: the derivative's relative squared error", error, limits.reconstruction
+        ),
+        *(
+            Claim.at_most(
+                f"n = {n}: the {name} noise estimate's bias", bias(quantity), limits.noise_bias
+            )
+            for quantity, name in NOISE_ESTIMATES.items()
+        ),
+        Claim.at_most(
+            f"n = {n}: the effective dimension's bias for λ ≥ 1/n",
+            bias("dimension"),
+            limits.dimension,
+        ),
+    ]
+
+
+def _spread(axes: Axes, x: pd.Series, rows: pd.DataFrame, series: int, label: str) -> None:
+    axes.vlines(x, rows["q10"], rows["q90"], color=f"C{series}", linewidth=0.9)
+    axes.plot(x, rows["mean"], label=label, **points(series))
+
+
+def draw(settings: Settings, table: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(PAGE_WIDTH, 4.8))
+    data, derivative, noise, dimension = figure.subplots(2, 2).flat
+    rows = dict(list(table.groupby("quantity")))
+    sizes = sorted(set(settings.n_samples))
+
+    sample = rows["data"]
+    data.plot(sample["position"], sample["mean"], ".", markersize=2.5, label="one sample")
+    data.plot(sample["position"], sample["truth"], "k", label=r"$(Af_\circ)(x) = \int_0^x f_\circ$")
+    data.set(title=f"(a) Observations, $n$ = {sizes[-1]}", xlabel="$x$", ylabel="$Y$")
+
+    f = rows["reconstruction"]
+    derivative.fill_between(
+        f["position"], f["q10"], f["q90"], alpha=0.3, linewidth=0, label="10% to 90%"
+    )
+    derivative.plot(f["position"], f["mean"], "--", label=r"mean of $\hat f$")
+    derivative.plot(f["position"], f["truth"], "k", label=r"$f_\circ$")
+    derivative.set(title="(b) The derivative, by the Lepskii rule", xlabel="$u$", ylabel="$f(u)$")
+
+    for series, (quantity, label) in enumerate(NOISE_ESTIMATES.items()):
+        ratios = rows[quantity][["mean", "q10", "q90"]] / settings.noise_std**2
+        _spread(noise, rows[quantity]["n_samples"] * (0.96 + 0.08 * series), ratios, series, label)
+    noise.axhline(1, color="k", zorder=0)
+    noise.set(title="(c) Noise estimates", xlabel="sample size $n$", xscale="log")
+    noise.set(ylabel=r"$\hat\sigma^2 / \sigma^2$", xticks=sizes, xticklabels=sizes)
+    noise.set_yscale("log", base=2)
+    noise.yaxis.set_major_formatter("{x:g}")
+    noise.set_xticks([], minor=True)
+
+    curves = rows["dimension"].groupby("n_samples")
+    for series, n in enumerate(sorted({sizes[0], sizes[-1]})):
+        curve = curves.get_group(n)
+        _spread(
+            dimension,
+            curve["position"],
+            curve,
+            series,
+            rf"$\widehat{{\mathcal{{N}}}}(\lambda)$, $n$ = {n}",
+        )
+    dimension.plot(
+        curve["position"], curve["truth"], "k", label=r"$\mathcal{N}(\lambda)$", zorder=0
+    )
+    dimension.set(title="(d) Effective dimension", xscale="log", yscale="log")
+    dimension.set(xlabel=r"$\lambda$", ylabel=r"$\mathrm{Tr}\,\Sigma(\Sigma + \lambda)^{-1}$")
+
+    for axes in figure.axes:
+        axes.legend()
+    return figure

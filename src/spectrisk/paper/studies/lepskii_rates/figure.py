@@ -1,0 +1,86 @@
+"""Errors against n, and their fitted slopes."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from spectrisk.paper.claims import Claim
+from spectrisk.paper.studies.lepskii_rates import Case, Settings
+from spectrisk.paper.style import PAGE_WIDTH, points
+from spectrisk.spectral import FILTERS
+
+CURVE = ["filter", "r", "norm", "choice"]
+CHOICES = {"oracle": "oracle", "a priori": r"a priori $\lambda_n$", "Lepskii": "Lepskii rule"}
+NORMS = {
+    "prediction": r"prediction, $\|\Sigma^{1/2}(\hat f - f_\circ)\|^2$",
+    "reconstruction": r"reconstruction, $\|\hat f - f_\circ\|^2$",
+}
+
+
+def _exponent(norm: str, r: float, s: float, qualification: float = np.inf) -> float:
+    """The power of n in the squared error at λₙ, for a bias no smaller than λ^qualification."""
+    return -2 * min(r + (norm == "prediction") / 2, qualification) / (2 * r + 1 + s)
+
+
+def _curves(table: pd.DataFrame, case: Case) -> pd.DataFrame:
+    return table[(table["filter"] == case.filter) & np.isclose(table["r"], case.r)]
+
+
+def _saturates(case: Case) -> bool:
+    return FILTERS[case.filter].qualification < case.r + 0.5
+
+
+def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
+    table = measured.groupby([*CURVE, "n_samples"], as_index=False).agg(
+        mean=("error", "mean"), stderr=("error", "sem")
+    )
+    for _, curve in table.groupby(CURVE):
+        first = curve.iloc[0]
+        slope = np.polyfit(np.log(curve["n_samples"]), np.log(curve["mean"]), 1)[0]
+        table.loc[curve.index, "slope"] = slope
+        table.loc[curve.index, "theory"] = _exponent(first["norm"], first["r"], settings.s)
+    return table
+
+
+def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
+    found, limits = [], settings.tolerances
+    for case in settings.cases:
+        for row in _curves(table, case).drop_duplicates(CURVE).to_dict("records"):
+            text = f"{case.filter}, r = {case.r:g}, {row['choice']}: the {row['norm']} slope"
+            gap = row["slope"] - row["theory"]
+            if not _saturates(case):
+                found.append(Claim.at_most(f"{text} is the theorem's", abs(gap), limits.slope))
+            elif (row["choice"], row["norm"]) == ("a priori", "prediction"):
+                qualification = FILTERS[case.filter].qualification
+                miss = abs(
+                    row["slope"] - _exponent("prediction", case.r, settings.s, qualification)
+                )
+                found.append(Claim.at_most(f"{text} is the saturated one", miss, limits.slope))
+                found.append(Claim.at_least(f"{text} misses the theorem's", gap, limits.saturation))
+    return found
+
+
+def draw(settings: Settings, table: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(PAGE_WIDTH, 4.8))
+    grid = figure.subplots(2, len(settings.cases), sharex=True, sharey="row", squeeze=False)
+    for column, case in zip(grid.T, settings.cases, strict=True):
+        curves = dict(list(_curves(table, case).groupby(["norm", "choice"])))
+        for axes, norm in zip(column, NORMS, strict=True):
+            for series, (choice, label) in enumerate(CHOICES.items()):
+                curve = curves[norm, choice]
+                n, mean = curve["n_samples"].to_numpy(), curve["mean"].to_numpy()
+                label = f"{label}: ${curve['slope'].iloc[0]:.2f}$"
+                axes.errorbar(n, mean, curve["stderr"], label=label, **points(series))
+                exponent = curve["theory"].iloc[0]
+                rate = mean[0] * (n / n[0]) ** exponent
+                label = f"theorem: ${exponent:.2f}$" if series == 0 else ""
+                axes.plot(n, rate, color="0.5", linewidth=0.7, label=label, zorder=1)
+            axes.set(xscale="log", yscale="log")
+            axes.legend(loc="lower left", handletextpad=0.3, labelspacing=0.2, borderaxespad=0.1)
+        saturated = " (saturated)" if _saturates(case) else ""
+        column[0].set_title(f"{case.filter.capitalize()}, $r = {case.r:g}${saturated}")
+        column[1].set_xlabel("sample size $n$")
+    for axes, label in zip(grid[:, 0], NORMS.values(), strict=True):
+        low, high = axes.get_ylim()
+        axes.set(ylabel=label, ylim=(low * (low / high) ** 0.25, high))  # room for the legends
+    return figure

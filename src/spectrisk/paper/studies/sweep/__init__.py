@@ -1,0 +1,72 @@
+"""Theory against simulation along any parameter: the `experiments` of config.yaml."""
+
+from numbers import Real
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from spectrisk.paper.batches import Cost
+from spectrisk.specs.plan import ParameterName, Plan, Point, Value, value_label
+from spectrisk.specs.section import Name, Section
+
+Solver = Literal["cvxpy", "native"]
+
+
+class Peak(Section):
+    """A claim of double descent: these series peak between these values, and no other does."""
+
+    series: list[Value]
+    between: tuple[float, float]
+    height: PositiveFloat
+
+    def labels(self) -> list[str]:
+        return [value_label(value) for value in self.series]
+
+
+class Experiment(Plan):
+    """A plan that is simulated too: one panel of a figure."""
+
+    draws: Annotated[int, Field(ge=2)]
+    solver: Solver
+    figure: Name
+    panel: Name
+    title: str = ""
+    exempt: dict[ParameterName, tuple[float, float]] = Field(default_factory=dict)
+    peak: Peak | None = None
+
+    @model_validator(mode="after")
+    def _drawable(self) -> Self:
+        for group in self.groups:
+            group.problem.design().n_entries(group.problem.shape()[1])
+            if self.solver == "cvxpy" and not group.suits_cvxpy():
+                raise ValueError("penalty: has no cvxpy expression, so it needs solver: native")
+        for name, (low, high) in self.exempt.items():
+            if low > high or not all(isinstance(p.model.value(name), Real) for p in self.points):
+                raise ValueError(f"exempt: {name} must be a number of the model, in [low, high]")
+        if self.peak and not any(
+            self.peak.between[0] <= p.x <= self.peak.between[1] for p in self.points
+        ):
+            raise ValueError("peak: no swept value lies in `between`; peak: null drops it")
+        if self.peak and not set(self.peak.labels()) <= set(self.series()):
+            raise ValueError(f"peak: series must be among {self.series()}")
+        if all(map(self.is_exempt, self.points)):
+            raise ValueError("exempt: covers every point, which leaves nothing to judge")
+        return self
+
+    def is_exempt(self, point: Point) -> bool:
+        inside = [low <= point.model.value(n) <= high for n, (low, high) in self.exempt.items()]
+        return bool(inside) and all(inside)
+
+    def problems(self) -> list[tuple[int, int]]:
+        shapes = []
+        for problem, path, _ in self.groups:
+            design, columns = problem.design(), problem.shape()[1]
+            shapes += [(design.n_reduced(columns), columns)] * len(path)
+        return shapes
+
+    def cost(self) -> Cost:
+        """Unlike other studies, a sweep keeps its matrices on disk until they are solved."""
+        designs = [(group.problem.design(), group.problem.shape()[1]) for group in self.groups]
+        stored = sum(8 * design.n_reduced(n) * (n + 1) for design, n in designs)
+        largest = max(design.n_entries(n) for design, n in designs)
+        return Cost.of(self.problems(), self.solver, largest, stored)

@@ -1,0 +1,55 @@
+"""The replica formula at a plan's points and along its curves."""
+
+import numpy as np
+import pandas as pd
+
+from spectrisk.arrays import Values
+from spectrisk.specs.model import grouped
+from spectrisk.specs.parts import make_penalty, make_prior
+from spectrisk.specs.plan import Plan, Point
+from spectrisk.spectrum import Spectrum
+from spectrisk.theory.prediction import Prediction, predict_on
+
+CURVE_POINTS = 250
+
+
+def evaluate(plan: Plan) -> pd.DataFrame:
+    """A row for each simulated point, in order, then the rows of the curves, without `point`."""
+    table = _theory(plan, plan.points, realized=True)
+    table["point"] = table.index
+    if plan.control:
+        wrong = {"ensemble": plan.control}
+        points = [p._replace(model=p.model.model_copy(update=wrong)) for p in plan.points]
+        differs = [point.model.ensemble != plan.control for point in plan.points]
+        table["control"] = _theory(plan, points, realized=True).theory.where(differs)
+    sweep = plan.sweep
+    xs = sweep.points()
+    if sweep.parameter != "n_features":
+        xs = sweep.between(min(xs), max(xs), CURVE_POINTS)
+    # Along α, rounding M would make a staircase of the curve.
+    curve = _theory(plan, plan.along(sorted(xs)), realized=sweep.parameter != "alpha")
+    return pd.concat([table, curve], ignore_index=True)
+
+
+def _theory(plan: Plan, points: list[Point], realized: bool) -> pd.DataFrame:
+    theory, residual = np.empty((2, len(points)))
+    for problem, path, indices in grouped(point.model for point in points):
+        spectrum = (problem.realized() if realized else problem.design()).spectrum()
+        p = predict_on(
+            spectrum, make_prior(problem.prior), make_penalty(path), problem.noise_variance
+        )
+        theory[indices] = getattr(p, plan.quantity)
+        residual[indices] = slides_residual(spectrum, p, problem.noise_variance)
+    series, xs = [plan.series().index(p.series) for p in points], [p.x for p in points]
+    return pd.DataFrame({"series": series, "x": xs, "theory": theory, "slides_residual": residual})
+
+
+def slides_residual(spectrum: Spectrum, p: Prediction, noise_variance: float) -> Values:
+    """How far a prediction is from the slides' τ₁R² = (E − ΔV)R′ + ΔR, with R = R(−V) = A₁."""
+    A1, A2 = np.expand_dims(p.A1, -1), np.expand_dims(p.A2, -1)
+    kept = A2 / (spectrum.values + A2)
+    slope = spectrum.average(((A1 - spectrum.values) * kept) ** 2, p.A1**2)
+    slope = slope / spectrum.average(kept**2, 1.0)
+    terms = np.array([p.mse * slope, -noise_variance * p.V * slope, noise_variance * p.A1])
+    rounding = 1e-12 * p.A1**2 * (p.prior.second_moment or 1.0)
+    return np.abs(terms.sum(0) - p.tau1 * p.A1**2) / (np.abs(terms).sum(0) + rounding)

@@ -1,0 +1,88 @@
+"""Panels of theory against simulation, each over a strip of their difference."""
+
+from string import ascii_lowercase
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from spectrisk.paper.studies.sweep import Experiment
+from spectrisk.paper.style import PAGE_WIDTH, line, points
+from spectrisk.specs.notation import label, plain
+
+
+class Panel(NamedTuple):
+    experiment: Experiment
+    table: pd.DataFrame
+    curve: pd.DataFrame
+
+
+def draw(panels: list[Panel]) -> Figure:
+    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    rows = -(-len(panels) // columns)
+    width = PAGE_WIDTH if columns > 1 else 0.62 * PAGE_WIDTH
+    figure = Figure(figsize=(width, rows * (2.8 if columns == 3 else 3.6)))
+    grid = figure.add_gridspec(2 * rows, columns, height_ratios=[3, 1] * rows)
+    for index, panel in enumerate(panels):
+        row, column = divmod(index, columns)
+        main = figure.add_subplot(grid[2 * row, column])
+        strip = figure.add_subplot(grid[2 * row + 1, column], sharex=main)
+        _draw_panel(main, strip, panel)
+        letter = f"({ascii_lowercase[index % 26]}) " if len(panels) > 1 else ""
+        main.set_title(letter + panel.experiment.title, parse_math=False)
+    figure.align_ylabels()
+    return figure
+
+
+def _draw_panel(main: Axes, strip: Axes, panel: Panel) -> None:
+    experiment, table, curve = panel
+    handles = []
+    for index, series in enumerate(experiment.series()):
+        theory, rows = curve[curve.series == index], table[table.series == series].sort_values("x")
+        main.plot(theory.x, theory.theory, **line(index))
+        _draw_series(main, strip, rows, points(index) | {"markersize": 1.5 + 36 / (len(rows) + 10)})
+        handles.append(
+            Line2D([], [], label=_name(experiment, series), **points(index) | line(index))
+        )
+    if table.exempt.any():
+        hollow: dict[str, Any] = {
+            "marker": "o",
+            "color": "0.3",
+            "markerfacecolor": "white",
+            "linestyle": "none",
+        }
+        handles.append(Line2D([], [], label="median, 10–90%", **hollow))
+    main.legend(handles=handles, handlelength=1.6, handletextpad=0.4, borderaxespad=0.1)
+    # Exact recovery has no place on a log scale.
+    if 12 * table.theory.min() < table.theory.max() < 1e30 * table.theory.min():
+        main.set_yscale("log")
+    main.set(ylabel=label(experiment.quantity), xscale="log" if experiment.sweep.log else "linear")
+    main.tick_params(labelbottom=False, which="both")
+    strip.axhline(0, color="0.4", linewidth=0.5)
+    strip.set(xlabel=label(experiment.sweep.parameter), ylabel="gap / s.e.")
+
+
+def _draw_series(main: Axes, strip: Axes, rows: pd.DataFrame, style: dict[str, Any]) -> None:
+    """Means with their standard errors, but the spread where the error is heavy-tailed."""
+    stderr = rows.stderr.where(rows.stderr > 1e-3 * rows.allowed)  # or it is all rounding
+    rows = rows.assign(z=(rows["mean"] - rows.theory) / stderr)
+    judged, exempt = rows[~rows.exempt], rows[rows.exempt]
+    hollow: dict[str, Any] = style | {"markerfacecolor": "white"}
+    main.errorbar(judged.x, judged["mean"], judged.stderr, elinewidth=0.7, **style)
+    spread = np.abs(exempt[["q10", "q90"]].to_numpy().T - exempt["median"].to_numpy())
+    main.errorbar(exempt.x, exempt["median"], spread, elinewidth=0.7, **hollow)
+    band = (rows.allowed / stderr).where(~rows.exempt)
+    strip.fill_between(rows.x, -band, band, color=style["color"], alpha=0.12, linewidth=0)
+    strip.plot(judged.x, judged.z, **style)
+    strip.plot(exempt.x, exempt.z, **hollow)
+
+
+def _name(experiment: Experiment, series: str) -> str:
+    if not experiment.compare:
+        return "theory and simulation"
+    if isinstance(experiment.compare.values[0], float):
+        return f"{label(experiment.compare.parameter)} = {series}"
+    return plain(series.replace("gaussian", "Gaussian").replace("dct", "DCT"))

@@ -1,1 +1,0 @@
-"""Numerical differentiation as inverse learning, and the two quantities that it estimates."""

@@ -1,1 +1,0 @@
-"""Both errors against the sample size, beside the theorem's rates."""

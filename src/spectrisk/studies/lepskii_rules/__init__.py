@@ -1,1 +1,0 @@
-"""The rules for choosing λ, side by side against the oracle in both norms."""

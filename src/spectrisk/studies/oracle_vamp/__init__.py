@@ -1,1 +1,0 @@
-"""Figure 2: when Oracle-VAMP converges, and that the formula holds where it does not."""

@@ -1,1 +1,0 @@
-"""ReplicaRegressor on planted signals: its error estimate, its intervals and its choice."""

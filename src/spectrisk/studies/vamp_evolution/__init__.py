@@ -1,1 +1,0 @@
-"""VAMP against its state evolution, iteration by iteration, and the law of its messages."""

@@ -1,0 +1,106 @@
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from spectrisk.paper import committed
+from spectrisk.paper.config import SCALES, load
+from spectrisk.paper.simulation import draw
+from spectrisk.paper.streams import Streams
+
+LEFT = "experiments.figure1_left"
+
+
+def changed(config, path, value):
+    *parents, key = path.split(".")
+    reduce(dict.get, parents, config)[key] = value
+    return config
+
+
+def test_the_committed_figures_have_the_default_settings(raw_config):
+    record = committed.recorded(Path(__file__).parents[2])
+    assert record == load(raw_config).figure_settings()
+
+
+@pytest.mark.parametrize("scale", SCALES)
+def test_figure_1_has_the_papers_size_at_each_scale(raw_config, scale):
+    panels = load(raw_config | {"scale": scale}).sweep_figures()["figure1"].values()
+    solves = sum(experiment.draws * len(experiment.points) for experiment in panels)
+    assert solves == {"smoke": 1520, "default": 50_000, "paper": 210_000}[scale]
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "message"),
+    [
+        ("sead", 1, "sead: unknown key"),
+        ("seed", -1, "seed: Input should be greater than or equal to 0"),
+        ("scale", "huge", "scale: must be one of"),
+        ("solver", "magic", "^solver: Input should be 'cvxpy' or 'native'"),
+        ("only", "figure9", "no figure is named 'figure9'"),
+        (f"{LEFT}.noise_varience", 1, "figure1_left.noise_varience: unknown key"),
+        (f"{LEFT}.noise_variance", -1, "noise_variance: Input should be greater"),
+        (f"{LEFT}.noise_variance", "nan", "noise_variance: Input should be a finite number"),
+        (f"{LEFT}.alpha", None, "alpha is missing"),
+        (f"{LEFT}.alpha", 0.001, "leaves no rows"),
+        (f"{LEFT}.prior.rho", 1.5, "prior: rho must be at least 0 and at most 1"),
+        (f"{LEFT}.prior.roh", 0.5, "prior: unknown parameter 'roh'"),
+        (f"{LEFT}.penalty", "laso", "unknown kind 'laso'; choose from .*lasso"),
+        (f"{LEFT}.penalty", "os.PathLike", "not a subclass of Penalty"),
+        (f"{LEFT}.sweep.parameter", "l1", "unknown parameter 'l1'"),
+        (f"{LEFT}.sweep.parameter", "alpha.x", "unknown parameter 'alpha.x'"),
+        (f"{LEFT}.sweep.values", [0.1, -1], "l1 must be at least 0, got -1"),
+        (f"{LEFT}.sweep.values", [0.1, "1e-1"], "values repeat"),
+        (f"{LEFT}.sweep.values.count", 10**9, "count: Input should be less than or equal to 1000"),
+        (f"{LEFT}.draws.smok", 3, "draws: unknown scale 'smok'"),
+        (f"{LEFT}.draws", 10**9, "figure1_left: .* batches"),
+        (f"{LEFT}.n_features", 10**6, r"figure1_left: one job would need [\d,.]+ GB of memory"),
+        (f"{LEFT}.prior.rho", [0.1, 0.2], "rho must be one number"),
+        (f"{LEFT}.compare", None, "control: must differ"),
+        (f"{LEFT}.exempt", {"penalty.l11": [0, 1]}, "exempt: penalty.l11"),
+        (f"{LEFT}.penalty", {"kind": "lasso", "file": "x.csv"}, "penalty: takes no file"),
+        (f"{LEFT}.compare.values", [{"kind": "gaussian_product", "inner": 1e6}], "GB of memory"),
+        ("experiments.figure1_right.peak.between", [5, 6], "peak: no swept value"),
+        (f"{LEFT}.figure", "../outside", "must be a letter and up to"),
+        (f"{LEFT}.figure", "Figure2", "'figure2' is used twice"),
+        (f"{LEFT}.prior", {"kind": "empirical", "file": "absent.csv"}, "cannot read absent.csv"),
+        ("studies.oracle", {}, "unknown study 'oracle'"),
+        ("studies.oracle_vamp.l1", 0, "studies.oracle_vamp.l1: Input should be greater than 0"),
+    ],
+)
+def test_a_fault_gets_one_line_that_names_it(raw_config, path, value, message):
+    with pytest.raises((ValueError, OSError), match=message) as fault:
+        load(changed(raw_config, path, value))
+    assert "\n" not in str(fault.value)
+
+
+@pytest.mark.parametrize("name", ["../up", "a b", "a;touch x", "$(id)", "{x}", "-rf", "a\n"])
+def test_a_name_cannot_leave_its_folder_or_reach_a_shell(raw_config, name):
+    raw_config["experiments"][name] = raw_config["experiments"]["figure1_left"]
+    with pytest.raises(ValueError, match="must be a letter"):
+        load(raw_config)
+
+
+def test_numbers_in_any_spelling_are_the_same_settings(raw_config):
+    def settings(number):
+        for path in ("noise_variance", "prior.rho", "sweep.values.start"):
+            changed(raw_config, f"{LEFT}.{path}", number)
+        return load(raw_config).figure_settings()
+
+    assert settings("1e-4") == settings(1.0e-4) != settings(2e-4)
+
+
+def test_null_removes_an_entry(raw_config):
+    assert "figure1_left" not in load(changed(raw_config, LEFT, None)).experiments
+
+
+def test_a_draw_depends_on_its_own_coordinates_alone(raw_config):
+    def matrices(alphas, experiment="a", draws=(0, 1)):
+        config = load(changed(raw_config, "experiments.figure1_right.sweep.values", alphas))
+        problem = config.experiments["figure1_right"].groups[alphas.index(0.5)].problem
+        return draw(problem, [Streams(1, experiment, index) for index in draws]).F
+
+    first, second = matrices([0.5, 1])
+    np.testing.assert_array_equal(matrices([3, 0.5, 1], draws=[1])[0], second)
+    assert not np.allclose(first, second)
+    assert not np.allclose(matrices([0.5, 1], experiment="b")[0], first)

@@ -1,0 +1,136 @@
+"""The pipeline's pieces, without Snakemake."""
+
+import shutil
+import subprocess
+import tempfile
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from docutils.core import publish_parts
+from hypothesis import given
+from hypothesis import strategies as st
+from jinja2 import Template
+
+import spectrisk as sr
+from spectrisk.paper import batches, report, simulation
+from spectrisk.paper.batches import Cost
+from spectrisk.paper.claims import Agreement, Claim
+from spectrisk.paper.simulation import draw
+from spectrisk.paper.sources import PACKAGE, sources
+from spectrisk.paper.streams import Streams
+from spectrisk.paper.studies.sweep import Experiment, formula, summary
+from spectrisk.paper.verify import moved_numbers
+from spectrisk.specs.model import Model, grouped
+
+SCRIPTS = Path(__file__).parents[2] / "scripts"
+
+
+@given(st.integers(1, 200), st.integers(1, 200), st.floats(0.5, 40))
+def test_more_draws_keep_the_batches_and_cover_each_draw_once(draws, more, seconds):
+    with tempfile.TemporaryDirectory() as name:
+        folder, cost = Path(name), Cost(seconds, 0, 0)
+        kept = batches.plan(folder, draws, cost)[::2]  # as a killed run might leave them
+        for batch in kept:
+            (folder / f"{batch}.csv").touch()
+        plan = batches.plan(folder, draws + more, cost)
+    spans = [tuple(map(int, batch.split("-"))) for batch in plan]
+    assert set(kept) <= set(plan)
+    assert (spans[0][0], spans[-1][1]) == (0, draws + more)
+    assert all(first[1] == second[0] for first, second in pairwise(spans))
+
+
+def test_a_job_depends_on_the_code_that_it_imports():
+    def parts(script, **options):
+        return {Path(f).relative_to(PACKAGE).parts for f in sources(SCRIPTS / script, **options)}
+
+    solving = parts("solve.py", skip=("spectrisk.solvers.native",))
+    assert {("penalties.py",), ("ensembles.py",), ("solvers", "certificates.py")} <= solving
+    assert not any("theory" in path or "native" in path or "plot.py" in path for path in solving)
+    assert ("theory", "root.py") in parts("formula.py")
+    assert not any("solvers" in path for path in parts("formula.py"))
+
+
+@pytest.mark.parametrize("ensemble", ["gaussian", "uniform"])
+def test_reduced_draws_measure_what_the_theory_predicts(ensemble):
+    model = Model(
+        ensemble=ensemble,
+        alpha=2,
+        n_features=60,
+        prior={"kind": "gauss_bernoulli", "rho": 0.3},
+        noise_variance=0.1,
+        penalty={"kind": "lasso", "l1": 0.3},
+    )
+    (group,) = grouped([model])
+    draws = draw(group.problem, [Streams(0, "test", index) for index in range(200)])
+    table = pd.DataFrame(simulation.measure(group, draws, "native", 0))
+    p = sr.predict(model.design(), sr.priors.GaussBernoulli(0.3), sr.penalties.Lasso(0.3), 0.1)
+    for name in table.columns.drop(["draw", "point", "gap"]):
+        assert (
+            abs(table[name].mean() - getattr(p, name))
+            < 4 * table[name].sem() + getattr(p, name) / 20
+        )
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"quantity": "active_fraction", "sweep": {"parameter": "penalty.l1", "values": [5]}},
+        {"noise_variance": 0, "sweep": {"parameter": "penalty.l2", "values": [0, 1e-3]}},
+    ],
+    ids=["nothing active", "exact recovery"],
+)
+def test_a_right_theory_passes_where_every_draw_gives_zero(changes):
+    model = {"ensemble": "gaussian", "alpha": 2, "n_features": 60, "penalty": "elastic_net"}
+    model |= {"prior": {"kind": "gauss_bernoulli", "rho": 0.2}, "noise_variance": 0.01}
+    experiment = Experiment(**model | changes, draws=30, solver="native", figure="f", panel="p")
+    (group,), rule = experiment.groups, Agreement(standard_errors=4, finite_size=3)
+    draws = draw(group.problem, [Streams(0, "test", index) for index in range(30)])
+    solved = pd.DataFrame(simulation.measure(group, draws, "native", 0))
+    table = summary.summarize(experiment, solved, formula.evaluate(experiment), rule)
+    assert all(claim.passed for claim in summary.claims(experiment, table, rule))
+    assert not summary.claims(experiment, table.assign(theory=0.02), rule)[0].passed
+
+
+def test_a_claim_without_a_measurement_fails():
+    assert not Claim.at_most("x", np.nan, 1).passed and not Claim.at_least("x", np.nan, 1).passed
+
+
+@pytest.fixture
+def tables(tmp_path):
+    (tmp_path / "figures").mkdir()
+    table = pd.DataFrame({"panel": ["a", "b"], "mean": [1.0, 2.0], "check_gap": [1e-3, 1e-3]})
+
+    def write(name, **changes):
+        table.assign(**changes).to_csv(tmp_path / name, index=False)
+        return tmp_path / name
+
+    return write
+
+
+def test_verification_names_what_moved_and_nothing_else(tables):
+    old = tables("figures/f.csv")
+    assert moved_numbers(tables("new.csv", mean=[1.00001, 2.0], check_gap=0.0), old) == []
+    (line,) = moved_numbers(tables("new.csv", mean=[1.0, 2.001]), old)
+    assert line.startswith("f: line 3 (panel=b") and line.endswith("mean moved from 2.0 to 2.001")
+    assert moved_numbers(tables("new.csv", mean=[1.0, np.nan]), old)
+    assert moved_numbers(tables("new.csv", extra=1), old)
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_verification_is_not_fooled_by_an_overwritten_table(tables, tmp_path):
+    tables("figures/f.csv")
+    git = ["git", "-C", tmp_path, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Add"]):
+        subprocess.run(git + arguments, check=True, capture_output=True)
+    assert moved_numbers(tables("new.csv", mean=5.0), tables("figures/f.csv", mean=5.0))
+
+
+def test_text_in_the_report_stays_text():
+    words = "<b>{{ 6 * 7 }}</b> *x* |y| link_"
+    claim = Claim.at_most(words, 2, 1)._asdict() | {"figure": "f", "run": "custom"}
+    page = Template(report.summary([claim], {"seed": 1}) + "\n.. _Figures: #\n").render()
+    html = publish_parts(page, writer="html")["body"]
+    assert "&lt;b&gt;{{ 6 * 7 }}&lt;/b&gt; *x* |y| link_" in html and "FAILED" in html
