@@ -1,13 +1,11 @@
 """Array types and the checks that numerical input must pass."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.float64]
 # A number, or an array of them that broadcasts: one entry for each point of a curve.
-Values = Any
+Values = float | Array
 EPS = float(np.finfo(float).eps)
 
 
@@ -55,7 +53,7 @@ def number(
     """As `bounded`, for a parameter that cannot be an array."""
     if np.ndim(value):
         raise ValueError(f"{name} must be one number, got {value!r:.60}")
-    return bounded(name, value, low, high, strict=strict)
+    return float(bounded(name, value, low, high, strict=strict))
 
 
 def regression_data(F: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:

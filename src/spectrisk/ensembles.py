@@ -14,9 +14,9 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dorgqr
 
-from spectrisk import spectrum as rules
+from spectrisk import eigenvalues as rules
 from spectrisk.arrays import EPS, Array, Values, bounded, finite, number
-from spectrisk.spectrum import Spectrum
+from spectrisk.eigenvalues import Spectrum
 
 
 def haar(rows: int, columns: int, rng: Generator) -> Array:

@@ -47,7 +47,7 @@ def test_a_job_depends_on_the_code_that_it_imports():
         return {Path(f).relative_to(PACKAGE).parts for f in sources(SCRIPTS / script, **options)}
 
     solving = parts("solve.py", skip=("spectrisk.solvers.native",))
-    assert {("penalties.py",), ("ensembles.py",), ("solvers", "certificates.py")} <= solving
+    assert {("penalties", "base.py"), ("ensembles.py",), ("solvers", "certificates.py")} <= solving
     assert not any("theory" in path or "native" in path or "plot.py" in path for path in solving)
     assert ("theory", "root.py") in parts("formula.py")
     assert not any("solvers" in path for path in parts("formula.py"))

@@ -149,6 +149,7 @@ def _describe(best: Optimum) -> str:
     values = (
         f"{name} -> {best.limits[name]}" if name in best.limits else f"{name} = {value:.4g}"
         for name, value in vars(best.penalty).items()
+        if name in best.penalty.path_parameters
     )
     return f"optimum: mse = {best.prediction.mse:.5g} at {', '.join(values)}"
 

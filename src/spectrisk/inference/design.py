@@ -8,8 +8,8 @@ from scipy.linalg import eigh
 from scipy.optimize import brentq
 
 from spectrisk.arrays import Array, Values
+from spectrisk.eigenvalues import Spectrum
 from spectrisk.ensembles import Empirical
-from spectrisk.spectrum import Spectrum
 from spectrisk.theory.linear import LinearStep
 
 # Below this share of the largest eigenvalue, a Gram matrix holds only rounding.

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from spectrisk.arrays import Array, Values
+from spectrisk.eigenvalues import Spectrum
 from spectrisk.penalties import Penalty
 from spectrisk.priors import GaussianMixture
-from spectrisk.spectrum import Spectrum
 from spectrisk.theory.linear import LinearStep
 from spectrisk.theory.scalar import ScalarStep, has_closed_form, scalar_step
 
@@ -78,5 +78,5 @@ class Equations:
         point = self[index]
         return (
             f"alpha = {point.spectrum.alpha:g}, noise_variance = {point.noise_variance:g}, "
-            + ", ".join(f"{name} = {value}" for name, value in vars(point.penalty).items())
+            + ", ".join(f"{n} = {getattr(point.penalty, n)}" for n in point.penalty.path_parameters)
         )

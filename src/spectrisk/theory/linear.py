@@ -3,7 +3,7 @@
 import numpy as np
 
 from spectrisk.arrays import Values
-from spectrisk.spectrum import Spectrum
+from spectrisk.eigenvalues import Spectrum
 
 
 class LinearStep:

@@ -8,10 +8,10 @@ from numpy.random import Generator
 from scipy.special import ndtr
 
 from spectrisk.arrays import Array, Values, bounded, number, real
+from spectrisk.eigenvalues import Spectrum
 from spectrisk.ensembles import Ensemble
-from spectrisk.penalties import Penalty
+from spectrisk.penalties import Penalty, require_convex
 from spectrisk.priors import GaussianMixture
-from spectrisk.spectrum import Spectrum
 from spectrisk.theory.equations import Equations
 from spectrisk.theory.root import solve_equations
 
@@ -104,10 +104,15 @@ def predict(
 
 
 def require_model(design: Ensemble, prior: GaussianMixture, penalty: Penalty) -> None:
-    wanted = {"design": Ensemble, "prior": GaussianMixture, "penalty": Penalty}
-    for (name, base), given in zip(wanted.items(), (design, prior, penalty), strict=True):
+    for name, given, base, home in [
+        ("design", design, Ensemble, "ensembles"),
+        ("prior", prior, GaussianMixture, "priors"),
+        ("penalty", penalty, Penalty, "penalties"),
+    ]:
         if not isinstance(given, base):
-            raise TypeError(f"{name} must be an object from {base.__module__}, got {given!r:.60}")
+            raise TypeError(f"{name} must be an object from spectrisk.{home}, got {given!r:.60}")
+    if penalty.n_coefficients:
+        raise ValueError("the theory needs one penalty for all coefficients: drop the weights")
 
 
 def require_single(
@@ -125,6 +130,8 @@ def predict_on(
 ) -> Prediction:
     """`predict` for a spectrum at hand."""
     noise_variance = bounded("noise_variance", noise_variance)
+    step = 1 / float(np.mean(spectrum.mean))
+    require_convex(penalty, np.sqrt(prior.second_moment + np.mean(noise_variance) * step), step)
     equations, shape = Equations.flattened(spectrum, prior, penalty, noise_variance)
     size = max(1, _CHUNK // len(prior.weights))
     chunks = [_solve(equations[start : start + size]) for start in range(0, len(equations), size)]

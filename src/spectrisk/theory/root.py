@@ -4,8 +4,8 @@ import numpy as np
 from scipy.optimize.elementwise import find_root
 
 from spectrisk.arrays import Array, Values
+from spectrisk.eigenvalues import RESOLUTION
 from spectrisk.errors import ConvergenceError, IllPosedError
-from spectrisk.spectrum import RESOLUTION
 from spectrisk.theory.equations import TINY, Equations
 from spectrisk.theory.scalar import has_closed_form
 

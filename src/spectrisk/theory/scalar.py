@@ -30,7 +30,7 @@ class ScalarStep(NamedTuple):
 
 
 def has_closed_form(penalty: Penalty) -> bool:
-    return isinstance(penalty, PiecewiseQuadratic)
+    return penalty.has_closed_form
 
 
 def scalar_step(prior: GaussianMixture, penalty: Penalty, A1: Array, tau: Array) -> ScalarStep:

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectrisk.arrays import Array, Values, finite, number, regression_data
+from spectrisk.eigenvalues import Spectrum
 from spectrisk.errors import ConvergenceError
-from spectrisk.penalties import Penalty
-from spectrisk.spectrum import Spectrum
+from spectrisk.penalties import Penalty, require_convex
 from spectrisk.theory.linear import LinearStep
 
 # With nothing or everything active, A₂ would be infinite or zero. A fixed point is the minimizer
@@ -103,6 +103,8 @@ def _iterate(
     U, singular, Vt = np.linalg.svd(F, full_matrices=False)
     eigenvalues, target, n = singular**2, singular * (y @ U), F.shape[1]
     spectrum = Spectrum.of(eigenvalues, np.ones(len(Vt)), len(Vt) / n, len(F) / n, eigenvalues[-1])
+    step = 1 / float(spectrum.mean)
+    require_convex(penalty, np.sqrt(y @ y * step / n), step, n)
     rounding = 1e-13 * np.linalg.norm(target)
 
     def correction(r2: Array, A2: float) -> Array:

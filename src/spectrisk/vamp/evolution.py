@@ -7,7 +7,7 @@ import numpy as np
 from spectrisk.arrays import Array, number
 from spectrisk.ensembles import Ensemble
 from spectrisk.errors import ConvergenceError
-from spectrisk.penalties import Penalty
+from spectrisk.penalties import Penalty, require_convex
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory.linear import LinearStep
 from spectrisk.theory.prediction import require_single
@@ -35,6 +35,8 @@ def state_evolution(
     """The first iterations of `run`. They may cycle; the fixed point is `predict`'s to find."""
     require_single(design, prior, penalty, noise_variance)
     spectrum, rows = design.spectrum(), []
+    step = 1 / float(spectrum.mean)
+    require_convex(penalty, np.sqrt(prior.second_moment + noise_variance * step), step)
     A2, tau2 = np.array([spectrum.mean]), np.array([prior.second_moment])
     for iteration in range(int(number("iterations", iterations, 1))):
         with np.errstate(all="ignore"):

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from spectrisk.arrays import Values
+from spectrisk.eigenvalues import Spectrum
 from spectrisk.specs.model import grouped
 from spectrisk.specs.parts import make_penalty, make_prior
 from spectrisk.specs.plan import Plan, Point
-from spectrisk.spectrum import Spectrum
 from spectrisk.theory.prediction import Prediction, predict_on
 
 CURVE_POINTS = 250
