@@ -83,6 +83,13 @@ class Dataset:
         part.scale = self.scale
         return part
 
+    def with_target(self, column: int) -> Self:
+        """The same data, with just one of several targets."""
+        other = copy(self)
+        other.target, other.y = self.target[:, column], self.y[:, column]
+        other.target_mean = self.target_mean[column]
+        return other
+
     def in_original_units(self, x: Array) -> tuple[Array, Array]:
         """The coefficients of X's columns and the intercept, for x or for each of its rows."""
         coefficients = x / self.scale

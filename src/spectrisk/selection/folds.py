@@ -1,11 +1,15 @@
 """Folds that depend on what the rows hold, and not on their order."""
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.typing import NDArray
 
 from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Dataset, Indices
 
 Folds = list[tuple[Indices, Indices]]  # the rows to train on, and the rows to test on
+Nearness = Callable[[Indices, Indices], NDArray[np.bool_]]
 
 # More equal rows than this are a level of a noiseless table, and not copies of one sample.
 _MOST_COPIES = 10
@@ -17,9 +21,8 @@ def independent_units(data: Dataset, groups: Indices | None = None) -> Indices:
 
     Units are numbered in the order of their mean target, and ties go by the rows' features.
     """
-    target = data.target.reshape(data.shape[0], -1).sum(axis=1)
-    fingerprints = _fingerprints(data)
-    labels = _copies(fingerprints, target) if groups is None else groups
+    target, fingerprints = _target(data), _fingerprints(data)
+    labels = copies(data) if groups is None else groups
     sizes = np.bincount(labels)
     order = np.lexsort([np.bincount(labels, key) / sizes for key in (fingerprints, target)])
     return np.argsort(order)[labels]
@@ -48,14 +51,38 @@ def _fingerprints(data: Dataset) -> Array:
     return data.X @ probe
 
 
-def _copies(fingerprints: Array, target: Array) -> Indices:
-    """Labels from 0 that only copies share. Equal features with unequal targets are no copies."""
+def copies(data: Dataset, are_near: Nearness | None = None) -> Indices:
+    """Labels from 0 that only copies share: rows with equal targets and equal features.
+
+    `are_near(rows, others)` replaces the test for equal features. Where equal features come with
+    unequal targets, as in a discrete table, a tie is a coincidence and makes no copy.
+    """
+    rows, target = data.shape[0], _target(data)
+    if np.diff(np.sort(target)).all():
+        return np.arange(rows)
+    fingerprints = _fingerprints(data)
     order = np.argsort(fingerprints)
-    is_first = np.append(True, np.diff(fingerprints[order]) > _EQUAL * np.ptp(fingerprints))
-    starts = np.flatnonzero(is_first)
-    sizes = np.diff(starts, append=len(order))
-    low, high = (extreme.reduceat(target[order], starts) for extreme in (np.minimum, np.maximum))
-    is_first |= np.repeat((low < high) | (sizes > _MOST_COPIES), sizes)
+    cells = _runs(order, np.diff(fingerprints[order]) <= _EQUAL * np.ptp(fingerprints))
+    order = np.lexsort((fingerprints, target))
+    some_target = np.empty(rows)
+    some_target[cells] = target
+    is_pure = np.bincount(cells, target != some_target[cells])[cells] == 0
+
+    first, second = order[:-1], order[1:]
+    linked = (target[first] == target[second]) & is_pure[first] & is_pure[second]
+    first, second = first[linked], second[linked]
+    linked[linked] = are_near(first, second) if are_near else cells[first] == cells[second]
+    labels = _runs(order, linked)
+    labels = _runs(order, linked & (np.bincount(labels)[labels[order[1:]]] <= _MOST_COPIES))
+    return labels if labels.max() < rows - 1 else np.arange(rows)
+
+
+def _runs(order: Indices, linked: NDArray[np.bool_]) -> Indices:
+    """Labels from 0, where `linked` says which rows of `order` share theirs with the next."""
     labels = np.empty_like(order)
-    labels[order] = np.cumsum(is_first) - 1
+    labels[order] = np.append(0, np.cumsum(~linked))
     return labels
+
+
+def _target(data: Dataset) -> Array:
+    return data.target.sum(axis=1) if data.target.ndim > 1 else data.target

@@ -1,103 +1,150 @@
 """The one decomposition from which every filter's whole path follows."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.linalg import LinAlgWarning
+from scipy import sparse
 
 from spectrisk.arrays import EPS, Array, finite, real
-from spectrisk.spectral import linear
-from spectrisk.spectral.eigen import Eigensystem, numerical_rank
+from spectrisk.linalg import decomposition as linalg
+from spectrisk.linalg.dataset import Dataset, Indices, Matrix
+from spectrisk.selection.folds import copies, independent_units
 from spectrisk.spectral.projection import Projection
-from spectrisk.spectral.repeats import count_repeats, probe, tied_pairs
 
-_SINGLE_PRECISION = 1e-5  # a kernel matrix's relative faults up to this size count as rounding
+# Two rows at distance d give FFᵀ an eigenvalue of at most d²/2. They are near copies if that is
+# under this share of the eigenvalue a fifth of the way down the spectrum.
+_NEAR = 0.25
+_CROWDED = 3  # with more rows than this for each dimension, near rows are no more than neighbours
 
 
 @dataclass(frozen=True)
 class Decomposition:
-    """A projection, and the way back from it to coefficients and to single samples."""
+    """A data set's decomposition, and which of its rows copy each other."""
 
-    projection: Projection
-    expand: linear.Expansion
-    design: Callable[[], Array]  # the (centred) samples in the eigenbasis of Σ̂, one in each row
-    y: Array  # centred, if there is an intercept
-    y_mean: float
-    column_means: Array  # of X or of K; zeros without an intercept
+    basis: linalg.Decomposition
+    copies: Indices  # labels from 0 that only copies share: y exactly, and x at least nearly
+    marks: Dataset  # features that tell the rows apart, whatever their order
+
+    @classmethod
+    def of(cls, data: Dataset) -> Self:
+        basis = linalg.decompose(data)
+
+        def distances(rows: Indices, others: Indices) -> Array:
+            batches = np.array_split(np.c_[rows, others], len(rows) // 64 + 1)
+            gaps = (data.X[pairs[:, 0]] * 1.0 - data.X[pairs[:, 1]] for pairs in batches)
+            return np.concatenate([(gap * gap) @ data.scale**-2.0 for gap in gaps])
+
+        return cls(basis, _copies(basis, data, data.shape[1], distances), data)
+
+    @classmethod
+    def of_kernel(cls, data: Dataset) -> Self:
+        basis, K = linalg.decompose_kernel(data), data.X
+        y = data.target.reshape(len(K), -1).sum(axis=1)
+        sums = K @ (data.weights * np.array([np.ones(len(y)), y / (np.abs(y).max() or 1)])).T
+        marks = Dataset(np.c_[sums, K.diagonal()] / (np.abs(sums).max() or 1), y, centred=True)
+
+        def distances(i: Indices, j: Indices) -> Array:
+            return K[i, i] + K[j, j] - 2 * K[i, j]
+
+        return cls(basis, _copies(basis, marks, len(basis.eigenvalues), distances), marks)
+
+    @property
+    def projection(self) -> Projection:
+        """What the rules need of the data, for one target."""
+        basis, data = self.basis, self.basis.data
+        rows, weight = data.shape[0], float(data.weights.sum())
+        repeats = min(rows - 1 - int(self.copies.max()), max(rows - data.centred - 1, 0))
+        t = basis.eigenvalues / weight
+        return Projection(
+            t, basis.scores, float(basis.residual), rows, weight, data.centred, repeats
+        )
+
+    def by_target(self) -> list[Self]:
+        return [type(self)(basis, self.copies, self.marks) for basis in self.basis.by_target()]
+
+    def units(self, groups: Indices | None = None) -> Indices:
+        """The groups, or else the rows with their copies, in an order that is not the rows'."""
+        return independent_units(self.marks, self.copies if groups is None else groups)
 
 
-def decompose(X: ArrayLike, y: ArrayLike, fit_intercept: bool = False) -> Decomposition:
-    """Decompose a linear model through XᵀX or XXᵀ, whichever is smaller."""
-    X = np.asarray(X)
+def decompose(X: Matrix, y: ArrayLike, fit_intercept: bool = False) -> Decomposition:
+    """Decompose a linear model through XᵀX or XXᵀ, whichever is smaller.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n, p)
+    y : array of shape (n,)
+    fit_intercept : bool
+        Whether the model has an unpenalized constant.
+
+    Returns
+    -------
+    Decomposition
+        For `Path` and the rules. Its `projection` has the `eigenvalues` of XᵀX/n.
+
+    Examples
+    --------
+    >>> sr.spectral.decompose([[2, 0], [0, 1]], [1, 1]).projection.eigenvalues
+    array([2. , 0.5])
+    """
+    X = sparse.csr_array(X, dtype=float) if sparse.issparse(X) else np.asarray(X)
     X = X if X.dtype.kind in "biuf" else real("X", X)
-    y, y_mean = _response("X", X, y, fit_intercept)
-    with np.errstate(over="ignore", invalid="ignore"):  # the routes raise, and name the cause
-        route = linear.primal if len(X) > X.shape[1] else linear.dual
-        projection, expand, means = route(X, y, fit_intercept)
-
-    def distances() -> Array:
-        pairs = zip(*tied_pairs(y, lambda: X @ probe(X)), strict=True)
-        differences = (np.subtract(X[i], X[j], dtype=float) for i, j in pairs)
-        return np.array([difference @ difference for difference in differences])
-
-    projection = count_repeats(projection, X.shape[1], distances)
-
-    def design() -> Array:
-        return (X - means) @ expand(np.eye(len(projection.eigenvalues)))
-
-    return Decomposition(projection, expand, design, y, y_mean, means)
+    return Decomposition.of(_dataset("X", X, y, fit_intercept))
 
 
-def decompose_kernel(
-    K: ArrayLike, y: ArrayLike, fit_intercept: bool = False, *, overwrite: bool = False
-) -> Decomposition:
-    """Decompose a kernel matrix. The coefficients a then stand for f = Σ aᵢ k(xᵢ, ·)."""
-    K = finite("the kernel matrix", K, ndim=2)
-    y, y_mean = _response("the kernel matrix", K, y, fit_intercept)
-    n, size = len(y), max(K.max(), -K.min())
-    fingerprints = K @ probe(K)
-    if (
-        K.shape != (n, n)
-        or np.abs(fingerprints - probe(K) @ K).max() > _SINGLE_PRECISION * size * n**0.5
-    ):
-        raise ValueError(f"the kernel matrix, of shape {K.shape}, must be square and symmetric")
-    first, second = tied_pairs(y, lambda: fingerprints)
-    distances = K[first, first] + K[second, second] - 2 * K[first, second]
-    K = K if overwrite else K.copy()
-    means = K.mean(axis=0) if fit_intercept else np.zeros(n)
-    if fit_intercept:
-        K -= means
-        K -= (means - means.mean())[:, None]
-    system = Eigensystem(K)
-    negative, rounding = -system.values[-1], _SINGLE_PRECISION * n * size
-    if negative > rounding:
-        message = "the kernel matrix is not positive semi-definite; only its positive part is used"
-        warnings.warn(message, LinAlgWarning, stacklevel=2)
-    # Rounding moves eigenvalues both ways, so a negative one shows how large it is.
-    floor = max(4 * EPS * n * size, 2 * negative if negative <= rounding else 0)
-    rank = numerical_rank(system.values, n - fit_intercept, floor)
-    projection = Projection.truncate(system.values, system.project(y), rank, fit_intercept)
-    projection = count_repeats(projection, rank, lambda: distances)
-    roots = np.sqrt(n * projection.eigenvalues)
+def decompose_kernel(K: ArrayLike, y: ArrayLike, fit_intercept: bool = False) -> Decomposition:
+    """Decompose a kernel matrix. The coefficients a then stand for f = Σ aᵢ k(xᵢ, ·).
 
-    def expand(coordinates: Array) -> Array:
-        dual = system.combine(coordinates / roots[:, None])
-        return dual - dual.mean(axis=0) if fit_intercept else dual
+    Parameters
+    ----------
+    K : array of shape (n, n)
+        Symmetric. Of an indefinite one only the positive part is used, with a warning.
+    y : array of shape (n,)
+    fit_intercept : bool
+        Whether the model has an unpenalized constant.
 
-    return Decomposition(
-        projection, expand, lambda: system.combine(np.diag(roots)), y, y_mean, means
-    )
+    Returns
+    -------
+    Decomposition
+        For `Path` and the rules. Its `projection` has the `eigenvalues` of K/n.
+
+    Examples
+    --------
+    >>> sr.spectral.decompose_kernel([[4, 0], [0, 1]], [1, 1]).projection.eigenvalues
+    array([2. , 0.5])
+    """
+    name = "the kernel matrix"
+    return Decomposition.of_kernel(_dataset(name, finite(name, K, ndim=2), y, fit_intercept))
 
 
-def _response(name: str, data: NDArray, y: ArrayLike, centre: bool) -> tuple[Array, float]:
+def _dataset(name: str, X: Matrix, y: ArrayLike, centred: bool) -> Dataset:
     y = finite("y", y, ndim=1)
-    if data.ndim != 2 or len(data) != len(y) or not data.size:
-        raise ValueError(f"{name} must be a matrix of {len(y)} rows, like y, got {data.shape}")
-    mean = float(y[0] + (y - y[0]).mean()) if centre else 0.0  # exact for a constant y
-    y = y - mean
-    if not 1e-120 < (np.abs(y).max() or 1) < 1e120:
-        raise ValueError("y is too large or too small to be squared: change its units")
-    return y, mean
+    if X.ndim != 2 or X.shape[0] != len(y) or not X.shape[1]:
+        raise ValueError(f"{name} must be a matrix of {len(y)} rows, like y, got {X.shape}")
+    return Dataset(X, y, centred=centred)
+
+
+def _copies(
+    basis: linalg.Decomposition,
+    marks: Dataset,
+    dimensions: int,
+    squared_distances: Callable[[Indices, Indices], Array],
+) -> Indices:
+    """Copied rows, whose agreement in y would pass for an absence of noise."""
+    values, data = basis.eigenvalues, basis.data
+    rows = data.shape[0]
+
+    def are_near(first: Indices, second: Indices) -> NDArray[np.bool_]:
+        limit = _NEAR * values[min(rows // 5, len(values) - 1)] / data.weights.mean()
+        if rows - data.centred > _CROWDED * dimensions:
+            limit = min(
+                limit, 64 * EPS * values.sum() / data.weights.sum()
+            )  # equal but for rounding
+        return squared_distances(first, second) <= 2 * limit
+
+    # Where every row adds a dimension of some size, no two are near.
+    is_spread = len(values) == rows - data.centred > 0 and values[-1] > _NEAR * values[rows // 5]
+    return np.arange(rows) if is_spread or not len(values) else copies(marks, are_near)

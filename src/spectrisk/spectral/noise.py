@@ -3,10 +3,12 @@
 import numpy as np
 
 from spectrisk.errors import IllPosedError
-from spectrisk.spectral.decomposition import Decomposition, decompose
+from spectrisk.linalg.decomposition import decompose
+from spectrisk.spectral.decomposition import Decomposition
 from spectrisk.spectral.filters import Tikhonov
 from spectrisk.spectral.path import default_grid
 from spectrisk.spectral.projection import Projection, effective_dimension
+from spectrisk.spectral.validation import equal_shares, shuffled
 
 _DECAYS = np.array([1, 1.5, 2, 3])[:, None, None]  # 2r + 1, for smoothness r from 0 to 1
 _CROSSINGS = np.linspace(0, 1, 50)[:, None]  # positions of λ between its two logarithmic ends
@@ -51,12 +53,16 @@ def split_noise(decomposition: Decomposition, rng: np.random.Generator) -> float
         raise IllPosedError("the split estimate needs four samples and a design that varies")
     grid = default_grid(projection, ridge)
     lam = grid[effective_dimension(t, grid) <= n / 4][-1]
-    design, fits, variance = decomposition.design(), [], 0.0
-    for rows in np.array_split(rng.permutation(n), 2):
-        half = decompose(design[rows], decomposition.y[rows], projection.centred)
-        own = half.projection.eigenvalues
-        response = half.expand(np.diag(ridge(own, lam) * np.sqrt(own / len(rows))))
-        fits.append(response @ half.projection.scores)
+    features, fits, variance = decomposition.basis.features(), [], 0.0
+    # Distances are measured along the whole sample's eigenvectors.
+    is_rotated = features is not decomposition.basis.data
+    axes = np.eye(len(t)) if is_rotated else decomposition.basis.right_vectors()
+    for _, rows in equal_shares(shuffled(decomposition.copies, rng), 2):
+        half = decompose(features.subset(rows))
+        weight = half.data.weights.sum()
+        own = half.eigenvalues / weight
+        response = axes.T @ half.expand(np.diag(ridge(own, lam) * np.sqrt(own / weight)))
+        fits.append(response @ half.scores)
         variance += (t + lam) @ np.square(response).sum(axis=1)
     if variance == 0:
         raise IllPosedError("the design is constant within each half of the split")

@@ -4,11 +4,12 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
-from spectrisk.arrays import Array, Values, bounded
+from spectrisk.arrays import Array, Values, bounded, finite, real
+from spectrisk.linalg.dataset import Matrix
 from spectrisk.spectral.decomposition import Decomposition
 from spectrisk.spectral.filters import Filter, as_filter
-from spectrisk.spectral.linear import DualExpansion
 from spectrisk.spectral.projection import Projection, effective_dimension
 
 GRID_RATIO = 1.5
@@ -50,12 +51,12 @@ class Path:
             self.lambdas = np.unique(bounded("lambdas", lambdas, strict=True))[::-1]
         t = projection.eigenvalues
         self.gains = self.filter.gain(t, self.lambdas[:, None], projection.t_max)
-        self._y_mean, self._column_means = decomposition.y_mean, decomposition.column_means
-        expand, self._rows = decomposition.expand, None
-        if isinstance(expand, DualExpansion) and len(expand.rows) <= _ROWS_PER_LAMBDA * len(self):
-            # Expanding every λ would take as long as the decomposition. Uncentred rows may be X.
-            self._rows = expand.rows if projection.centred else expand.rows.copy()
-            expand = expand.weights
+        basis, data = decomposition.basis, decomposition.basis.data
+        self._y_mean, self._centre, self._scale = data.target_mean, data.centre, data.scale
+        expand, self._rows = basis.expand, None
+        if basis.row_weights and not data.is_sparse and len(data.y) <= _ROWS_PER_LAMBDA * len(self):
+            # Expanding every λ would take as long as the decomposition.
+            expand, self._rows = basis.row_weights, data.F.copy() if data.F is data.X else data.F
         self._weights = expand((self.gains * projection.least_squares).T).T
 
     def __len__(self) -> int:
@@ -64,7 +65,8 @@ class Path:
     def estimate(self, index: int | slice) -> tuple[Array, Values]:
         """`coefs[index]` and `intercepts[index]`, without computing the others."""
         coefs = self._weights[index] if self._rows is None else self._weights[index] @ self._rows
-        return coefs, self._y_mean - coefs @ self._column_means
+        coefs = coefs / self._scale
+        return coefs, self._y_mean - coefs @ self._centre
 
     @cached_property
     def _estimates(self) -> tuple[Array, Array]:
@@ -78,9 +80,10 @@ class Path:
     def intercepts(self) -> Array:
         return self._estimates[1]
 
-    def predict(self, data: ArrayLike) -> Array:
+    def predict(self, data: Matrix) -> Array:
         """Predictions from new rows of X, or of the kernel against the training samples."""
-        return self.coefs @ np.transpose(data) + self.intercepts[:, None]
+        rows = data if sparse.issparse(data) else real("data", data)
+        return finite("the prediction", self.coefs @ rows.T + self.intercepts[:, None])
 
     @property
     def effective_dimension(self) -> Array:

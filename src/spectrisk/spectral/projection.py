@@ -1,7 +1,6 @@
 """A regression problem in the eigenbasis of its covariance, and the effective dimension."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,14 +22,9 @@ class Projection:
     scores: Array  # z = Uᵀy
     residual: float  # ‖y − Uz‖², which no λ fits
     n_samples: int
+    weight: float  # of all samples together, which takes the place of n in Σ̂
     centred: bool
     repeats: int = 0  # samples that copy another one: y exactly, and x at least nearly
-
-    @classmethod
-    def truncate(cls, values: Array, scores: Array, rank: int, centred: bool) -> Self:
-        """From all n eigenvalues of K and their scores, of which the first `rank` count."""
-        n, rest = len(scores), scores[rank:]
-        return cls(values[:rank] / n, scores[:rank], float(rest @ rest), n, centred)
 
     @property
     def t_max(self) -> float:
@@ -50,4 +44,4 @@ class Projection:
     @property
     def least_squares(self) -> Array:
         """The least-squares fit of least norm, in the eigenbasis of Σ̂."""
-        return self.scores / np.sqrt(self.n_samples * self.eigenvalues)
+        return self.scores / np.sqrt(self.weight * self.eigenvalues)

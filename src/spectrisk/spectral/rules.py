@@ -1,26 +1,19 @@
 """The usual ways to choose λ, beside Lepskii's. Each returns an index into the path."""
 
-from collections.abc import Sequence
-
 import numpy as np
-from numpy.typing import NDArray
 
 from spectrisk.arrays import bounded
+from spectrisk.selection.folds import Folds
 from spectrisk.spectral.balancing import KAPPA, lepskii
-from spectrisk.spectral.decomposition import Decomposition, decompose
+from spectrisk.spectral.decomposition import Decomposition
 from spectrisk.spectral.path import Path
-
-
-def _validate(path: Path, decomposition: Decomposition, folds: Sequence[NDArray]) -> int:
-    """The best λ on these sets of rows, each predicted by a fit to all the other rows."""
-    if not len(path.projection.eigenvalues):
-        return 0
-    design, y, loss = decomposition.design(), decomposition.y, np.zeros(len(path))
-    for rows in folds:
-        rest = decompose(np.delete(design, rows, 0), np.delete(y, rows), path.projection.centred)
-        predictions = Path(rest, path.filter, path.lambdas).predict(design[rows])
-        loss += np.square(predictions - y[rows]).sum(axis=1)
-    return int(loss.argmin())
+from spectrisk.spectral.validation import (
+    equal_shares,
+    held_share,
+    leave_one_out_error,
+    refit,
+    shuffled,
+)
 
 
 def hold_out(
@@ -28,29 +21,25 @@ def hold_out(
 ) -> int:
     """The least error on a random `fraction` of the samples, of a fit to the others."""
     n = path.projection.n_samples
-    held = int(np.ceil(n * bounded("fraction", fraction, 0, 1 - 1 / n, strict=True)))
-    return _validate(path, decomposition, [rng.permutation(n)[:held]])
+    bounded("fraction", fraction, 0, 1 - 1 / n, strict=True)
+    return _best(path, decomposition, held_share(shuffled(decomposition.copies, rng), fraction))
 
 
 def k_fold(
     path: Path, decomposition: Decomposition, rng: np.random.Generator, folds: int = 5
 ) -> int:
     """Cross-validation over random folds."""
-    n = path.projection.n_samples
-    bounded("folds", folds, 2, n)
-    return _validate(path, decomposition, np.array_split(rng.permutation(n), folds))
+    bounded("folds", folds, 2, path.projection.n_samples)
+    return _best(path, decomposition, equal_shares(shuffled(decomposition.copies, rng), folds))
+
+
+def _best(path: Path, decomposition: Decomposition, folds: Folds) -> int:
+    return int(refit(decomposition, path.filter, [path.lambdas], folds)[0].error.argmin())
 
 
 def leave_one_out(path: Path, decomposition: Decomposition) -> int:
     """Leave-one-out from the hat matrix's diagonal: exact for Tikhonov, else an approximation."""
-    projection, n = path.projection, path.projection.n_samples
-    U = decomposition.design() / np.sqrt(n * projection.eigenvalues)
-    residuals = decomposition.y - (path.gains * projection.scores) @ U.T
-    slack = 1 - projection.centred / n - path.gains @ np.square(U.T)
-    usable = slack.min(axis=1) > 1e-8  # nearer to interpolation, the quotient is rounding error
-    loss = np.full(len(path), np.inf)
-    loss[usable] = np.square(residuals[usable] / slack[usable]).sum(axis=1)
-    return int(loss.argmin())
+    return int(leave_one_out_error(decomposition, path.gains).argmin())
 
 
 def gcv(path: Path) -> int:

@@ -191,7 +191,7 @@ class LepskiiRegressor(RegressorMixin, BaseEstimator):
         if self.kernel == "precomputed":
             return spectral.decompose_kernel(X, y, self.fit_intercept)
         X = X.astype(float, copy=False)
-        return spectral.decompose_kernel(self._gram(X, X), y, self.fit_intercept, overwrite=True)
+        return spectral.decompose_kernel(self._gram(X, X), y, self.fit_intercept)
 
     def _gram(self, X: Array, other: Any) -> Array:
         if isinstance(self.kernel, Operator):

@@ -32,11 +32,18 @@ class Eigensystem:
             raise ConvergenceError(f"LAPACK found no eigenvalues for a {size} × {size} matrix")
         self.values: Array = values[::-1]
         self._vectors = vectors
-        self._reflections = np.asfortranarray(packed[1:, :-1])
+        # The reflections start in the second row. Shifting the whole buffer by one saves a copy.
+        shifted = packed.ravel("F")[1 : 1 + size * (size - 1)]
+        self._reflections = shifted.reshape((size, size - 1), order="F")
 
-    def project(self, vector: Array) -> Array:
-        """Uᵀ vector."""
-        return (self._reflect(vector[:, None].copy(), "T")[:, 0] @ self._vectors)[::-1]
+    def project(self, vectors: Array) -> Array:
+        """Uᵀ times a vector, or times each column."""
+        columns = self._reflect(vectors.reshape(len(vectors), -1).copy(), "T")
+        return (self._vectors.T @ columns)[::-1].reshape(vectors.shape)
+
+    def leading(self, count: int) -> Array:
+        """The first columns of U."""
+        return self._reflect(self._vectors[:, ::-1][:, :count].copy("F"), "N")
 
     def combine(self, weights: Array) -> Array:
         """Combinations of the leading eigenvectors, one for each column of `weights`."""
