@@ -1,5 +1,5 @@
-"""The noise, the error and the best penalty from data alone, and when not to trust them."""
+"""How wrong a fit is, from the data alone: on new rows, and in its coefficients."""
 
-from spectrisk.inference.design_checks import check_design
+from spectrisk.inference.invariance import check_design
 
 __all__ = ["check_design"]

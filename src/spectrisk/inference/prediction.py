@@ -28,6 +28,11 @@ class PredictionError(NamedTuple):
     units: Indices  # the rows' independent units: in a series, runs of neighbours
     is_series: bool
 
+    def times(self, unit: float) -> "PredictionError":
+        """The same for a target that is `unit` times as large."""
+        error, error_std = self.error * unit**2, self.error_std * unit**2
+        return self._replace(error=error, error_std=error_std, sizes=self.sizes * unit)
+
     def margin(self, level: float) -> float:
         """The half-width of a prediction interval: infinite if the rows are too few."""
         return float(np.append(self.sizes, np.inf)[np.searchsorted(self.levels, level - 1e-12)])

@@ -1,38 +1,66 @@
-"""Draw the curve behind a fit's penalty."""
+"""The two plots of a fitted ReplicaRegressor."""
 
-from textwrap import fill
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from pandas import DataFrame
 
-if TYPE_CHECKING:
-    from spectrisk.estimators.replica.regressor import ReplicaRegressor
+from spectrisk.arrays import Array
+from spectrisk.selection.elastic_net import Curve
 
-_REACH = 100  # how far below the chosen λ₁ the predicted curve is shown
+_COUNTS_SHOWN = 9
+_LONGEST_NAME = 40
 
 
-def draw(model: "ReplicaRegressor", ax: Axes | None = None) -> Figure:
-    """The predicted error and the estimate at the chosen λ₁, or the cross-validation curve."""
-    ax = ax or Figure(figsize=(6, 4), layout="constrained").add_subplot()
-    l1, error = model.curve_
-    if model.selection_ == "replica":
-        shown = l1 >= model.l1_ / _REACH
-        ax.plot(l1[shown], error[shown], label="replica formula, fitted prior and noise")
-        label = "this fit ± 2 standard errors"
-        ax.errorbar(model.l1_, model.mse_, 2 * model.mse_std_, fmt="o", capsize=3, label=label)
-        ax.set_ylabel(r"error in the coefficients, $\|\hat x - x_0\|^2/N$")
-        title = "Chosen by the replica formula"
-    else:
-        ax.plot(l1, error, label="cross-validation")
-        ax.plot(model.l1_, error.min(), "o", label="this fit")
-        ax.set_ylabel("held-out squared error in $y$")
-        title = fill(f"Chosen by cross-validation, as {model.reason_}", 65)
-    if model.l1_ > 0:  # otherwise nothing in y depends on X, and the curve is one point
-        ax.set(xscale="log", yscale="log" if error.min() > 0 else "linear")
-    ax.set_xlabel(r"$\lambda_1$" + (rf", at $\lambda_2$ = {model.l2_:.3g}" if model.l2_ else ""))
-    # The reason may quote a column's name, which must stay text.
-    ax.set_title(title, fontsize="medium", parse_math=False, usetex=False)
+def draw_curve(curve: Curve, l1: float, l2: float, nonzero: int, ax: Axes | None) -> Figure:
+    """The held-out error with its standard errors, under the number of nonzero coefficients."""
+    ax = ax or Figure(figsize=(5.5, 3.8), layout="constrained").add_subplot()
+    bars = np.where(np.isfinite(curve.error_std), curve.error_std, 0)
+    style: dict[str, Any] = {"fmt": "o-", "markersize": 3, "linewidth": 1, "elinewidth": 0.7}
+    ax.errorbar(curve.l1, curve.error, bars, ecolor="0.6", label="± 1 standard error", **style)
+    ax.axvline(l1, color="C1", ls="--", label=rf"chosen: $\lambda_1$ = {l1:.3g}, {nonzero} nonzero")
+    if curve.l1.min() > 0:  # otherwise nothing in y depends on X, and the curve is one point
+        ax.set_xscale("log")
+    if 0 < 10 * (curve.error - bars).min() < curve.error.max():
+        ax.set_yscale("log")
+    ax.set_xlabel(r"$\lambda_1$" + (rf", at $\lambda_2$ = {l2:.3g}" if l2 else ""))
+    ax.set_ylabel("held-out mean squared error")
+    shown = np.unique(np.linspace(0, len(curve.l1) - 1, _COUNTS_SHOWN).round().astype(int))
+    top = ax.secondary_xaxis("top", xlabel="nonzero coefficients")
+    top.set_xticks(curve.l1[shown], [f"{count:.0f}" for count in curve.nonzero[shown]])
+    top.minorticks_off()
     ax.legend(frameon=False)
+    return _figure(ax)
+
+
+def draw_coefficients(
+    table: DataFrame, spread: Array, count: int, level: float, ax: Axes | None
+) -> Figure:
+    """The features of least p-value, by the size of their effect. An infinite interval is left."""
+    scaled = table[["coefficient", "debiased", "low", "high"]].mul(spread, axis=0)
+    order = np.lexsort((-scaled.coefficient.abs(), table.p_value))[:count]
+    shown = scaled.iloc[order[spread[order] > 0]].sort_values("debiased", key=abs)
+    ax = ax or Figure(figsize=(5.5, 1.3 + 0.24 * len(shown)), layout="constrained").add_subplot()
+    height, known = np.arange(len(shown)), np.isfinite(shown.high.to_numpy())
+    ax.axvline(0, color="0.6", linewidth=0.8)
+    ax.errorbar(
+        shown.debiased[known],
+        height[known],
+        xerr=(shown.high - shown.debiased)[known],
+        fmt="o",
+        markersize=4,
+        label=f"debiased, with its {100 * level:g}% interval",
+    )
+    ax.plot(shown.coefficient, height, "|", color="C1", ms=9, mew=1.5, label="fitted")
+    names = [str(name)[:_LONGEST_NAME] for name in shown.index]
+    ax.set_yticks(height, names, parse_math=False, usetex=False)  # names stay text
+    ax.set_xlabel("change in the target per standard deviation of the feature")
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+    return _figure(ax)
+
+
+def _figure(ax: Axes) -> Figure:
     figure: Any = ax.get_figure(root=True)
     return figure

@@ -1,68 +1,96 @@
 """The scikit-learn estimator."""
 
-from collections.abc import Iterable
-from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import Callable
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.model_selection import GroupKFold, KFold, check_cv
-from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from scipy.stats import false_discovery_control
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm.auto import tqdm
 
-from spectrisk.arrays import Array, Values
-from spectrisk.inference.choice import Choice, Curve
-from spectrisk.inference.crossval import L2_GRID, cross_validate
-from spectrisk.inference.design import Design
-from spectrisk.inference.observation import Data
-from spectrisk.inference.tuning import STAGES, Assessment, Declined, tune
-from spectrisk.priors import GaussianMixture
+from spectrisk.arrays import Array, number
+from spectrisk.estimators.base import Regressor, require_level, sample
+from spectrisk.inference.coefficients import Assessment, Withheld, assess_coefficients
+from spectrisk.inference.intervals import Estimates
+from spectrisk.inference.prediction import assess_prediction
+from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.selection.elastic_net import Choice, choose_elastic_net, validate_elastic_net
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+_EXTREME = 1e75  # squares of ratios of the data's sizes must stay finite
+_ASSESSED = (
+    "mse_ mse_std_ mse_interval_ standardized_mse_ standardized_mse_std_ noise_variance_std_ "
+    "debiased_coef_ debiased_std_ pvalues_ prior_"
+)
 
 
-class ReplicaRegressor(RegressorMixin, BaseEstimator):
-    """Minimize ½‖y − Xx‖² + λ₁‖x‖₁ + ½λ₂‖x‖², at the penalty of least estimated error in x.
+class ReplicaRegressor(Regressor):
+    """A LASSO or elastic net that tunes itself, and says how wrong it is on any design.
 
-    Each fit checks the theory's assumptions. If one fails, cross-validation chooses the penalty,
-    and there is no error estimate. Columns should be on one scale.
+    It minimizes ½ Σᵢ wᵢ(yᵢ − b − Xᵢβ)² + λ₁ Σⱼ sⱼ|βⱼ| + ½ λ₂ Σⱼ (sⱼβⱼ)², where sⱼ is column j's
+    standard deviation. Cross-validation chooses the penalty.
 
     Parameters
     ----------
-    fit_intercept : whether to fit an unpenalized constant
-    noise_variance : the variance of the noise in y, if it is known
-    tune_l2 : whether to choose λ₂ too; otherwise it is 0, unless twin columns need a tie broken
-    cv : the folds to fall back on, as in `LassoCV`
-    verbose : whether to show progress bars
+    fit_intercept : bool
+        Whether to fit the unpenalized constant b.
+    noise_variance : float, optional
+        The variance of the noise in y, if it is known.
+    tune_l2 : bool
+        Whether to choose λ₂ too, which pays when many coefficients matter.
+    cv : int, splitter or list of (train, test) rows
+        A number of folds, which do not depend on the order of the rows, or folds of your own.
+    verbose : bool
+        Whether to show progress.
+    standardize : bool
+        If false, each sⱼ is 1. Results are in the units of X and y either way.
+    assess : bool
+        If false, the fit is the same, and the errors and intervals below are None.
 
     Attributes
     ----------
-    coef_, intercept_, l1_, l2_, noise_variance_
-    selection_ : "replica" or "cv"
-    reason_ : why the theory was declined, or None
-    boundary_ : "largest" or "smallest" if `l1_` is at that end of its grid, and otherwise None
-    curve_ : arrays `l1` and `error`: the predicted ‖x̂ − x₀‖²/N, or the held-out squared error
+    coef_, intercept_, l1_, l2_ : ndarray, float
+        The fit and its penalty.
+    curve_ : Curve
+        The held-out `error`, its `error_std` and the number `nonzero` at each `l1`.
+    boundary_ : {"largest", "smallest", None}
+        Whether `l1_` is at an end of its range.
+    test_error_, test_error_std_, test_r2_, test_r2_std_ : float
+        The mean squared error and R² on new rows, with their standard errors.
+    mse_, mse_std_, mse_interval_ : float, float, (float, float)
+        The mean of (`coef_` − β)² over the columns that vary, its standard error, and a 90%
+        interval for it.
+    standardized_mse_, standardized_mse_std_ : float
+        The same with each term times sⱼ².
+    debiased_coef_, debiased_std_, pvalues_ : ndarray
+        Each β without shrinkage, its standard error, and the p-value of βⱼ = 0.
+    noise_variance_, noise_variance_std_ : float
+        The noise variance and its standard error.
+    prior_ : GaussianMixture
+        The fitted law of sⱼβⱼ, for `spectrisk.predict`.
+    notes_ : list of str
+        What a reader of these results should know.
+    reason_ : str or None
+        Why `mse_` and the intervals are withheld, if they are.
+    selection_ : str
+        "cv", the method that chose the penalty.
 
-    These are None when the theory was declined:
-
-    mse_, mse_std_ : the estimate of ‖coef_ − x₀‖²/N, and its standard error
-    debiased_coef_, debiased_std_ : x₀ in Gaussian noise, and that noise's standard deviation
-    noise_variance_std_ : the standard error of `noise_variance_`
-    prior_ : the fitted law of the coefficients, symmetrized, for `spectrisk.predict`
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = sr.ReplicaRegressor().fit(X, y)
+    >>> round(model.test_r2_, 1), list(model.summary().query("q_value < 0.001").index)
+    (0.5, ['sex', 'bmi', 'bp', 's5'])
     """
-
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "fit_intercept": ["boolean"],
-        "noise_variance": [None, Interval(Real, 0, None, closed="left")],
-        "tune_l2": ["boolean"],
-        "cv": ["cv_object"],
-        "verbose": ["verbose"],
-    }
 
     def __init__(
         self,
@@ -72,115 +100,254 @@ class ReplicaRegressor(RegressorMixin, BaseEstimator):
         tune_l2: bool = False,
         cv: Any = 5,
         verbose: bool = False,
+        standardize: bool = True,
+        assess: bool = True,
     ) -> None:
         self.fit_intercept = fit_intercept
         self.noise_variance = noise_variance
         self.tune_l2 = tune_l2
         self.cv = cv
         self.verbose = verbose
+        self.standardize = standardize
+        self.assess = assess
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Choose the penalty, fit there, and estimate the error if the theory applies.
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Choose the penalty, fit there, and assess the fit.
 
-        `groups` labels rows that belong together, such as one subject's. They are taken to share
-        noise, so the theory is declined, and a number of folds keeps each group whole.
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (rows, n_features)
+        y : array of shape (rows,)
+        groups : array of shape (rows,), optional
+            Labels of rows that may share their noise, such as one subject's. Folds keep each
+            group whole, and the errors and intervals allow for it.
+        sample_weight : array of shape (rows,), optional
+            The wᵢ. They say how much a row counts, and not how many observations it stands for.
+
+        Returns
+        -------
+        self
         """
-        self._validate_params()
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
-        F, X_mean, X_unit = _normalized(np.asarray(X), self.fit_intercept)
-        y, y_mean, y_unit = _normalized(np.asarray(y, dtype=float), self.fit_intercept)
-        # Centring spends a row, whoever does it.
-        centred = self.fit_intercept or max(abs(y.mean()), np.abs(F.mean(axis=0)).max()) < 1e-7
-        design = Design(F, bool(centred), getattr(self, "feature_names_in_", None))
-        known = self.noise_variance
-        units = len(y) if groups is None else len(np.unique(column_or_1d(groups)))
-        cv = _splitter(5 if self.cv is None else self.cv, units, groups is not None)
-        next(cv.split(F, y, groups), None)  # unusable folds fail now, whatever the checks find
-        data = Data(design, y, known and known / y_unit**2, grouped=units < len(y))
-        choice, assessment = self._select(data, cv.split(F, y, groups))
+        self._forget()
+        for name in "fit_intercept", "tune_l2", "standardize", "assess":
+            check_scalar(getattr(self, name), name, (bool, np.bool_))
+        if self.noise_variance is not None:
+            number("noise_variance", self.noise_variance)
+        options = {"accept_sparse": "csr", "y_numeric": True, "ensure_min_samples": 2}
+        X, y = validate_data(self, X, y, dtype=np.float64, **options)
+        given = sample(X, y, groups, sample_weight, self.cv, self.fit_intercept)
+        data, x_unit, y_unit = _in_own_units(given.data, self.standardize)
+        units = given._replace(data=data).units()
+        folds = given.folds(units, self.cv if isinstance(self.cv, Integral) else 5)
 
-        unit = y_unit / X_unit
-        self.coef_ = choice.x * unit
-        self.intercept_ = float(y_mean - X_mean @ self.coef_)
-        self.l1_, self.l2_ = choice.l1 * X_unit * y_unit, choice.l2 * X_unit**2
-        self.noise_variance_ = choice.noise_variance * y_unit**2 if known is None else float(known)
-        error_unit = y_unit if assessment is None else unit
-        self.curve_ = Curve(choice.curve.l1 * X_unit * y_unit, choice.curve.error * error_unit**2)
-        ends = {choice.curve.l1[-1]: "smallest", choice.curve.l1[0]: "largest"}
-        self.boundary_ = ends.get(choice.l1)
-        self._record(assessment, unit, y_unit)
+        with tqdm(
+            desc="cross-validation", unit=" steps", disable=not self.verbose, leave=False
+        ) as bar:
+            choice = choose_elastic_net(data, folds, units, self.tune_l2, bar.update)
+            self._record_choice(data, choice, x_unit, y_unit)
+            tested, notes = [], []
+            if self.assess:
+                bar.set_description("assessment")
+                found = assess_prediction(
+                    data,
+                    choice.held,
+                    units,
+                    lambda other: validate_elastic_net(data, other, choice),
+                )
+                tested = [found.times(y_unit)]
+                notes = self._assess(data, choice.x, found.units, x_unit, y_unit, bar.update)
+        self._record_test_errors(tested)
+        self.notes_ += notes
         return self
 
     def predict(self, X: ArrayLike) -> Array:
-        """The predicted y for each row of X."""
-        check_is_fitted(self)
-        return validate_data(self, X, reset=False) @ self.coef_ + self.intercept_
+        """The predicted y for each row of X.
 
-    def conf_int(self, level: float = 0.95) -> Array:
-        """An interval for each true coefficient, as N rows (low, high).
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (rows, n_features)
 
-        The share `level` of them hold their coefficient: they are not simultaneous.
+        Returns
+        -------
+        ndarray of shape (rows,)
         """
         check_is_fitted(self)
-        if not 0 < level < 1:
-            raise ValueError(f"level must lie strictly between 0 and 1, got {level!r}")
-        if self.debiased_coef_ is None:
+        X = validate_data(self, X, accept_sparse="csr", reset=False)
+        return X @ self.coef_ + self.intercept_
+
+    def conf_int(self, level: float = 0.95) -> Array:
+        """An interval for each true coefficient.
+
+        Parameters
+        ----------
+        level : float
+            The share of the intervals that hold their coefficient. They are not simultaneous.
+
+        Returns
+        -------
+        ndarray of shape (n_features, 2)
+            The low and high ends, which are infinite where the data say nothing.
+        """
+        check_is_fitted(self)
+        require_level(level)
+        if self._estimates is None:
             raise ValueError(f"no confidence intervals: {self.reason_}")
-        half_width = ndtri((1 + level) / 2) * self.debiased_std_
-        return self.debiased_coef_[:, None] + half_width * np.array([-1, 1])
+        return self._estimates.intervals(level)
+
+    def summary(self, level: float = 0.95) -> "DataFrame":
+        """The coefficients with their uncertainty.
+
+        Parameters
+        ----------
+        level : float
+            That of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            By feature: `coefficient`, `per_sd` (times the column's standard deviation),
+            `debiased`, `std`, `low`, `high`, `p_value` and `q_value`. Among the features with a
+            `q_value` of at most q, the expected share of false discoveries is at most q.
+        """
+        from pandas import DataFrame
+
+        low, high = self.conf_int(level).T
+        tested, q_values = np.isfinite(self.debiased_std_), np.ones(len(low))
+        if tested.any():
+            q_values[tested] = false_discovery_control(self.pvalues_[tested])
+        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(len(low))])
+        columns = {"coefficient": self.coef_, "per_sd": self.coef_ * self._spread}
+        columns |= {"debiased": self.debiased_coef_, "std": self.debiased_std_}
+        columns |= {"low": low, "high": high, "p_value": self.pvalues_, "q_value": q_values}
+        return DataFrame(columns, index=names).rename_axis("feature")
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
-        """Draw the curve that the penalty was chosen from, on a new figure or on given axes."""
-        from spectrisk.estimators.replica.plot import draw
+        """Draw the held-out error against λ₁, with the choice and the number of coefficients.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            By default, those of a new figure.
+
+        Returns
+        -------
+        Figure
+        """
+        from spectrisk.estimators.replica.plot import draw_curve
 
         check_is_fitted(self)
-        return draw(self, ax)
+        return draw_curve(self.curve_, self.l1_, self.l2_, np.count_nonzero(self.coef_), ax)
 
-    def _select(
-        self, data: Data, splits: Iterable[tuple[Values, Values]]
-    ) -> tuple[Choice, Assessment | None]:
-        self.reason_: str | None = None
-        try:
-            with self._progress("replica", STAGES) as bar:
-                self.selection_ = "replica"
-                return tune(data, self.tune_l2, bar.update)
-        except Declined as declined:
-            self.selection_, self.reason_ = "cv", str(declined)
-        folds = list(splits)
-        paths = len(folds) * (len(L2_GRID) if self.tune_l2 else 1)
-        with self._progress("cross-validation", paths) as bar:
-            return cross_validate(data, folds, self.tune_l2, bar.update), None
+    def plot_coefficients(
+        self, ax: "Axes | None" = None, *, count: int = 15, level: float = 0.95
+    ) -> "Figure":
+        """Draw the best established coefficients with their intervals, per standard deviation.
 
-    def _progress(self, name: str, steps: int) -> tqdm:
-        return tqdm(desc=name, total=steps, disable=not self.verbose, leave=False)
+        Parameters
+        ----------
+        ax : Axes, optional
+            By default, those of a new figure.
+        count : int
+            How many to show.
+        level : float
+            That of the intervals.
 
-    def _record(self, found: Assessment | None, unit: float, y_unit: float) -> None:
-        """Set what only the theory gives, in the caller's units."""
-        self.mse_: Any = found and found.mse * unit**2
-        self.mse_std_: Any = found and found.mse_std * unit**2
-        self.debiased_coef_: Any = found and found.debiased * unit
-        self.debiased_std_: Any = found and found.tau1**0.5 * unit
-        self.noise_variance_std_: Any = found and found.noise_variance_std * y_unit**2
-        self.prior_: Any = found and GaussianMixture(
-            found.prior.weights, found.prior.means * unit, found.prior.variances * unit**2
+        Returns
+        -------
+        Figure
+        """
+        from spectrisk.estimators.replica.plot import draw_coefficients
+
+        check_scalar(count, "count", Integral, min_val=1)
+        return draw_coefficients(self.summary(level), self._spread, count, level, ax)
+
+    def _record_choice(self, data: Dataset, choice: Choice, x_unit: float, y_unit: float) -> None:
+        coefficients, intercept = data.in_original_units(choice.x)
+        self.coef_, self.intercept_ = coefficients * y_unit, float(intercept * y_unit)
+        self.l1_, self.l2_ = choice.l1 * x_unit * y_unit, choice.l2 * x_unit**2
+        curve = choice.curve
+        self.curve_ = replace(
+            curve,
+            l1=curve.l1 * x_unit * y_unit,
+            error=curve.error * y_unit**2,
+            error_std=curve.error_std * y_unit**2,
         )
+        self.selection_, self.boundary_, self._spread = "cv", choice.boundary, data.spread
+
+        # Until it is assessed, the noise is the residual's per degree of freedom.
+        spare = data.shape[0] - data.centred - np.count_nonzero(choice.x)
+        misfit = np.sum((data.y - data.times(choice.x)) ** 2) / data.weights.mean()
+        noise = min(misfit / spare if spare > 0 else np.inf, float(choice.held.error)) * y_unit**2
+        self.noise_variance_ = float(noise if self.noise_variance is None else self.noise_variance)
+        self.reason_: str | None = "assess is False"
+        self._estimates: Estimates | None = None
+        vars(self).update(dict.fromkeys(_ASSESSED.split()))
+
+    def _assess(
+        self,
+        data: Dataset,
+        x: Array,
+        units: Indices,
+        x_unit: float,
+        y_unit: float,
+        advance: Callable[[], object],
+    ) -> list[str]:
+        """Set what the assessment gives, in the caller's units, and return its notes."""
+        is_known, noise_unit = self.noise_variance is not None, y_unit**2 / data.weights.mean()
+        try:
+            found: Assessment = assess_coefficients(
+                data, x, units, self.noise_variance_ / noise_unit, is_known, advance
+            )
+        except Withheld as withheld:
+            self.reason_ = str(withheld)
+            return [f"The coefficients' error and intervals are withheld: {withheld}."]
+
+        def median_and_std(draws: Array, unit: float) -> tuple[float, float]:
+            return float(np.median(draws) * unit), float(np.std(draws) * unit)
+
+        self.reason_, draws, unit = None, found.draws, y_unit / x_unit
+        self.mse_, self.mse_std_ = median_and_std(draws.error, y_unit**2)
+        self.mse_interval_ = tuple(end * y_unit**2 for end in found.error_interval())
+        self.standardized_mse_, self.standardized_mse_std_ = median_and_std(
+            draws.scaled_error, unit**2
+        )
+        self.noise_variance_std_ = 0.0
+        if not is_known:
+            self.noise_variance_, self.noise_variance_std_ = median_and_std(draws.noise, noise_unit)
+        self.prior_ = found.prior(unit)
+        centre, std, degrees = found.estimates
+        to_caller = y_unit / np.where(np.isfinite(data.scale), data.scale, 1.0)
+        self._estimates = Estimates(centre * to_caller, std * to_caller, degrees)
+        self.debiased_coef_, self.debiased_std_, _ = self._estimates
+        self.pvalues_ = found.estimates.p_values()
+        return found.notes
 
 
-def _splitter(cv: Any, units: int, grouped: bool) -> Any:
-    """With fewer rows or groups than folds, one is left out at a time."""
-    if not isinstance(cv, Integral):
-        return check_cv(cv)
-    return (GroupKFold if grouped else KFold)(min(int(cv), max(units, 2)))
+def _in_own_units(data: Dataset, standardize: bool) -> tuple[Dataset, float, float]:
+    """The data with y and the columns of size 1, the columns' common unit if any, and y's unit."""
+    weights = data.weights if data.is_weighted else None
+    (y_unit,) = _spread(
+        "y", Dataset(data.target[:, None], data.target, weights, centred=data.centred)
+    )
+    target = data.target / y_unit if y_unit else np.full(data.shape[0], data.target_mean)
+    data = Dataset(data.X, target, weights, centred=data.centred)
+    spread = _spread("X", data)
+    x_unit = 1.0 if standardize else float(spread.max()) or 1.0
+    scale = np.where(spread > 0, spread if standardize else x_unit, np.inf)
+    return data.scaled(scale), x_unit, float(y_unit) or 1.0
 
 
-def _normalized(values: Array, centre: bool) -> tuple[Array, Array, float]:
-    """A copy within [−1, 1], and the columns' offsets and the one unit that give it."""
-    low, high = values.min(axis=0), values.max(axis=0)
-    # A constant column must become exactly zero, which its rounded mean would not make it.
-    offset = np.where(low == high, low, values.mean(axis=0)) * centre
-    unit = float(np.max([high - offset, offset - low])) or 1.0
-    if not 1e-75 < unit < 1e75:  # squares of ratios of units must stay finite
-        raise ValueError(f"the data vary by about {unit:.0e}: rescale them to within 1e±75")
-    copy = values - offset
-    copy /= unit
-    return copy, offset, unit
+def _spread(name: str, data: Dataset) -> Array:
+    with np.errstate(over="ignore", invalid="ignore"):
+        spread = data.spread
+    still = data.X[:, spread == 0]  # these may vary by so little that their squares vanish
+    sizes = np.append(spread, abs(still).max() if still.size else 0.0)
+    if ((sizes > 0) & (sizes < 1 / _EXTREME)).any() or not (spread < _EXTREME).all():
+        raise ValueError(f"{name} varies by less than 1e-75 or more than 1e75: rescale it")
+    return spread

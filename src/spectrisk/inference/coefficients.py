@@ -1,0 +1,149 @@
+"""How wrong a fit's coefficients are, and an interval for each true one."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtr
+
+from spectrisk.arrays import Array
+from spectrisk.inference import posterior
+from spectrisk.inference.families import find_families
+from spectrisk.inference.gibbs import LEAST_NOISE, NOISE, SHARES
+from spectrisk.inference.intervals import Estimates, Smoother, debias
+from spectrisk.inference.posterior import Draws
+from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.linalg.decomposition import decompose
+from spectrisk.memory import require_memory
+from spectrisk.priors import GaussianMixture
+from spectrisk.selection.folds import copies
+
+MAX_SPARSE_ORDER = 5000  # the shorter side of a sparse X, whose square must be held dense
+_TALL = 5  # from so many rows a column, least squares needs no help from a prior
+_WORTH_ROTATING = 2  # from so many, the chains run on the decomposition
+# The posterior has fitted the noise a little, which would bias the intervals towards 0. Every
+# prior variance is therefore raised by this share of the mean posterior variance.
+_VARIANCE_FLOOR = 0.5
+_NOTABLE = 1.3  # noise that hits this many times harder or softer than modelled is sampled anew
+_COINCIDENCES = 0.1  # up to this share of a tall table's rows may equal another by chance
+_FAR_APART = 2.0  # chains with this gap have found different explanations
+
+
+class Withheld(Exception):
+    """There is no assessment. The message says why."""
+
+
+class Assessment(NamedTuple):
+    """The posterior's draws, and the estimates in the units of F."""
+
+    draws: Draws
+    estimates: Estimates
+    is_bounded: bool  # false if the data are blind along a direction that x₀ may well take
+    notes: list[str]
+
+    def error_interval(self) -> tuple[float, float]:
+        """A 90% interval for the error in X's units. Chains that are apart both get theirs."""
+        errors = (
+            self.draws.error if self.draws.gap > _FAR_APART else self.draws.error.reshape(1, -1)
+        )
+        low, high = np.quantile(errors, [0.05, 0.95], axis=1, method="weibull")
+        return float(low.min()), float(high.max()) if self.is_bounded else np.inf
+
+    def prior(self, unit: float) -> GaussianMixture:
+        """The fitted law of the coefficients, if one of F's is `unit`."""
+        wide, narrow = self.draws.wide.mean(), self.draws.narrow.mean()
+        power = np.median(self.draws.slab * (self.draws.wide + SHARES[2] * self.draws.narrow))
+        slab = power / (wide + SHARES[2] * narrow or 1.0) * unit**2
+        return GaussianMixture([max(1 - wide - narrow, 0), wide, narrow], 0 * SHARES, slab * SHARES)
+
+
+def assess_coefficients(
+    data: Dataset,
+    fit: Array,
+    units: Indices,
+    noise: float,
+    is_noise_known: bool,
+    advance: Callable[[], object],
+) -> Assessment:
+    """For any `fit`, if the rows' `units` are independent. `noise` is a guess, unless known."""
+    _require_assessable(data)
+    data, units = _without_copies(data, units)
+    rows_a_column = data.shape[0] / np.count_nonzero(data.norms)
+    is_decomposed = rows_a_column >= (_TALL if data.is_sparse else _WORTH_ROTATING)
+    found = decompose(data.standardized()) if is_decomposed else None
+    families = find_families(data)
+    problem = posterior.pose(data, fit, families, found, is_noise_known)
+
+    for _ in range(2):
+        sampled = posterior.sample(problem, data, fit, families.shifts, noise, advance)
+        noise, (means, variances) = float(np.median(sampled.draws.noise)), sampled.own
+        if found and rows_a_column >= _TALL:
+            smoother = Smoother.least_squares(data, found)
+        else:
+            floor = _VARIANCE_FLOOR * variances[data.norms > 0].mean()
+            smoother = Smoother.best_linear(data, means**2 + variances + floor, noise)
+        estimates, excess = debias(
+            data, smoother, noise, units, families.shifts, sampled.shifts, advance
+        )
+        if 1 / _NOTABLE < excess < _NOTABLE or noise < 1e3 * LEAST_NOISE * problem.scales[NOISE]:
+            break
+        problem = problem._replace(redundancy=float(np.clip(excess, 0.01, problem.degrees / 2)))
+    if is_noise_known:
+        _require_consistent(sampled.draws, problem)
+
+    estimates.centre[families.unidentified], estimates.std[families.unidentified] = 0.0, np.inf
+    blind = np.count_nonzero(np.isinf(estimates.std) & (data.norms > 0))
+    notes = []
+    if blind:
+        notes.append(
+            f"{blind} columns are combinations of each other or of the intercept, so their "
+            "coefficients cannot be told apart. If they are a factor's levels or a mixture's "
+            "parts, leave one out as the reference."
+        )
+    elif families.has_flat_sum:
+        notes.append(
+            "Some columns have a nearly constant sum, so the data hardly show a shift that their "
+            "coefficients share, and the error has no upper bound."
+        )
+    if sampled.draws.gap > _FAR_APART:
+        notes.append(
+            "A sparse and a dense signal both explain the data, so the error's interval has both."
+        )
+    return Assessment(sampled.draws, estimates, not (blind or families.has_flat_sum), notes)
+
+
+def _require_assessable(data: Dataset) -> None:
+    if not data.y.any():
+        raise Withheld("the target is constant, so there is nothing to estimate")
+    if not data.norms.any():
+        raise Withheld("every column is constant, so there is nothing to estimate")
+    order = min(data.shape)
+    if data.is_sparse and order > MAX_SPARSE_ORDER:
+        raise Withheld(
+            f"the intervals need a dense {order:,} × {order:,} matrix, and the limit for a sparse "
+            f"X is {MAX_SPARSE_ORDER:,} rows or {MAX_SPARSE_ORDER:,} columns"
+        )
+    copy = 0 if data.is_sparse else data.X.size
+    require_memory(8 * (copy + 3 * order**2), "Assessing the fit", "Pass assess=False")
+
+
+def _without_copies(data: Dataset, units: Indices) -> tuple[Dataset, Indices]:
+    """A copy of a row repeats its noise, and so adds nothing to know."""
+    M, N = data.shape
+    kept = np.sort(np.unique(copies(data), return_index=True)[1])
+    if len(kept) == M or (M >= _TALL * N and len(kept) >= (1 - _COINCIDENCES) * M):
+        return data, np.arange(M) if units.max() + 1 == len(kept) else units
+    return data.subset(kept), np.unique(units[kept], return_inverse=True)[1]
+
+
+def _require_consistent(draws: Draws, problem: posterior.Problem) -> None:
+    """A given noise variance must be within a factor of 2 of what the signal leaves, or chance."""
+    given, rows = float(draws.noise.mean()), problem.degrees / problem.redundancy
+    ratio = float(np.median(draws.misfit)) / given
+    is_unlikely = not 1e-4 < chdtr(rows, rows * ratio) < 1 - 1e-4
+    is_noiseless = given <= 2 * LEAST_NOISE * problem.scales[NOISE]
+    if is_unlikely and (ratio > 2 or (ratio < 0.5 and not is_noiseless)):
+        raise Withheld(
+            "the given noise variance contradicts the data, whose noise is far "
+            + ("larger" if ratio > 1 else "smaller")
+        )

@@ -1,0 +1,175 @@
+"""An unbiased estimate of each coefficient with its standard error, on any design.
+
+Given a prior variance vⱼ for each coefficient, the best linear estimate of x₀ is Ky, where
+K = (FᵀF + Δ/v)⁻¹Fᵀ. Row j of K, scaled to have a product of 1 with column j, no longer depends on
+vⱼ: it sees x₀ⱼ through the noise and the other coefficients, as in the cavity method. With
+infinite variances this is least squares.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.special import stdtr, stdtrit
+
+from spectrisk.arrays import Array
+from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.linalg.decomposition import Decomposition
+
+_BLOCK_ENTRIES = 2**21  # of K at a time
+_LARGEST_PATCH = 64  # a larger unit's leverage is taken in patches of this many rows
+_ROUNDING = 1e-8  # a leverage this close to 1 is 1
+_CONDITION = 1e12  # the largest at which an inverse keeps a few digits
+# Satterthwaite's degrees of freedom are kept above this, where t is within 9% of the normal
+# law at 95%. Below it, the leverage correction already makes the standard errors too large.
+_FEWEST_DEGREES = 15
+
+
+class Estimates(NamedTuple):
+    """Each coefficient is `centre` plus `std` times a draw from Student's t."""
+
+    centre: Array
+    std: Array  # infinite where the data say nothing
+    degrees: Array
+
+    def intervals(self, level: float) -> Array:
+        reach = stdtrit(self.degrees, (1 + level) / 2) * self.std
+        return np.column_stack([self.centre - reach, self.centre + reach])
+
+    def p_values(self) -> Array:
+        size = np.abs(self.centre) / np.maximum(self.std, np.finfo(float).tiny ** 0.5)
+        return 2 * stdtr(self.degrees, -size)
+
+
+class Smoother(NamedTuple):
+    """The matrix K, by blocks of its rows, as it is as large as a dense F."""
+
+    rows: Callable[[slice], Array]
+    variances: Array | None  # None for least squares
+    is_seen: Array  # whether the data say anything of each coefficient
+
+    @classmethod
+    def least_squares(cls, data: Dataset, standardized: Decomposition) -> Self:
+        root = standardized.right_vectors()
+        is_seen = np.vecdot(root, root) > 1 - _ROUNDING
+        units = np.divide(data.scale, data.spread, out=0.0 * is_seen, where=data.spread > 0)
+        root = root / np.sqrt(standardized.eigenvalues) * units[:, None]
+        return cls(lambda block: data.times(root[block] @ root.T), None, is_seen)
+
+    @classmethod
+    def best_linear(cls, data: Dataset, variances: Array, noise: float) -> Self:
+        roots, is_tall = np.sqrt(variances), data.shape[0] >= data.shape[1]
+        gram = data.gram() * np.outer(roots, roots) if is_tall else data.row_gram(variances)
+        gram.flat[:: len(gram) + 1] += max(noise, gram.trace() / _CONDITION)
+        inverse = linalg.lapack.dpotri(linalg.cholesky(gram.T, overwrite_a=True), overwrite_c=True)[
+            0
+        ]
+        inverse += np.triu(inverse, 1).T
+
+        def rows(block: slice) -> Array:
+            if is_tall:
+                return data.times(roots[block, None] * inverse[block] * roots)
+            return (data.columns(block) * variances[block]).T @ inverse
+
+        return cls(rows, variances, data.norms > 0)
+
+
+def debias(
+    data: Dataset,
+    smoother: Smoother,
+    noise: float,
+    units: Indices,
+    shifts: Array,
+    shift_moments: Array,
+    advance: Callable[[], object],
+) -> tuple[Estimates, float]:
+    """The estimates, and how many times harder the noise hits them than equal, independent noise.
+
+    The families' `shifts` are taken out of y at their means, and their variances are passed on.
+    """
+    (shift_means, shift_variances), shifted = shift_moments, data.times(shifts)
+    y = data.y - shift_means @ shifted
+    residuals, typical = _noise_in_rows(data, y, smoother, units, noise, advance)
+    totals = sparse.csr_array((np.ones(len(y)), (units, np.arange(len(y)))))
+
+    sums = []
+    for block in _blocks(data, advance):
+        K = smoother.rows(block)
+        scores, loads = K * residuals, K * K
+        if totals.shape[0] < len(y):
+            scores, loads = (totals @ scores.T).T, (totals @ loads.T).T
+        squares = np.vecdot(scores, scores), np.vecdot(loads, loads), loads.sum(axis=1)
+        sums.append(
+            [np.einsum("ji,ij->j", K, data.columns(block)), K @ y, *squares, *shifted @ K.T]
+        )
+    own, fitted, sandwich, concentration, load, *leaks = np.hstack(sums)
+    is_seen = smoother.is_seen & (own > 0)
+    own = np.where(is_seen, own, 1.0)
+
+    # The sandwich estimate of the noise's part serves least squares alone. Otherwise the other
+    # coefficients add a part, and the sandwich counts only where it exceeds the model.
+    variance = measured = sandwich
+    if smoother.variances is not None:
+        measured = np.maximum(sandwich * max(noise / typical, 1) - noise * load, 0)
+        variance = np.maximum(smoother.variances * own * (1 - own), noise * load) + measured
+    with np.errstate(all="ignore"):  # where nothing is measured, the degrees of freedom are all
+        degrees = np.maximum(load**2 / concentration * (variance / measured) ** 2, _FEWEST_DEGREES)
+    variance = variance + shift_variances @ (shifts * own - np.reshape(leaks, shifts.shape)) ** 2
+    estimates = Estimates(
+        np.where(is_seen, fitted / own + shift_means @ shifts, 0.0),
+        np.where(is_seen, np.sqrt(variance) / own, np.inf),
+        np.fmin(degrees, max(totals.shape[0] - 1, 1)),
+    )
+    excess = sandwich[is_seen] / load[is_seen] / typical
+    return estimates, float(excess.mean()) if len(excess) else 1.0
+
+
+def _blocks(data: Dataset, advance: Callable[[], object]) -> Iterator[slice]:
+    M, N = data.shape
+    width = min(_BLOCK_ENTRIES // M, max(N // 4, 2**14 // M)) + 1
+    for start in range(0, N, width):
+        yield slice(start, start + width)
+        advance()
+
+
+def _noise_in_rows(
+    data: Dataset,
+    y: Array,
+    smoother: Smoother,
+    units: Indices,
+    noise: float,
+    advance: Callable[[], object],
+) -> tuple[Array, float]:
+    """The residuals of Ky, grown by what each unit's leverage hid, and their mean square.
+
+    Least squares gets the residuals of leaving the unit out, as in HC3. Others get the root of
+    that factor, as in HC2, since leaving a unit out would add the error of the coefficients.
+    """
+    patches, residuals = list(_patches(units)), y.copy()
+    roots = data.roots * data.centred / np.sqrt(data.weights.sum())
+    hats = [roots[rows][:, :, None] * roots[rows][:, None] for rows in patches]
+    for block in _blocks(data, advance):
+        K, columns = smoother.rows(block), data.columns(block)
+        residuals -= columns @ (K @ y)
+        for rows, hat in zip(patches, hats, strict=True):
+            hat += np.einsum("gaj,jgb->gab", columns[rows], K[:, rows], optimize=rows.shape[1] > 4)
+    power = 1 if smoother.variances is None else 0.5
+    for rows, hat in zip(patches, hats, strict=True):
+        is_single = rows.shape[1] == 1
+        leverage, directions = (hat[:, 0], np.ones_like(hat)) if is_single else np.linalg.eigh(hat)
+        along, free = np.einsum("gi,gik->gk", residuals[rows], directions), 1 - leverage
+        # A direction that the fit follows exactly shows no noise, and is given the usual amount.
+        along = np.where(free > _ROUNDING, along / np.maximum(free, _ROUNDING) ** power, noise**0.5)
+        residuals[rows] = np.einsum("gk,gik->gi", along, directions)
+    return residuals, float(np.mean(residuals**2)) or noise
+
+
+def _patches(units: Indices) -> Iterator[Indices]:
+    """The units' rows, in one table for each size of unit."""
+    order, sizes = np.argsort(units, kind="stable"), np.bincount(units)
+    within = np.arange(len(units)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    starts = np.flatnonzero(within % _LARGEST_PATCH == 0)
+    sizes = np.diff(starts, append=len(units))
+    for size in np.unique(sizes):
+        yield order[starts[sizes == size, None] + np.arange(size)]

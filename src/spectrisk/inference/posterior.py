@@ -1,0 +1,144 @@
+"""The posterior of x₀ on any design, and the error of a fit under it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from spectrisk.arrays import Array
+from spectrisk.inference import gibbs
+from spectrisk.inference.columns import add_all, columns_of
+from spectrisk.inference.families import Families
+from spectrisk.inference.gibbs import NOISE, SLAB, Problem, State
+from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.linalg.decomposition import Decomposition
+
+# Each chain's steps before its first draw, and in each later run. A run that leaves the two
+# chains apart is followed by the next, and the last two runs count.
+_WARM_UP, _RUNS = 20, (50, 70, 140, 280)
+_APART = 0.7  # the distance between the chains' mean log errors, in their standard deviations
+_PSEUDO_COUNTS = np.array([1.0, 1.0, 0.3])  # the narrow slab must earn its place
+_LEADERS, _TWINS_EACH, _TWIN_CORRELATION = 100, 8, 0.7  # whose twins are sought, and what those are
+
+
+class Draws(NamedTuple):
+    """Each field has an axis for the chain and one for the draw."""
+
+    error: Array  # the mean of (x̂ − x₀)², in the units of X's columns
+    scaled_error: Array  # the same in the units of F's
+    noise: Array
+    misfit: Array  # ‖y − Fx₀‖² per degree of freedom
+    slab: Array
+    wide: Array  # the share of coefficients in the wide slab
+    narrow: Array
+
+    @property
+    def gap(self) -> float:
+        """How far apart the chains are, in their standard deviations."""
+        logs = np.log(self.scaled_error + 1e-6 * self.scaled_error.mean() + np.finfo(float).tiny)
+        return float(np.ptp(logs.mean(axis=1)) / (np.sqrt(logs.var(axis=1).mean()) or 1.0))
+
+
+class Posterior(NamedTuple):
+    """x₀ is a part of its own for each column, plus the shifts of the columns' families."""
+
+    draws: Draws
+    own: Array  # two rows: the means and the variances of the own parts
+    shifts: Array  # likewise
+
+
+def pose(
+    data: Dataset, fit: Array, families: Families, found: Decomposition | None, is_noise_known: bool
+) -> Problem:
+    """The chains' problem, in the columns that vary and then the families' shifts."""
+    live = np.flatnonzero(data.norms)
+    squares = data.norms[live] ** 2
+    # The data cannot show a hidden shift, so the more there are, the less likely each must be.
+    pseudo_counts = np.tile(_PSEUDO_COUNTS, (3, 1))
+    pseudo_counts[2, 0] += 10 * max(families.is_hidden.sum() - 1, 0) ** 2
+    degrees, total = _degrees_of_freedom(data), float(data.y @ data.y)
+    return Problem(
+        columns_of(data, live, families.shifts, found),
+        np.append(squares, np.square(data.times(families.shifts)).sum(axis=1)),
+        np.append(np.zeros(len(live), np.intp), 1 + families.is_hidden),
+        pseudo_counts,
+        *_twins(data, fit[live], live),
+        degrees=float(degrees),
+        redundancy=1.0,
+        scales=total / np.array([squares.mean(), degrees]),
+        is_noise_known=is_noise_known,
+    )
+
+
+def sample(
+    problem: Problem,
+    data: Dataset,
+    fit: Array,
+    shifts: Array,
+    noise: float,
+    advance: Callable[[], object],
+) -> Posterior:
+    """Run one chain from the fit, and one from a dense signal, until they agree on its error."""
+    rng, live = np.random.default_rng(0), np.flatnonzero(data.norms)
+    fit, mixing, scale, N = fit[live], shifts[:, live], data.scale[live], len(live)
+    sparse = np.append(fit, np.zeros(len(shifts)))
+    # Past two nonzero coefficients a row, the data cannot tell how many there are.
+    count = min(N / 2, 2 * problem.degrees)
+    spread = np.sqrt(problem.scales[SLAB] / count) * (rng.random(len(sparse)) < count / N)
+    dense = sparse / 2 + spread * rng.standard_normal(len(sparse)) / 2
+    states = [State.at(problem, x, noise) for x in (sparse, dense)]
+
+    def measure(state: State) -> list[float]:
+        gibbs.step(problem, state, rng)
+        advance()
+        miss = state.x[:N] + state.x[N:] @ mixing - fit
+        left = add_all(problem.columns, live[:0], fit[:0], state.residual) / problem.degrees
+        shares = np.bincount(state.components[:N], minlength=3)[1:] / N
+        errors = np.sum((miss / scale) ** 2) / N, miss @ miss / N
+        return [*errors, state.variances[NOISE], left, state.variances[SLAB], *shares]
+
+    def run(steps: int) -> tuple[Array, Array]:
+        for state in states:
+            state.moments[:] = 0
+        rows = [[measure(state) for _ in range(steps)] for state in states]
+        return np.moveaxis(rows, -1, 0), np.mean([state.moments for state in states], axis=0)
+
+    run(_WARM_UP)
+    runs: list[tuple[Array, Array]] = []
+    for steps in _RUNS:
+        runs = [*runs[-1:], run(steps)]
+        draws = Draws(*np.concatenate([rows for rows, _ in runs], axis=-1))
+        if draws.gap < _APART:
+            break
+    mean, square = np.sum([moments for _, moments in runs], axis=0) / draws.noise.shape[1]
+    moments, own = np.array([mean, np.maximum(square - mean**2, 0)]), np.zeros((2, data.shape[1]))
+    own[:, live] = moments[:, :N]
+    return Posterior(draws, own, moments[:, N:])
+
+
+def _degrees_of_freedom(data: Dataset) -> int:
+    """Rows that cancel in both F and y, as after projecting out covariates, show no noise."""
+    M, N = data.shape
+    if M <= N:
+        gram = data.row_gram(1 / np.where(data.norms > 0, data.norms, np.inf) ** 2)
+        rank = lapack.dpstrf(gram, tol=(tolerance := 1e-11 * gram.diagonal().max()))[2]
+        if rank < M - data.centred:
+            gram += np.outer(data.y, data.y / (data.y @ data.y))
+            if lapack.dpstrf(gram, tol=tolerance)[2] == rank:
+                return rank
+    return M - data.centred
+
+
+def _twins(data: Dataset, fit: Array, live: Indices) -> tuple[Indices, Array]:
+    """Pairs of a leading column of the fit and a close neighbour, with their inner products."""
+    norms = data.norms[live]
+    count = min(np.count_nonzero(fit), _LEADERS, len(live) // 2)
+    leaders = np.argsort(-np.abs(fit * norms))[:count]
+    overlaps = data.transpose_times(data.columns(live[leaders]).T)[:, live]
+    closeness = np.abs(overlaps) / norms / norms[leaders, None]
+    closeness[np.arange(count), leaders] = 0
+    nearest = np.argpartition(-closeness, min(_TWINS_EACH, len(live) - 1))[:, :_TWINS_EACH]
+    nearest.sort()
+    row, place = np.nonzero(np.take_along_axis(closeness, nearest, 1) > _TWIN_CORRELATION)
+    return np.column_stack([leaders[row], nearest[row, place]]), overlaps[row, nearest[row, place]]
