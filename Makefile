@@ -37,10 +37,11 @@ BENCHMARKS ?= theory robustness formulations solvers solver_scaling lepskii_spee
 bench: .venv/requirements-bench.installed
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
 
-# Needs uv.
-PIN = uv pip compile pyproject.toml --universal --python-version 3.11 --no-header --no-annotate -q
+# Pin what pyproject.toml adds, and keep the other pins. UPGRADE=--upgrade renews them all. Needs uv.
+PIN = uv pip compile pyproject.toml --universal --python-version 3.11 --no-header --no-annotate -q \
+	$(UPGRADE)
 pins:
-	$(PIN) --upgrade -o envs/requirements.txt
+	$(PIN) -o envs/requirements.txt
 	$(PIN) --extra dev -c envs/requirements.txt -o envs/requirements-dev.txt
 	$(PIN) --extra bench -c envs/requirements.txt -o envs/requirements-bench.txt
 

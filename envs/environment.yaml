@@ -4,20 +4,20 @@ channels:
   - conda-forge
 dependencies:
   - python=3.12
-  - cvxpy=1.9
   - matplotlib-base=3.11
   - numba=0.68
   - numpy=2.5
   - pandas=3.0
-  - psutil
+  - psutil=7
   - pyarrow=25
   - pydantic=2.14
   - pyyaml=6
   - scikit-learn=1.9
   - scipy=1.18
-  - tqdm
+  - tqdm>=4.66
   - pip
-  - pip:
+  - pip: # conda-forge lacks these, or has them below the floors in pyproject.toml
       - chardet==7.8.0
       - clevercsv==0.8.5
+      - cvxpy==1.10.0
       - daqp==0.12.1

@@ -21,6 +21,8 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: make lint test
+      - if: ${{ matrix.python == '3.11' }}
+        run: .ci/floors
 
   regenerate:
     runs-on: ubuntu-latest
