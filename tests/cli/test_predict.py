@@ -66,8 +66,51 @@ def test_a_matrix_must_pass_the_design_check(capsys):
         ("--sweep l1 0 1", "a log scale needs positive values"),
         ("--sweep l1 0 1 --linear --alpha 0.5", "ill-posed"),
         ("--matrix absent.csv", "cannot read absent.csv"),
+        ("--alpha 1 --sweep alpha 0.5 3", "alpha is both given a value and swept"),
+        ("--noise-variance 0.01 --sweep noise_variance 0.1 1", "both given a value and swept"),
+        ("--penalty lasso l1=0.1 --sweep l1 0.1 1", "penalty.l1 is both given"),
+        ("--prior gauss_bernoulli rho=0.3 --sweep prior.rho 0.1 1", "prior.rho is both given"),
+        ("--penalty lasso l1=0.1 l1=0.2", "l1 may be given only once"),
+        ("--penalty lasso l1=0.1 --points 5", "need a --sweep"),
+        ("--penalty box --linear", "need a --sweep"),
+        ("--sweep l1 0.1 1 --points 1", "--points must be at least 2"),
+        ("--prior empirical values=[1,2] file=x.csv", "either file or values"),
     ],
 )
 def test_bad_input_names_its_cause(arguments, message, capsys):
     assert predict(arguments) == 1
     assert message in capsys.readouterr().err
+
+
+def test_a_sweep_takes_the_place_of_a_default():
+    assert predict("--sweep prior.rho 0.1 0.5 --points 2 --penalty lasso l1=0.1") == 0
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "predict --sweep l1 0.1 1 --sweep alpha 1 2",
+        "predict --ensemble dct --ensemble gaussian",
+        "predict --points 19 --points=3",
+        "fit data.csv --target a --target b",
+        "reproduce run -c 1 --cores 2",
+    ],
+)
+def test_no_command_takes_an_option_twice(arguments, capsys):
+    with pytest.raises(SystemExit):
+        main(arguments.split())
+    assert "may be given only once" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--scale smoke --config scale=paper", "scale may be given only once"),
+        ("--config seed=1 --config seed=2", "seed may be given only once"),
+        ("-d elsewhere", "takes no --directory"),
+        ("--report-after-run", "needs --report"),
+    ],
+)
+def test_reproduce_overrides_no_option(arguments, message, capsys, tmp_path):
+    assert main(["reproduce", "run", *arguments.split()]) == 1
+    assert message in capsys.readouterr().err and not list(tmp_path.iterdir())

@@ -2,10 +2,11 @@
 
 import os
 import sys
-from argparse import ArgumentParser
+from argparse import Action, ArgumentError, ArgumentParser, Namespace
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
+from typing import Any
 
 from spectrisk.errors import ConvergenceError
 
@@ -14,6 +15,16 @@ COMMANDS = {
     "fit": "tune a regression on a table of data",
     "reproduce": "run the paper's pipeline in a folder",
 }
+
+
+class _StoreOnce(Action):
+    """Every option's default action. argparse's own would drop all values but the last."""
+
+    def __call__(self, _: ArgumentParser, args: Namespace, value: Any, flag: Any = None) -> None:
+        if self.dest in args.given:
+            raise ArgumentError(self, "may be given only once")
+        args.given |= {self.dest}
+        setattr(args, self.dest, value)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -25,6 +36,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name in arguments[:1]:  # only the chosen command pays for its imports
             module = import_module(f"{__name__}.{name}")
+            for action in (None, "store"):
+                command.register("action", action, _StoreOnce)
+            command.set_defaults(given=frozenset())  # the options that the user gave a value
             module.configure(command)
     args, further = parser.parse_known_args(arguments)
     if "further" in args:

@@ -54,7 +54,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     plan = _plan(args)
     model = plan.points[0].model
-    refuse_overwrite([args.csv, args.plot], model.files())
+    refuse_overwrite([args.csv, args.plot], [model.ensemble.file, model.prior.file])
     _check(model, None)
     table, best = _curve(plan), _optimum(plan, args.optimize)
     if best and not best.limits:
@@ -87,7 +87,12 @@ def _plan(args: Namespace) -> Plan:
         "noise_variance": args.noise_variance,
         "sweep": _sweep(args),
     }
-    return validated(Plan, settings)
+    plan = validated(Plan, settings)
+    if args.sweep:
+        role, _, name = plan.sweep.parameter.partition(".")
+        if role in args.given and (not name or name in settings[role]):
+            raise ValueError(f"{plan.sweep.parameter} is both given a value and swept")
+    return plan
 
 
 def _sweep(args: Namespace) -> dict[str, Any]:
@@ -98,9 +103,13 @@ def _sweep(args: Namespace) -> dict[str, Any]:
         penalty = validated(Part, _part(args.penalty), "penalty")
         name, start, stop = next(iter(signature(penalty_class(penalty)).parameters)), 1e-3, 1
         if name in penalty.parameters or penalty.kind == Box.kind:
+            if "points" in args.given or args.linear:
+                raise ValueError("--points and --linear need a --sweep: this is a single point")
             return {"parameter": "noise_variance", "values": [args.noise_variance]}
     if name == "n_features":
         raise ValueError("the formula is a limit, so it does not depend on n_features")
+    if args.points == 1 and start != stop:
+        raise ValueError(f"--points must be at least 2 to reach from {start} to {stop}")
     return {
         "parameter": name if name in NUMBERS or "." in name else f"penalty.{name}",
         "values": {"start": start, "stop": stop, "count": args.points},
@@ -113,12 +122,16 @@ def _part(words: list[str]) -> dict[str, Any]:
     part = {"kind": words[0]}
     for word in words[1:]:
         name, equals, value = word.partition("=")
+        if name in part:
+            raise ValueError(f"{name} may be given only once, got {' '.join(words)}")
         try:
             part[name] = yaml.safe_load(value) if value.startswith("[") else value
         except yaml.YAMLError:
             equals = ""
         if not equals:
             raise ValueError(f"expected NAME=VALUE or NAME=[1,2,3], got {word!r}")
+    if "file" in part and (listed := part.keys() & {"values", "singular_values"}):
+        raise ValueError(f"give either file or {listed.pop()}, got {' '.join(words)}")
     return part
 
 

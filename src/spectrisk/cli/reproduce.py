@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +22,17 @@ def configure(parser: ArgumentParser) -> None:
     add("folder", type=Path, metavar="DIR", help="where figures/ and results/ go")
     add("--scale", choices=("smoke", "default", "paper"), help="default: the config's")
     repeated: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
-    add("--configfile", **repeated, type=Path, metavar="FILE", help="merged over config.yaml")
+    add("--configfile", "--configfiles", **repeated, type=Path, metavar="FILE", help="your changes")
     add("--config", "-C", **repeated, metavar="KEY=VALUE", help="such as solver=native")
     add("--cores", "-c", default="all", metavar="N", help="default: all")
+    add("--report", nargs="?", const="report.html", metavar="FILE", help="write it after the run")
+    add("--report-after-run", action="store_true", help=SUPPRESS)  # Snakemake's word for the same
+    add("--directory", "-d", "--snakefile", "-s", dest="reserved", help=SUPPRESS)
 
 
 def run(args: Namespace) -> int:
+    settings = args.config + ([f"scale={args.scale}"] if args.scale else [])
+    _refuse_conflicts(args, settings)
     folder = args.folder.resolve()
     scratch = folder / ".snakemake/cache"
     # Snakemake works in DIR, but the user's relative paths start where the command was typed.
@@ -38,16 +43,28 @@ def run(args: Namespace) -> int:
     except OSError as error:
         raise OSError(f"cannot write to {folder}: {error.strerror}") from None
     configs = [origin, *(file.resolve(strict=True) for file in args.configfile)]
-    settings = args.config + ([f"scale={args.scale}"] if args.scale else [])
-    command = [sys.executable, "-m", "snakemake", *(word for word in args.further if word != "--")]
-    command += [
-        "--snakefile",
-        _WORKFLOW / "Snakefile",
-        "--directory",
-        folder,
-        "--cores",
-        args.cores,
-    ]
-    command += ["--configfile", *configs, *(["--config", *settings] if settings else [])]
-    environment = dict.fromkeys(_CACHES, str(scratch)) | {"PYTHONDONTWRITEBYTECODE": "1"}
-    return subprocess.run(command, env=os.environ | environment).returncode
+    # Named in full, or a `default` or `profiles/default` in the user's folder would come first.
+    profile = _WORKFLOW / "profiles/default/config.yaml"
+    command = [sys.executable, "-m", "snakemake", "--workflow-profile", profile]
+    command += [word for word in args.further if word != "--"]
+    command += ["--snakefile", _WORKFLOW / "Snakefile", "--directory", folder]
+    command += ["--cores", args.cores, "--configfile", *configs]
+    command += ["--config", *settings] if settings else []
+    caches = dict.fromkeys(_CACHES, str(scratch)) | {"PYTHONDONTWRITEBYTECODE": "1"}
+    status = subprocess.call(command, env=os.environ | caches)
+    if args.report and (folder / "results/claims.csv").exists():  # a failed claim is reported too
+        status = (
+            subprocess.call([*command, "--report", args.report], env=os.environ | caches) or status
+        )
+    return status
+
+
+def _refuse_conflicts(args: Namespace, settings: list[str]) -> None:
+    """Snakemake would keep the last of two values, and say nothing."""
+    if args.reserved:
+        raise ValueError("takes no --directory or --snakefile: it runs its own workflow in DIR")
+    if args.report_after_run and not args.report:
+        raise ValueError("--report-after-run needs --report")
+    keys = [setting.partition("=")[0] for setting in settings if "={" not in setting]  # maps merge
+    if repeated := {key for key in keys if keys.count(key) > 1}:
+        raise ValueError(f"{min(repeated)} may be given only once")
