@@ -14,7 +14,7 @@ limits: # a larger run is refused before any job starts
   batches: 5000 # of one experiment
 
 # A point agrees if |mean − theory| ≤ standard_errors × stderr + (finite_size / N) × theory.
-agreement: &agreement
+agreement:
   standard_errors: 4
   finite_size: 3
 
@@ -143,6 +143,7 @@ experiments:
     peak: {series: [gaussian], between: [0.85, 1.15], height: 1.5}
 
 # The other figures. `tolerances` decide their claims, and changing one repeats no draw.
+# `agreement` and `cross_check.tolerance` hold here too.
 studies:
   oracle_vamp: # Figure 2, on Gaussian designs
     shapes: # (M, N)
@@ -161,9 +162,7 @@ studies:
     draws: {smoke: 20, default: 30} # solved by the native solver
     cvxpy_draws: 1 # the first draws, which cvxpy solves too
     tolerances:
-      agreement: *agreement
       limit: 1e-6 # between Oracle-VAMP's limit and cvxpy's solution, in any coordinate
-      solvers: 1e-3 # as cross_check.tolerance
 
   vamp_evolution:
     models:
@@ -189,7 +188,6 @@ studies:
     shown_iteration: 3 # whose messages get a histogram
     draws: {smoke: 25, default: 40}
     tolerances:
-      agreement: *agreement
       gaussianity: {smoke: 0.04, default: 0.015} # largest distance between distribution functions
       fixed_point: 1e-6 # between state evolution's limit and the formula, relative
 
@@ -215,10 +213,8 @@ studies:
     draws: {smoke: 10, default: 20}
     cross_check_max_features: 200
     tolerances:
-      agreement: *agreement
       spread_slope: {smoke: 0.25, default: 0.05} # on the exponent −1/2
       peak_shrinkage: {smoke: 0.9, default: 0.4} # the gap at the largest N over that at the smallest
-      solvers: 1e-3 # as cross_check.tolerance
 
   # Both errors against n, on X = Σ ±√μᵢ eᵢ with μᵢ ∝ i^(−1/s) and f = Σʳh.
   lepskii_rates:
@@ -285,8 +281,6 @@ studies:
     l2: [0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0] # simulated penalties; the curve spans them
     curve_points: 50
     tolerances:
-      # |mean − theory| ≤ standard_errors × stderr + finite_size/N × theory
-      agreement: {standard_errors: {smoke: 5, default: 4}, finite_size: 3}
       # The formula's mean at the rule's penalty over its least value, at most.
       regret: {smoke: 1.4, default: 1.25}
 

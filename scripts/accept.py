@@ -3,11 +3,10 @@
 import json
 
 from spectrisk.outputs import atomic
-from spectrisk.paper.committed import RECORD
-from spectrisk.paper.jobs import logged
+from spectrisk.paper.jobs import RECORD, logged
 
-with logged(snakemake):
+with logged(snakemake) as job:
     RECORD.parent.mkdir(exist_ok=True)
-    figures = (f"{json.dumps(k)}: {json.dumps(v)}" for k, v in snakemake.params.settings.items())
+    figures = (f"{json.dumps(k)}: {json.dumps(v)}" for k, v in vars(job).items())
     with atomic(RECORD) as path:  # a line for each figure, so that a diff names what changed
         path.write_text("{\n" + ",\n".join(figures) + "\n}\n")

@@ -7,7 +7,6 @@ from spectrisk.paper.studies.sweep.formula import evaluate
 from spectrisk.specs.plan import Plan
 from spectrisk.tables import write_table
 
-with logged(snakemake):
-    plans = snakemake.params.plans
-    tables = [evaluate(Plan(**plan)).assign(experiment=name) for name, plan in plans.items()]
+with logged(snakemake) as job:
+    tables = [evaluate(Plan(**plan)).assign(experiment=name) for name, plan in job.plans.items()]
     write_table(pd.concat(tables), snakemake.output[0])

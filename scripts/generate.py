@@ -5,14 +5,14 @@ import numpy as np
 from spectrisk.outputs import atomic
 from spectrisk.paper.jobs import batch_streams, logged
 from spectrisk.paper.simulation import draw
-from spectrisk.specs.model import Problem
+from spectrisk.specs.model import Model, grouped
 
-with logged(snakemake):
-    streams = batch_streams(snakemake)
+with logged(snakemake) as job:
+    streams = batch_streams(job.seed, snakemake.wildcards)
     arrays = {
         f"{name}{index}": array
-        for index, problem in enumerate(snakemake.params.problems)
-        for name, array in draw(Problem(**problem), streams)._asdict().items()
+        for index, group in enumerate(grouped(Model(**model) for model in job.models))
+        for name, array in draw(group.problem, streams)._asdict().items()
     }
     with atomic(snakemake.output[0]) as path:
         np.savez(path, **arrays)

@@ -9,14 +9,12 @@ from spectrisk.outputs import atomic
 from spectrisk.paper.jobs import batch_streams, logged
 from spectrisk.paper.studies import study_settings
 
-with logged(snakemake):
-    study = snakemake.wildcards.experiment
+with logged(snakemake) as job:
+    study, streams = snakemake.wildcards.name, batch_streams(job.seed, snakemake.wildcards)
     measure = import_module(f"spectrisk.paper.studies.{study}.measure").measure
     # A draw is kept when these two change, so it must not see them.
     hidden = {"draws": (None, None), "tolerances": (None, None)}
-    settings = create_model(study, __base__=study_settings(study), **hidden)(
-        **snakemake.params.settings
-    )
-    draws = [measure(settings, each).assign(draw=each.draw) for each in batch_streams(snakemake)]
+    settings = create_model(study, __base__=study_settings(study), **hidden)(**job.settings)
+    draws = [measure(settings, each).assign(draw=each.draw) for each in streams]
     with atomic(snakemake.output[0]) as path:
         pd.concat(draws).to_csv(path, index=False)

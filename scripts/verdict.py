@@ -1,9 +1,9 @@
 """Say where the figures are, and fail the run if a claim failed."""
 
 from spectrisk.paper.jobs import logged
-from spectrisk.paper.verdict import require_passed
+from spectrisk.paper.results import require_passed
 
-with logged(snakemake):
-    for figure, folder in snakemake.params.places.items():
+with logged(snakemake) as job:
+    for figure, folder in vars(job).items():
         print(f"{folder}/{figure}.png, .pdf and .csv")
     require_passed(snakemake.input[0])

@@ -50,8 +50,8 @@ class Checkout:
         assert old in path.read_text("utf-8")
         path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
 
-    def start(self, *arguments, **options):
-        command = [sys.executable, "-m", "snakemake", "--cores", "2", *arguments]
+    def start(self, *arguments, python=sys.executable, **options):
+        command = [python, "-m", "snakemake", "--cores", "2", *arguments]
         return subprocess.Popen(
             [*command, "--configfile", "mine.yaml"],
             cwd=self.folder,

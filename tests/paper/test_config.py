@@ -1,14 +1,18 @@
+import json
 from functools import reduce
 from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
+from snakemake.cli import parse_config
+from snakemake.utils import update_config
 
-from spectrisk.paper import committed
 from spectrisk.paper.config import SCALES, load
 from spectrisk.paper.simulation import draw
 from spectrisk.paper.streams import Streams
 
+ROOT = Path(__file__).parents[2]
 LEFT = "experiments.figure1_left"
 
 
@@ -19,13 +23,13 @@ def changed(config, path, value):
 
 
 def test_the_committed_figures_have_the_default_settings(raw_config):
-    record = committed.recorded(Path(__file__).parents[2])
+    record = json.loads((ROOT / "figures/settings.json").read_text("utf-8"))
     assert record == load(raw_config).figure_settings()
 
 
 @pytest.mark.parametrize("scale", SCALES)
 def test_figure_1_has_the_papers_size_at_each_scale(raw_config, scale):
-    panels = load(raw_config | {"scale": scale}).sweep_figures()["figure1"].values()
+    panels = load(raw_config | {"scale": scale}).figures()["figure1"].drawn.values()
     solves = sum(experiment.draws * len(experiment.points) for experiment in panels)
     assert solves == {"smoke": 1520, "default": 50_000, "paper": 210_000}[scale]
 
@@ -104,3 +108,58 @@ def test_a_draw_depends_on_its_own_coordinates_alone(raw_config):
     np.testing.assert_array_equal(matrices([3, 0.5, 1], draws=[1])[0], second)
     assert not np.allclose(first, second)
     assert not np.allclose(matrices([0.5, 1], experiment="b")[0], first)
+
+
+@pytest.mark.parametrize("scale", SCALES)
+def test_a_copy_of_the_released_config_loads_over_this_one(raw_config, scale):
+    released = yaml.safe_load((ROOT / "tests/data/config-0.1.0.yaml").read_text("utf-8"))
+    expected = load(raw_config | {"scale": scale}).figure_settings()["figure1"]
+    update_config(raw_config, released)
+    assert load(raw_config | {"scale": scale}).figure_settings()["figure1"] == expected
+
+
+def agreements(config):
+    found = [
+        *(study.tolerances for study in config.studies.values()),
+        config.figures()["figure1"].settings,
+    ]
+    return [each.agreement.standard_errors for each in found if hasattr(each, "agreement")]
+
+
+@pytest.mark.parametrize("scale", ["smoke", "default"])
+def test_the_shared_tolerances_hold_in_every_figure(raw_config, scale):
+    changes = {"agreement": {"standard_errors": 2}, "cross_check": {"tolerance": 1e-5}}
+    update_config(raw_config, changes | {"scale": scale})
+    config = load(raw_config)
+    assert len(agreements(config)) >= 5 and set(agreements(config)) == {2}
+    for name in ("oracle_vamp", "finite_size"):
+        assert config.studies[name].tolerances.solvers == 1e-5
+
+
+def test_a_study_may_still_set_its_own_agreement(raw_config):
+    own = {"tolerances": {"agreement": {"standard_errors": 6}}}
+    update_config(raw_config, {"studies": {"finite_size": own}})
+    config = load(raw_config)
+    assert config.studies["finite_size"].tolerances.agreement.finite_size == 3
+    assert agreements(config).count(6) == 1
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "studies={own_data: null}",
+        "studies=null",
+        "experiments={figure1_left: ~, figure1_right: {peak: null, draws: 7}}",
+        "experiments={figure1_left: {prior: {kind: rademacher, rho: null}, sweep: {log: true}}}",
+    ],
+)
+def test_the_command_line_means_what_a_file_does(raw_config, setting):
+    before, typed = load(raw_config).figure_settings(), json.loads(json.dumps(raw_config))
+    update_config(typed, parse_config([setting]))
+    update_config(raw_config, yaml.safe_load(setting.replace("=", ": ")))
+    assert load(typed).figure_settings() == load(raw_config).figure_settings() != before
+
+
+def test_a_title_may_be_the_word_null(raw_config):
+    config = load(changed(raw_config, f"{LEFT}.title", "null"))
+    assert config.experiments["figure1_left"].title == "null"

@@ -18,20 +18,21 @@ import spectrisk as sr
 from spectrisk.paper import batches, report, simulation
 from spectrisk.paper.batches import Cost
 from spectrisk.paper.claims import Agreement, Claim
+from spectrisk.paper.keys import key, sources
+from spectrisk.paper.results import judged, moved_numbers, read_draws
 from spectrisk.paper.simulation import draw
-from spectrisk.paper.sources import PACKAGE, sources
 from spectrisk.paper.streams import Streams
-from spectrisk.paper.studies.sweep import Experiment, formula, summary
-from spectrisk.paper.verify import moved_numbers
+from spectrisk.paper.studies.sweep import Experiment, Settings, figure, formula
 from spectrisk.specs.model import Model, grouped
 
+PACKAGE = Path(sr.__file__).parent
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 
 
 @given(st.integers(1, 200), st.integers(1, 200), st.floats(0.5, 40))
 def test_more_draws_keep_the_batches_and_cover_each_draw_once(draws, more, seconds):
     with tempfile.TemporaryDirectory() as name:
-        folder, cost = Path(name), Cost(seconds, 0, 0)
+        folder, cost = Path(name), Cost(seconds, 0, 0, 1)
         kept = batches.plan(folder, draws, cost)[::2]  # as a killed run might leave them
         for batch in kept:
             (folder / f"{batch}.csv").touch()
@@ -44,7 +45,8 @@ def test_more_draws_keep_the_batches_and_cover_each_draw_once(draws, more, secon
 
 def test_a_job_depends_on_the_code_that_it_imports():
     def parts(script, **options):
-        return {Path(f).relative_to(PACKAGE).parts for f in sources(SCRIPTS / script, **options)}
+        files = sources(SCRIPTS / script, **options) - {SCRIPTS / script}
+        return {file.relative_to(PACKAGE).parts for file in files}
 
     solving = parts("solve.py", skip=("spectrisk.solvers.native",))
     assert {("penalties", "base.py"), ("ensembles.py",), ("solvers", "certificates.py")} <= solving
@@ -89,13 +91,52 @@ def test_a_right_theory_passes_where_every_draw_gives_zero(changes):
     (group,), rule = experiment.groups, Agreement(standard_errors=4, finite_size=3)
     draws = draw(group.problem, [Streams(0, "test", index) for index in range(30)])
     solved = pd.DataFrame(simulation.measure(group, draws, "native", 0))
-    table = summary.summarize(experiment, solved, formula.evaluate(experiment), rule)
-    assert all(claim.passed for claim in summary.claims(experiment, table, rule))
-    assert not summary.claims(experiment, table.assign(theory=0.02), rule)[0].passed
+    theory = formula.evaluate(experiment).assign(experiment="e")
+    settings = Settings(agreement=rule, experiments={"e": experiment}, formula=theory)
+    table = figure.summarize(settings, solved.assign(experiment="e"))
+    assert all(claim.passed for claim in figure.claims(settings, table))
+    assert not figure.claims(settings, table.assign(theory=0.02))[0].passed
 
 
-def test_a_claim_without_a_measurement_fails():
-    assert not Claim.at_most("x", np.nan, 1).passed and not Claim.at_least("x", np.nan, 1).passed
+@pytest.mark.parametrize("measured", [np.nan, [], pd.Series([1, np.nan]), [[1, 1], [np.nan, 1]]])
+def test_a_claim_with_a_missing_measurement_fails(measured):
+    assert not Claim.at_most("x", measured, 1).passed
+    assert not Claim.at_least("x", measured, 1).passed
+
+
+def test_the_worst_measurement_decides_a_claim():
+    assert Claim.at_most("x", [1, 3], 2)[1:] == (3, "<=", 2, False)
+    assert Claim.at_least("x", [1, 3], 2)[1:] == (1, ">=", 2, False)
+
+
+def test_a_nan_among_the_draws_fails_the_claims_unless_it_means_unmeasured(tmp_path):
+    file = tmp_path / "study/key/0-3.csv"
+    file.parent.mkdir(parents=True)
+    file.write_text("draw,case,error,solvers\n0,NA,1,0\n1,NA,1,\n2,NA,,\n")
+    claims = [Claim.at_most("x", 0, 1)]
+    assert judged(claims, read_draws([file], {"study": 2}), ("solvers",)) == claims
+    (claim,) = judged(claims, read_draws([file], {"study": 3}), ("solvers",))
+    assert not claim.passed and claim.claim.endswith("measurements of error]")
+
+
+def test_a_key_follows_a_users_imports_of_any_form(tmp_path, monkeypatch):
+    files = {
+        "own_code/__init__.py": "",
+        "own_code/inner/penalty.py": "from . import near\nfrom ..far import x",
+        "own_code/inner/near.py": "",
+        "own_code/far.py": "import numpy, own_helper",
+        "own_helper.py": "",
+    }
+    for name, text in (files | {"own_code/unused.py": ""}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert sources("own_code.inner.penalty") == {tmp_path / name for name in files}
+
+
+def test_a_key_follows_a_file_in_any_settings(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        key({"models": {"a": [{"prior": {"kind": "empirical", "file": str(tmp_path / "x")}}]}})
 
 
 @pytest.fixture

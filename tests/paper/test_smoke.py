@@ -15,14 +15,18 @@ FIGURES = set(json.loads((Path(__file__).parents[2] / "figures/settings.json").r
 
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
-    return tmp_path_factory.mktemp("home")
+    """With a `profiles/default` of its own, which is not ours to read."""
+    home = tmp_path_factory.mktemp("home")
+    (home / "profiles/default").mkdir(parents=True)
+    (home / "profiles/default/config.yaml").write_text("dry-run: true")
+    return home
 
 
 def reproduce(home, *arguments):
     command = [
         Path(sys.executable).with_name("spectrisk"),
         "reproduce",
-        "my run",
+        "default",
         "--scale",
         "smoke",
     ]
@@ -36,8 +40,10 @@ def reproduce(home, *arguments):
 
 @pytest.fixture(scope="module")
 def folder(home):
-    assert "claims passed in this smoke run" in reproduce(home, "--cores", "2")
-    return home / "my run"
+    (home / "default").mkdir()  # Snakemake would take this for a profile too
+    output = reproduce(home, "--cores", "2", "--report", "report.html")
+    assert "claims passed in this smoke run" in output
+    return home / "default"
 
 
 def test_every_figure_is_made_and_every_claim_passes(folder):
@@ -57,7 +63,7 @@ def test_figure_1_has_its_numbers(folder):
 
 
 def test_nothing_is_left_outside_the_folder_and_no_matrix_inside(home, folder):
-    assert list(home.iterdir()) == [folder]
+    assert set(home.iterdir()) == {folder, home / "profiles"}
     assert not list(folder.rglob("*.npz"))
 
 
@@ -65,8 +71,7 @@ def test_a_second_run_has_nothing_to_do(home, folder):
     assert "Nothing to be done" in reproduce(home)
 
 
-def test_the_report_has_the_claims_the_figures_and_their_origin(home, folder):
-    reproduce(home, "--report", "report.html")
+def test_the_report_has_the_claims_the_figures_and_their_origin(folder):
     page = (folder / "report.html").read_text("utf-8")
     assert "claims passed in this smoke run" in page and "scikit-learn" in page
     assert all(f"{name}.png" in page for name in FIGURES)

@@ -1,8 +1,11 @@
 """What the workflow promises about reruns, faults and the committed figures."""
 
 import os
+import re
 import resource
+import shutil
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -15,12 +18,12 @@ MADE = "results/default/figures/*"
 def test_only_what_a_change_affects_is_done_again(checkout):
     committed = checkout.contents("figures/*")
     checkout.run("--notemp")
-    assert checkout.contents("results/default/matrices/mine/cvxpy/*.npz")
+    assert checkout.contents("results/default/matrices/mine/*/*.npz")
     checkout.run("--delete-temp-output")
     assert checkout.pending() == set()
     assert checkout.contents("figures/*") == committed
 
-    closing = {"plot_mine", "claims", "verdict", "all"}
+    closing = {"plot_mine", "claims", "publish", "verdict", "all"}
     checkout.edit("src/spectrisk/solvers/native/__init__.py", "\n\ndef ", "\n\n# Edited.\ndef ")
     checkout.configure(title="Edited")
     assert checkout.pending() == closing
@@ -33,7 +36,7 @@ def test_only_what_a_change_affects_is_done_again(checkout):
 def test_numbers_depend_on_neither_cores_nor_batches_nor_a_kill(checkout):
     checkout.configure(draws=12)
     checkout.run("--cores", "1")
-    (first,) = (checkout.folder / "results/default/draws/mine/cvxpy").iterdir()
+    (first,) = checkout.folder.glob("results/default/draws/mine/*/*")
     solved_at = first.stat().st_mtime_ns
 
     checkout.configure(draws=30)
@@ -54,6 +57,42 @@ def test_numbers_depend_on_neither_cores_nor_batches_nor_a_kill(checkout):
     assert checkout.contents(MADE) == in_pieces
 
 
+def test_a_result_is_tied_to_its_settings_without_snakemakes_records(checkout):
+    def run(noise_variance):
+        shutil.rmtree(checkout.folder / ".snakemake", ignore_errors=True)
+        checkout.configure(noise_variance=noise_variance)
+        output = checkout.run()
+        return output, checkout.contents(MADE) | checkout.contents("results/claims.csv")
+
+    (_, first), (_, second), (output, again) = run(0.01), run(0.04), run(0.01)
+    assert all(first[name] != second[name] for name in first)
+    assert again == first and "rule solve" not in output
+
+    checkout.configure(alpha=0.5, sweep={"parameter": "penalty.l1", "values": [0, 0.1]})
+    assert "formula mine failed: ill-posed at alpha = 0.5" in checkout.run(succeeds=False)
+    assert not checkout.contents("results/claims.*")
+
+
+def test_an_edit_to_a_module_that_is_imported_relatively_reruns_its_jobs(checkout):
+    (checkout.folder / "src/spectrisk/paper/extra.py").touch()
+    checkout.edit(
+        "src/spectrisk/paper/streams.py", "import numpy", "from . import extra\nimport numpy"
+    )
+    before = checkout.run("--dry-run")
+    (checkout.folder / "src/spectrisk/paper/extra.py").write_text("EDITED = True")
+    (batch,) = set(re.findall(r"results/default/draws/\S+csv", before))
+    assert batch not in checkout.run("--dry-run")
+
+
+def test_only_our_quotes_let_snakemake_run_a_python_whose_path_has_spaces(checkout, tmp_path):
+    (tmp_path / "my env").symlink_to(sys.prefix)
+    python = tmp_path / "my env" / Path(sys.executable).relative_to(sys.prefix)
+    checkout.run("accept", python=python)
+    checkout.edit("Snakefile", "sys.executable = shlex.quote(sys.executable)", "")
+    # If this succeeds, Snakemake quotes the path itself, and the line above must go.
+    assert "/my: " in checkout.run("accept", python=python, succeeds=False)
+
+
 def test_a_five_percent_error_in_the_theory_fails_the_claims(checkout):
     checkout.configure(
         n_features=200,
@@ -69,6 +108,7 @@ def test_a_five_percent_error_in_the_theory_fails_the_claims(checkout):
     )
     assert len(checkout.contents(MADE)) == 3
     assert not (checkout.folder / "results/claims.passed").exists()
+    assert not pd.read_csv(checkout.folder / "results/claims.csv").passed.any()
 
 
 def test_another_run_neither_overwrites_nor_passes_for_the_committed_figures(checkout):
@@ -87,23 +127,23 @@ def test_a_matrix_file_shows_whether_the_formula_holds_on_it(checkout):
         alpha=None,
         n_features=None,
         draws=300,
-        title=r"$\notacommand$",
+        title=r"Error of $x_{0}$, $\notacommand$ {{ 6 * 7 }}",
     )
     np.savetxt(checkout.folder / "my design.csv", F, delimiter=";")
     checkout.run()
     table = pd.read_csv(checkout.folder / "results/default/figures/mine.csv")
     assert (set(table.alpha), set(table.n_features)) == ({2}, {60})
     np.savetxt(checkout.folder / "my design.csv", F * np.geomspace(1, 1e-3, 60) * 30)
+    os.utime(checkout.folder / "my design.csv", (0, 0))  # contents decide, not dates
     assert "FAILED mine: simulation agrees" in checkout.run(succeeds=False)
 
 
 def test_faults_show_their_cause_in_the_terminal(checkout):
+    (checkout.folder / "results").mkdir()
+    (checkout.folder / "results/claims.csv").write_text("an earlier verdict")
     checkout.configure(drawz=3)
     assert "Invalid config: experiments.mine.drawz: unknown key\n" in checkout.run(succeeds=False)
-    assert not (checkout.folder / "results").exists()
-
-    checkout.configure(alpha=0.5, sweep={"parameter": "penalty.l1", "values": [0, 0.1]})
-    assert "formula mine failed: ill-posed at alpha = 0.5" in checkout.run(succeeds=False)
+    assert not checkout.contents("results/*")
 
     def fill_the_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))

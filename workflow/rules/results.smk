@@ -11,30 +11,32 @@ localrules:
 
 rule claims:
     input:
-        claims=expand(f"{WORK}/claims/{{figure}}.csv", figure=FIGURES),
+        [RUN.receipt(figure) for figure in RUN.figures],
+        claims=expand(f"{WORK}/claims/{{figure}}.csv", figure=RUN.figures),
     output:
         table=report("results/claims.csv", category="Claims", labels={"table": "claims"}),
         provenance=report(
             "results/provenance.csv", category="Provenance", labels={"table": "provenance"}
         ),
         summary="results/summary.rst",
+        receipt=touch(f"results/receipts/claims/{RUN.key}"),
     log:
         f"{WORK}/logs/claims.log",
     conda:
         ENVIRONMENT
     params:
-        code=code("claims.py"),
-        runs=[RUNS[figure] for figure in FIGURES],
-        provenance=provenance(CONFIG.seed, CONFIG.scale, ROOT),
+        job=RUN.claiming,
     script:
         "../../scripts/claims.py"
 
 
 rule publish:
     input:
-        expand(f"{WORK}/figures/{{figure}}.{{kind}}", figure=PUBLISHED, kind=FORMATS),
+        [RUN.receipt(figure) for figure in RUN.published],
+        files=expand(f"{WORK}/figures/{{figure}}.{{kind}}", figure=RUN.published, kind=FORMATS),
     output:
-        expand("figures/{figure}.{kind}", figure=PUBLISHED, kind=FORMATS),
+        files=expand("figures/{figure}.{kind}", figure=RUN.published, kind=FORMATS),
+        receipt=touch(f"results/receipts/publish/{RUN.key}"),
     log:
         f"{WORK}/logs/publish.log",
     priority: 1  # ahead of the verdict, so that a failed claim leaves the figures to look at
@@ -46,7 +48,7 @@ rule publish:
 
 rule verdict:
     input:
-        rules.claims.output.table,
+        rules.claims.output,
     output:
         touch("results/claims.passed"),
     log:
@@ -54,23 +56,25 @@ rule verdict:
     conda:
         ENVIRONMENT
     params:
-        places={f: "figures" if f in PUBLISHED else f"{WORK}/figures" for f in FIGURES},
+        job={f: "figures" if f in RUN.published else f"{WORK}/figures" for f in RUN.figures},
     script:
         "../../scripts/verdict.py"
 
 
 rule verify:
     input:
-        claims=rules.claims.output.table,
-        tables=expand(f"{WORK}/figures/{{figure}}.csv", figure=FIGURES),
+        rules.claims.output,
+        tables=expand(f"{WORK}/figures/{{figure}}.csv", figure=RUN.figures),
     log:
         f"{WORK}/logs/verify.log",
     conda:
         ENVIRONMENT
     params:
-        committed=lambda w: str(ROOT / "figures"),
-        unlike=[f for f in FIGURES if RUNS[f] != "default"],
-        absent=[f for f in COMMITTED if f not in FIGURES and not CONFIG.only],
+        job={
+            "committed": str(ROOT / "figures"),
+            "unlike": [f for f in RUN.figures if RUN.labels[f] != "default"],
+            "absent": [f for f in RUN.committed if f not in RUN.figures and not RUN.config.only],
+        },
     script:
         "../../scripts/verify.py"
 
@@ -81,6 +85,6 @@ rule accept:
     conda:
         ENVIRONMENT
     params:
-        settings=(COMMITTED if CONFIG.only else {}) | SETTINGS,
+        job=(RUN.committed if RUN.config.only else {}) | RUN.settings,
     script:
         "../../scripts/accept.py"

@@ -11,6 +11,8 @@ from typing import NamedTuple, Self
 BATCH_SECONDS = 25
 BATCH_BYTES = 230e6  # of matrices: each core holds one batch at a time
 _BASE_BYTES = 600e6  # Python with its libraries
+_ROW_BYTES, _STUDY_ROWS = 1000, 100  # a row of measurements in pandas; a study's rows for each draw
+CVXPY_SLOWDOWN = 20  # over the native solver
 # Seconds for any problem, seconds for each unit of M·N·min(M, N), and copies of F in memory.
 _RATES = {"cvxpy": (2e-3, 1.5e-9, 30), "native": (1e-4, 2e-10, 6), "other": (3e-4, 2e-10, 12)}
 
@@ -21,6 +23,7 @@ class Cost(NamedTuple):
     seconds: float
     memory_bytes: float
     disk_bytes: float
+    problems: int
 
     @classmethod
     def of(
@@ -29,7 +32,9 @@ class Cost(NamedTuple):
         """Of solving problems of these shapes, having held `entries` numbers to draw one."""
         overhead, rate, copies = _RATES[method]
         seconds = sum(overhead + rate * m * n * min(m, n) for m, n in shapes)
-        return cls(seconds, 8 * copies * max(entries, *(m * n for m, n in shapes)), stored)
+        return cls(
+            seconds, 8 * copies * max(entries, *(m * n for m, n in shapes)), stored, len(shapes)
+        )
 
 
 def batch_size(cost: Cost) -> int:
@@ -53,6 +58,13 @@ def plan(folder: Path, draws: int, cost: Cost) -> list[str]:
 
 def memory_mb(cost: Cost, draws: int) -> int:
     return ceil((_BASE_BYTES + cost.memory_bytes + 2 * draws * cost.disk_bytes) / 1e6)
+
+
+def figure_memory_mb(parts: list[tuple[Cost, int]]) -> int:
+    """Enough to read these numbers of draws, and to solve any one of them with cvxpy."""
+    rows = sum(draws * max(cost.problems, _STUDY_ROWS) for cost, draws in parts)
+    solving = max(cost.memory_bytes for cost, _ in parts) * _RATES["cvxpy"][2] / _RATES["native"][2]
+    return ceil((2 * _BASE_BYTES + rows * _ROW_BYTES + solving) / 1e6)
 
 
 def runtime_minutes(cost: Cost, draws: int) -> int:

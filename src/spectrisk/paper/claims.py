@@ -2,13 +2,15 @@
 
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from spectrisk.specs.section import Section
 
 
 class Claim(NamedTuple):
-    """One row of claims.csv. A measurement of NaN fails."""
+    """One row of claims.csv. Of several measurements the worst decides, and a NaN or none fails."""
 
     claim: str
     measured: float
@@ -17,15 +19,17 @@ class Claim(NamedTuple):
     passed: bool
 
     @classmethod
-    def at_most(cls, claim: str, measured: float, tolerance: float) -> Self:
-        return cls(claim, float(measured), "<=", tolerance, bool(measured <= tolerance))
+    def at_most(cls, claim: str, measured: ArrayLike, tolerance: float) -> Self:
+        worst = float(np.max(np.asarray(measured))) if np.size(measured) else np.nan
+        return cls(claim, worst, "<=", tolerance, worst <= tolerance)
 
     @classmethod
-    def at_least(cls, claim: str, measured: float, tolerance: float) -> Self:
-        return cls(claim, float(measured), ">=", tolerance, bool(measured >= tolerance))
+    def at_least(cls, claim: str, measured: ArrayLike, tolerance: float) -> Self:
+        worst = float(np.min(np.asarray(measured))) if np.size(measured) else np.nan
+        return cls(claim, worst, ">=", tolerance, worst >= tolerance)
 
     @classmethod
-    def solvers_agree(cls, disagreement: float, tolerance: float) -> Self:
+    def solvers_agree(cls, disagreement: ArrayLike, tolerance: float) -> Self:
         statement = "the native solver agrees with cvxpy on a sample of the same draws"
         return cls.at_most(
             f"{statement} (largest difference over the error)", disagreement, tolerance

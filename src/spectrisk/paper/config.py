@@ -1,7 +1,8 @@
 """config.yaml, resolved to one scale and validated before any job runs."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 from pydantic import (
     BeforeValidator,
@@ -15,20 +16,21 @@ from pydantic import (
 
 from spectrisk.paper.batches import require_within_limits
 from spectrisk.paper.claims import Agreement
-from spectrisk.paper.studies import StudySettings, study_settings
-from spectrisk.paper.studies.sweep import Experiment, Solver
+from spectrisk.paper.studies import StudySettings, study_settings, sweep
+from spectrisk.paper.studies.sweep import CrossCheck, Experiment, Solver
 from spectrisk.specs.section import Name, Section, validated
 
 Scale = Literal["smoke", "default", "paper"]
 SCALES = get_args(Scale)
+# Snakemake's --config hands nested values over as strings, so these stand for null, except in text.
+_NULLS = ("null", "Null", "NULL", "~", "")
+_TEXT = re.compile(r"only|data_folder|experiments\.[^.]+\.(title|figure|panel)")
 
 
-class CrossCheck(Section):
-    """The sample of native solutions that cvxpy solves again."""
-
-    draws: PositiveInt
-    max_features: PositiveInt
-    tolerance: PositiveFloat
+class Figure(NamedTuple):
+    study: str  # its package
+    settings: sweep.Settings | StudySettings
+    drawn: dict[str, Experiment | StudySettings]
 
 
 class Limits(Section):
@@ -60,39 +62,34 @@ class Config(Section):
         if unknown := set(self.only) - {*swept, *studied}:
             known = ", ".join(dict.fromkeys(swept + studied))
             raise ValueError(f"only: no figure is named {min(unknown)!r}; choose from {known}")
-        for name, work in self.work().items():
-            require_within_limits(name, work.draws, work.cost(), **self.limits.model_dump())
+        for name, drawn in self.drawn().items():
+            require_within_limits(name, drawn.draws, drawn.cost(), **self.limits.model_dump())
         return self
 
-    def work(self) -> dict[str, Experiment | StudySettings]:
+    def drawn(self) -> dict[str, Experiment | StudySettings]:
         """Everything that has draws, by name."""
         return {**self.experiments, **self.studies}
 
-    def sweep_figures(self) -> dict[str, dict[str, Experiment]]:
-        """The experiments of each figure that is asked for, by name."""
-        figures: dict[str, dict[str, Experiment]] = {}
-        for name, experiment in self.experiments.items():
-            figures.setdefault(experiment.figure, {})[name] = experiment
-        return self._wanted(figures)
-
-    def study_figures(self) -> dict[str, str]:
-        """The study of each figure that is asked for."""
-        return self._wanted({study.figure or name: name for name, study in self.studies.items()})
-
-    def _wanted(self, figures: dict[str, Any]) -> dict[str, Any]:
-        return {name: what for name, what in figures.items() if name in (self.only or figures)}
+    def figures(self) -> dict[str, Figure]:
+        """Those that are asked for, by name."""
+        figures = {}
+        for figure in dict.fromkeys(experiment.figure for experiment in self.experiments.values()):
+            panels = {name: e for name, e in self.experiments.items() if e.figure == figure}
+            native = any(e.solver == "native" for e in panels.values())
+            sample = self.cross_check if native else None
+            settings = sweep.Settings(agreement=self.agreement, experiments=panels, sample=sample)
+            figures[figure] = Figure("sweep", settings, {**panels})
+        for name, study in self.studies.items():
+            figures[study.figure or name] = Figure(name, study, {name: study})
+        return {name: figure for name, figure in figures.items() if name in (self.only or figures)}
 
     def figure_settings(self) -> dict[str, dict[str, Any]]:
         """For each figure that is asked for, everything in the config that decides it."""
-        whole = self.model_dump(mode="json", exclude_defaults=True)
-        shared = {key: whole[key] for key in ("seed", "agreement")}
-        return {
-            figure: shared | {"experiments": {name: whole["experiments"][name] for name in panels}}
-            for figure, panels in self.sweep_figures().items()
-        } | {
-            figure: {"seed": self.seed, name: whole["studies"][name]}
-            for figure, name in self.study_figures().items()
-        }
+        found = {}
+        for name, (study, settings, _) in self.figures().items():
+            plain = settings.model_dump(mode="json", exclude_defaults=True)
+            found[name] = {"seed": self.seed} | (plain if study == "sweep" else {study: plain})
+        return found
 
 
 def load(raw: dict[str, Any]) -> Config:
@@ -105,6 +102,8 @@ def load(raw: dict[str, Any]) -> Config:
         """Values given by scale are chosen, and files are found from the data folder."""
         if isinstance(value, list):
             return [resolved(entry, path) for entry in value]
+        if value in _NULLS and not _TEXT.fullmatch(path):
+            return None
         if not isinstance(value, dict):
             return str(folder / str(value)) if value and path.endswith(".file") else value
         if value.keys() & SCALES and path != "experiments":
@@ -120,11 +119,25 @@ def load(raw: dict[str, Any]) -> Config:
         name: {"figure": name, "panel": name, "solver": data.get("solver")} | entry
         for name, entry in _entries(data, "experiments").items()
     }
-    data["studies"] = {
-        name: validated(study_settings(name), entry, "studies", name)
-        for name, entry in _entries(data, "studies").items()
+    shared = {
+        "agreement": validated(Agreement, data.get("agreement"), "agreement").model_dump(),
+        "solvers": validated(CrossCheck, data.get("cross_check"), "cross_check").tolerance,
     }
+    studies = _entries(data, "studies").items()
+    data["studies"] = {name: _study(name, entry, shared) for name, entry in studies}
     return validated(Config, data)
+
+
+def _study(name: str, entry: dict[str, Any], shared: dict[str, Any]) -> StudySettings:
+    """A study's settings, with the `shared` tolerances that it uses and does not set itself."""
+    section = study_settings(name)
+    if isinstance(own := entry.get("tolerances"), dict) and "tolerances" in section.model_fields:
+        used = getattr(section.model_fields["tolerances"].annotation, "model_fields", {})
+        defaults = {key: value for key, value in shared.items() if key in used}
+        if isinstance(own.get("agreement"), dict):
+            own = own | {"agreement": shared["agreement"] | own["agreement"]}
+        entry = entry | {"tolerances": defaults | own}
+    return validated(section, entry, "studies", name)
 
 
 def _entries(data: dict[str, Any], section: str) -> dict[str, dict[str, Any]]:

@@ -1,17 +1,14 @@
 """The text of the HTML report, as reStructuredText in which users' words stay words."""
 
-import platform
 import re
 import shutil
 import subprocess
 import textwrap
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-_PACKAGES = "spectrisk numpy scipy cvxpy daqp numba scikit-learn pandas matplotlib snakemake"
 # Snakemake centres a narrow first page, which would cut the top off a long table.
 _LAYOUT = """.. raw:: html
 
@@ -30,7 +27,7 @@ def caption(text: str, settings: dict[str, Any]) -> str:
 
 
 def provenance(seed: int, scale: str, source: Path) -> dict[str, object]:
-    """What it takes to make the same numbers again."""
+    """What it takes to make the same numbers again, beside the jobs' versions."""
     commit = "none (not a git checkout)"
     if (source / ".git").exists() and shutil.which("git"):
         git = ["git", "-C", str(source)]
@@ -38,13 +35,7 @@ def provenance(seed: int, scale: str, source: Path) -> dict[str, object]:
         # A run may rewrite the figures, which does not change what made them.
         edited = subprocess.run([*git, "diff", "--quiet", "HEAD", "--", ":!figures"]).returncode
         commit = commit.strip() + (", with uncommitted changes" if edited else "")
-    versions = {name: version(name) for name in _PACKAGES.split()}
-    return {
-        "seed": seed,
-        "scale": scale,
-        "commit": commit,
-        "python": platform.python_version(),
-    } | versions
+    return {"seed": seed, "scale": scale, "commit": commit}
 
 
 def summary(claims: list[dict[str, Any]], provenance: dict[str, object]) -> str:

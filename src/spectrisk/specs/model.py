@@ -1,7 +1,6 @@
 """One setting of the theorem: how the data are drawn, and the penalty that estimates x₀."""
 
 from collections.abc import Iterable
-from importlib import import_module
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -53,13 +52,6 @@ class Model(Problem):
     def parts(self) -> tuple[Ensemble, GaussianMixture, Penalty]:
         """The realized design, the prior and the penalty, as `predict` takes them."""
         return self.realized(), make_prior(self.prior), make_penalty([self.penalty])
-
-    def files(self) -> list[str]:
-        """The user's own files that this model reads: data, and the modules of classes."""
-        parts = self.ensemble, self.prior, self.penalty
-        modules = (part.kind.rpartition(".")[0] for part in parts)
-        code = (import_module(module).__file__ for module in modules if module)
-        return [file for file in (*code, *(part.file for part in parts)) if file]
 
     def value(self, parameter: str) -> Any:
         """The value of `alpha`, `penalty.l1` and the like, or None if it is not set."""

@@ -28,6 +28,8 @@ class Part(Section):
     @model_validator(mode="before")
     @classmethod
     def _kind_alone(cls, data: Any) -> Any:
+        if isinstance(data, dict):  # null removes a parameter that a merged config left behind
+            return {name: value for name, value in data.items() if value is not None}
         return {"kind": data} if isinstance(data, str) else data
 
     @property

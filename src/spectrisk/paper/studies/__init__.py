@@ -5,7 +5,8 @@ measure    `measure(settings, streams) -> DataFrame`: the rows of one draw
 figure     `summarize(settings, measured) -> DataFrame`: the numbers behind the figure;
            `claims(settings, table) -> list[Claim]` and `draw(settings, table) -> Figure`
 
-The pipeline batches the draws, adds a `draw` column to their rows, and writes every file.
+The pipeline batches the draws, adds a `draw` column to their rows, and writes every file. The
+`sweep` is the one study that makes many figures, one for each group of `experiments`.
 """
 
 from abc import abstractmethod
@@ -20,7 +21,11 @@ from spectrisk.specs.section import Section
 
 
 class StudySettings(Section):
-    """Changing `draws` or a field `tolerances` repeats no finished draw."""
+    """Changing `draws` or a field `tolerances` repeats no finished draw.
+
+    The tolerances `agreement` and `solvers` default to the config's `agreement` and
+    `cross_check.tolerance`.
+    """
 
     figure: ClassVar[str | None] = None  # the figure's name, if it is not the study's
     # A NaN among the measurements fails the figure's claims, except in the columns that start

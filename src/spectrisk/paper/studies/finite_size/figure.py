@@ -49,16 +49,14 @@ def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
             found.append(Claim.at_most(f"{name}: {statement}", ratio, tolerances.peak_shrinkage))
             continue
         statement = f"simulation agrees {sizes} (largest excess by the agreement rule)"
-        found.append(
-            Claim.at_most(f"{name}: {statement}", tolerances.agreement.excess(rows).max(), 1)
-        )
+        found.append(Claim.at_most(f"{name}: {statement}", tolerances.agreement.excess(rows), 1))
         logs = np.log(rows.n_features), np.log(rows.typical_gap)
         slope = np.polyfit(*logs, 1, w=np.sqrt(rows.draws))[0]
         statement = "a draw's gap to the formula falls as N^(−1/2) (error of the exponent)"
         found.append(
             Claim.at_most(f"{name}: {statement}", abs(slope + 0.5), tolerances.spread_slope)
         )
-    return [*found, Claim.solvers_agree(table.check_solvers.max(), tolerances.solvers)]
+    return [*found, Claim.solvers_agree(table.check_solvers.dropna(), tolerances.solvers)]
 
 
 def draw(settings: Settings, table: pd.DataFrame) -> Figure:

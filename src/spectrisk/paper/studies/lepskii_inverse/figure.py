@@ -30,11 +30,11 @@ def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
     largest = dict(list(table[table["n_samples"] == n].groupby("quantity")))
     largest["dimension"] = largest["dimension"].query(f"position >= 1 / {n}")
 
-    def bias(quantity: str) -> float:
-        """The largest relative bias that the standard errors do not explain."""
+    def bias(quantity: str) -> pd.Series:
+        """The relative bias that the standard errors do not explain."""
         rows = largest[quantity]
         excess = (rows["mean"] - rows["truth"]).abs() - limits.standard_errors * rows["stderr"]
-        return (excess / rows["truth"]).clip(lower=0).max(skipna=False)
+        return (excess / rows["truth"]).clip(lower=0)
 
     error = largest["relative error"]["mean"].item()
     return [

@@ -63,9 +63,7 @@ def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
     for (ensemble, norm), rows in table.groupby(["ensemble", "norm"]):
         kinds = dict(list(rows.groupby("kind")))
         fixed, name = kinds["fixed"], f"{ensemble}, {norm}"
-        gap = limits.agreement.excess(fixed.assign(n_features=settings.n_features)).max(
-            skipna=False
-        )
+        gap = limits.agreement.excess(fixed.assign(n_features=settings.n_features))
         regret = kinds["lepskii"]["theory"].item() / kinds["optimum"]["theory"].item()
         found += [
             Claim.at_most(f"{name}: the path's gap to the formula, over the allowance", gap, 1.0),

@@ -51,7 +51,7 @@ def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
         *found,
         Claim.at_least(
             "reconstruction, 90th percentile: the best cross-validation over the Lepskii rule",
-            min(tails[rule] for rule in VALIDATION) / tails["lepskii"],
+            [tails[rule] / tails["lepskii"] for rule in VALIDATION],
             limits.gain_over_validation,
         ),
         Claim.at_least(

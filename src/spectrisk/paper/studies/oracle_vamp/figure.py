@@ -71,41 +71,39 @@ def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
     found = [
         Claim.at_most(
             "no Oracle-VAMP step outgrows the sharp bound (largest ratio of steps over the bound)",
-            sweep.over_sharp.max(),
+            sweep.over_sharp,
             1 + 1e-6,
         ),
         Claim.at_most(
             "no step outgrows the slides' bound where A₂ ≥ A₁ (largest ratio over the bound)",
-            sweep.over_slides.max(),
+            sweep.over_slides[sweep.A2 >= sweep.A1],
             1 + 1e-6,
         ),
         Claim.at_most(
             "λ_min ≤ A₁ ≤ λ_max and λ₂ ≤ A₂ at every fixed point (largest ratio of the two sides)",
-            np.max([low / sweep.A1, sweep.A1 / high, sweep.l2 / sweep.A2]),
+            [low / sweep.A1, sweep.A1 / high, sweep.l2 / sweep.A2],
             1 + 1e-9,
         ),
         Claim.at_most(
             "a large λ₂ forces convergence (largest rate where the sharp bound is below 1)",
-            sweep.rate[sweep.sharp < 1].max(),
+            sweep.rate[sweep.sharp < 1],
             1,
         ),
         Claim.at_most(
             "Oracle-VAMP's limit is cvxpy's solution (largest difference in a coordinate)",
-            sweep.check_limit.max(),
+            sweep.check_limit.dropna(),
             tolerances.limit,
         ),
         Claim.at_most(
             "simulation agrees with the formula at every λ₂ (largest excess by the agreement rule)",
-            excess.max(),
+            excess,
             1,
         ),
-        Claim.solvers_agree(sweep.check_solvers.max(), tolerances.solvers),
+        Claim.solvers_agree(sweep.check_solvers, tolerances.solvers),
     ]
     if (diverging := sweep.rate > _DIVERGES).any():
         statement = f"it agrees at the {diverging.sum()} points where Oracle-VAMP diverges"
-        found.append(
-            Claim.at_most(f"analytic continuation: {statement}", excess[diverging].max(), 1)
-        )
+        found.append(Claim.at_most(f"analytic continuation: {statement}", excess[diverging], 1))
     return found
 
 

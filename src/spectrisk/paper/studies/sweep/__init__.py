@@ -1,15 +1,27 @@
-"""Theory against simulation along any parameter: the `experiments` of config.yaml."""
+"""Theory against simulation along any parameter: the `experiments` of config.yaml.
+
+Its draws are those of `paper.simulation`, and two more steps give its figure a table each.
+"""
 
 from numbers import Real
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from spectrisk.paper.batches import Cost
+from spectrisk.paper.claims import Agreement
 from spectrisk.specs.plan import ParameterName, Plan, Point, Value, value_label
 from spectrisk.specs.section import Name, Section
 
 Solver = Literal["cvxpy", "native"]
+
+
+class CrossCheck(Section):
+    """The sample of native solutions that cvxpy solves again."""
+
+    draws: PositiveInt
+    max_features: PositiveInt
+    tolerance: PositiveFloat
 
 
 class Peak(Section):
@@ -57,16 +69,27 @@ class Experiment(Plan):
         inside = [low <= point.model.value(n) <= high for n, (low, high) in self.exempt.items()]
         return bool(inside) and all(inside)
 
-    def problems(self) -> list[tuple[int, int]]:
-        shapes = []
-        for problem, path, _ in self.groups:
-            design, columns = problem.design(), problem.shape()[1]
-            shapes += [(design.n_reduced(columns), columns)] * len(path)
-        return shapes
+    def models(self) -> list[dict[str, Any]]:
+        return [point.model.model_dump() for point in self.points]
 
     def cost(self) -> Cost:
         """Unlike other studies, a sweep keeps its matrices on disk until they are solved."""
-        designs = [(group.problem.design(), group.problem.shape()[1]) for group in self.groups]
-        stored = sum(8 * design.n_reduced(n) * (n + 1) for design, n in designs)
-        largest = max(design.n_entries(n) for design, n in designs)
-        return Cost.of(self.problems(), self.solver, largest, stored)
+        shapes, stored, largest = [], 0, 0
+        for problem, path, _ in self.groups:
+            design, columns = problem.design(), problem.shape()[1]
+            shapes += [(design.n_reduced(columns), columns)] * len(path)
+            stored += 8 * design.n_reduced(columns) * (columns + 1)
+            largest = max(largest, design.n_entries(columns))
+        return Cost.of(shapes, self.solver, largest, stored)
+
+
+class Settings(Section):
+    """The experiments of one figure."""
+
+    optional: ClassVar[tuple[str, ...]] = ()
+    agreement: Agreement
+    experiments: dict[Name, Experiment]
+    sample: CrossCheck | None = None  # if an experiment is native
+    # The tables of the two steps, once they are done.
+    formula: Any = Field(default=None, exclude=True)
+    cross_check: Any = Field(default=None, exclude=True)

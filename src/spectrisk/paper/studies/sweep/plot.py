@@ -1,7 +1,7 @@
 """Panels of theory against simulation, each over a strip of their difference."""
 
 from string import ascii_lowercase
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,36 +9,32 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from spectrisk.paper.studies.sweep import Experiment
+from spectrisk.paper.studies.sweep import Experiment, Settings
 from spectrisk.paper.style import PAGE_WIDTH, line, points
 from spectrisk.specs.notation import label, plain
 
 
-class Panel(NamedTuple):
-    experiment: Experiment
-    table: pd.DataFrame
-    curve: pd.DataFrame
-
-
-def draw(panels: list[Panel]) -> Figure:
+def draw(settings: Settings, table: pd.DataFrame) -> Figure:
+    panels, curves = settings.experiments, settings.formula[settings.formula.point.isna()]
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows = -(-len(panels) // columns)
     width = PAGE_WIDTH if columns > 1 else 0.62 * PAGE_WIDTH
     figure = Figure(figsize=(width, rows * (2.8 if columns == 3 else 3.6)))
     grid = figure.add_gridspec(2 * rows, columns, height_ratios=[3, 1] * rows)
-    for index, panel in enumerate(panels):
+    for index, (name, experiment) in enumerate(panels.items()):
         row, column = divmod(index, columns)
         main = figure.add_subplot(grid[2 * row, column])
         strip = figure.add_subplot(grid[2 * row + 1, column], sharex=main)
-        _draw_panel(main, strip, panel)
+        _draw_panel(main, strip, experiment, table.loc[name], curves[curves.experiment == name])
         letter = f"({ascii_lowercase[index % 26]}) " if len(panels) > 1 else ""
-        main.set_title(letter + panel.experiment.title, parse_math=False)
+        main.set_title(letter + experiment.title, parse_math=False)
     figure.align_ylabels()
     return figure
 
 
-def _draw_panel(main: Axes, strip: Axes, panel: Panel) -> None:
-    experiment, table, curve = panel
+def _draw_panel(
+    main: Axes, strip: Axes, experiment: Experiment, table: pd.DataFrame, curve: pd.DataFrame
+) -> None:
     handles = []
     for index, series in enumerate(experiment.series()):
         theory, rows = curve[curve.series == index], table[table.series == series].sort_values("x")
@@ -48,13 +44,7 @@ def _draw_panel(main: Axes, strip: Axes, panel: Panel) -> None:
             Line2D([], [], label=_name(experiment, series), **points(index) | line(index))
         )
     if table.exempt.any():
-        hollow: dict[str, Any] = {
-            "marker": "o",
-            "color": "0.3",
-            "markerfacecolor": "white",
-            "linestyle": "none",
-        }
-        handles.append(Line2D([], [], label="median, 10–90%", **hollow))
+        handles.append(Line2D([], [], marker="o", c="0.3", mfc="w", ls="", label="median, 10–90%"))
     main.legend(handles=handles, handlelength=1.6, handletextpad=0.4, borderaxespad=0.1)
     # Exact recovery has no place on a log scale.
     if 12 * table.theory.min() < table.theory.max() < 1e30 * table.theory.min():

@@ -58,12 +58,12 @@ def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
         Claim.at_most(
             "VAMP's error follows state evolution at every iteration (largest excess by the "
             "agreement rule)",
-            tolerances.agreement.excess(error).max(),
+            tolerances.agreement.excess(error),
             1,
         ),
         Claim.at_most(
             "state evolution's fixed point is the replica formula (largest relative difference)",
-            error.check_limit.max(),
+            error.check_limit,
             tolerances.fixed_point,
         ),
         Claim.at_most(f"B₁/A₁ − x₀ is Gaussian {measure}", distance["r1"], tolerances.gaussianity),

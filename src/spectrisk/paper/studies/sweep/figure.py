@@ -1,21 +1,42 @@
-"""From solved draws and the formula to the numbers behind a panel, and its claims."""
+"""From solved draws and the formula to the numbers behind a figure, and its claims."""
 
 import numpy as np
 import pandas as pd
 
 from spectrisk.arrays import Values
 from spectrisk.paper.claims import Agreement, Claim
-from spectrisk.paper.studies.sweep import Experiment, Peak
+from spectrisk.paper.studies.sweep import Experiment, Peak, Settings
+from spectrisk.paper.studies.sweep.plot import draw as draw
 from spectrisk.specs.parts import make_prior
 from spectrisk.specs.plan import ERRORS
 
 SLIDES_TOLERANCE = 1e-6
 
 
-def summarize(
+def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
+    """A row for each simulated point, indexed by its experiment."""
+    draws, formula = (t.groupby("experiment").get_group for t in (measured, settings.formula))
+    return pd.concat(
+        {
+            name: _panel(experiment, draws(name), formula(name), settings.agreement)
+            for name, experiment in settings.experiments.items()
+        }
+    )
+
+
+def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
+    found, checks = [], settings.cross_check
+    for name, experiment in settings.experiments.items():
+        own = _panel_claims(experiment, table.loc[name], settings.agreement)
+        if settings.sample and len(checked := checks[checks.experiment == name]):
+            own.append(Claim.solvers_agree(checked.disagreement, settings.sample.tolerance))
+        found += [claim._replace(claim=f"{experiment.panel}: {claim.claim}") for claim in own]
+    return found
+
+
+def _panel(
     experiment: Experiment, draws: pd.DataFrame, formula: pd.DataFrame, agreement: Agreement
 ) -> pd.DataFrame:
-    """A row for each simulated point."""
     rows = []
     for point in experiment.points:
         model, (n_samples, n_features) = point.model, point.model.shape()
@@ -69,18 +90,18 @@ def _resolution(experiment: Experiment, table: pd.DataFrame, agreement: Agreemen
     return agreement.standard_errors**2 / (table.n_features * table.draws) * (table.stderr == 0)
 
 
-def claims(experiment: Experiment, table: pd.DataFrame, agreement: Agreement) -> list[Claim]:
+def _panel_claims(experiment: Experiment, table: pd.DataFrame, agreement: Agreement) -> list[Claim]:
     judged = table[~table.exempt]
     found = [
         Claim.at_most(
             f"simulation agrees with the replica formula at {len(judged)} of {len(table)} points "
             "(largest |mean − theory| over what the agreement rule allows)",
-            (abs(judged["mean"] - judged.theory) / judged.allowed).max(skipna=False),
+            abs(judged["mean"] - judged.theory) / judged.allowed,
             1,
         ),
         Claim.at_most(
             "the formula solves the slides' R-transform equation (largest relative residual)",
-            table.check_slides.max(skipna=False),
+            table.check_slides,
             SLIDES_TOLERANCE,
         ),
     ]
@@ -89,7 +110,7 @@ def claims(experiment: Experiment, table: pd.DataFrame, agreement: Agreement) ->
             Claim.at_least(
                 f"control: the {experiment.control.kind} formula is rejected on the other draws "
                 "(smallest |mean − theory| over what the agreement rule allows)",
-                agreement.excess(table.assign(theory=table.control)).min(),
+                agreement.excess(table.assign(theory=table.control)[table.control.notna()]),
                 1,
             )
         )

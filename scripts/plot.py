@@ -1,0 +1,30 @@
+"""Write a figure, its numbers and its claims."""
+
+from importlib import import_module
+
+import matplotlib.style
+import pandas as pd
+
+from spectrisk.outputs import atomic
+from spectrisk.paper.jobs import logged
+from spectrisk.paper.results import judged, read_draws, read_rows
+from spectrisk.tables import write_table
+
+with logged(snakemake) as job:
+    study, output = import_module(f"spectrisk.paper.studies.{job.study}.figure"), snakemake.output
+    steps = {step: read_rows(file) for step, file in job.steps.items()}
+    settings = study.Settings(**job.settings, **steps)
+    measured = read_draws(snakemake.input.draws, job.draws)
+    table = study.summarize(settings, measured)
+    claims = judged(study.claims(settings, table), measured, settings.optional)
+    write_table(table, output.csv)
+    write_table(pd.DataFrame(claims), output.claims)
+    # The same input gives the same bytes, whatever the date or the user's matplotlibrc.
+    with matplotlib.style.context(job.style, after_reset=True):
+        figure = study.draw(settings, table)
+        if job.stamp:
+            figure.text(1, 0, job.stamp, ha="right", va="top", color="0.45", size=7)
+        for file, metadata in [(output.pdf, {"CreationDate": None}), (output.png, {})]:
+            with atomic(file) as path:
+                figure.savefig(path, metadata=metadata, bbox_inches="tight", pad_inches=0.04)
+            figure.set_layout_engine("none")  # laid out once, so both files agree

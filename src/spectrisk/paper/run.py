@@ -1,0 +1,161 @@
+"""One run of the workflow: what each rule reads, and what its script is told.
+
+A result's path holds its key. One whose path is fixed, such as a figure, is written with a receipt:
+an empty file whose name is the key.
+"""
+
+import json
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from spectrisk.paper import batches, report
+from spectrisk.paper.config import load
+from spectrisk.paper.jobs import RECORD, span, withdraw_verdict
+from spectrisk.paper.keys import key, sources
+from spectrisk.paper.studies.sweep import Experiment
+from spectrisk.specs.plan import Plan
+
+Job = dict[str, Any]  # plain data, in which Snakemake expands no braces
+
+_STUDIES = "spectrisk.paper.studies"
+_BACK_ENDS = {"cvxpy": "spectrisk.solvers.convex", "native": "spectrisk.solvers.native"}
+_PLOTS = ("spectrisk.estimators.lepskii.plot", "spectrisk.estimators.replica.plot")
+
+
+class Run:
+    """The workflow in `root`, with this config, in the working folder."""
+
+    def __init__(self, raw_config: dict[str, Any], root: Path) -> None:
+        try:
+            self.config = load(raw_config)
+        except (ValueError, OSError) as error:
+            withdraw_verdict()
+            sys.exit(f"Invalid config: {error}")
+        self.root, self.work = root, f"results/{self.config.scale}"
+        self.figures, self.settings = self.config.figures(), self.config.figure_settings()
+        record = root / RECORD
+        self.committed = json.loads(record.read_text("utf-8")) if record.exists() else {}
+        other = "custom" if self.config.scale == "default" else self.config.scale
+        self.labels = {
+            name: "default" if self.committed.get(name) == settings else other
+            for name, settings in self.settings.items()
+        }
+        # Beside committed figures, only a run with their very settings may write to figures/.
+        self.published = [
+            name for name, label in self.labels.items() if label == "default" or not RECORD.exists()
+        ]
+        self.compiled = f"{self.work}/compiled/{self._key('compile', {})}"
+        # Snakemake asks once for each batch.
+        self.cost = cache(lambda name: self.config.drawn()[name].cost())
+        self.measuring = cache(self._measuring)
+        self.plotting = {name: self._plotting(name) for name in self.figures}
+        self.claiming = {
+            "labels": self.labels,
+            "provenance": report.provenance(self.config.seed, self.config.scale, root),
+        }
+        self.key = self._key(
+            "claims", [self.claiming, [*map(self.receipt, self.figures)], self.published]
+        )
+
+    def start(self, receipt: str) -> None:
+        """Before the first job. `receipt` is that of this run's claims."""
+        # Unlike Snakemake's own lock, this one ends with its process, as when a run is killed.
+        self._lock = FileLock(".snakemake/run.lock")
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            sys.exit("Another run is working in this folder.")
+        for leftover in [*Path().glob("results/**/.partial-*"), *Path().glob("figures/.partial-*")]:
+            leftover.unlink(missing_ok=True)  # what a killed job was writing
+        if not Path(receipt).exists():
+            withdraw_verdict()
+
+    def _key(self, script: str, settings: Any, *code: Path | str, **options: Any) -> str:
+        return key(settings, self.root / f"scripts/{script}.py", *code, **options)
+
+    def _measuring(self, name: str) -> Job:
+        """All that decides the draws of an experiment or study, which is not their number."""
+        drawn = self.config.drawn()[name]
+        job: Job = {"seed": self.config.seed}
+        if isinstance(drawn, Experiment):
+            job |= {"solver": drawn.solver, "models": drawn.models()}
+            unused = [module for solver, module in _BACK_ENDS.items() if solver != drawn.solver]
+            if not any(p.model.ensemble.file or p.model.prior.file for p in drawn.points):
+                unused.append("spectrisk.tables")
+            found = self._key("solve", job, self.root / "scripts/generate.py", skip=tuple(unused))
+            return job | {"key": found, "native": drawn.solver == "native"}
+        job["settings"] = drawn.model_dump(exclude={"draws", "tolerances"})
+        module = f"{_STUDIES}.{name}.measure"
+        native = sources(_BACK_ENDS["native"]) <= sources(module)
+        return job | {"key": self._key("measure", job, module, skip=_PLOTS), "native": native}
+
+    def compilation(self, wildcards: Any) -> list[str]:
+        return [self.compiled] if self.measuring(wildcards.name)["native"] else []
+
+    def batch_memory(self, wildcards: Any) -> int:
+        return batches.memory_mb(self.cost(wildcards.name), len(span(wildcards.batch)))
+
+    def batch_minutes(self, wildcards: Any) -> int:
+        return batches.runtime_minutes(self.cost(wildcards.name), len(span(wildcards.batch)))
+
+    def figure_memory(self, figure: str) -> int:
+        drawn = self.figures[figure].drawn
+        return batches.figure_memory_mb([(self.cost(name), d.draws) for name, d in drawn.items()])
+
+    def figure_minutes(self, figure: str) -> int:
+        costs = map(self.cost, self.figures[figure].drawn)
+        solves = batches.CVXPY_SLOWDOWN * self.config.cross_check.draws
+        return sum(batches.runtime_minutes(cost, solves) for cost in costs)
+
+    def receipt(self, figure: str) -> str:
+        return f"{self.work}/receipts/{figure}/{self.plotting[figure]['key']}"
+
+    def draws(self, figure: str) -> list[str]:
+        """The batches that a figure reads."""
+        files = []
+        for name, drawn in self.figures[figure].drawn.items():
+            folder = Path(self.work, "draws", name, self.measuring(name)["key"])
+            files += [
+                f"{folder}/{b}.csv" for b in batches.plan(folder, drawn.draws, self.cost(name))
+            ]
+        return files
+
+    def steps(self, figure: str) -> dict[str, Job]:
+        """The jobs that a sweep needs beside its draws, by rule."""
+        drawn = self.figures[figure].drawn.items()
+        panels = {name: panel for name, panel in drawn if isinstance(panel, Experiment)}
+        plans = {name: e.model_dump(include=set(Plan.model_fields)) for name, e in panels.items()}
+        native = {name: e.models() for name, e in panels.items() if e.solver == "native"}
+        sample = self.config.cross_check.model_dump(exclude={"tolerance"})
+        # A plan's models name the files of its compared values too.
+        steps = {"formula": {"plans": plans, "models": [e.models() for e in panels.values()]}}
+        checks = {"cross_check": sample | {"seed": self.config.seed, "models": native}}
+        return (steps if panels else {}) | (checks if native else {})
+
+    def _plotting(self, name: str) -> Job:
+        study, settings, drawn = self.figures[name]
+        label, known = self.labels[name], name in self.committed
+        own = self.root / f"workflow/report/{name if study == 'sweep' and known else study}.rst"
+        text = (own if own.exists() else own.with_stem("sweep")).read_text("utf-8")
+        stamped = label == "smoke" or (known and label != "default")
+        job = {
+            "study": study,
+            "settings": settings.model_dump(),
+            "draws": {part: each.draws for part, each in drawn.items()},
+            "steps": {
+                step: f"{self.work}/{step}/{name}/{self._key(step, told)}.csv"
+                for step, told in self.steps(name).items()
+            },
+            "stamp": f"{label} run: not the settings of the committed figure" if stamped else "",
+            "caption": report.caption(text, self.settings[name]),
+        }
+        style, measured = (
+            self.root / "workflow/paper.mplstyle",
+            [self.measuring(n)["key"] for n in drawn],
+        )
+        found = self._key("plot", [job, measured], f"{_STUDIES}.{study}.figure", style)
+        return job | {"key": found, "style": str(style)}

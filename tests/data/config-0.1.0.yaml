@@ -1,0 +1,316 @@
+# Every scientific parameter of the pipeline. docs/config.md is the reference.
+# Any value may be given by scale, as in {smoke: 100, default: 2000, paper: 10000};
+# a scale that is left out takes the default's value.
+
+scale: default # smoke (a quick check), default (the committed figures) or paper (all its draws)
+solver: cvxpy # cvxpy or native, for experiments that name no solver of their own
+seed: 2020
+# The figures to make; empty for all. The paper scale changes Figure 1 alone, so it makes only that.
+only: {default: [], paper: [figure1]}
+data_folder: . # where relative `file` paths start
+
+limits: # a larger run is refused before any job starts
+  memory_gb: 8 # of one job
+  batches: 5000 # of one experiment
+
+# A point agrees if |mean − theory| ≤ standard_errors × stderr + (finite_size / N) × theory.
+agreement: &agreement
+  standard_errors: 4
+  finite_size: 3
+
+cross_check: # cvxpy solves a sample of each native experiment again
+  draws: 1 # the first draws, at every point
+  max_features: 500 # larger points are left out, unless they are the experiment's smallest
+  tolerance: 1e-3 # on ‖x̂_native − x̂_cvxpy‖ / ‖x̂_cvxpy − x₀‖
+
+# Theory against simulation. Each experiment is one panel of the figure that it names.
+experiments:
+  figure1_left:
+    figure: figure1
+    panel: left
+    title: Tuning the LASSO, 200 × 100
+    ensemble: gaussian
+    alpha: 2 # M/N
+    n_features: 100 # N
+    prior: &sparse {kind: gauss_bernoulli, rho: 0.3} # N(0, 1) with probability rho, else 0
+    noise_variance: 0.01 # Δ
+    penalty: elastic_net
+    sweep:
+      parameter: penalty.l1
+      values: {start: 0.01, stop: 0.1, count: {smoke: 4, default: 10}}
+    compare: {parameter: ensemble, values: [gaussian, orthogonal]}
+    draws: {smoke: 100, default: 2000, paper: 10000}
+    control: gaussian # this ensemble's formula must be rejected on the other's draws
+
+  figure1_right:
+    figure: figure1
+    panel: right
+    title: Double descent, uniform singular values
+    ensemble: uniform # singular values uniform on [(1 − α)², (1 + α)²]
+    n_features: {smoke: 150, default: 250}
+    prior: *sparse
+    noise_variance: 0.05
+    penalty: elastic_net
+    sweep:
+      parameter: alpha
+      values: {start: 0.5, stop: 3, count: {smoke: 6, default: 50}}
+    compare: {parameter: penalty.l1, values: [1e-4, 0.1]}
+    draws: {smoke: 60, default: 100}
+    # The error is heavy-tailed here: these points show their spread, and the rule skips them.
+    exempt: {alpha: [0.85, 1.15], penalty.l1: [1e-4, 1e-4]}
+    # Only this series rises to `height` times its value at the ends of the sweep.
+    peak: {series: [1e-4], between: [0.85, 1.15], height: 1.5}
+
+  gallery_geometric:
+    <<: &gallery
+      figure: gallery
+      solver: native
+      n_features: {smoke: 60, default: 200}
+      draws: {smoke: 30, default: 60}
+    title: Geometric, sparse, LASSO
+    ensemble: geometric
+    prior: *sparse
+    noise_variance: 0.01
+    penalty: {kind: lasso, l1: 0.02}
+    sweep:
+      parameter: ensemble.condition_number
+      values: {start: 1, stop: 1e6, count: &gallery_points {smoke: 3, default: 7}}
+      log: true
+    compare: {parameter: alpha, values: [0.6, 2]}
+
+  gallery_product:
+    <<: *gallery
+    title: Product, Laplace, Huber
+    ensemble: gaussian_product
+    prior: {kind: bernoulli_laplace, rho: 0.3}
+    noise_variance: 0.05
+    penalty: {kind: huber, delta: 0.1}
+    sweep:
+      parameter: penalty.strength
+      values: {start: 0.1, stop: 10, count: *gallery_points}
+      log: true
+    compare: {parameter: alpha, values: [0.8, 2]}
+
+  gallery_beta:
+    <<: *gallery
+    title: Beta law, mixture, power
+    ensemble: {kind: singular_law, law: beta, a: 2, b: 2, scale: 2} # scipy.stats' names
+    prior: {kind: gaussian_mixture, weights: [0.7, 0.2, 0.1], means: [0, 1, -2], variances: [0, 0.1, 0.5]}
+    noise_variance: 0.05
+    penalty: {kind: power, strength: 0.08}
+    sweep:
+      parameter: penalty.p
+      values: {start: 1, stop: 2.5, count: *gallery_points}
+    compare: {parameter: alpha, values: [0.7, 1.5]}
+
+  gallery_dct:
+    <<: *gallery
+    title: DCT, Rademacher, box
+    ensemble: dct
+    prior: rademacher
+    penalty: {kind: box, low: -1, high: 1}
+    sweep:
+      parameter: noise_variance
+      values: {start: 0.003, stop: 0.3, count: *gallery_points}
+      log: true
+    compare: {parameter: alpha, values: [0.8, 1.5]}
+
+  gallery_empirical:
+    <<: *gallery
+    title: Lists of values, non-negative
+    ensemble: {kind: empirical, singular_values: [0.3, 1, 1, 1, 2]}
+    prior: {kind: empirical, values: [0, 0, 0, 0, 0, 0, 0, 0.4, 1, 2.5]}
+    noise_variance: 0.05
+    penalty: {kind: non_negative_elastic_net, l2: 0.01}
+    sweep:
+      parameter: penalty.l1
+      values: {start: 0.01, stop: 0.6, count: *gallery_points}
+      log: true
+    compare: {parameter: alpha, values: [0.6, 1.5]}
+    quantity: false_discovery_rate
+
+  gallery_descent:
+    <<: *gallery
+    title: Ridge and double descent
+    ensemble: gaussian
+    prior: *sparse
+    noise_variance: 0.1
+    penalty: {kind: ridge, l2: 0.005}
+    sweep:
+      parameter: alpha
+      values: {start: 0.4, stop: 2.8, count: {smoke: 5, default: 9}}
+    compare: {parameter: ensemble, values: [gaussian, orthogonal]}
+    peak: {series: [gaussian], between: [0.85, 1.15], height: 1.5}
+
+# The other figures. `tolerances` decide their claims, and changing one repeats no draw.
+studies:
+  oracle_vamp: # Figure 2, on Gaussian designs
+    shapes: # (M, N)
+      smoke: [[30, 150], [60, 30]]
+      default: [[100, 1000], [100, 500], [100, 200], [100, 100], [200, 100]]
+    rho: 0.3
+    noise_variance: 0.01
+    l1: 0.1
+    l2_values: # where rates and errors are measured
+      smoke: [0.01, 0.05, 0.2, 0.3, 2]
+      default: [0.001, 0.003, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 5]
+    l2_traced: [0.05, 0.2, 0.3] # one panel of convergence each
+    start_scale: 1 # the first B₂ has independent normal entries of this standard deviation
+    traced_iterations: 25
+    max_iterations: 80 # the observed rate is taken over the later half of a run
+    draws: {smoke: 20, default: 30} # solved by the native solver
+    cvxpy_draws: 1 # the first draws, which cvxpy solves too
+    tolerances:
+      agreement: *agreement
+      limit: 1e-6 # between Oracle-VAMP's limit and cvxpy's solution, in any coordinate
+      solvers: 1e-3 # as cross_check.tolerance
+
+  vamp_evolution:
+    models:
+      Gaussian_LASSO:
+        <<: &vamp_model {n_features: {smoke: 150, default: 500}, noise_variance: 0.01}
+        ensemble: gaussian
+        alpha: 0.7
+        prior: *sparse
+        penalty: {kind: lasso, l1: 0.05}
+      geometric_Huber:
+        <<: *vamp_model
+        ensemble: {kind: geometric, condition_number: 100}
+        alpha: 1.5
+        prior: {kind: bernoulli_laplace, rho: 0.3}
+        penalty: {kind: huber, strength: 0.5, delta: 0.05}
+      DCT_box:
+        <<: *vamp_model
+        ensemble: dct
+        alpha: 0.8
+        prior: rademacher
+        penalty: box
+    iterations: 10
+    shown_iteration: 3 # whose messages get a histogram
+    draws: {smoke: 25, default: 40}
+    tolerances:
+      agreement: *agreement
+      gaussianity: {smoke: 0.04, default: 0.015} # largest distance between distribution functions
+      fixed_point: 1e-6 # between state evolution's limit and the formula, relative
+
+  finite_size: # with the native solver
+    cases: # `sizes` are pairs of N and the number of problems of that size in each draw
+      Gaussian:
+        model: &left_panel
+          {ensemble: gaussian, alpha: 2, prior: *sparse, noise_variance: 0.01, penalty: {kind: lasso, l1: 0.05}}
+        sizes:
+          smoke: &smoke_sizes [[25, 30], [200, 4]]
+          default: [[25, 400], [50, 300], [100, 200], [200, 60], [500, 10], [1000, 3], [2000, 1]]
+      orthogonal:
+        model: {<<: *left_panel, ensemble: orthogonal}
+        sizes:
+          smoke: *smoke_sizes
+          default: [[25, 400], [50, 300], [100, 200], [200, 50], [500, 6], [1000, 1]]
+      peak:
+        peak: true # heavy-tailed, so the agreement rule does not apply
+        model: {ensemble: uniform, alpha: 1, prior: *sparse, noise_variance: 0.05, penalty: {kind: lasso, l1: 1e-4}}
+        sizes:
+          smoke: *smoke_sizes
+          default: [[25, 100], [50, 100], [100, 50], [200, 20], [500, 5], [1000, 2], [2000, 1]]
+    draws: {smoke: 10, default: 20}
+    cross_check_max_features: 200
+    tolerances:
+      agreement: *agreement
+      spread_slope: {smoke: 0.25, default: 0.05} # on the exponent −1/2
+      peak_shrinkage: {smoke: 0.9, default: 0.4} # the gap at the largest N over that at the smallest
+      solvers: 1e-3 # as cross_check.tolerance
+
+  # Both errors against n, on X = Σ ±√μᵢ eᵢ with μᵢ ∝ i^(−1/s) and f = Σʳh.
+  lepskii_rates:
+    draws: {smoke: 8, default: 300}
+    s: 0.5
+    # With far less noise, the bound's O(n^−½) remainder leads at these sizes and steepens the slopes.
+    noise_std: 0.05
+    n_features: 128
+    n_samples: [512, 1024, 2048, 4096, 8192, 16384]
+    cases: # a column each; a filter saturates if its qualification is below r + ½
+      - {filter: landweber, r: 0.5}
+      - {filter: landweber, r: 1.0}
+      - {filter: tikhonov, r: 1.0}
+    tolerances:
+      slope: {smoke: 0.25, default: 0.07} # |fitted slope − exponent|, at most
+      saturation: 0.2 # how far a saturated slope lies above the optimal one, at least
+
+  # Every rule against the oracle, pooled over the test beds and sample sizes.
+  lepskii_rules:
+    draws: {smoke: 8, default: 250}
+    filter: landweber
+    beds: # design: signs or sobolev; smoothness r; eigenvalues fall as i^(−1/s)
+      - {design: signs, r: 0.35, s: 0.45}
+      - {design: signs, r: 0.75, s: 0.55}
+      - {design: sobolev, r: 0.6, s: 0.45}
+    noise_std: 0.03
+    n_features: 100
+    n_samples: [400, 1500]
+    # The theorem's own constants, on the first bed. Its grid is empty below n ≈ 20,000.
+    literal: {n_samples: 100000, n_features: 50, eta: 0.1, q: 2.0, c: 1.0}
+    tolerances: # the Lepskii rule's squared error over the oracle's, at most
+      prediction:
+        median: {smoke: 1.4, default: 1.2}
+        q90: {smoke: 2.5, default: 2.0}
+      reconstruction:
+        median: {smoke: 1.2, default: 1.1}
+        q90: 1.6
+      # Cross-validation's 90th percentile in reconstruction over the rule's, at least.
+      gain_over_validation: {smoke: 0.9, default: 1.25}
+      literal_loss: 100 # the literal rule's median prediction error over the oracle's, at least
+
+  # Numerical differentiation: Y = ∫₀ˣ f + noise, with x uniform on [0, 1].
+  lepskii_inverse:
+    draws: {smoke: 8, default: 300}
+    amplitudes: [1.0, 0.0, -0.8, 0.5] # f(u) = Σ aᵢ cos((i − ½)πu)
+    noise_std: 0.02
+    n_samples: [30, 60, 120, 240] # the claims are about the largest
+    grid_points: 60 # where f is compared with its estimate
+    lambdas: [1.0e-5, 3.0e-5, 1.0e-4, 3.0e-4, 1.0e-3, 3.0e-3, 1.0e-2, 3.0e-2, 0.1, 0.3, 1.0]
+    tolerances:
+      reconstruction: 0.02 # mean of ‖f̂ − f‖²/‖f‖²
+      noise_bias: 0.05 # relative, beyond the standard errors
+      dimension: 0.05 # likewise, at the worst λ ≥ 1/n
+      standard_errors: {smoke: 5, default: 3}
+
+  # Ridge on two rotationally invariant designs: the Lepskii rule on the replica curve.
+  lepskii_replica:
+    draws: {smoke: 12, default: 400}
+    alpha: 2.0
+    condition_number: 30.0 # of the second design, whose singular values fall geometrically
+    rho: 0.3
+    noise_variance: 0.05
+    n_features: 150
+    l2: [0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0] # simulated penalties; the curve spans them
+    curve_points: 50
+    tolerances:
+      # |mean − theory| ≤ standard_errors × stderr + finite_size/N × theory
+      agreement: {standard_errors: {smoke: 5, default: 4}, finite_size: 3}
+      # The formula's mean at the rule's penalty over its least value, at most.
+      regret: {smoke: 1.4, default: 1.25}
+
+  # ReplicaRegressor on planted signals, knowing neither the prior nor the noise level.
+  own_data:
+    draws: {smoke: 4, default: 30}
+    n_features: {smoke: 200, default: 500}
+    prior: {kind: gauss_bernoulli, rho: 0.2}
+    signal_to_noise: [10, 100] # the power of Fx₀ over the noise variance; a fit for each
+    designs: # a correlation is that of neighbours; correlated columns should be declined
+      gaussian: {ensemble: gaussian, alpha: 0.7}
+      ill-conditioned: {ensemble: {kind: geometric, condition_number: 50}, alpha: 0.8}
+      correlated_rows: {ensemble: gaussian, alpha: 0.7, row_correlation: 0.8}
+      correlated_columns:
+        {ensemble: gaussian, alpha: 0.7, column_correlation: 0.9, sorted_signal: true}
+    levels: [0.5, 0.8, 0.95, 0.99] # of the confidence intervals
+    folds: 5
+    shown_draws: 15 # in the scatter plot
+    tolerances: # all but the last two are pooled over the invariant designs
+      accepted: {smoke: 0.7, default: 0.9} # share of fits, at least
+      estimate: {smoke: 0.35, default: 0.15} # median |mse_ / true error − 1|
+      bias: {smoke: 0.3, default: 0.07} # |median of mse_ / true error − 1|
+      coverage: {smoke: 0.06, default: 0.02} # |coverage − level|, at any level
+      over_oracle: {smoke: 1.2, default: 1.05} # mean ratio of errors
+      over_validation: {smoke: 1.08, default: 1.0} # likewise
+      declined: 0.9 # share of fits on correlated columns, at least
+      solvers: 1e-3 # as cross_check.tolerance, on the first draw
