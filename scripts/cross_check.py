@@ -3,7 +3,7 @@
 import pandas as pd
 
 from spectrisk.paper.jobs import logged
-from spectrisk.paper.simulation import cross_check, draw
+from spectrisk.paper.simulation import cross_check
 from spectrisk.paper.streams import Streams
 from spectrisk.specs.model import Model, grouped
 from spectrisk.tables import write_table
@@ -17,9 +17,6 @@ with logged(snakemake) as job:
             continue
         largest = max(job.max_features, min(group.problem.shape()[1] for group in groups))
         streams = [Streams(job.seed, name, index) for index in range(job.draws)]
-        rows += [
-            (name, cross_check(group, draw(group.problem, streams)))
-            for group in groups
-            if group.problem.shape()[1] <= largest
-        ]
+        small = [group for group in groups if group.problem.shape()[1] <= largest]
+        rows += [(name, cross_check(group, streams)) for group in small]
     write_table(pd.DataFrame(rows, columns=["experiment", "disagreement"]), snakemake.output[0])

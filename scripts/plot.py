@@ -16,7 +16,7 @@ with logged(snakemake) as job:
     settings = study.Settings(**job.settings, **steps)
     measured = read_draws(snakemake.input.draws, job.draws)
     table = study.summarize(settings, measured)
-    claims = judged(study.claims(settings, table), measured, settings.optional)
+    claims = judged([*study.claims(settings, table)], measured, settings.optional)
     write_table(table, output.csv)
     write_table(pd.DataFrame(claims), output.claims)
     # The same input gives the same bytes, whatever the date or the user's matplotlibrc.

@@ -95,7 +95,7 @@ def test_a_right_theory_passes_where_every_draw_gives_zero(changes):
     settings = Settings(agreement=rule, experiments={"e": experiment}, formula=theory)
     table = figure.summarize(settings, solved.assign(experiment="e"))
     assert all(claim.passed for claim in figure.claims(settings, table))
-    assert not figure.claims(settings, table.assign(theory=0.02))[0].passed
+    assert not next(figure.claims(settings, table.assign(theory=0.02))).passed
 
 
 @pytest.mark.parametrize("measured", [np.nan, [], pd.Series([1, np.nan]), [[1, 1], [np.nan, 1]]])

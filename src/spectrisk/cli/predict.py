@@ -58,7 +58,7 @@ def run(args: Namespace) -> int:
     _check(model, None)
     table, best = _curve(plan), _optimum(plan, args.optimize)
     if best and not best.limits:
-        _check(model, best.prediction.A2)
+        _check(model, float(best.prediction.A2))
     print(table.to_string(index=False, float_format="{:.5g}".format), end="\n\n")
     if best or len(table) > 1:
         print(_describe(best) if best else _describe_best_row(table))

@@ -45,17 +45,15 @@ def run(args: Namespace) -> int:
     configs = [origin, *(file.resolve(strict=True) for file in args.configfile)]
     # Named in full, or a `default` or `profiles/default` in the user's folder would come first.
     profile = _WORKFLOW / "profiles/default/config.yaml"
-    command = [sys.executable, "-m", "snakemake", "--workflow-profile", profile]
+    command: list[str | Path] = [sys.executable, "-m", "snakemake", "--workflow-profile", profile]
     command += [word for word in args.further if word != "--"]
     command += ["--snakefile", _WORKFLOW / "Snakefile", "--directory", folder]
     command += ["--cores", args.cores, "--configfile", *configs]
     command += ["--config", *settings] if settings else []
-    caches = dict.fromkeys(_CACHES, str(scratch)) | {"PYTHONDONTWRITEBYTECODE": "1"}
-    status = subprocess.call(command, env=os.environ | caches)
+    env = os.environ | dict.fromkeys(_CACHES, str(scratch)) | {"PYTHONDONTWRITEBYTECODE": "1"}
+    status = subprocess.call(command, env=env)
     if args.report and (folder / "results/claims.csv").exists():  # a failed claim is reported too
-        status = (
-            subprocess.call([*command, "--report", args.report], env=os.environ | caches) or status
-        )
+        return subprocess.call([*command, "--report", args.report], env=env) or status
     return status
 
 

@@ -30,10 +30,8 @@ class Claim(NamedTuple):
 
     @classmethod
     def solvers_agree(cls, disagreement: ArrayLike, tolerance: float) -> Self:
-        statement = "the native solver agrees with cvxpy on a sample of the same draws"
-        return cls.at_most(
-            f"{statement} (largest difference over the error)", disagreement, tolerance
-        )
+        text = "the native solver agrees with cvxpy on a sample of the same draws"
+        return cls.at_most(f"{text} (largest difference over the error)", disagreement, tolerance)
 
 
 class Agreement(Section):

@@ -76,16 +76,15 @@ def measure(group: Group, draws: Draws, solver: str, first_draw: int) -> dict[st
     return {name: np.broadcast_to(values, x.shape[:2]).ravel() for name, values in table.items()}
 
 
-def cross_check(group: Group, draws: Draws) -> float:
-    """The `disagreement` of the two solvers on these draws."""
+def cross_check(group: Group, streams: list[Streams]) -> float:
+    """The `disagreement` of the two solvers on the draws of these streams."""
+    draws = draw(group.problem, streams)
     (native, _), (checked, _) = (solutions(group, draws, name) for name in ("native", "cvxpy"))
     return disagreement(native, checked, draws.x0[:, None])
 
 
 def disagreement(x: Array, checked: Array, x0: Array) -> float:
     """The largest ‖x − checked‖ over ‖checked − x₀‖, which is the error that a figure shows."""
-    difference, error, signal = (
-        np.linalg.norm(v, axis=-1) for v in (x - checked, checked - x0, x0)
-    )
-    floor = 1e-4 * signal + np.finfo(float).tiny  # for exact recovery
+    difference, error = np.linalg.norm([x - checked, checked - x0], axis=-1)
+    floor = 1e-4 * np.linalg.norm(x0, axis=-1) + np.finfo(float).tiny  # for exact recovery
     return float((difference / np.maximum(error, floor)).max())

@@ -82,9 +82,10 @@ def grouped(models: Iterable[Model]) -> list[Group]:
     return list(groups.values())
 
 
-def _drawable(model: Model) -> Model:
+def drawable(model: Model) -> Model:
+    """The model, or a ValueError if a part of it cannot be built."""
     model.shape(), make_prior(model.prior), make_penalty([model.penalty])
     return model
 
 
-DrawableModel = Annotated[Model, AfterValidator(_drawable)]
+DrawableModel = Annotated[Model, AfterValidator(drawable)]

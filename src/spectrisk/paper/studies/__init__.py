@@ -3,7 +3,7 @@
 __init__   `Settings`, a `StudySettings`: the study's section of config.yaml
 measure    `measure(settings, streams) -> DataFrame`: the rows of one draw
 figure     `summarize(settings, measured) -> DataFrame`: the numbers behind the figure;
-           `claims(settings, table) -> list[Claim]` and `draw(settings, table) -> Figure`
+           `claims(settings, table) -> Iterable[Claim]` and `draw(settings, table) -> Figure`
 
 The pipeline batches the draws, adds a `draw` column to their rows, and writes every file. The
 `sweep` is the one study that makes many figures, one for each group of `experiments`.

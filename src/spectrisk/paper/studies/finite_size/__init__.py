@@ -6,8 +6,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from spectrisk.paper.claims import Agreement
 from spectrisk.paper.studies import StudySettings
-from spectrisk.specs.model import Model
-from spectrisk.specs.parts import make_penalty, make_prior
+from spectrisk.specs.model import Model, drawable
 from spectrisk.specs.section import Name, Section
 
 
@@ -18,9 +17,8 @@ class Case(Section):
 
     @model_validator(mode="after")
     def _buildable(self) -> Self:
-        make_prior(self.model.prior), make_penalty([self.model.penalty])
         for n_features, _ in self.sizes:
-            self.at(n_features).shape()
+            drawable(self.at(n_features))
         return self
 
     def at(self, n_features: int) -> Model:
@@ -41,9 +39,5 @@ class Settings(StudySettings):
     tolerances: Tolerances
 
     def problems(self) -> list[tuple[int, int]]:
-        return [
-            case.at(n).shape()
-            for case in self.cases.values()
-            for n, count in case.sizes
-            for _ in range(count)
-        ]
+        sizes = [(case, *size) for case in self.cases.values() for size in case.sizes]
+        return [case.at(n).shape() for case, n, count in sizes for _ in range(count)]

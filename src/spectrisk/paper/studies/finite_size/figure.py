@@ -1,82 +1,66 @@
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from spectrisk.paper.claims import Claim
-from spectrisk.paper.studies.finite_size import Settings
+from spectrisk.paper.studies.finite_size import Case, Settings
 from spectrisk.paper.style import PAGE_WIDTH, line, points
 from spectrisk.specs.notation import plain
 from spectrisk.theory import predict
 
 
 def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
-    rows = []
-    for name, case in settings.cases.items():
-        for n, _ in sorted(case.sizes):
-            model, found = (
-                case.at(n),
-                measured[(measured.case == name) & (measured.n_features == n)],
-            )
-            theory = predict(*model.parts(), model.noise_variance).mse
-            rows.append(
-                {
-                    "case": name,
-                    "n_features": n,
-                    "peak": case.peak,
-                    "draws": len(found),
-                    "theory": theory,
-                    "mean": found.mse.mean(),
-                    "stderr": found.mse.sem(),
-                    "q25": found.mse.quantile(0.25),
-                    "median": found.mse.median(),
-                    "q75": found.mse.quantile(0.75),
-                    # Unlike the standard deviation, this stays finite under heavy tails.
-                    "typical_gap": np.abs(np.log(found.mse / theory)).mean(),
-                    "check_solvers": found.solvers.max(),
-                }
-            )
-    return pd.DataFrame(rows)
+    groups = measured.groupby(["case", "n_features"])
+    return pd.DataFrame(
+        _row(name, case, n, groups.get_group((name, n)))
+        for name, case in settings.cases.items()
+        for n, _ in sorted(case.sizes)
+    )
 
 
-def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
-    tolerances, found = settings.tolerances, []
+def _row(name: str, case: Case, n: int, found: pd.DataFrame) -> dict[str, object]:
+    mse, theory = found.mse, predict(*case.at(n).parts(), case.model.noise_variance).mse
+    row = {"case": name, "n_features": n, "peak": case.peak, "draws": len(mse), "theory": theory}
+    row |= {"mean": mse.mean(), "stderr": mse.sem()}
+    row |= {"q25": mse.quantile(0.25), "median": mse.median(), "q75": mse.quantile(0.75)}
+    # Unlike the standard deviation, the typical gap stays finite under heavy tails.
+    typical_gap = np.abs(np.log(mse / theory)).mean()
+    return row | {"typical_gap": typical_gap, "check_solvers": found.solvers.max()}
+
+
+def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
+    limits = settings.tolerances
     for name, rows in table.groupby("case", sort=False):
         sizes = f"from N = {rows.n_features.iloc[0]} to {rows.n_features.iloc[-1]}"
         if rows.peak.any():
-            statement = f"a draw's gap to the formula shrinks {sizes} (its ratio)"
+            text = f"{name}: a draw's gap to the formula shrinks {sizes} (its ratio)"
             ratio = rows.typical_gap.iloc[-1] / rows.typical_gap.iloc[0]
-            found.append(Claim.at_most(f"{name}: {statement}", ratio, tolerances.peak_shrinkage))
+            yield Claim.at_most(text, ratio, limits.peak_shrinkage)
             continue
-        statement = f"simulation agrees {sizes} (largest excess by the agreement rule)"
-        found.append(Claim.at_most(f"{name}: {statement}", tolerances.agreement.excess(rows), 1))
+        text = f"{name}: simulation agrees {sizes} (largest excess by the agreement rule)"
+        yield Claim.at_most(text, limits.agreement.excess(rows), 1)
         logs = np.log(rows.n_features), np.log(rows.typical_gap)
         slope = np.polyfit(*logs, 1, w=np.sqrt(rows.draws))[0]
-        statement = "a draw's gap to the formula falls as N^(−1/2) (error of the exponent)"
-        found.append(
-            Claim.at_most(f"{name}: {statement}", abs(slope + 0.5), tolerances.spread_slope)
-        )
-    return [*found, Claim.solvers_agree(table.check_solvers.dropna(), tolerances.solvers)]
+        text = f"{name}: a draw's gap to the formula falls as N^(−1/2) (error of the exponent)"
+        yield Claim.at_most(text, abs(slope + 0.5), limits.spread_slope)
+    yield Claim.solvers_agree(table.check_solvers.dropna(), limits.solvers)
 
 
 def draw(settings: Settings, table: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(PAGE_WIDTH, 2.7))
     bias, peak, typical = figure.subplots(1, 3, sharex=True)
     n = np.geomspace(table.n_features.min(), table.n_features.max(), 100)
-    band = settings.tolerances.agreement.finite_size
-    bias.fill_between(n, -band / n, band / n, color="0.9", linewidth=0, label=rf"$\pm{band:g}/N$")
+    bound = settings.tolerances.agreement.finite_size
+    bias.fill_between(n, -bound / n, bound / n, color="0.9", lw=0, label=rf"$\pm{bound:g}/N$")
     for index, (name, rows) in enumerate(table.groupby("case", sort=False)):
         gap = rows[["mean", "q25", "median", "q75"]].div(rows.theory, axis="index") - 1
         text, sizes = plain(str(name)), rows.n_features
         ax, what = (peak, "mean") if rows.peak.any() else (bias, text)
-        ax.errorbar(
-            sizes,
-            gap["mean"],
-            rows.stderr / rows.theory,
-            label=what,
-            elinewidth=0.7,
-            **points(index),
-        )
+        stderr = rows.stderr / rows.theory
+        ax.errorbar(sizes, gap["mean"], stderr, label=what, elinewidth=0.7, **points(index))
         if ax is peak:
             ax.plot(sizes, gap["median"], label="median", **line(index))
             ax.fill_between(

@@ -16,15 +16,9 @@ def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
     for name, case in settings.cases.items():
         for n, count in case.sizes:
             (group,) = grouped([case.at(n)])
-            repeats = [
-                replace(streams, experiment=f"{streams.experiment}/{k}") for k in range(count)
-            ]
-            mse = simulation.measure(group, draw(group.problem, repeats), "native", 0)["mse"]
+            own = [replace(streams, experiment=f"{streams.experiment}/{k}") for k in range(count)]
+            mse = simulation.measure(group, draw(group.problem, own), "native", 0)["mse"]
             checked = streams.draw == 0 and n <= settings.cross_check_max_features
-            gap = (
-                simulation.cross_check(group, draw(group.problem, repeats[:1]))
-                if checked
-                else np.nan
-            )
+            gap = simulation.cross_check(group, own[:1]) if checked else np.nan
             tables.append(pd.DataFrame({"case": name, "n_features": n, "mse": mse, "solvers": gap}))
     return pd.concat(tables)

@@ -1,5 +1,7 @@
 """The data, the derivative, the noise estimates and the effective dimension."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -16,16 +18,12 @@ def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
     kept = measured[(measured["quantity"] != "data") | (measured["draw"] == measured["draw"].min())]
     groups = kept.groupby(["quantity", "n_samples", "position"])
     values = groups["value"]
-    columns = {
-        "truth": groups["truth"].first(),
-        "mean": values.mean(),
-        "stderr": values.sem().fillna(0),
-    }
-    columns |= {"q10": values.quantile(0.1), "q90": values.quantile(0.9)}
-    return pd.DataFrame(columns).reset_index()
+    table = groups.agg(truth=("truth", "first"), mean=("value", "mean"))
+    table["stderr"] = values.sem().fillna(0)
+    return table.assign(q10=values.quantile(0.1), q90=values.quantile(0.9)).reset_index()
 
 
-def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
+def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
     limits, n = settings.tolerances, max(settings.n_samples)
     largest = dict(list(table[table["n_samples"] == n].groupby("quantity")))
     largest["dimension"] = largest["dimension"].query(f"position >= 1 / {n}")
@@ -36,23 +34,13 @@ def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
         excess = (rows["mean"] - rows["truth"]).abs() - limits.standard_errors * rows["stderr"]
         return (excess / rows["truth"]).clip(lower=0)
 
-    error = largest["relative error"]["mean"].item()
-    return [
-        Claim.at_most(
-            f"n = {n}: the derivative's relative squared error", error, limits.reconstruction
-        ),
-        *(
-            Claim.at_most(
-                f"n = {n}: the {name} noise estimate's bias", bias(quantity), limits.noise_bias
-            )
-            for quantity, name in NOISE_ESTIMATES.items()
-        ),
-        Claim.at_most(
-            f"n = {n}: the effective dimension's bias for λ ≥ 1/n",
-            bias("dimension"),
-            limits.dimension,
-        ),
-    ]
+    text = f"n = {n}: the derivative's relative squared error"
+    yield Claim.at_most(text, largest["relative error"]["mean"], limits.reconstruction)
+    for quantity, name in NOISE_ESTIMATES.items():
+        text = f"n = {n}: the {name} noise estimate's bias"
+        yield Claim.at_most(text, bias(quantity), limits.noise_bias)
+    text = f"n = {n}: the effective dimension's bias for λ ≥ 1/n"
+    yield Claim.at_most(text, bias("dimension"), limits.dimension)
 
 
 def _spread(axes: Axes, x: pd.Series, rows: pd.DataFrame, series: int, label: str) -> None:
@@ -72,9 +60,7 @@ def draw(settings: Settings, table: pd.DataFrame) -> Figure:
     data.set(title=f"(a) Observations, $n$ = {sizes[-1]}", xlabel="$x$", ylabel="$Y$")
 
     f = rows["reconstruction"]
-    derivative.fill_between(
-        f["position"], f["q10"], f["q90"], alpha=0.3, linewidth=0, label="10% to 90%"
-    )
+    derivative.fill_between(f.position, f.q10, f.q90, alpha=0.3, lw=0, label="10% to 90%")
     derivative.plot(f["position"], f["mean"], "--", label=r"mean of $\hat f$")
     derivative.plot(f["position"], f["truth"], "k", label=r"$f_\circ$")
     derivative.set(title="(b) The derivative, by the Lepskii rule", xlabel="$u$", ylabel="$f(u)$")
@@ -91,17 +77,9 @@ def draw(settings: Settings, table: pd.DataFrame) -> Figure:
 
     curves = rows["dimension"].groupby("n_samples")
     for series, n in enumerate(sorted({sizes[0], sizes[-1]})):
-        curve = curves.get_group(n)
-        _spread(
-            dimension,
-            curve["position"],
-            curve,
-            series,
-            rf"$\widehat{{\mathcal{{N}}}}(\lambda)$, $n$ = {n}",
-        )
-    dimension.plot(
-        curve["position"], curve["truth"], "k", label=r"$\mathcal{N}(\lambda)$", zorder=0
-    )
+        curve, label = curves.get_group(n), rf"$\widehat{{\mathcal{{N}}}}(\lambda)$, $n$ = {n}"
+        _spread(dimension, curve["position"], curve, series, label)
+    dimension.plot(curve.position, curve.truth, "k", label=r"$\mathcal{N}(\lambda)$", zorder=0)
     dimension.set(title="(d) Effective dimension", xscale="log", yscale="log")
     dimension.set(xlabel=r"$\lambda$", ylabel=r"$\mathrm{Tr}\,\Sigma(\Sigma + \lambda)^{-1}$")
 

@@ -43,13 +43,9 @@ def _sample(settings: Settings, n: int, rng: np.random.Generator) -> pd.DataFram
     }
     if n == max(settings.n_samples):
         quantities |= {"reconstruction": (u, estimate, f), "data": (x, y, integral)}
-    rows = [
-        (name, n, *row) for name, columns in quantities.items() for row in np.broadcast(*columns)
-    ]
+    rows = [(name, n, *row) for name, each in quantities.items() for row in np.broadcast(*each)]
     return pd.DataFrame(rows, columns=["quantity", "n_samples", "position", "value", "truth"])
 
 
 def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
-    return pd.concat(
-        [_sample(settings, n, streams(n)) for n in settings.n_samples], ignore_index=True
-    )
+    return pd.concat(_sample(settings, n, streams(n)) for n in settings.n_samples)

@@ -1,5 +1,7 @@
 """Errors against n, and their fitted slopes."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -31,9 +33,8 @@ def _saturates(case: Case) -> bool:
 
 
 def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
-    table = measured.groupby([*CURVE, "n_samples"], as_index=False).agg(
-        mean=("error", "mean"), stderr=("error", "sem")
-    )
+    errors = measured.groupby([*CURVE, "n_samples"], as_index=False).error
+    table = errors.agg(mean="mean", stderr="sem")
     for _, curve in table.groupby(CURVE):
         first = curve.iloc[0]
         slope = np.polyfit(np.log(curve["n_samples"]), np.log(curve["mean"]), 1)[0]
@@ -42,22 +43,19 @@ def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
-    found, limits = [], settings.tolerances
+def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
+    limits = settings.tolerances
     for case in settings.cases:
         for row in _curves(table, case).drop_duplicates(CURVE).to_dict("records"):
             text = f"{case.filter}, r = {case.r:g}, {row['choice']}: the {row['norm']} slope"
             gap = row["slope"] - row["theory"]
             if not _saturates(case):
-                found.append(Claim.at_most(f"{text} is the theorem's", abs(gap), limits.slope))
+                yield Claim.at_most(f"{text} is the theorem's", abs(gap), limits.slope)
             elif (row["choice"], row["norm"]) == ("a priori", "prediction"):
                 qualification = FILTERS[case.filter].qualification
-                miss = abs(
-                    row["slope"] - _exponent("prediction", case.r, settings.s, qualification)
-                )
-                found.append(Claim.at_most(f"{text} is the saturated one", miss, limits.slope))
-                found.append(Claim.at_least(f"{text} misses the theorem's", gap, limits.saturation))
-    return found
+                miss = row["slope"] - _exponent("prediction", case.r, settings.s, qualification)
+                yield Claim.at_most(f"{text} is the saturated one", abs(miss), limits.slope)
+                yield Claim.at_least(f"{text} misses the theorem's", gap, limits.saturation)
 
 
 def draw(settings: Settings, table: pd.DataFrame) -> Figure:

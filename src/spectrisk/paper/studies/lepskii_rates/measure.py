@@ -9,6 +9,8 @@ from spectrisk.paper.streams import Streams
 from spectrisk.paper.studies.lepskii_rates import Settings
 from spectrisk.spectral.testbeds import RandomSigns
 
+CHOICES = ("oracle", "a priori", "Lepskii")
+
 
 def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
     rows = []
@@ -23,11 +25,6 @@ def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
             chosen = spectral.lepskii(path, noise)
             fixed = problem.errors(spectral.Path(decomposition, filter, a_priori).coefs[0])
             for norm, curve in problem.errors(path.coefs)._asdict().items():
-                errors = {
-                    "oracle": curve.min(),
-                    "a priori": getattr(fixed, norm),
-                    "Lepskii": curve[chosen],
-                }
-                rows += [(filter, r, norm, n, *item) for item in errors.items()]
-    columns = ["filter", "r", "norm", "n_samples", "choice", "error"]
-    return pd.DataFrame(rows, columns=columns)
+                errors = curve.min(), getattr(fixed, norm), curve[chosen]
+                rows += [(filter, r, norm, n, *pair) for pair in zip(CHOICES, errors, strict=True)]
+    return pd.DataFrame(rows, columns=["filter", "r", "norm", "n_samples", "choice", "error"])

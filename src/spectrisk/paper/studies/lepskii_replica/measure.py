@@ -27,10 +27,8 @@ def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
         path = spectral.Path(decomposition, "tikhonov")
         index = spectral.lepskii(path, spectral.residual_noise(path.projection))
         # The filter acts on FᵀF/M and the penalty on FᵀF, so λ₂ = Mλ.
-        for kind, l2 in [
-            ("lepskii", M * path.lambdas[index]),
-            *(("fixed", l2) for l2 in settings.l2),
-        ]:
+        chosen = M * path.lambdas[index]
+        for kind, l2 in [("lepskii", chosen), *(("fixed", l2) for l2 in settings.l2)]:
             error = spectral.Path(decomposition, "tikhonov", l2 / M).coefs[0] - signal
             rows.append((name, kind, "reconstruction", l2, error @ error / N))
             rows.append((name, kind, "prediction", l2, np.sum((F @ error) ** 2) / N))

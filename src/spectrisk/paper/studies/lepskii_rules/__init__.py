@@ -46,6 +46,5 @@ class Settings(StudySettings):
     tolerances: Tolerances
 
     def problems(self) -> list[tuple[int, int]]:
-        return [(n, self.n_features) for n in self.n_samples] * len(self.beds) + [
-            (self.literal.n_samples, self.literal.n_features)
-        ]
+        small = [(n, self.n_features) for n in self.n_samples] * len(self.beds)
+        return [*small, (self.literal.n_samples, self.literal.n_features)]

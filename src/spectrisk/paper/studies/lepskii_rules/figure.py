@@ -1,5 +1,7 @@
 """The distribution of each rule's error over the oracle's."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -33,33 +35,19 @@ def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({**quantiles, "mean": ratios.mean(), "fits": ratios.size()}).reset_index()
 
 
-def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
+def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
     ratios, limits = table.set_index(KEYS).to_dict(), settings.tolerances
-    found = [
-        Claim.at_most(
-            f"the Lepskii rule's {norm} error over the oracle's, {name}",
-            ratios[column]["small", norm, "lepskii"],
-            getattr(getattr(limits, norm), column),
-        )
-        for norm in NORMS
-        for column, name in {"median": "median", "q90": "90th percentile"}.items()
-    ]
-    tails = {
-        rule: ratios["q90"]["small", "reconstruction", rule] for rule in [*VALIDATION, "lepskii"]
-    }
-    return [
-        *found,
-        Claim.at_least(
-            "reconstruction, 90th percentile: the best cross-validation over the Lepskii rule",
-            [tails[rule] / tails["lepskii"] for rule in VALIDATION],
-            limits.gain_over_validation,
-        ),
-        Claim.at_least(
-            "the literal constants' prediction error over the oracle's, median",
-            ratios["median"]["large", "prediction", "literal"],
-            limits.literal_loss,
-        ),
-    ]
+    for norm in NORMS:
+        for column, name in {"median": "median", "q90": "90th percentile"}.items():
+            text = f"the Lepskii rule's {norm} error over the oracle's, {name}"
+            limit = getattr(getattr(limits, norm), column)
+            yield Claim.at_most(text, ratios[column]["small", norm, "lepskii"], limit)
+    ours, *theirs = (ratios["q90"]["small", "reconstruction", r] for r in ["lepskii", *VALIDATION])
+    text = "reconstruction, 90th percentile: the best cross-validation over the Lepskii rule"
+    yield Claim.at_least(text, np.array(theirs) / ours, limits.gain_over_validation)
+    text = "the literal constants' prediction error over the oracle's, median"
+    loss = ratios["median"]["large", "prediction", "literal"]
+    yield Claim.at_least(text, loss, limits.literal_loss)
 
 
 def _draw_rules(axes: Axes, rows: pd.DataFrame) -> None:

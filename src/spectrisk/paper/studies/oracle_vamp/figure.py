@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from spectrisk.vamp import Bounds, lipschitz_bounds
 
 _L2_SEARCH = 1e-8, 1e8
 _DIVERGES = 1.01  # a rate of 1 is a bounded cycle
+_BOUNDS = {"slides": ("slides' bound", "0.5", "--"), "sharp": ("sharp bound", "k", "-")}
 
 
 def _edges(alpha: float) -> tuple[float, float]:
@@ -64,47 +66,25 @@ def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(parts, names=["panel"]).reset_index("panel").reset_index(drop=True)
 
 
-def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
-    sweep, tolerances = table[table.panel == "sweep"], settings.tolerances
-    excess = tolerances.agreement.excess(sweep)
+def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
+    sweep, limits = table[table.panel == "sweep"], settings.tolerances
+    text = "no Oracle-VAMP step outgrows the sharp bound (largest ratio of steps over the bound)"
+    yield Claim.at_most(text, sweep.over_sharp, 1 + 1e-6)
+    text = "no step outgrows the slides' bound where A₂ ≥ A₁ (largest ratio over the bound)"
+    yield Claim.at_most(text, sweep.over_slides[sweep.A2 >= sweep.A1], 1 + 1e-6)
     low, high = np.transpose([_edges(alpha) for alpha in sweep.alpha])
-    found = [
-        Claim.at_most(
-            "no Oracle-VAMP step outgrows the sharp bound (largest ratio of steps over the bound)",
-            sweep.over_sharp,
-            1 + 1e-6,
-        ),
-        Claim.at_most(
-            "no step outgrows the slides' bound where A₂ ≥ A₁ (largest ratio over the bound)",
-            sweep.over_slides[sweep.A2 >= sweep.A1],
-            1 + 1e-6,
-        ),
-        Claim.at_most(
-            "λ_min ≤ A₁ ≤ λ_max and λ₂ ≤ A₂ at every fixed point (largest ratio of the two sides)",
-            [low / sweep.A1, sweep.A1 / high, sweep.l2 / sweep.A2],
-            1 + 1e-9,
-        ),
-        Claim.at_most(
-            "a large λ₂ forces convergence (largest rate where the sharp bound is below 1)",
-            sweep.rate[sweep.sharp < 1],
-            1,
-        ),
-        Claim.at_most(
-            "Oracle-VAMP's limit is cvxpy's solution (largest difference in a coordinate)",
-            sweep.check_limit.dropna(),
-            tolerances.limit,
-        ),
-        Claim.at_most(
-            "simulation agrees with the formula at every λ₂ (largest excess by the agreement rule)",
-            excess,
-            1,
-        ),
-        Claim.solvers_agree(sweep.check_solvers, tolerances.solvers),
-    ]
-    if (diverging := sweep.rate > _DIVERGES).any():
-        statement = f"it agrees at the {diverging.sum()} points where Oracle-VAMP diverges"
-        found.append(Claim.at_most(f"analytic continuation: {statement}", excess[diverging], 1))
-    return found
+    text = "λ_min ≤ A₁ ≤ λ_max and λ₂ ≤ A₂ at every fixed point (largest ratio of the two sides)"
+    yield Claim.at_most(text, [low / sweep.A1, sweep.A1 / high, sweep.l2 / sweep.A2], 1 + 1e-9)
+    text = "a large λ₂ forces convergence (largest rate where the sharp bound is below 1)"
+    yield Claim.at_most(text, sweep.rate[sweep.sharp < 1], 1)
+    text = "Oracle-VAMP's limit is cvxpy's solution (largest difference in a coordinate)"
+    yield Claim.at_most(text, sweep.check_limit.dropna(), limits.limit)
+    text = "simulation agrees with the formula at every λ₂ (largest excess by the agreement rule)"
+    yield Claim.at_most(text, limits.agreement.excess(sweep), 1)
+    yield Claim.solvers_agree(sweep.check_solvers, limits.solvers)
+    if len(diverging := sweep[sweep.rate > _DIVERGES]):
+        text = f"it agrees at the {len(diverging)} points where Oracle-VAMP diverges"
+        yield Claim.at_most(f"analytic continuation: {text}", limits.agreement.excess(diverging), 1)
 
 
 def draw(settings: Settings, table: pd.DataFrame) -> Figure:
@@ -124,9 +104,8 @@ def draw(settings: Settings, table: pd.DataFrame) -> Figure:
     axes[0].set_ylabel(r"$\|B_2^{k+1} - B_2^k\| / N$")
     top.legend(axes[0].lines, [rf"$\alpha$ = {a:g}" for a in alphas], loc="outside right center")
 
-    middle.suptitle(
-        "(b) Rate per iteration, and where each bound makes contraction certain", **heading
-    )
+    title = "(b) Rate per iteration, and where each bound makes contraction certain"
+    middle.suptitle(title, **heading)
     axes = middle.subplots(1, len(alphas), sharey=True, squeeze=False)[0]
     for index, (ax, alpha) in enumerate(zip(axes, alphas, strict=True)):
         _draw_rates(ax, settings, sweep[sweep.alpha == alpha], index)
@@ -141,10 +120,7 @@ def draw(settings: Settings, table: pd.DataFrame) -> Figure:
 def _draw_rates(ax: Axes, settings: Settings, rows: pd.DataFrame, index: int) -> None:
     alpha, l2 = rows.alpha.iloc[0], np.geomspace(rows.l2.min(), rows.l2.max(), 150)
     bounds = _bounds(settings, alpha, l2)._asdict()
-    for name, text, color, dash in [
-        ("slides", "slides' bound", "0.5", "--"),
-        ("sharp", "sharp bound", "k", "-"),
-    ]:
+    for name, (text, color, dash) in _BOUNDS.items():
         ax.loglog(l2, bounds[name], color=color, linestyle=dash, label=text)
         if (certain := rows[f"certain_{name}"].iloc[0]) > l2[0]:
             ax.axvline(certain, color=color, linestyle=dash, linewidth=0.5)
@@ -160,18 +136,10 @@ def _draw_continuation(ax: Axes, settings: Settings, sweep: pd.DataFrame) -> Non
         alpha, diverges = rows.alpha.iloc[0], rows.rate > _DIVERGES
         ax.loglog(l2, fixed_point(settings, alpha, l2).mse, **line(index))
         for part, face in [(rows[~diverges], f"C{index}"), (rows[diverges], "white")]:
-            ax.errorbar(
-                part.l2, part["mean"], part.stderr, lw=0.7, ms=4.5, mfc=face, **points(index)
-            )
+            style = points(index) | {"lw": 0.7, "ms": 4.5, "mfc": face}
+            ax.errorbar(part.l2, part["mean"], part.stderr, **style)
     ax.plot([], [], "-", color="0.3", label="formula")
     ax.plot([], [], "o", color="0.3", label="simulation")
-    ax.plot(
-        [],
-        [],
-        "o",
-        color="0.3",
-        markerfacecolor="white",
-        label="simulation, where Oracle-VAMP diverges",
-    )
+    ax.plot([], [], "o", color="0.3", mfc="white", label="simulation, where Oracle-VAMP diverges")
     ax.legend(loc="lower right")
     ax.set(xlabel=label("penalty.l2"), ylabel=label("mse"))

@@ -26,9 +26,8 @@ def fixed_point(settings: Settings, alpha: float, l2: Values) -> Prediction:
 
 def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
     """A row for each shape and λ₂, whose `step k` columns trace the first iterations."""
-    return pd.DataFrame(
-        row for shape in settings.shapes for row in _runs(settings, streams, *shape)
-    )
+    runs = (_runs(settings, streams, *shape) for shape in settings.shapes)
+    return pd.DataFrame(row for rows in runs for row in rows)
 
 
 def _runs(settings: Settings, streams: Streams, rows: int, n: int) -> Iterator[dict[str, Any]]:
@@ -38,12 +37,11 @@ def _runs(settings: Settings, streams: Streams, rows: int, n: int) -> Iterator[d
     F, x0, y, _ = (array[0] for array in draw(problem, [streams]))
     B2 = streams("start", rows, n).normal(scale=settings.start_scale, size=n)
     eigenvalues = np.pad(np.linalg.svd(F, compute_uv=False) ** 2, (0, max(n - rows, 0)))
-    p = fixed_point(settings, rows / n, settings.l2_values)
+    p = fixed_point(settings, rows / n, np.array(settings.l2_values))
     exact = solve(F, y, p.penalty, solver="native").x
     wanted = streams.draw < settings.cvxpy_draws
     checked = solve(F, y, p.penalty, solver="cvxpy").x if wanted else np.full_like(exact, np.nan)
-    for k, l2 in enumerate(settings.l2_values):
-        A1, A2 = p.A1[k], p.A2[k]
+    for k, (l2, A1, A2) in enumerate(np.column_stack([settings.l2_values, p.A1, p.A2])):
         options: dict[str, Any] = {"start": B2 / A2, "max_iterations": settings.max_iterations}
         run = vamp.oracle(F, y, p.penalty.at(k), A1, A2, history=True, **options)
         assert run.history is not None

@@ -40,9 +40,8 @@ def _draw_panel(
         theory, rows = curve[curve.series == index], table[table.series == series].sort_values("x")
         main.plot(theory.x, theory.theory, **line(index))
         _draw_series(main, strip, rows, points(index) | {"markersize": 1.5 + 36 / (len(rows) + 10)})
-        handles.append(
-            Line2D([], [], label=_name(experiment, series), **points(index) | line(index))
-        )
+        name = _name(experiment, series)
+        handles.append(Line2D([], [], label=name, **points(index) | line(index)))
     if table.exempt.any():
         handles.append(Line2D([], [], marker="o", c="0.3", mfc="w", ls="", label="median, 10–90%"))
     main.legend(handles=handles, handlelength=1.6, handletextpad=0.4, borderaxespad=0.1)
@@ -64,8 +63,8 @@ def _draw_series(main: Axes, strip: Axes, rows: pd.DataFrame, style: dict[str, A
     main.errorbar(judged.x, judged["mean"], judged.stderr, elinewidth=0.7, **style)
     spread = np.abs(exempt[["q10", "q90"]].to_numpy().T - exempt["median"].to_numpy())
     main.errorbar(exempt.x, exempt["median"], spread, elinewidth=0.7, **hollow)
-    band = (rows.allowed / stderr).where(~rows.exempt)
-    strip.fill_between(rows.x, -band, band, color=style["color"], alpha=0.12, linewidth=0)
+    allowed = (rows.allowed / stderr).where(~rows.exempt)
+    strip.fill_between(rows.x, -allowed, allowed, color=style["color"], alpha=0.12, linewidth=0)
     strip.plot(judged.x, judged.z, **style)
     strip.plot(exempt.x, exempt.z, **hollow)
 

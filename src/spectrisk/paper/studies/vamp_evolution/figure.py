@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -12,6 +14,8 @@ from spectrisk.theory import predict
 from spectrisk.vamp import state_evolution
 
 _SETTLED = 300  # iterations of state evolution that stand for its limit
+_EXCESS = "(largest excess by the agreement rule)"
+_DISTANCE = "(largest distance between distribution functions)"
 _MESSAGES = {
     "r1": r"$B_1/A_1 - x_0$",
     "rotated r2": r"$B_2/A_2 - x_0$, rotated",
@@ -23,20 +27,14 @@ def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
     """Rows of three kinds: `error`, `distance` from the normal law, and `density`."""
     errors = []
     for name, model in settings.models.items():
-        parts = model.parts()
-        evolution = state_evolution(*parts, model.noise_variance, _SETTLED + settings.iterations)
+        parts = *model.parts(), model.noise_variance
+        evolution = state_evolution(*parts, _SETTLED + settings.iterations).mse
         rows = measured[(measured.model == name) & (measured.message == "r1")]
-        error = rows.groupby(["model", "iteration"], as_index=False).agg(
-            mean=("mse", "mean"), stderr=("mse", "sem")
-        )
-        errors.append(
-            error.assign(
-                theory=evolution.mse[: len(error)],
-                n_features=model.shape()[1],
-                replica=(replica := predict(*parts, model.noise_variance).mse),
-                check_limit=abs(evolution.mse[-1] / replica - 1),
-            )
-        )
+        mse = rows.groupby(["model", "iteration"], as_index=False).mse
+        error = mse.agg(mean="mean", stderr="sem")
+        replica = predict(*parts).mse
+        error = error.assign(theory=evolution[: len(error)], n_features=model.shape()[1])
+        errors.append(error.assign(replica=replica, check_limit=abs(evolution[-1] / replica - 1)))
     below = measured.set_index(["model", "iteration", "message"]).filter(like="below")
     distance = abs(below.groupby(level=[0, 1, 2]).mean() - norm.cdf(EDGES)).max(axis="columns")
     shown = below.xs(settings.shown_iteration, level="iteration")
@@ -50,45 +48,29 @@ def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(kinds, names=["kind"]).reset_index("kind").reset_index(drop=True)
 
 
-def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
-    error, tolerances = table[table.kind == "error"], settings.tolerances
-    distance = table[table.kind == "distance"].groupby("message")["mean"].max()
-    measure = "(largest distance between distribution functions)"
-    return [
-        Claim.at_most(
-            "VAMP's error follows state evolution at every iteration (largest excess by the "
-            "agreement rule)",
-            tolerances.agreement.excess(error),
-            1,
-        ),
-        Claim.at_most(
-            "state evolution's fixed point is the replica formula (largest relative difference)",
-            error.check_limit,
-            tolerances.fixed_point,
-        ),
-        Claim.at_most(f"B₁/A₁ − x₀ is Gaussian {measure}", distance["r1"], tolerances.gaussianity),
-        Claim.at_most(
-            f"B₂/A₂ − x₀ is Gaussian after the design's rotation {measure}",
-            distance["rotated r2"],
-            tolerances.gaussianity,
-        ),
-        Claim.at_least(
-            f"control: before that rotation it is not {measure}",
-            distance["r2"],
-            tolerances.gaussianity,
-        ),
-    ]
+def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
+    error, limits = table[table.kind == "error"], settings.tolerances
+    text = "VAMP's error follows state evolution at every iteration"
+    yield Claim.at_most(f"{text} {_EXCESS}", limits.agreement.excess(error), 1)
+    text = "state evolution's fixed point is the replica formula (largest relative difference)"
+    yield Claim.at_most(text, error.check_limit, limits.fixed_point)
+    distance = table[table.kind == "distance"].groupby("message")["mean"]
+    for judge, message, text in [
+        (Claim.at_most, "r1", "B₁/A₁ − x₀ is Gaussian"),
+        (Claim.at_most, "rotated r2", "B₂/A₂ − x₀ is Gaussian after the design's rotation"),
+        (Claim.at_least, "r2", "control: before that rotation it is not"),
+    ]:
+        largest = distance.get_group(message).max(skipna=False)
+        yield judge(f"{text} {_DISTANCE}", largest, limits.gaussianity)
 
 
 def draw(settings: Settings, table: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(PAGE_WIDTH, 2.7))
     error, density, distance = figure.subplots(1, 3)
     for index, name in enumerate(settings.models):
-        rows = table[(table.kind == "error") & (table.model == name)]
+        rows, text = table[(table.kind == "error") & (table.model == name)], plain(name)
         error.semilogy(rows.iteration, rows.theory, **line(index))
-        error.errorbar(
-            rows.iteration, rows["mean"], rows.stderr, label=plain(name), **points(index)
-        )
+        error.errorbar(rows.iteration, rows["mean"], rows.stderr, label=text, **points(index))
     error.set(title="(a) VAMP and state evolution", xlabel="iteration $k$", ylabel=label("mse"))
     error.legend(loc="upper right")
 
