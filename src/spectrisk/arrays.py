@@ -4,9 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 # A number, or an array of them that broadcasts: one entry for each point of a curve.
 Values = float | Array
 EPS = float(np.finfo(float).eps)
+_EXTREME = 1e150
 
 
 def real(name: str, values: ArrayLike) -> Array:
@@ -54,6 +56,12 @@ def number(
     if np.ndim(value):
         raise ValueError(f"{name} must be one number, got {value!r:.60}")
     return float(bounded(name, value, low, high, strict=strict))
+
+
+def require_moderate(name: str, values: Values) -> None:
+    """Refuse a scale so extreme that its square, or its product with another, could overflow."""
+    if not np.all((values >= 1 / _EXTREME) & (values <= _EXTREME)):
+        raise ValueError(f"{name} must lie between {1 / _EXTREME:g} and {_EXTREME:g}: rescale it")
 
 
 def regression_data(F: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:

@@ -12,11 +12,11 @@ from typing import Self
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
-from spectrisk.arrays import Array, Values
+from spectrisk.arrays import Array, Flags, Values
 
 RESOLUTION = 1e-22  # relative to the largest eigenvalue
-_CHEBYSHEV_NODES = 16
-_PANEL_WIDTH = 2.0  # in log λ
+# In log λ the pole lies π away from the axis, so 16 nodes resolve a panel of width 2 to rounding.
+_CHEBYSHEV_NODES, _PANEL_WIDTH = 16, 2.0
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,13 @@ class Spectrum:
     weights: Array  # sum to one
     rank: Values  # the fraction of the N eigenvalues that are not zero
     alpha: Values
-    reaches_zero: Values  # whether zero is an eigenvalue or a limit of them
+    touches_zero: bool | Flags  # whether zero is a limit of the nonzero eigenvalues
 
     @classmethod
     def of(cls, values: Array, weights: Array, rank: Values, alpha: Values, lowest: Values) -> Self:
         """The spectrum with these unnormalized weights and this lower edge."""
         weights = weights / weights.sum(axis=-1, keepdims=True)
-        return cls(values, weights, rank, alpha, (rank < 1) | (lowest == 0))
+        return cls(values, weights, rank, alpha, lowest == 0)
 
     def average(self, nonzero: Array, at_zero: Values = 0.0) -> Values:
         """⟨g⟩ over all N eigenvalues, given g at `values` and g(0)."""
@@ -43,9 +43,14 @@ class Spectrum:
     def mean(self) -> Values:
         return self.average(self.values)
 
+    @property
+    def reaches_zero(self) -> bool | Flags:
+        """Whether zero is an eigenvalue or a limit of them."""
+        return (self.rank < 1) | self.touches_zero
+
     def map(self, change: Callable[[Array, int], Array]) -> Self:
         """A copy with `change(array, trailing_axes)` applied to whatever varies along the curve."""
-        trailing = {"values": 1, "weights": 1, "rank": 0, "alpha": 0, "reaches_zero": 0}
+        trailing = {"values": 1, "weights": 1, "rank": 0, "alpha": 0, "touches_zero": 0}
         varying = {name: n for name, n in trailing.items() if np.ndim(getattr(self, name)) > n}
         return replace(self, **{k: change(getattr(self, k), n) for k, n in varying.items()})
 
@@ -60,7 +65,8 @@ def gauss_legendre(count: int) -> tuple[Array, Array]:
 def graded(scale: Values) -> tuple[Array, Array]:
     """A rule on [0, 1] for integrands that vary on every scale down to `scale` near 0."""
     scale = np.clip(scale, np.sqrt(RESOLUTION) / 100, 1.0)[..., None]
-    length = np.arcsinh(1 / scale)
+    length = np.arcsinh(1 / scale)  # x = scale · sinh(t) is linear near 0, and then geometric
+    # About five nodes for each unit of t, rounded up so that few rules need caching.
     nodes, weights = gauss_legendre(16 * int(np.ceil(1.5 + length.max() / 3)))
     return scale * np.sinh(length * nodes), scale * length * np.cosh(length * nodes) * weights
 
@@ -75,6 +81,7 @@ def between_edges(low: Values, high: Values) -> tuple[Array, Array]:
 
 def quantile_rule() -> tuple[Array, Array]:
     """Probabilities and weights that integrate a quantile function, however steep at its ends."""
+    # Panels of 1/256 in the middle, which halve towards each end until rounding stops them.
     tail = 2.0 ** np.arange(-48, -8)
     edges = np.concatenate([[0], tail, np.arange(1, 256) / 256, 1 - tail[::-1], [1]])
     nodes, weights = gauss_legendre(8)
@@ -97,6 +104,6 @@ def condensed(values: Array, weights: Array) -> tuple[Array, Array]:
     basis = chebyshev.chebvander(2 * (position - panel) - 1, _CHEBYSHEV_NODES - 1)
     moments = [np.bincount(panel, weights * column, panels) for column in basis.T]
     nodes = chebyshev.chebpts1(_CHEBYSHEV_NODES)
-    moved: Values = np.linalg.solve(chebyshev.chebvander(nodes, _CHEBYSHEV_NODES - 1).T, moments)
+    moved = np.linalg.solve(chebyshev.chebvander(nodes, _CHEBYSHEV_NODES - 1).T, moments)
     position = np.arange(panels) + (nodes[:, None] + 1) / 2
     return np.exp(logs.min() + position * span / panels).ravel(), moved.ravel()

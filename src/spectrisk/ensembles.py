@@ -11,12 +11,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.linalg.lapack import dorgqr
 
 from spectrisk import eigenvalues as rules
 from spectrisk.arrays import EPS, Array, Values, bounded, finite, number
 from spectrisk.eigenvalues import Spectrum
+
+_MAX_CONDITION = 1e10  # whose square stays within the rules' RESOLUTION
+_MAX_ATOMS = 1e6  # of a discrete law, which are listed one by one
+_NEGLIGIBLE = 1e-8  # a share of a sum that the theory's accuracy cannot see
+_LAPACK_BLOCK = 64  # columns of workspace, enough for LAPACK's blocked algorithm
 
 
 def haar(rows: int, columns: int, rng: Generator) -> Array:
@@ -32,14 +37,28 @@ def haar(rows: int, columns: int, rng: Generator) -> Array:
     first = vectors.diagonal().copy()
     diagonal = -np.copysign(np.sqrt(np.vecdot(vectors, vectors)), first)
     vectors /= (first - diagonal)[:, None]
-    q = dorgqr(vectors.T, 1 - first / diagonal, lwork=64 * columns, overwrite_a=True)[0]
+    q = dorgqr(vectors.T, 1 - first / diagonal, lwork=_LAPACK_BLOCK * columns, overwrite_a=True)[0]
     q *= np.sign(diagonal)
     return q
 
 
 @dataclass(eq=False)
 class Ensemble(ABC):
-    """A law of designs with `alpha` rows per column."""
+    """A law of designs with `alpha` rows per column.
+
+    Parameters
+    ----------
+    alpha : float or array, greater than 0
+        M/N.
+
+    Examples
+    --------
+    >>> design = sr.ensembles.Gaussian(alpha=0.33)
+    >>> design.sample(10, np.random.default_rng(0)).shape
+    (3, 10)
+    >>> design.realized(10)
+    Gaussian(alpha=0.3)
+    """
 
     kind: ClassVar[str]
     alpha: Values
@@ -63,9 +82,10 @@ class Ensemble(ABC):
         """M."""
         if np.ndim(self.alpha):
             raise ValueError("a matrix needs one alpha, not an array of them")
-        if round(self.alpha * n_features) < 1:
+        rows = round(float(self.alpha) * n_features)
+        if rows < 1:
             raise ValueError(f"alpha = {self.alpha:g} leaves no rows at n_features = {n_features}")
-        return round(self.alpha * n_features)
+        return rows
 
     def n_reduced(self, n_features: int) -> int:
         """The number of rows that `sample_reduced` draws."""
@@ -87,7 +107,18 @@ class Ensemble(ABC):
 
 
 class Gaussian(Ensemble):
-    """Independent N(0, 1/M) entries."""
+    """Independent N(0, 1/M) entries.
+
+    Parameters
+    ----------
+    alpha : float or array, greater than 0
+        M/N.
+
+    Examples
+    --------
+    >>> print(f"{sr.ensembles.Gaussian(2).spectrum().mean:.6f}")
+    1.000000
+    """
 
     kind = "gaussian"
 
@@ -117,7 +148,21 @@ class Gaussian(Ensemble):
 
 @dataclass(eq=False)
 class GaussianProduct(Ensemble):
-    """The product of Gaussian M × K and K × N matrices, with K = inner · N."""
+    """The product of Gaussian M × K and K × N matrices, with K = inner · N.
+
+    Parameters
+    ----------
+    alpha : float or array, greater than 0
+        M/N.
+    inner : float, greater than 0
+        K/N.
+
+    Examples
+    --------
+    >>> F = sr.ensembles.GaussianProduct(1, inner=0.5).sample(10, np.random.default_rng(0))
+    >>> print(np.linalg.matrix_rank(F))
+    5
+    """
 
     kind = "gaussian_product"
     inner: float = 1.0
@@ -149,7 +194,7 @@ class GaussianProduct(Ensemble):
         return rows * n_features + inner * (rows + n_features)
 
 
-def _cubic_roots(a: Values, b: Values, c: Values) -> Values:
+def _cubic_roots(a: Values, b: Values, c: Values) -> NDArray[np.inexact]:
     """The roots of s³ + as² + bs + c, along a new last axis."""
     coefficients = np.stack(np.broadcast_arrays(a, b, c), axis=-1)
     companion = np.tile(np.eye(3, k=-1), (*coefficients.shape[:-1], 1, 1))
@@ -193,7 +238,19 @@ class Listed(Rotated):
 
 
 class Orthogonal(Rotated):
-    """All singular values are 1."""
+    """All singular values are 1.
+
+    Parameters
+    ----------
+    alpha : float or array, greater than 0
+        M/N.
+
+    Examples
+    --------
+    >>> F = sr.ensembles.Orthogonal(0.5).sample(10, np.random.default_rng(0))
+    >>> np.allclose(F @ F.T, np.eye(5))
+    True
+    """
 
     kind = "orthogonal"
 
@@ -208,6 +265,17 @@ class SubsampledDCT(Ensemble):
     """Random rows (columns, if M > N) of the orthonormal DCT, with a random sign on each column.
 
     It has the spectrum of `Orthogonal`, but it is not rotationally invariant.
+
+    Parameters
+    ----------
+    alpha : float or array, greater than 0
+        M/N.
+
+    Examples
+    --------
+    >>> F = sr.ensembles.SubsampledDCT(2).sample(5, np.random.default_rng(0))
+    >>> np.allclose(F.T @ F, np.eye(5))
+    True
     """
 
     kind = "dct"
@@ -226,7 +294,19 @@ class SubsampledDCT(Ensemble):
 
 @dataclass(eq=False)
 class UniformSingular(Rotated):
-    """Singular values uniform on [low, high], by default [(1 − α)², (1 + α)²]."""
+    """Singular values uniform on [low, high], by default [(1 − α)², (1 + α)²].
+
+    Parameters
+    ----------
+    alpha : float or array, greater than 0
+        M/N.
+    low, high : float, at least 0, optional
+
+    Examples
+    --------
+    >>> print(f"{sr.ensembles.UniformSingular(2, 0, 3).spectrum().mean:.6f}")
+    3.000000
+    """
 
     kind = "uniform"
     low: float | None = None
@@ -253,20 +333,35 @@ class UniformSingular(Rotated):
 
 @dataclass(eq=False)
 class Geometric(Listed):
-    """Singular values in geometric progression, with mean square 1 in the limit."""
+    """Singular values in geometric progression, with mean square 1 in the limit.
+
+    Parameters
+    ----------
+    alpha : float or array, greater than 0
+        M/N.
+    condition_number : float in [1, 1e10]
+        The ratio of the largest singular value to the smallest.
+
+    Examples
+    --------
+    >>> F = sr.ensembles.Geometric(2, condition_number=100).sample(10, np.random.default_rng(0))
+    >>> round(np.linalg.cond(F))
+    100
+    """
 
     kind = "geometric"
     condition_number: float
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.condition_number = number("condition_number", self.condition_number, 1, 1e10)
+        self.condition_number = number("condition_number", self.condition_number, 1, _MAX_CONDITION)
 
     def _singular_values(self, position: Array) -> Array:
         decay = max(2 * np.log(self.condition_number), 1e-300)
         return np.sqrt(decay / -np.expm1(-decay) * np.exp(-decay * position))
 
     def spectrum(self) -> Spectrum:
+        # The nodes are even in log λ, so their number grows with the logarithm of the range.
         nodes, weights = rules.gauss_legendre(12 + int(5 * np.log(self.condition_number)))
         values = self._singular_values(nodes) ** 2
         return self._spectrum(values, weights, values.min())
@@ -277,7 +372,21 @@ class Geometric(Listed):
 
 @dataclass(eq=False)
 class SingularLaw(Rotated):
-    """Singular values from a frozen scipy.stats law with bounded, non-negative support."""
+    """Singular values from a frozen scipy.stats law with bounded, non-negative support.
+
+    Parameters
+    ----------
+    alpha : float or array, greater than 0
+        M/N.
+    law : frozen scipy.stats distribution
+        Continuous, or discrete with at most a million atoms.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> print(f"{sr.ensembles.SingularLaw(2, stats.beta(2, 2)).spectrum().mean:.6f}")
+    0.300000
+    """
 
     kind = "singular_law"
     law: Any
@@ -296,17 +405,17 @@ class SingularLaw(Rotated):
         probabilities, weights = rules.quantile_rule()
         singular = self.law.ppf(probabilities)
         if hasattr(self.law, "pmf"):
-            singular = np.union1d(singular, low + np.arange(min(high - low + 1, 1e6)))
+            singular = np.union1d(singular, low + np.arange(min(high - low + 1, _MAX_ATOMS)))
             weights, low = self.law.pmf(singular), 1.0
-            if weights.sum() < 1 - 1e-9:
+            if weights.sum() < 1 - _NEGLIGIBLE / 10:
                 raise ValueError("law has too many atoms: the limit is a million")
             kept = (singular > 0) & (weights > 0)
             singular, weights, full = singular[kept], weights[kept], 1 - self.law.pmf(0)
         else:
             singular, full = np.maximum(singular, high * rules.RESOLUTION), 1
             inverse = weights / singular**2
-            if inverse[0] < 1e-8 * inverse.sum():  # ⟨1/λ⟩ is finite: the law barely touches zero
-                low = singular[0]
+            if inverse[0] < _NEGLIGIBLE * inverse.sum():
+                low = singular[0]  # ⟨1/λ⟩ is finite: the law barely touches zero
         return self._spectrum(*rules.condensed(singular**2.0, weights), low, full)
 
     def draw_singular_values(self, count: int, rng: Generator) -> Array:
@@ -315,7 +424,19 @@ class SingularLaw(Rotated):
 
 @dataclass(eq=False)
 class Empirical(Listed):
-    """The law of given singular values. Zeros count: the list stands for all min(M, N) of them."""
+    """The law of given singular values. Zeros count: the list stands for all min(M, N) of them.
+
+    Parameters
+    ----------
+    alpha : float or array, greater than 0
+        M/N.
+    singular_values : array, at least 0
+
+    Examples
+    --------
+    >>> sr.ensembles.Empirical.from_matrix(np.diag([3, 2, 0])).singular_values
+    array([3., 2., 0.])
+    """
 
     kind = "empirical"
     singular_values: Array = field(repr=False)
@@ -324,7 +445,7 @@ class Empirical(Listed):
         super().__post_init__()
         if np.squeeze(self.singular_values).ndim > 1:
             raise ValueError("singular_values must be a list; for a matrix, use from_matrix")
-        self.singular_values = bounded("singular_values", np.ravel(self.singular_values))
+        self.singular_values = np.ravel(bounded("singular_values", self.singular_values))
         if not self.singular_values.any():
             raise ValueError("singular_values are all zero")
 
@@ -347,7 +468,17 @@ class Empirical(Listed):
 
 
 class Fixed(Ensemble):
-    """One given matrix: every draw is the matrix itself, and the theory uses its spectrum."""
+    """One given matrix: every draw is the matrix itself, and the theory uses its spectrum.
+
+    Parameters
+    ----------
+    matrix : array of shape (M, N)
+
+    Examples
+    --------
+    >>> sr.ensembles.Fixed(np.ones((6, 3))).alpha
+    2.0
+    """
 
     kind = "matrix"
 

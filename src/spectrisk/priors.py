@@ -8,9 +8,23 @@ from numpy.typing import ArrayLike
 
 from spectrisk.arrays import Array, bounded, finite, number
 
+_SUM_TOLERANCE = 1e-8  # weights such as 1/3 are typed with a limited number of digits
+_FINEST_POOL = 1e-4  # of the largest value: pools shrink geometrically towards 0 down to this
+
 
 class GaussianMixture:
-    """Σ weightₖ · N(meanₖ, varianceₖ). A component of variance 0 is an atom."""
+    """Σ weightₖ · N(meanₖ, varianceₖ). A component of variance 0 is an atom.
+
+    Parameters
+    ----------
+    weights, means, variances : arrays of one length
+        The weights sum to 1.
+
+    Examples
+    --------
+    >>> sr.priors.GaussianMixture([0.5, 0.5], [0, 2], [0, 1]).second_moment
+    2.5
+    """
 
     kind: ClassVar[str] = "gaussian_mixture"
 
@@ -19,7 +33,7 @@ class GaussianMixture:
         means, variances = finite("means", means), bounded("variances", variances)
         if not np.shape(weights) == np.shape(means) == np.shape(variances):
             raise ValueError("weights, means and variances must have the same length")
-        if abs(np.sum(weights) - 1) > 1e-8:
+        if abs(np.sum(weights) - 1) > _SUM_TOLERANCE:
             raise ValueError(f"weights must sum to 1, got {np.sum(weights):g}")
         used = np.greater(weights, 0)
         self.weights: Array = np.asarray(weights)[used] / np.sum(weights)
@@ -28,6 +42,7 @@ class GaussianMixture:
 
     @property
     def second_moment(self) -> float:
+        """𝔼x₀²."""
         return float(self.weights @ (self.means**2 + self.variances))
 
     def sample(self, size: int, rng: Generator) -> Array:
@@ -41,7 +56,18 @@ class GaussianMixture:
 
 
 class GaussBernoulli(GaussianMixture):
-    """N(0, variance) with probability rho, otherwise 0."""
+    """N(0, variance) with probability rho, otherwise 0.
+
+    Parameters
+    ----------
+    rho : float in [0, 1]
+    variance : float, at least 0
+
+    Examples
+    --------
+    >>> sr.priors.GaussBernoulli(0.25, variance=2).second_moment
+    0.5
+    """
 
     kind = "gauss_bernoulli"
 
@@ -51,7 +77,18 @@ class GaussBernoulli(GaussianMixture):
 
 
 class Discrete(GaussianMixture):
-    """Atoms at `values`, equally likely unless `weights` are given."""
+    """Atoms at `values`, equally likely unless `weights` are given.
+
+    Parameters
+    ----------
+    values : array
+    weights : array that sums to 1, optional
+
+    Examples
+    --------
+    >>> sr.priors.Discrete([1, 3]).second_moment
+    5.0
+    """
 
     kind = "discrete"
 
@@ -62,7 +99,17 @@ class Discrete(GaussianMixture):
 
 
 class Rademacher(Discrete):
-    """±1 with probability rho, otherwise 0."""
+    """±1 with probability rho, otherwise 0.
+
+    Parameters
+    ----------
+    rho : float in [0, 1]
+
+    Examples
+    --------
+    >>> np.unique(sr.priors.Rademacher(0.5).sample(100, np.random.default_rng(0)))
+    array([-1.,  0.,  1.])
+    """
 
     kind = "rademacher"
 
@@ -72,7 +119,18 @@ class Rademacher(Discrete):
 
 
 class BernoulliLaplace(GaussianMixture):
-    """Density exp(−|x|/scale) / (2 scale) with probability rho, otherwise 0."""
+    """Density exp(−|x|/scale) / (2 scale) with probability rho, otherwise 0.
+
+    Parameters
+    ----------
+    rho : float in [0, 1]
+    scale : float, greater than 0
+
+    Examples
+    --------
+    >>> round(sr.priors.BernoulliLaplace(0.5, scale=2).second_moment, 6)
+    4.0
+    """
 
     kind = "bernoulli_laplace"
 
@@ -97,6 +155,15 @@ class Empirical(Discrete):
 
     Up to MAX_ATOMS distinct values are exact. Beyond that, zero and the most repeated values stay
     as they are, and the theory stands two atoms in for each pool of neighbours.
+
+    Parameters
+    ----------
+    values : array
+
+    Examples
+    --------
+    >>> sr.priors.Empirical([0, 0, 0, 2]).second_moment
+    1.0
     """
 
     kind = "empirical"
@@ -119,12 +186,13 @@ def _pooled(atoms: Array, counts: Array, steps: int) -> tuple[Array, Array]:
     """For each pool of sorted atoms, two within its range that have its first three moments."""
     grid = np.linspace(0, 1, steps)
     by_rank, by_size = np.quantile(atoms, grid), atoms[0] + np.ptp(atoms) * grid
-    by_scale = np.geomspace(1e-4, 1, steps // 2) * np.abs(atoms).max()  # a penalty's kink is at 0
+    by_scale = np.geomspace(_FINEST_POOL, 1, steps // 2) * np.abs(atoms).max()  # kinks are at 0
     edges = np.sort(np.concatenate([by_rank, by_size, by_scale, -by_scale, [0]]))
     pool = np.unique(np.searchsorted(edges, atoms), return_inverse=True)[1]
     mass = np.bincount(pool, counts)
     mean = np.bincount(pool, counts * atoms) / mass
     second, third = (np.bincount(pool, counts * (atoms - mean[pool]) ** k) / mass for k in (2, 3))
+    # The two-point Gauss rule of each pool: atoms at centre ± reach from its mean.
     tiny = np.finfo(float).tiny
     centre = third / (2 * second + tiny)
     reach = np.sqrt(centre**2 + second)

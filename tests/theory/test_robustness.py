@@ -48,7 +48,7 @@ def test_bracketing_alone_finds_newtons_root(monkeypatch):
 
 def test_a_missed_root_is_an_error(monkeypatch):
     monkeypatch.setattr(root, "_NEWTON_STEPS", 1)
-    monkeypatch.setattr(root, "_bracket", root._first_guess)
+    monkeypatch.setattr(root, "bracket", lambda system: np.zeros((2, len(system))))
     with pytest.raises(sr.ConvergenceError, match=r"alpha = 2.*l1 = 0\.1"):
         sr.predict(ensembles.Gaussian(2), SPARSE, penalties.Lasso(0.1), 0.01)
 
@@ -80,3 +80,75 @@ def test_the_error_follows_the_units_of_the_signal(scale):
 def test_shapes_that_do_not_broadcast_are_named():
     with pytest.raises(ValueError, match=r"alpha \(2,\), the penalty \(3,\)"):
         sr.predict(ensembles.Gaussian([1, 2]), SPARSE, penalties.Lasso([1, 2, 3]), 0.01)
+
+
+@pytest.mark.parametrize("penalty", [penalties.Lasso(1e-15), penalties.Box(-4, 2)], ids=repr)
+@pytest.mark.parametrize("noise", [1e-8, 1e-3])
+def test_a_penalty_that_never_bends_the_estimate_leaves_least_squares(penalty, noise):
+    p = sr.predict(ensembles.Gaussian(2), priors.Rademacher(), penalty, noise)
+    assert p.mse == pytest.approx(2 * noise, rel=1e-8)
+
+
+def test_a_penalty_that_is_linear_on_the_whole_signal_adds_its_bias():
+    # Here x̂ − x₀ = (FᵀF)⁻¹(Fᵀw − 0.002 sign x₀), and FᵀF is the identity.
+    p = sr.predict(ensembles.Orthogonal(8), priors.Rademacher(), penalties.Huber(0.004, 0.5), 1e-4)
+    assert p.mse == pytest.approx(1e-4 + 0.002**2, rel=1e-8)
+
+
+def test_quadrature_takes_a_weak_penalty_on_atoms():
+    design, signs = ensembles.Orthogonal(0.45), priors.Rademacher()
+    found, exact = (
+        sr.predict(design, signs, p, 0).mse
+        for p in (penalties.Power(1e-14, 1), penalties.Lasso(1e-14))
+    )
+    assert found == pytest.approx(exact, rel=1e-6)
+
+
+@pytest.mark.parametrize("noise", [1e-5, 1e-6, 1e-14, 1e20])
+def test_ridge_is_best_at_the_ratio_of_noise_to_signal_at_any_noise(noise):
+    design, prior = ensembles.Gaussian(0.5), priors.GaussBernoulli(0.2)
+    best = sr.optimize(design, prior, penalties.Ridge(1), noise)
+    assert (best.penalty.l2 / noise, best.limits) == (pytest.approx(5, rel=1e-3), {})
+
+
+@pytest.mark.parametrize("noise", [1e-5, 1e-6, 1e8])
+@pytest.mark.parametrize(
+    ("ridge", "ratio"), [(penalties.Huber(1, delta=1e9), 5), (penalties.Power(1, 2), 2.5)]
+)
+def test_a_flat_minimum_is_located_for_any_penalty(ridge, ratio, noise):
+    best = sr.optimize(ensembles.Gaussian(0.5), priors.GaussBernoulli(0.2), ridge, noise)
+    assert (best.penalty.strength / noise, best.limits) == (pytest.approx(ratio, rel=1e-3), {})
+
+
+@pytest.mark.parametrize("alpha", [0.5, 1, 2])
+def test_the_best_elastic_net_for_a_gaussian_signal_is_ridge_at_tiny_noise(alpha):
+    model = ensembles.Gaussian(alpha), priors.GaussBernoulli(1), penalties.ElasticNet(), 1e-5
+    best = sr.optimize(*model, over=("l1", "l2"))
+    assert (best.penalty.l2, best.limits) == (pytest.approx(1e-5, rel=1e-3), {"l1": "zero"})
+
+
+def test_the_best_lasso_follows_a_vanishing_noise():
+    design, lasso = ensembles.Gaussian(2), penalties.Lasso(1)
+    small, tiny = (sr.optimize(design, SPARSE, lasso, noise) for noise in (1e-12, 1e-52))
+    assert (tiny.penalty.l1 * 1e20 / small.penalty.l1, tiny.limits) == (pytest.approx(1, 1e-3), {})
+
+
+def test_a_nan_is_an_error_and_never_an_answer():
+    class Broken(penalties.Lasso):
+        def prox(self, v, step):
+            return np.where(abs(v) < self.l1 * 100, super().prox(v, step), np.nan)
+
+    design = ensembles.Gaussian(2)
+    with pytest.raises(ValueError, match="x contains NaN"):
+        sr.predict(design, SPARSE, penalties.Lasso(0.1), 0.01).cdf([0, np.nan])
+    with pytest.raises(ValueError, match="returns NaN"):
+        sr.predict(design, SPARSE, Broken(1e-3), 0.01)
+    with pytest.raises(sr.ConvergenceError):
+        sr.predict(design, SPARSE, Broken(0.02), 0.01)
+    with pytest.raises(sr.ConvergenceError, match="returned NaN"):
+        sr.predict(design, SPARSE, Broken(0.2), 0.01).cdf(30)
+    with pytest.raises(sr.ConvergenceError, match="NaN"):
+        sr.vamp.run(np.eye(100), 10.0 * np.eye(100)[0], Broken(0.05))
+    with pytest.raises(ValueError, match="A1 contains NaN"):
+        sr.vamp.lipschitz_bounds([1, 2], np.nan, 1, 0)
+    assert sr.vamp.lipschitz_bounds([1], 0.1, 1e-20, 0).slides == pytest.approx(9e-20, abs=0)

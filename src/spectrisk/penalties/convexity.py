@@ -52,6 +52,8 @@ def _probe(members: Penalty, v: Array, step: float, size: float) -> None:
     slack = _SLACK * scale
     with np.errstate(all="ignore"):  # a probe far out may overflow, and then it proves nothing
         x = members.prox(v, step)
+        if not np.isfinite(x[np.abs(v[:, 0]) <= size]).all():
+            raise ValueError(f"the prox of {name} returns NaN or infinity for a finite argument")
         # v − x is step times a subgradient at x. For a convex f, both x and v − x rise with v.
         pull, advance = v - x, np.diff(x, axis=0)
         fall = np.fmax(-advance, -np.diff(pull, axis=0)) / np.maximum(scale[1:], scale[:-1])

@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from spectrisk.arrays import Values
+from spectrisk.arrays import Array, Values
 from spectrisk.eigenvalues import Spectrum
+
+# When all eigenvalues are equal, λ − A₁ is pure rounding. A floor far above its square hides that.
+_ROUNDING = 1e-20
 
 
 class LinearStep:
@@ -22,9 +25,9 @@ class LinearStep:
         """(g, h) such that τ₁ = g τ₂ + h Δ."""
         spread = (self.spectrum.values - np.expand_dims(self.A1, -1)) * self._resolvent
         spread *= np.expand_dims(self.A2 / self.A1, -1)
-        # The floor hides the rounding of λ − A₁ when all eigenvalues are equal.
-        g = self.spectrum.average(spread**2, 1.0) + 1e-20
-        return g, self.spectrum.average(self._fitted * self._resolvent) / self.a1**2
+        g = self.spectrum.average(spread**2, 1.0) + _ROUNDING * self.a2**2
+        share = self._fitted / np.expand_dims(self.a1, -1)  # a₁² itself could underflow
+        return g, self.spectrum.average(share * self._resolvent) / self.a1
 
     def tau1(self, tau2: Values, noise_variance: Values) -> Values:
         """The variance of the noise that the prox sees."""
@@ -38,9 +41,14 @@ class LinearStep:
     def training_residual(self, tau2: Values, noise_variance: Values) -> Values:
         """‖y − Fx̂‖²/M."""
         spectrum = self.spectrum
-        unfitted = spectrum.average((np.expand_dims(self.A2, -1) * self._resolvent) ** 2)
+        unfitted = spectrum.average(self._kept**2)
         noise = noise_variance * (unfitted + (spectrum.alpha - spectrum.rank))
         return (self._bias(tau2) + noise) / spectrum.alpha
 
+    @property
+    def _kept(self) -> Array:
+        """The share of the guess that the step keeps, along each eigenvector."""
+        return np.expand_dims(self.A2, -1) * self._resolvent
+
     def _bias(self, tau2: Values) -> Values:
-        return tau2 * self.A2**2 * self.spectrum.average(self._fitted * self._resolvent)
+        return tau2 * self.spectrum.average(self._kept**2 * self.spectrum.values)

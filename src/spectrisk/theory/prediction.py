@@ -7,30 +7,52 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr
 
-from spectrisk.arrays import Array, Values, bounded, number, real
+from spectrisk.arrays import Array, Flags, Values, number, real
+from spectrisk.channels import GaussianNoise
 from spectrisk.eigenvalues import Spectrum
 from spectrisk.ensembles import Ensemble
-from spectrisk.penalties import Penalty, require_convex
+from spectrisk.errors import ConvergenceError
+from spectrisk.penalties import Penalty
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory.equations import Equations
-from spectrisk.theory.root import solve_equations
 
 _CHUNK = 4096  # points × components of the prior that are solved together, which bounds memory
+_REACH = 40  # standard deviations, beyond which a normal tail underflows
+_HALVINGS = 56  # of a bracket, which exhaust a float's 53 bits
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """The limit of the estimate x̂. Each field is a number, or an array along a curve."""
+    """The limit of the estimate x̂. Each attribute is a number, or an array along a curve.
 
-    mse: Values  # ‖x̂ − x₀‖²/N
-    prediction_error: Values  # ‖F(x̂ − x₀)‖²/N
-    training_residual: Values  # ‖y − Fx̂‖²/M
+    Attributes
+    ----------
+    mse, prediction_error, training_residual
+        ‖x̂ − x₀‖²/N, ‖F(x̂ − x₀)‖²/N and ‖y − Fx̂‖²/M.
+    active_fraction, true_positive_rate, false_discovery_rate
+        P(x̂ ≠ 0), P(x̂ ≠ 0 | x₀ ≠ 0) and P(x₀ = 0 | x̂ ≠ 0).
+    V, A1, A2, tau1, tau2
+        The fixed point: x̂ behaves like the prox of f/A₁ at x₀ + N(0, τ₁).
+    residual
+        The relative residual of the replica equations.
+
+    Examples
+    --------
+    >>> design, prior = sr.ensembles.Gaussian(2), sr.priors.GaussBernoulli(0.3)
+    >>> p = sr.predict(design, prior, sr.penalties.Lasso(0.2), 0.01)
+    >>> print(f"{p.active_fraction:.3f} {p.cdf(0):.3f}")
+    0.307 0.846
+    """
+
+    mse: Values
+    prediction_error: Values
+    training_residual: Values
     V: Values
     A1: Values
     A2: Values
     tau1: Values
     tau2: Values
-    residual: Values  # of the replica equations, relative
+    residual: Values
     prior: GaussianMixture = field(repr=False)
     penalty: Penalty = field(repr=False)
 
@@ -53,17 +75,20 @@ class Prediction:
 
     def cdf(self, x: Values) -> Values:
         """P(x̂ ≤ x) for a coordinate of the estimate. `x` broadcasts against the curve."""
-        return ndtr(self._standardized(self._preimage(real("x", x)))) @ self.prior.weights
+        x = real("x", x)
+        if np.isnan(x).any():
+            raise ValueError("x contains NaN")
+        return ndtr(self._standardized(self._preimage(x))) @ self.prior.weights
 
     def sample(self, size: int, rng: Generator) -> tuple[Array, Array]:
         """`size` pairs (x₀, x̂) from the limiting law. x̂ has a row for each point of a curve."""
         x0, z = self.prior.sample(size, rng), rng.standard_normal(size)
         tau1, A1 = np.expand_dims(self.tau1, -1), np.expand_dims(self.A1, -1)
         penalty = self.penalty.map(lambda values: values[..., None])
-        return x0, penalty.prox(x0 + np.sqrt(tau1) * z, 1 / A1)
+        return x0, _prox(penalty, x0 + np.sqrt(tau1) * z, 1 / A1)
 
     @property
-    def _is_null(self) -> Values:
+    def _is_null(self) -> Flags:
         return (self.prior.means == 0) & (self.prior.variances == 0)
 
     @cached_property
@@ -78,32 +103,76 @@ class Prediction:
 
     def _preimage(self, x: Values) -> Array:
         """The largest r with prox(r) ≤ x, by bisection on a logarithmic scale."""
-        noise = np.sqrt(self.tau1)
-        reach = np.abs(self.prior.means).max() + 40 * np.sqrt(
-            self.prior.variances.max() + self.tau1
-        )
+        noise, widest = np.sqrt(self.tau1), np.sqrt(self.prior.variances.max() + self.tau1)
+        reach = np.abs(self.prior.means).max() + _REACH * widest
         position, stride = np.zeros(np.broadcast(x, noise).shape), np.arcsinh(reach / noise)
-        for _ in range(56):
+        for _ in range(_HALVINGS):
             stride = stride / 2
-            inside = self.penalty.prox(noise * np.sinh(position), 1 / self.A1) <= x
+            inside = _prox(self.penalty, noise * np.sinh(position), 1 / self.A1) <= x
             position = position + np.where(inside, stride, -stride)
         return noise * np.sinh(position)
+
+
+def _prox(penalty: Penalty, v: Array, step: Values) -> Array:
+    """The prox, which may be asked here for arguments that the equations never tried."""
+    x = penalty.prox(v, step)
+    if np.isnan(x).any():
+        raise ConvergenceError(f"the prox of {type(penalty).__name__} returned NaN")
+    return x
 
 
 def predict(
     design: Ensemble, prior: GaussianMixture, penalty: Penalty, noise_variance: Values
 ) -> Prediction:
-    """The replica formula for argmin ½‖y − Fx‖² + f(x), where y = Fx₀ + N(0, noise_variance).
+    """The replica formula for x̂ = argmin ½‖y − Fx‖² + Σf(xᵢ), where y = Fx₀ + noise.
 
-    The design's alpha, the penalty's parameters and `noise_variance` broadcast to a curve.
-    Raises `IllPosedError` if the estimate has no finite limit, and `ConvergenceError` if the
-    equations are not solved to their tolerance.
+    The design's alpha, the penalty's path and `noise_variance` broadcast to a curve or a grid.
+
+    Parameters
+    ----------
+    design : Ensemble
+        The law of F, from `ensembles`.
+    prior : GaussianMixture
+        The law of a coordinate of x₀, from `priors`.
+    penalty : Penalty
+        A convex f, the same for every coefficient.
+    noise_variance : float or array, at least 0
+        The variance Δ of the Gaussian noise.
+
+    Returns
+    -------
+    Prediction
+
+    Raises
+    ------
+    IllPosedError
+        If the estimate has no unique, finite limit.
+    ConvergenceError
+        If the equations are not solved to their tolerance.
+
+    Examples
+    --------
+    >>> design, prior = sr.ensembles.Gaussian(2), sr.priors.GaussBernoulli(0.3)
+    >>> sr.predict(design, prior, sr.penalties.Lasso([0.05, 0.5]), 0.01).mse.round(4)
+    array([0.0087, 0.068 ])
     """
-    require_model(design, prior, penalty)
+    _require_kinds(design, prior, penalty)
     return predict_on(design.spectrum(), prior, penalty, noise_variance)
 
 
-def require_model(design: Ensemble, prior: GaussianMixture, penalty: Penalty) -> None:
+def single_point(
+    design: Ensemble, prior: GaussianMixture, penalty: Penalty, noise_variance: float
+) -> Equations:
+    """The equations of one setting, which must not be a curve."""
+    _require_kinds(design, prior, penalty)
+    number("alpha", design.alpha)
+    if penalty.shape:
+        raise ValueError("the penalty's parameters must be single numbers, not arrays")
+    channel = GaussianNoise(number("noise_variance", noise_variance))
+    return Equations.of(design.spectrum(), prior, penalty, channel)[0]
+
+
+def _require_kinds(design: Ensemble, prior: GaussianMixture, penalty: Penalty) -> None:
     for name, given, base, home in [
         ("design", design, Ensemble, "ensembles"),
         ("prior", prior, GaussianMixture, "priors"),
@@ -111,37 +180,26 @@ def require_model(design: Ensemble, prior: GaussianMixture, penalty: Penalty) ->
     ]:
         if not isinstance(given, base):
             raise TypeError(f"{name} must be an object from spectrisk.{home}, got {given!r:.60}")
-    if penalty.n_coefficients:
-        raise ValueError("the theory needs one penalty for all coefficients: drop the weights")
-
-
-def require_single(
-    design: Ensemble, prior: GaussianMixture, penalty: Penalty, noise_variance: float
-) -> None:
-    """One setting, not a curve."""
-    require_model(design, prior, penalty)
-    number("alpha", design.alpha), number("noise_variance", noise_variance)
-    if penalty.shape:
-        raise ValueError("the penalty's parameters must be single numbers, not arrays")
 
 
 def predict_on(
-    spectrum: Spectrum, prior: GaussianMixture, penalty: Penalty, noise_variance: Values
+    spectrum: Spectrum,
+    prior: GaussianMixture,
+    penalty: Penalty,
+    noise_variance: Values,
+    aim: float | None = None,
 ) -> Prediction:
-    """`predict` for a spectrum at hand."""
-    noise_variance = bounded("noise_variance", noise_variance)
-    step = 1 / float(np.mean(spectrum.mean))
-    require_convex(penalty, np.sqrt(prior.second_moment + np.mean(noise_variance) * step), step)
-    equations, shape = Equations.flattened(spectrum, prior, penalty, noise_variance)
+    """`predict` for a spectrum at hand, aiming if asked at a residual below the tolerance."""
+    equations, shape = Equations.of(spectrum, prior, penalty, GaussianNoise(noise_variance))
     size = max(1, _CHUNK // len(prior.weights))
-    chunks = [_solve(equations[start : start + size]) for start in range(0, len(equations), size)]
+    chunks = [_answers(equations[i : i + size], aim) for i in range(0, len(equations), size)]
     fields = {name: np.concatenate([c[name] for c in chunks]).reshape(shape) for name in chunks[0]}
     answers = {name: values if shape else float(values) for name, values in fields.items()}
     return Prediction(**answers, prior=prior, penalty=penalty)
 
 
-def _solve(equations: Equations) -> dict[str, Array]:
-    A2, tau1, residual = solve_equations(equations)
+def _answers(equations: Equations, aim: float | None) -> dict[str, Values]:
+    A2, tau1, residual = equations.solve(aim)
     linear, scalar = equations.steps(A2, tau1)
     tau2 = scalar.excess / linear.a2**2
     return {

@@ -1,133 +1,114 @@
-"""Solve the replica equations: Newton's method, and nested bracketing where that stalls."""
+"""Solve many systems of n equations at once: Newton's method, and bracketing where that stalls.
+
+Arrays have a row for each unknown or equation, and a column for each system, or "point".
+"""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy.optimize.elementwise import find_root
 
-from spectrisk.arrays import Array, Values
-from spectrisk.eigenvalues import RESOLUTION
-from spectrisk.errors import ConvergenceError, IllPosedError
-from spectrisk.theory.equations import TINY, Equations
-from spectrisk.theory.scalar import has_closed_form
+from spectrisk.arrays import Array
 
-_LOWEST = np.log([[1e-30 * TINY], [0.1 * TINY]])  # of (log A₂, log τ₁)
-_HIGHEST = np.log([[1e30 / TINY], [1e40]])
-_NEWTON_STEPS = 50
-_DIFFERENCE = 1e-5
+_NEWTON_STEPS = 50  # a point that needs more is left to bracketing
+_DIFFERENCE = 1e-5  # the step of the Jacobian, long enough to rise above a quadrature's error
+# The trust radius starts at a factor of about 4 in an unknown that is a logarithm. It doubles
+# after a good step and is quartered after a bad one, until the point has stalled.
+_FIRST_RADIUS, _STALLED_RADIUS = 1.5, 1e-12
+_BRACKET_WIDTH = {"xatol": 1e-11, "xrtol": 1e-15}  # Newton's method then adds the last digits
 
 
-def solve_equations(equations: Equations) -> tuple[Array, Array, Array]:
-    """A₂, τ₁ and the relative residual at every point, or an error that names one that fails."""
-    with np.errstate(all="ignore"):  # trial points may overflow; the residual rejects them
-        logs, residual = _newton(equations, _warm_start(equations))
-        stalled = np.flatnonzero(~(residual <= equations.tolerance))
+class System(Protocol):
+    """Equations at a list of points, in unknowns for which a change of 1 is a moderate one."""
+
+    @property
+    def bounds(self) -> Array:
+        """The least and the greatest value of each unknown, as two rows."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, points: Any) -> Self: ...
+
+    def residuals(self, unknowns: Array) -> tuple[Array, Array]:
+        """The equations' values, and for each point the error that must meet the tolerance."""
+
+
+def solve(system: System, start: Array, tolerance: float, aim: float) -> tuple[Array, Array]:
+    """The unknowns and their errors, which the caller must check against `tolerance`.
+
+    Newton's method goes on towards an error of `aim` for as long as it makes progress.
+    """
+    with np.errstate(all="ignore"):  # trial points may overflow, and are then rejected
+        unknowns, error = newton(system, start, aim)
+        stalled = np.flatnonzero(~(error <= tolerance))
         if len(stalled):
-            rest = equations[stalled]
-            bracketed = _bracket(rest)
-            _require_well_posed(rest, bracketed)
-            logs[:, stalled], residual[stalled] = _newton(rest, bracketed)
-    _require_well_posed(equations, logs)
-    if not np.all(residual <= equations.tolerance):
-        worst = int(residual.argmax())
-        raise ConvergenceError(
-            f"the replica equations kept a residual of {residual[worst]:.1e} "
-            f"at {equations.describe(worst)}"
-        )
-    A2, tau1 = np.exp(logs)
-    return A2, tau1, residual
+            rest = system[stalled]
+            bracketed = bracket(rest)
+            polished, error[stalled] = newton(rest, bracketed, aim)
+            # Where there is no root, the bracket's end says in which direction it was lost.
+            unknowns[:, stalled] = np.where(error[stalled] <= tolerance, polished, bracketed)
+    return unknowns, error
 
 
-def _require_well_posed(equations: Equations, logs: Array) -> None:
-    """A₂ is the curvature that the penalty adds. If it vanishes, the data alone must fix x̂."""
-    spectrum = equations.spectrum
-    collapsed = spectrum.reaches_zero & (logs[0] < np.log(RESOLUTION * spectrum.values.max(-1)))
-    if collapsed.any():
-        raise IllPosedError(
-            f"ill-posed at {equations.describe(int(collapsed.argmax()))}: the spectrum of FᵀF "
-            "reaches 0 and the penalty does not hold the directions that the data leave free, so "
-            "the estimate is not unique or its error is infinite; raise alpha or the penalty"
-        )
-
-
-def _warm_start(equations: Equations) -> Array:
-    """Where quadrature makes each step dear, start from the solutions at every tenth point."""
-    count = len(equations)
-    if has_closed_form(equations.penalty) or count < 50:
-        return _first_guess(equations)
-    known = np.linspace(0, count - 1, count // 10).astype(int)
-    logs, _ = _newton(equations[known], _first_guess(equations[known]))
-    return np.stack([np.interp(np.arange(count), known, row) for row in logs])
-
-
-def _first_guess(equations: Equations) -> Array:
-    """One step of state evolution from a moderate A₂ and τ₁."""
-    scale = equations.spectrum.mean
-    tau1 = equations.noise_variance / scale + 0.1 * equations.prior.second_moment + TINY
-    logs = np.log(np.broadcast_arrays(scale, tau1))
-    logs[0] -= np.clip(equations.residuals(logs)[0][0], -5, 5)
-    return logs
-
-
-def _newton(equations: Equations, logs: Array) -> tuple[Array, Array]:
-    """Newton's method with a trust radius at each point. Returns the best iterates."""
-    count = len(equations)
-    best, merit, residual = logs.copy(), np.full(count, np.inf), np.full(count, np.inf)
-    direction, radius = np.zeros((2, count)), np.full(count, 1.5)
-    live, trial = np.arange(count), logs
+def newton(system: System, start: Array, aim: float) -> tuple[Array, Array]:
+    """Newton's method with a trust radius at each point. Returns the best iterates and errors."""
+    count, (low, high) = len(system), system.bounds[..., None]
+    best, best_size, best_error = start.copy(), np.full(count, np.inf), np.full(count, np.inf)
+    direction, radius = np.zeros_like(start), np.full(count, _FIRST_RADIUS)
+    live, trial = np.arange(count), start
     for _ in range(_NEWTON_STEPS):
-        ratios, error = equations[live].residuals(trial)
-        size = np.hypot(*ratios)
-        better = (size < merit[live]) | (error <= equations.tolerance)
+        values, error = (system[live] if len(live) < count else system).residuals(trial)
+        size = np.hypot.reduce(values)
+        better = (size < best_size[live]) | (error <= aim)
         moved = live[better]
-        best[:, moved], merit[moved], residual[moved] = (
-            trial[:, better],
-            size[better],
-            error[better],
-        )
+        best[:, moved] = trial[:, better]
+        best_size[moved], best_error[moved] = size[better], error[better]
         tried = np.minimum(radius[live], np.abs(direction[:, live]).max(axis=0))
         radius[live] = np.where(better, 2 * radius[live], tried / 4)
-        turning = better & (error > equations.tolerance)
+        turning = better & (error > aim)
         if turning.any():
             at = live[turning]
-            direction[:, at] = _direction(equations, at, best[:, at], ratios[:, turning])
-        live = live[(residual[live] > equations.tolerance) & (radius[live] > 1e-12)]
+            direction[:, at] = _direction(system, at, best[:, at], values[:, turning])
+        live = live[(best_error[live] > aim) & (radius[live] > _STALLED_RADIUS)]
         if not len(live):
             break
         step = direction[:, live]
         step = step * np.minimum(1, radius[live] / np.abs(step).max(axis=0))
-        trial = np.clip(best[:, live] + np.nan_to_num(step), _LOWEST, _HIGHEST)
-    return best, residual
+        trial = np.clip(best[:, live] + np.where(np.isfinite(step), step, 0), low, high)
+    return best, best_error
 
 
-def _direction(equations: Equations, at: Values, logs: Array, ratios: Array) -> Array:
-    nudged = np.hstack([logs + _DIFFERENCE * unit[:, None] for unit in np.eye(2)])
-    moved = equations[np.tile(at, 2)].residuals(nudged)[0].reshape(2, 2, -1)
-    (a, b), (c, d) = (moved - ratios[:, None]) / _DIFFERENCE
-    first, second = ratios
-    return np.stack([b * second - d * first, c * first - a * second]) / (a * d - b * c)
+def _direction(system: System, points: Any, unknowns: Array, values: Array) -> Array:
+    """Newton's step, from one evaluation that nudges each unknown in turn."""
+    n = len(unknowns)
+    nudged = (unknowns[:, None] + _DIFFERENCE * np.eye(n)[..., None]).reshape(n, -1)
+    moved = system[np.tile(points, n)].residuals(nudged)[0].reshape(n, n, -1)
+    jacobians = ((moved - values[:, None]) / _DIFFERENCE).transpose(2, 0, 1)
+    try:
+        return -np.linalg.solve(jacobians, values.T[..., None])[..., 0].T
+    except np.linalg.LinAlgError:  # a point with a singular Jacobian gets no step, and stalls
+        jacobians[np.linalg.slogdet(jacobians).sign == 0] = np.diag(np.full(n, np.inf))
+        return -np.linalg.solve(jacobians, values.T[..., None])[..., 0].T
 
 
-def _bracket(equations: Equations) -> Array:
-    """Bracket the first equation in A₂ inside a bracket of the second in τ₁.
+def bracket(system: System, outer: Sequence[Array] = ()) -> Array:
+    """Bracket equation k in unknown k, solving all earlier ones anew at each trial.
 
-    At fixed τ₁ the elastic net's first equation is monotone in A₂, so the outer function is
-    continuous and its change of sign is a root. The opposite nesting can stop on a jump.
+    `outer` holds the last unknowns fixed. Each equation must rise with its unknown, and one that
+    keeps its sign ends at a bound. Each further unknown multiplies the work by ten or more.
     """
-    tolerances = {"xatol": 1e-11, "xrtol": 1e-15}
+    k = system.bounds.shape[1] - len(outer) - 1
+    if k < 0:
+        return np.stack(outer)
 
-    def ratios(log_A2: Array, log_tau1: Array, at: Values) -> Array:
-        return equations[at.astype(int)].residuals(np.stack([log_A2, log_tau1]))[0]
+    def equation(unknown: Array, points: Array) -> Array:
+        at = points.astype(int)
+        part = system[at]
+        return part.residuals(bracket(part, [unknown, *(fixed[at] for fixed in outer)]))[0][k]
 
-    def log_A2(log_tau1: Array, at: Values) -> Array:
-        bracket = _LOWEST[0, 0], _HIGHEST[0, 0]
-        root = find_root(
-            lambda *args: ratios(*args)[0], bracket, args=(log_tau1, at), tolerances=tolerances
-        )
-        return np.where(root.success, root.x, bracket[0])
-
-    every = np.arange(len(equations))
-    bracket = _LOWEST[1, 0], _HIGHEST[1, 0]
-    root = find_root(
-        lambda *args: ratios(log_A2(*args), *args)[1], bracket, args=(every,), tolerances=tolerances
-    )
-    log_tau1 = np.where(root.success, root.x, bracket[1])
-    return np.stack([log_A2(log_tau1, every), log_tau1])
+    low, high = system.bounds[:, k]
+    every = np.arange(len(system))
+    root = find_root(equation, (low, high), args=(every,), tolerances=_BRACKET_WIDTH)
+    end = np.where(root.f_bracket[1] < 0, high, low)
+    return bracket(system, [np.where(root.success, root.x, end), *outer])

@@ -13,9 +13,11 @@ from scipy.special import ndtr
 from spectrisk.arrays import Array, Values
 from spectrisk.penalties import Penalty, PiecewiseQuadratic
 from spectrisk.priors import GaussianMixture
-from spectrisk.theory.quadrature import gaussian_panels
+from spectrisk.theory.quadrature import Rows, gaussian_panels
 
-_FAR = 1e100  # stands for infinity, where 0 · ∞ must be 0
+_FAR = 1e150  # stands for infinity, where 0 · ∞ must be 0. Its square is still a float
+_REACH = 40  # standard deviations, beyond which a normal tail underflows
+_NARROW = 1e-3  # a difference of Φ over less than this loses more digits than a short series
 
 
 class ScalarStep(NamedTuple):
@@ -29,16 +31,12 @@ class ScalarStep(NamedTuple):
         return self.excess + self.slope**2 * tau
 
 
-def has_closed_form(penalty: Penalty) -> bool:
-    return penalty.has_closed_form
-
-
 def scalar_step(prior: GaussianMixture, penalty: Penalty, A1: Array, tau: Array) -> ScalarStep:
     """The averages for x̂ = prox_{f/A₁}(x₀ + √τ z), at each point."""
-    integrate = _closed_form if has_closed_form(penalty) else _by_quadrature
+    integrate = _closed_form if penalty.has_closed_form else _by_quadrature
     tau = tau[:, None]
     slope, shrinkage, excess = integrate(prior, penalty, 1 / A1, tau)  # type: ignore[arg-type]
-    unseen = (prior.variances * tau / (prior.variances + tau)) @ prior.weights
+    unseen = (prior.variances / (prior.variances + tau) * tau) @ prior.weights  # var(x₀ | r)
     return ScalarStep(slope, shrinkage, excess @ prior.weights + shrinkage**2 * unseen)
 
 
@@ -50,6 +48,7 @@ def _closed_form(
     mass, first, second = _normal_moments((low - prior.means) / sigma, (high - low) / sigma,
                                           (high - prior.means) / sigma)  # fmt: skip
     slope, shrinkage = (((mass * part) @ prior.weights).sum(0) for part in (slopes, shrinkages))
+    # Each piece's slope less the mean slope, from whichever of the two forms has the digits.
     tilt = np.where(slope[:, None] < 0.5, slopes - slope[:, None], shrinkage[:, None] - shrinkages)
     # On each piece, the part of the excess error that depends on u is p + qu.
     p = offsets - shrinkages * prior.means
@@ -81,12 +80,12 @@ def _pieces(penalty: PiecewiseQuadratic, step: Array) -> Array:
 
 def _normal_moments(low: Array, width: Array, high: Array) -> tuple[Array, Array, Array]:
     """∫ uᵏ φ(u) du over [low, high] for k = 0, 1, 2, to full relative accuracy."""
-    low, high = np.clip(low, -40, 40), np.clip(high, -40, 40)
+    low, high = np.clip(low, -_REACH, _REACH), np.clip(high, -_REACH, _REACH)
     at_low, at_high = _density(low), _density(high)
     side = np.where(low > 0, -1.0, 1.0)  # differences are exact only in the left tail
     mass = side * (ndtr(side * high) - ndtr(side * low))
     first, second = at_low - at_high, mass + low * at_low - high * at_high
-    narrow = width * (1 + np.abs(low)) < 1e-3
+    narrow = width * (1 + np.abs(low)) < _NARROW
     if narrow.any():
         middle, spread = (low + high)[narrow] / 2, width[narrow] ** 2 / 12
         mean = middle * (1 - spread)
@@ -105,16 +104,16 @@ def _by_quadrature(
     sigma = np.sqrt(prior.variances + tau)
     point, component = np.indices(sigma.shape).reshape(2, -1)
 
-    def prox(row: Values, r: Array) -> Array:
+    def prox(row: Rows, r: Array) -> Array:
         at = point[row, None]
         return penalty.map(lambda values: values[at]).prox(r, step[at])
 
     means = prior.means[component]
     row, u, weights, r, x = gaussian_panels(prox, means, sigma.ravel(), prior.weights[component])
 
-    def integral(*factors: Array) -> Values:
+    def integral(*factors: Array) -> Array:
         panels = np.einsum("pn,pn,pn->p", weights, *factors)
-        return np.bincount(row, panels, sigma.size).reshape(sigma.shape)
+        return np.bincount(row, panels, sigma.size).astype(float).reshape(sigma.shape)
 
     # Stein's lemma, 𝔼 g′(r) = 𝔼 u (g(r) − g(m)) / σ, needs no derivative of the prox.
     rise = x - prox(np.arange(sigma.size), means[:, None])[row]

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg.blas import dnrm2 as norm  # unlike NumPy's, it cannot underflow
 
-from spectrisk.arrays import Array, Values, finite, number, regression_data
+from spectrisk.arrays import Array, Values, finite, number, regression_data, require_moderate
 from spectrisk.eigenvalues import Spectrum
 from spectrisk.errors import ConvergenceError
 from spectrisk.penalties import Penalty, require_convex
@@ -15,7 +16,8 @@ from spectrisk.theory.linear import LinearStep
 # With nothing or everything active, A₂ would be infinite or zero. A fixed point is the minimizer
 # whatever A₁ and A₂ are, so keeping the mean slope this far from 0 and 1 costs no accuracy.
 SLOPE_MARGIN = 1e-4
-_OVERFLOW = 1e100
+_OVERFLOW = 1e100  # a message this large, or an A₁ this far from ⟨λ⟩, has diverged
+_ROUNDING = 1e-13  # of a gradient, relative to Fᵀy
 
 
 class History(NamedTuple):
@@ -30,7 +32,19 @@ class History(NamedTuple):
 
 @dataclass(frozen=True)
 class Result:
-    """How a run ended."""
+    """How a run ended.
+
+    Attributes
+    ----------
+    x : array
+        The minimizer. A run that did not converge has none, and raises `ConvergenceError`.
+    converged : bool
+    message : str
+    iterations : int
+    last_iterate : array
+    history : History or None
+        `x`, `r1`, `r2`, `A1` and `A2` at each iteration, if they were asked for.
+    """
 
     converged: bool
     message: str
@@ -40,7 +54,6 @@ class Result:
 
     @property
     def x(self) -> Array:
-        """The minimizer. A run that did not converge has none, and raises `ConvergenceError`."""
         if not self.converged:
             raise ConvergenceError(self.message)
         return self.last_iterate
@@ -58,8 +71,28 @@ def run(
 ) -> Result:
     """Adaptive VAMP for argmin ½‖y − Fx‖² + f(x), from r₂ = 0 and A₂ = ⟨λ⟩.
 
-    `damping` in [0, 1) is the share of the old message that each update keeps. The run has
-    converged when the gradient cancels a subgradient of f to within `tolerance` of its size.
+    Parameters
+    ----------
+    F : array of shape (M, N)
+    y : array of shape (M,)
+    penalty : Penalty
+        One convex penalty, not a path. It may have a weight for each coefficient.
+    damping : float in [0, 1)
+        The share of the old message that each update keeps.
+    max_iterations : int
+    tolerance : float
+        The run has converged when the gradient cancels a subgradient of f to this share of it.
+    history : bool
+        Whether to keep every iterate.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> sr.vamp.run(np.eye(2), [3, 0.5], sr.penalties.Lasso(1)).x.round(6)
+    array([2., 0.])
     """
     if not 0 <= damping < 1:
         raise ValueError(f"damping must be at least 0 and less than 1, got {damping}")
@@ -78,7 +111,26 @@ def oracle(
     tolerance: float = 1e-9,
     history: bool = False,
 ) -> Result:
-    """Oracle-VAMP: `run` from r₂ = `start`, with A₁ and A₂ frozen at the values of `predict`."""
+    """Oracle-VAMP: `run` with A₁ and A₂ frozen.
+
+    Parameters
+    ----------
+    F, y, penalty, max_iterations, tolerance, history
+        As for `run`.
+    A1, A2 : float, greater than 0
+        The frozen values, usually those of `predict`.
+    start : float or array of shape (N,)
+        The first message r₂.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> sr.vamp.oracle(np.eye(2), [3, 0.5], sr.penalties.Lasso(1), A1=1, A2=1).x.round(6)
+    array([2., 0.])
+    """
     frozen = number("A1", A1, strict=True), number("A2", A2, strict=True)
     return _iterate(F, y, penalty, frozen, start, 0.0, max_iterations, tolerance, history)
 
@@ -96,6 +148,7 @@ def _iterate(
 ) -> Result:
     F, y = regression_data(F, y)
     max_iterations = int(number("max_iterations", max_iterations, 1))
+    tolerance = number("tolerance", tolerance)
     if not isinstance(penalty, Penalty) or penalty.shape:
         raise ValueError(f"VAMP takes one penalty, such as Lasso(0.1), got {penalty!r:.60}")
     if not F.any():
@@ -103,9 +156,12 @@ def _iterate(
     U, singular, Vt = np.linalg.svd(F, full_matrices=False)
     eigenvalues, target, n = singular**2, singular * (y @ U), F.shape[1]
     spectrum = Spectrum.of(eigenvalues, np.ones(len(Vt)), len(Vt) / n, len(F) / n, eigenvalues[-1])
-    step = 1 / float(spectrum.mean)
-    require_convex(penalty, np.sqrt(y @ y * step / n), step, n)
-    rounding = 1e-13 * np.linalg.norm(target)
+    gain = float(spectrum.mean)
+    require_moderate("the mean eigenvalue of FᵀF", gain)
+    size = norm(y) / np.sqrt(gain * n)  # of a typical coefficient
+    require_moderate("the power of the signal and the noise", size**2 if size else 1.0)
+    require_convex(penalty, size, 1 / gain, n)
+    rounding = _ROUNDING * norm(target)
 
     def correction(r2: Array, A2: float) -> Array:
         """x̂₂ − r₂."""
@@ -113,27 +169,31 @@ def _iterate(
 
     rows: list[tuple[Values, ...]] = []
     r2 = np.zeros(n) + finite("start", start)
-    A2 = frozen[1] if frozen else spectrum.mean
+    A2 = frozen[1] if frozen else gain
     shift = correction(r2, A2)
     converged, verdict = False, "did not converge in"
-    for iteration in range(1, max_iterations + 1):  # noqa: B007
-        A1 = frozen[0] if frozen else LinearStep(spectrum, A2).A1
+    for iteration in range(1, max_iterations + 1):
+        A1 = frozen[0] if frozen else float(LinearStep(spectrum, A2).A1)
         r1 = r2 + shift * (A1 + A2) / A1
         x = penalty.prox(r1, 1 / A1)
+        if np.isnan(x).any():
+            raise ConvergenceError(f"VAMP met NaN in the prox at iteration {iteration}")
         if keep_history:
             rows.append((x, r1, r2, A1, A2))
-        if not (np.abs(r1).max() < _OVERFLOW and 1 / _OVERFLOW < A1 < _OVERFLOW):
+        if not (np.abs(r1).max() < _OVERFLOW and 1 / _OVERFLOW < A1 / gain < _OVERFLOW):
             verdict = "diverged after"
             break
         subgradient = A1 * (r1 - x)
-        proposed = A2 if frozen else next_A2(A1, np.mean(penalty.prox_slope(r1, 1 / A1)))
+        proposed = (
+            A2 if frozen else float(next_A2(A1, np.asarray(penalty.prox_slope(r1, 1 / A1)).mean()))
+        )
         A2 = A2**damping * proposed ** (1 - damping)
         r2 = damping * r2 + (1 - damping) * (x - subgradient / A2)
         shift = correction(r2, A2)
         # The linear step knows the gradient at x̂₂, and x̂₂'s distance bounds how it differs at x.
-        mismatch = np.linalg.norm(A2 * shift - subgradient)
-        mismatch += eigenvalues[0] * np.linalg.norm(r2 + shift - x)
-        if mismatch <= tolerance * np.linalg.norm(subgradient) + rounding:
+        mismatch = norm(A2 * shift - subgradient)
+        mismatch += eigenvalues[0] * norm(r2 + shift - x)
+        if mismatch <= tolerance * norm(subgradient) + rounding:
             converged, verdict = True, "converged in"
             break
     history = History(*map(np.array, zip(*rows, strict=True))) if keep_history else None
