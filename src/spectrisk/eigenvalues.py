@@ -7,7 +7,7 @@ here is therefore fine on a logarithmic scale, and good to about 1e-11 for any A
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
@@ -52,7 +52,8 @@ class Spectrum:
         """A copy with `change(array, trailing_axes)` applied to whatever varies along the curve."""
         trailing = {"values": 1, "weights": 1, "rank": 0, "alpha": 0, "touches_zero": 0}
         varying = {name: n for name, n in trailing.items() if np.ndim(getattr(self, name)) > n}
-        return replace(self, **{k: change(getattr(self, k), n) for k, n in varying.items()})
+        changed: dict[str, Any] = {k: change(getattr(self, k), n) for k, n in varying.items()}
+        return replace(self, **changed)
 
 
 @cache
@@ -106,4 +107,4 @@ def condensed(values: Array, weights: Array) -> tuple[Array, Array]:
     nodes = chebyshev.chebpts1(_CHEBYSHEV_NODES)
     moved = np.linalg.solve(chebyshev.chebvander(nodes, _CHEBYSHEV_NODES - 1).T, moments)
     position = np.arange(panels) + (nodes[:, None] + 1) / 2
-    return np.exp(logs.min() + position * span / panels).ravel(), moved.ravel()
+    return np.exp(logs.min() + position * span / panels).ravel(), moved.astype(float).ravel()

@@ -151,4 +151,4 @@ def test_a_nan_is_an_error_and_never_an_answer():
         sr.vamp.run(np.eye(100), 10.0 * np.eye(100)[0], Broken(0.05))
     with pytest.raises(ValueError, match="A1 contains NaN"):
         sr.vamp.lipschitz_bounds([1, 2], np.nan, 1, 0)
-    assert sr.vamp.lipschitz_bounds([1], 0.1, 1e-20, 0).slides == pytest.approx(9e-20, abs=0)
+    assert sr.vamp.lipschitz_bounds([1], 0.1, 1e-20, 0).slides == pytest.approx(9e-20, 1e-9, 0)

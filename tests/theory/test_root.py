@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from scipy import optimize
 
 from spectrisk.theory import root
 
@@ -17,10 +16,11 @@ class Coupled:
     targets: np.ndarray
 
     @classmethod
-    def random(cls, unknowns, points):
+    def planted(cls, unknowns, points):
         rng = np.random.default_rng(unknowns)
         factor = rng.normal(size=(unknowns, unknowns))
-        return cls(factor @ factor.T, rng.normal(0, 20, (unknowns, points)))
+        coupling, roots = factor @ factor.T, rng.normal(0, 3, (unknowns, points))
+        return cls(coupling, np.sinh(roots) + coupling @ roots), roots
 
     @property
     def bounds(self):
@@ -36,24 +36,18 @@ class Coupled:
         values = np.sinh(u) + self.coupling @ u - self.targets
         return values, np.abs(values).max(axis=0)
 
-    def by_scipy(self):
-        def one(b):
-            return optimize.root(lambda u: np.sinh(u) + self.coupling @ u - b, 0 * b, tol=1e-13).x
-
-        return np.transpose([one(b) for b in self.targets.T])
-
 
 @pytest.mark.parametrize("unknowns", [1, 2, 3, 6])
 def test_newton_solves_any_number_of_unknowns(unknowns):
-    system = Coupled.random(unknowns, 30)
+    system, roots = Coupled.planted(unknowns, 30)
     found, error = root.solve(system, np.zeros((unknowns, 30)), 1e-10, 1e-10)
     assert error.max() <= 1e-10
-    np.testing.assert_allclose(found, system.by_scipy(), atol=1e-8)
+    np.testing.assert_allclose(found, roots, atol=1e-8)
 
 
 def test_bracketing_solves_three_unknowns():
-    system = Coupled.random(3, 4)
-    np.testing.assert_allclose(root.bracket(system), system.by_scipy(), atol=1e-8)
+    system, roots = Coupled.planted(3, 4)
+    np.testing.assert_allclose(root.bracket(system), roots, atol=1e-8)
 
 
 def test_a_point_without_a_root_ends_at_a_bound_and_spoils_no_other():

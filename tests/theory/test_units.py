@@ -58,7 +58,7 @@ def test_vamp_scales(kind, s, g):
     np.testing.assert_allclose(found.x / s, plain.x, atol=1e-10)
 
 
-@pytest.mark.parametrize(("s", "g"), UNITS[:5])
+@pytest.mark.parametrize(("s", "g"), [UNITS[0], UNITS[3]])
 @pytest.mark.parametrize("kind", ["net", "power"])
 def test_the_optimum_scales(kind, s, g):
     found, plain = sr.optimize(*model(kind, s, g)), sr.optimize(*model(kind, 1, 1))

@@ -101,3 +101,11 @@ def test_oracle_vamp_converges_or_diverges_as_the_ridge_term_decides():
     exact = sr.solve(F, y, penalties.ElasticNet(0.1, 1), solver="cvxpy").x
     np.testing.assert_allclose(oracle(1).x, exact, atol=1e-7)
     assert "diverged" in oracle(0.05).message
+
+
+@pytest.mark.parametrize("alpha", [0.7, 2])
+def test_singular_values_too_small_to_square_still_count(alpha):
+    F, y, _ = problem(ensembles.Geometric(alpha, 1e10))
+    U, singular, Vt = np.linalg.svd(F, full_matrices=False)
+    exact = (singular / (singular**2 + 1e-4) * (y @ U)) @ Vt
+    np.testing.assert_allclose(vamp.run(F, y, penalties.Ridge(1e-4)).x, exact, atol=1e-8)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize.elementwise import find_root
 
 from spectrisk.arrays import Array
@@ -79,17 +80,18 @@ def newton(system: System, start: Array, aim: float) -> tuple[Array, Array]:
     return best, best_error
 
 
-def _direction(system: System, points: Any, unknowns: Array, values: Array) -> Array:
+def _direction(system: System, points: NDArray[np.intp], unknowns: Array, values: Array) -> Array:
     """Newton's step, from one evaluation that nudges each unknown in turn."""
     n = len(unknowns)
     nudged = (unknowns[:, None] + _DIFFERENCE * np.eye(n)[..., None]).reshape(n, -1)
     moved = system[np.tile(points, n)].residuals(nudged)[0].reshape(n, n, -1)
     jacobians = ((moved - values[:, None]) / _DIFFERENCE).transpose(2, 0, 1)
     try:
-        return -np.linalg.solve(jacobians, values.T[..., None])[..., 0].T
+        steps = np.linalg.solve(jacobians, -values.T[..., None])
     except np.linalg.LinAlgError:  # a point with a singular Jacobian gets no step, and stalls
         jacobians[np.linalg.slogdet(jacobians).sign == 0] = np.diag(np.full(n, np.inf))
-        return -np.linalg.solve(jacobians, values.T[..., None])[..., 0].T
+        steps = np.linalg.solve(jacobians, -values.T[..., None])
+    return np.asarray(steps[..., 0].T, dtype=float)
 
 
 def bracket(system: System, outer: Sequence[Array] = ()) -> Array:

@@ -10,6 +10,8 @@ from scipy.linalg.blas import dnrm2 as norm  # unlike NumPy's, it cannot underfl
 from spectrisk.arrays import Array, Values, finite, number, regression_data, require_moderate
 from spectrisk.eigenvalues import Spectrum
 from spectrisk.errors import ConvergenceError
+from spectrisk.linalg.dataset import Dataset
+from spectrisk.linalg.decomposition import decompose
 from spectrisk.penalties import Penalty, require_convex
 from spectrisk.theory.linear import LinearStep
 
@@ -153,19 +155,23 @@ def _iterate(
         raise ValueError(f"VAMP takes one penalty, such as Lasso(0.1), got {penalty!r:.60}")
     if not F.any():
         raise ValueError("F is all zeros")
-    U, singular, Vt = np.linalg.svd(F, full_matrices=False)
-    eigenvalues, target, n = singular**2, singular * (y @ U), F.shape[1]
-    spectrum = Spectrum.of(eigenvalues, np.ones(len(Vt)), len(Vt) / n, len(F) / n, eigenvalues[-1])
+    found, n = decompose(Dataset(F, y)), F.shape[1]
+    eigenvalues, V, rank = found.eigenvalues, found.right_vectors(), len(found.eigenvalues)
+    target = np.sqrt(eigenvalues) * found.scores  # Fᵀy along V
+    spectrum = Spectrum.of(eigenvalues, np.ones(rank), rank / n, len(F) / n, eigenvalues[-1])
     gain = float(spectrum.mean)
     require_moderate("the mean eigenvalue of FᵀF", gain)
     size = norm(y) / np.sqrt(gain * n)  # of a typical coefficient
     require_moderate("the power of the signal and the noise", size**2 if size else 1.0)
     require_convex(penalty, size, 1 / gain, n)
     rounding = _ROUNDING * norm(target)
+    # An eigenvalue may be lost to rounding while its square root still leaves a trace in Fᵀy.
+    beyond = y @ F - V @ target
+    beyond *= norm(beyond) > rounding
 
     def correction(r2: Array, A2: float) -> Array:
         """x̂₂ − r₂."""
-        return ((target - eigenvalues * (Vt @ r2)) / (eigenvalues + A2)) @ Vt
+        return V @ ((target - eigenvalues * (r2 @ V)) / (eigenvalues + A2)) + beyond / A2
 
     rows: list[tuple[Values, ...]] = []
     r2 = np.zeros(n) + finite("start", start)
