@@ -143,14 +143,15 @@ def test_a_smooth_signal_is_reconstructed_far_better_than_by_ridge_cv():
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_a_tall_fit_does_not_copy_x(dtype):
+@pytest.mark.parametrize("assess", [False, True])
+def test_a_tall_fit_does_not_copy_x(dtype, assess):
     X, y = data(100_000, 60)
     X = X.astype(dtype)
     tracemalloc.start()
-    LepskiiRegressor().fit(X, y)
+    LepskiiRegressor(assess=assess).fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < X.nbytes / 4
+    assert peak < X.nbytes / 4 + assess * 10 * y.nbytes
 
 
 @pytest.mark.parametrize("intercept", [False, True])

@@ -21,6 +21,7 @@ from spectrisk.memory import require_memory
 
 MAX_ORDER = 46_000  # LAPACK counts its n² numbers of workspace in 32 bits
 _MATRICES_HELD = 4  # square arrays alive at the peak of a decomposition
+_SPARSE_BLOCK = 1024  # rows of U at a time
 _MOST_DENSIFIED = 2**24  # entries of a sparse matrix that may be made dense
 _SQUARABLE = 1e120  # past this size or its inverse, sums of squares leave the floats' range
 _SINGLE_PRECISION = 1e-5  # a kernel matrix's relative faults up to this size count as rounding
@@ -50,9 +51,16 @@ class Decomposition:
         """Successive rows of U, which for a tall F is never held whole."""
         if self.left_vectors:
             yield slice(None), self.left_vectors()
-        else:
-            whitening = self.right_vectors() / np.sqrt(self.eigenvalues)
-            yield from ((rows, block @ whitening) for rows, block in self.data.row_blocks())
+            return
+        data, whitening = self.data, self.right_vectors() / np.sqrt(self.eigenvalues)
+        if not data.is_sparse:
+            yield from ((rows, block @ whitening) for rows, block in data.row_blocks())
+            return
+        (matrix, shift), whitening = data.implicit, np.divide(whitening.T, data.scale, order="F").T
+        offsets = shift @ whitening
+        for start in range(0, data.shape[0], _SPARSE_BLOCK):
+            rows = slice(start, start + _SPARSE_BLOCK)
+            yield rows, (matrix[rows] @ whitening - offsets) * data.roots[rows, None]
 
     def features(self) -> Dataset:
         """Data with the same geometry and at most as many columns as rows, to refit parts of."""

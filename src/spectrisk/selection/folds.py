@@ -48,7 +48,8 @@ def _by_label(labels: Indices) -> Folds:
 def _fingerprints(data: Dataset) -> Array:
     """Each row's product with a fixed vector that has no structure, in the columns' own units."""
     probe = np.cos(np.arange(data.shape[1]) ** 2.0) / np.where(data.spread > 0, data.spread, np.inf)
-    return data.X @ probe
+    # Unlike a product, `einsum` does not copy an X of another type.
+    return data.X @ probe if data.is_sparse else np.einsum("ij,j->i", data.X, probe)
 
 
 def copies(data: Dataset, are_near: Nearness | None = None) -> Indices:

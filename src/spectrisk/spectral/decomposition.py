@@ -17,7 +17,7 @@ from spectrisk.spectral.projection import Projection
 # Two rows at distance d give FFᵀ an eigenvalue of at most d²/2. They are near copies if that is
 # under this share of the eigenvalue a fifth of the way down the spectrum.
 _NEAR = 0.25
-_CROWDED = 3  # with more rows than this for each dimension, near rows are no more than neighbours
+CROWDED = 3  # with more rows than this for each dimension, near rows are no more than neighbours
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ def _copies(
 
     def are_near(first: Indices, second: Indices) -> NDArray[np.bool_]:
         limit = _NEAR * values[min(rows // 5, len(values) - 1)] / data.weights.mean()
-        if rows - data.centred > _CROWDED * dimensions:
+        if rows - data.centred > CROWDED * dimensions:
             limit = min(
                 limit, 64 * EPS * values.sum() / data.weights.sum()
             )  # equal but for rounding

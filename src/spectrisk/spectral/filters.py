@@ -11,11 +11,15 @@ from numbers import Integral
 
 import numpy as np
 
-from spectrisk.arrays import Array, Values
+from spectrisk.arrays import Array, Values, bounded
 
 
 class Filter(ABC):
     """A family of filters. `t` and `lam` broadcast, and `t_max` bounds the spectrum."""
+
+    # Whether a few ridge filters add up to this one, which makes leave-one-out exact and quick.
+    # Such a filter must be hashable, and depend on t, λ and t_max only through their ratios.
+    is_smooth = False
 
     @abstractmethod
     def log_residual(self, t: Values, lam: Values, t_max: float) -> Array:
@@ -23,11 +27,14 @@ class Filter(ABC):
 
     def gain(self, t: Values, lam: Values, t_max: float = 1.0) -> Array:
         """t ζ_λ(t): the share of a component of y that the fit keeps."""
-        return -np.expm1(self.log_residual(t, lam, t_max))
+        gains = -np.expm1(self.log_residual(t, lam, t_max))
+        if not np.isfinite(gains).all():
+            raise ValueError(f"{self!r} has no finite gain here: it needs t ≥ 0 and lam > 0")
+        return gains
 
     def __call__(self, t: Values, lam: Values, t_max: float = 1.0) -> Array:
         """ζ_λ(t), for t > 0."""
-        return self.gain(t, lam, t_max) / t
+        return self.gain(t, lam, t_max) / bounded("t", t, strict=True)
 
     @property
     def qualification(self) -> float:
@@ -51,6 +58,8 @@ class Filter(ABC):
 class Tikhonov(Filter):
     """Ridge regression: ζ_λ(t) = 1/(t + λ)."""
 
+    is_smooth = True
+
     def log_residual(self, t: Values, lam: Values, t_max: float) -> Array:
         return -np.log1p(t / lam)
 
@@ -64,6 +73,7 @@ class IteratedTikhonov(Filter):
     """Ridge regression on its own residuals, `iterations` fits in all."""
 
     iterations: int = 3
+    is_smooth = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.iterations, Integral) or self.iterations < 1:
@@ -95,6 +105,8 @@ class Landweber(Filter):
 
     The steps add up to 1/λ, so every λ has a filter of its own, also above t_max.
     """
+
+    is_smooth = True
 
     def log_residual(self, t: Values, lam: Values, t_max: float) -> Array:
         steps = np.ceil(t_max / lam)

@@ -1,8 +1,12 @@
 """Estimates of the noise variance σ²."""
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy.special import chdtri
 
 from spectrisk.errors import IllPosedError
+from spectrisk.linalg.dataset import Indices
 from spectrisk.linalg.decomposition import decompose
 from spectrisk.spectral.decomposition import Decomposition
 from spectrisk.spectral.filters import Tikhonov
@@ -11,10 +15,31 @@ from spectrisk.spectral.projection import Projection, effective_dimension
 from spectrisk.spectral.validation import equal_shares, shuffled
 
 _DECAYS = np.array([1, 1.5, 2, 3])[:, None, None]  # 2r + 1, for smoothness r from 0 to 1
-_CROSSINGS = np.linspace(0, 1, 50)[:, None]  # positions of λ between its two logarithmic ends
+# The λ at which signal and noise are equal runs from this factor above the spectrum to that below.
+_ABOVE, _BELOW = 1e2, 1e3
+_CROSSINGS = np.linspace(0, 1, 50)[:, None]  # its positions between those logarithmic ends
+_TAILS = np.array([0.05, 0.95])  # of a 90% interval
+_PLAUSIBLE = chdtri(1, 0.05)  # models within this deviance of the best one are not ruled out
+_VAGUE = 10  # an interval whose ends differ by this factor does not determine the noise level
 
 
-def residual_noise(projection: Projection) -> float:
+class Noise(NamedTuple):
+    """σ², and the range that the data leave for it."""
+
+    variance: float
+    low: float
+    high: float
+
+    def notes(self) -> list[str]:
+        if self.high <= _VAGUE * self.low:
+            return []
+        return [
+            "These data do not determine the noise level: its variance may be anything from "
+            f"{self.low:.3g} to {self.high:.3g}."
+        ]
+
+
+def estimate_noise(projection: Projection) -> Noise:
     """σ² from the part of y that regression leaves unexplained.
 
     The least-squares residual serves if it has half of the degrees of freedom. Nearer to
@@ -23,29 +48,78 @@ def residual_noise(projection: Projection) -> float:
     variance, and these are averaged by their likelihood, under a prior that is flat in log σ.
     Without a residual the likelihood cannot rule out σ = 0, and the prior is flat in σ instead.
     """
-    if projection.dimension < 1:
+    dimension, nullity = projection.dimension, projection.nullity
+    if dimension < 1:
         raise IllPosedError("one sample cannot tell the noise from the intercept")
-    if 2 * projection.nullity >= projection.dimension:
-        return projection.residual / projection.nullity
-    if not projection.scores[: projection.dimension].any():
-        return projection.residual / projection.dimension
-    genuine = slice(projection.dimension)  # any further components tell near copies apart
-    log_t = np.log(projection.eigenvalues[genuine] / projection.t_max)
-    log_lambda = (1 - _CROSSINGS) * np.log(1e2) + _CROSSINGS * (log_t[-1] - np.log(1e3))
+    scores = projection.scores[:dimension]  # any further components tell near copies apart
+    if 2 * nullity >= dimension or not scores.any():
+        freedom = nullity if 2 * nullity >= dimension else dimension
+        low, high = projection.residual / chdtri(freedom, _TAILS)
+        return Noise(projection.residual / freedom, float(low), float(high))
+    log_t = np.log(projection.eigenvalues[:dimension] / projection.t_max)
+    log_lambda = (1 - _CROSSINGS) * np.log(_ABOVE) + _CROSSINGS * (log_t[-1] - np.log(_BELOW))
     inflation = 1 + np.exp(_DECAYS * (log_t - log_lambda))
-    squares = (1 / inflation) @ projection.scores[genuine] ** 2 + projection.residual
-    log_variance = np.log(squares / projection.dimension)
-    deviance = projection.dimension * log_variance + np.log(inflation).sum(axis=-1)
-    flat = log_variance if projection.nullity else np.sqrt(squares / squares.max())
-    prior = np.abs(np.gradient(flat, axis=1)) + 1e-30
+    squares = (1 / inflation) @ scores**2 + projection.residual
+    log_variance = np.log(squares / dimension)
+    deviance = dimension * log_variance + np.log(inflation).sum(axis=-1)
+    flat = log_variance if nullity else np.sqrt(squares / squares.max())
+    prior = np.abs(np.gradient(flat, axis=1)) + 1e-30  # never all zero
     weights = prior * np.exp((deviance.min() - deviance) / 2)
-    return float(np.exp((weights * log_variance).sum() / weights.sum()))
+    variance = float(np.exp((weights * log_variance).sum() / weights.sum()))
+
+    is_plausible = deviance <= deviance.min() + _PLAUSIBLE
+    ends = np.array([squares[is_plausible].min(), squares[is_plausible].max()])
+    low, high = ends / chdtri(dimension, _TAILS)
+    # Past the last crossing, smaller noise levels fit as well as it does.
+    low = 0.0 if is_plausible[:, -1].any() else low
+    return Noise(variance, min(float(low), variance), max(float(high), variance))
 
 
-def split_noise(decomposition: Decomposition, rng: np.random.Generator) -> float:
+def residual_noise(projection: Projection) -> float:
+    """σ² from the least-squares residual or, near interpolation, from the smallest components.
+
+    Parameters
+    ----------
+    projection : Projection
+        That of a decomposition or of a path.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> decomposition = sr.spectral.decompose([[1], [1], [1]], [1, 2, 3])
+    >>> round(sr.spectral.residual_noise(decomposition.projection), 9)
+    1.0
+    """
+    return estimate_noise(projection).variance
+
+
+def split_noise(
+    decomposition: Decomposition, rng: np.random.Generator, units: Indices | None = None
+) -> float:
     """σ² from the distance between the ridge fits of two random halves, whose biases nearly cancel.
 
     The distance is ‖(Σ̂ + λ)^½ (f¹ − f²)‖², at the smallest λ with N̂(λ) ≤ n/4.
+
+    Parameters
+    ----------
+    decomposition : Decomposition
+    rng : numpy.random.Generator
+    units : array of int, optional
+        Labels from 0 for the rows that must stay together. By default, copies do.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> noise = sr.spectral.decompose(rng.normal(size=(400, 100)), rng.normal(size=400))
+    >>> round(sr.spectral.split_noise(noise, rng))
+    1
     """
     projection, ridge = decomposition.projection, Tikhonov()
     t, n = projection.eigenvalues, projection.n_samples
@@ -57,7 +131,7 @@ def split_noise(decomposition: Decomposition, rng: np.random.Generator) -> float
     # Distances are measured along the whole sample's eigenvectors.
     is_rotated = features is not decomposition.basis.data
     axes = np.eye(len(t)) if is_rotated else decomposition.basis.right_vectors()
-    for _, rows in equal_shares(shuffled(decomposition.copies, rng), 2):
+    for _, rows in equal_shares(shuffled(decomposition.copies if units is None else units, rng), 2):
         half = decompose(features.subset(rows))
         weight = half.data.weights.sum()
         own = half.eigenvalues / weight

@@ -13,7 +13,7 @@ from spectrisk.spectral.filters import Filter, as_filter
 from spectrisk.spectral.projection import Projection, effective_dimension
 
 GRID_RATIO = 1.5
-_STEPS_ABOVE = 12  # the grid starts at 130 t_max, where a fit keeps about 1% of y
+STEPS_ABOVE = 12  # the grid starts at 130 t_max, where a fit keeps about 1% of y
 _STEPS_BELOW = 60  # the most steps below the smallest eigenvalue
 _CONVERGED = np.log(1e-8)  # the grid ends where every residual factor is this small
 _ROWS_PER_LAMBDA = 4  # a wide X with no more rows than this is kept in place of the coefficients
@@ -24,7 +24,7 @@ def default_grid(projection: Projection, filter: Filter) -> Array:
     t_max = projection.t_max
     t_min = projection.eigenvalues.min(initial=t_max)
     steps = int(np.log(t_max / t_min) / np.log(GRID_RATIO)) + _STEPS_BELOW
-    grid = t_max * GRID_RATIO ** -np.arange(-_STEPS_ABOVE, steps)
+    grid = t_max * GRID_RATIO ** -np.arange(-STEPS_ABOVE, steps)
     return grid[: np.count_nonzero(filter.log_residual(t_min, grid, t_max) > _CONVERGED) + 1]
 
 

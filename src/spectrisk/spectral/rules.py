@@ -8,16 +8,22 @@ from spectrisk.spectral.balancing import KAPPA, lepskii
 from spectrisk.spectral.decomposition import Decomposition
 from spectrisk.spectral.path import Path
 from spectrisk.spectral.validation import (
+    LEAST_SLACK,
     equal_shares,
     held_share,
-    leave_one_out_error,
     refit,
+    residuals_and_slacks,
     shuffled,
 )
 
+FOLDS, HELD_FRACTION = 5, 0.25
+
 
 def hold_out(
-    path: Path, decomposition: Decomposition, rng: np.random.Generator, fraction: float = 0.25
+    path: Path,
+    decomposition: Decomposition,
+    rng: np.random.Generator,
+    fraction: float = HELD_FRACTION,
 ) -> int:
     """The least error on a random `fraction` of the samples, of a fit to the others."""
     n = path.projection.n_samples
@@ -26,7 +32,7 @@ def hold_out(
 
 
 def k_fold(
-    path: Path, decomposition: Decomposition, rng: np.random.Generator, folds: int = 5
+    path: Path, decomposition: Decomposition, rng: np.random.Generator, folds: int = FOLDS
 ) -> int:
     """Cross-validation over random folds."""
     bounded("folds", folds, 2, path.projection.n_samples)
@@ -39,7 +45,13 @@ def _best(path: Path, decomposition: Decomposition, folds: Folds) -> int:
 
 def leave_one_out(path: Path, decomposition: Decomposition) -> int:
     """Leave-one-out from the hat matrix's diagonal: exact for Tikhonov, else an approximation."""
-    return int(leave_one_out_error(decomposition, path.gains).argmin())
+    residuals, slacks = np.concatenate(
+        list(residuals_and_slacks(decomposition, 1 - path.gains)), -1
+    )
+    usable = slacks.min(axis=1) > LEAST_SLACK
+    loss = np.full(len(path), np.inf)
+    loss[usable] = (residuals[usable] / slacks[usable]) ** 2 @ decomposition.basis.data.weights
+    return int(loss.argmin())
 
 
 def gcv(path: Path) -> int:
@@ -77,6 +89,18 @@ def choose(
 ) -> int:
     """Apply one of `RULES` by its name."""
     match rule:
+        case "leave-one-out":
+            return leave_one_out(path, decomposition)
+        case "k-fold":
+            return k_fold(path, decomposition, rng)
+        case "hold-out":
+            return hold_out(path, decomposition, rng)
+    return choose_by_spectrum(rule, path, noise_variance, kappa)
+
+
+def choose_by_spectrum(rule: str, path: Path, noise_variance: float, kappa: float) -> int:
+    """Apply one of the rules that need no single samples."""
+    match rule:
         case "lepskii":
             return lepskii(path, noise_variance, kappa)
         case "lepskii-prediction":
@@ -87,10 +111,4 @@ def choose(
             return discrepancy(path, noise_variance)
         case "gcv":
             return gcv(path)
-        case "leave-one-out":
-            return leave_one_out(path, decomposition)
-        case "k-fold":
-            return k_fold(path, decomposition, rng)
-        case "hold-out":
-            return hold_out(path, decomposition, rng)
     raise ValueError(f"rule must be one of {', '.join(RULES)}, got {rule!r}")

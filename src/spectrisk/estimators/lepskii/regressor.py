@@ -1,83 +1,112 @@
 """The scikit-learn estimator."""
 
 from collections.abc import Callable, Sequence
-from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import psutil
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
+from scipy import sparse
+from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.utils import Tags, gen_batches
-from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from spectrisk import spectral
-from spectrisk.arrays import Array
-from spectrisk.spectral import FILTERS, KAPPA, RULES, Operator
+from spectrisk.arrays import Array, finite, number
+from spectrisk.estimators.base import Regressor, Sample, sample
+from spectrisk.estimators.lepskii.kernels import Kernel
+from spectrisk.inference.prediction import PredictionError, assess_prediction
+from spectrisk.linalg.dataset import Dataset, Indices, Matrix
+from spectrisk.linalg.decomposition import require_room
+from spectrisk.selection.folds import Folds
+from spectrisk.selection.holdout import HeldOut
+from spectrisk.spectral import KAPPA, RULES, Decomposition, Filter, Operator
+from spectrisk.spectral.filters import as_filter
+from spectrisk.spectral.tuning import Choice, Tuner
+from spectrisk.spectral.validation import refit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_MAX_ORDER = 46_000  # LAPACK counts its n² numbers of workspace in 32 bits
-_MATRICES_HELD = 4  # square arrays alive at the peak of a fit
 _BATCH_ENTRIES = 2**22  # of a kernel matrix between new and training samples
+_CLEAR_GAIN = 0.8  # "auto" standardizes if that leaves at most this share of the held-out error
+_NYSTROEM = (
+    "Approximate the kernel with sklearn.kernel_approximation.Nystroem: "
+    "make_pipeline(Nystroem(n_components=500), LepskiiRegressor())"
+)
 
 
-class LepskiiRegressor(RegressorMixin, BaseEstimator):
+class LepskiiRegressor(Regressor):
     """Linear, kernel or inverse regression with one λ for prediction and for reconstruction.
+
+    The estimate is ζ_λ(Σ̂) Xᵀy/n for a filter ζ. The Lepskii rule chooses λ, and held-out rows
+    overrule it where they clearly contradict it.
 
     Parameters
     ----------
-    kernel : a scikit-learn kernel's name, "precomputed", a function of two samples, or a
-        `spectral.Operator` A for y = (Af)(x) + noise
-    filter : "landweber", "tikhonov", "iterated-tikhonov", "cutoff", or a `spectral.Filter`
-    fit_intercept : whether to fit an unpenalized constant
-    noise_variance : σ², if it is known
-    noise_estimate : "residual" or "split", used if it is not
-    rule : one of `spectral.RULES`
-    kappa : scales the Lepskii rule's threshold; a larger value regularizes more
-    gamma, degree, coef0 : the parameters of a named kernel, as in `KernelRidge`
-    kernel_params : further arguments of a kernel that is a function; other kernels refuse them
-    random_state : seeds the splits of "split", "k-fold" and "hold-out"
+    kernel : str, callable or spectral.Operator
+        A scikit-learn kernel's name, "precomputed", a function of two samples, or an operator A
+        for y = (Af)(x) + noise.
+    filter : {"landweber", "tikhonov", "iterated-tikhonov", "cutoff"} or spectral.Filter
+    fit_intercept : bool
+        Whether to fit an unpenalized constant.
+    noise_variance : float, optional
+        σ² of a row of weight 1, if it is known.
+    noise_estimate : {"residual", "split"}
+        Used if it is not.
+    rule : str
+        One of `spectral.RULES`.
+    kappa : float
+        Scales the Lepskii rule's threshold. A larger value regularizes more.
+    gamma, degree, coef0 : float
+        The parameters of a named kernel, as in `KernelRidge`.
+    kernel_params : dict, optional
+        Further arguments of a kernel that is a function. Other kernels refuse them.
+    standardize : "auto" or bool
+        Whether to give each column a spread of 1. "auto" does so for a named, nonlinear kernel
+        without `gamma`, if the spreads differ tenfold and the held-out error falls by a fifth.
+    cv : int, splitter or iterable of splits, optional
+        The held-out rows. By default each row is left out in turn, or groups in ten folds.
+    assess : bool
+        Whether to compute the test error and prediction intervals. The fit is the same.
+    random_state : int or numpy.random.Generator
+        Seeds the splits of "split", "k-fold" and "hold-out".
 
     Attributes
     ----------
-    coef_, dual_coef_ : the weights of the features (linear kernel) or of the samples (others)
-    intercept_, noise_variance_
-    lambda_ : the chosen λ, in the units of the eigenvalues of XᵀX/n or K/n
-    path_, index_ : the `spectral.Path` of all λ, and the chosen row of it
-    boundary_ : "largest" if the fit is all but constant, "smallest" if it is least squares,
-        and otherwise None
-    """
+    coef_, dual_coef_ : array
+        The weights of the features (linear kernel), or of the rows `X_fit_` (other kernels).
+        With several targets, these and the attributes below have an entry for each.
+    intercept_, noise_variance_ : float
+    noise_variance_interval_ : array of shape (2,)
+        The range of σ² that the data allow, at a level of about 90%.
+    lambda_ : float
+        In the units of the eigenvalues of XᵀX/n or K/n, where n is the sum of the weights.
+    path_, index_ : spectral.Path, int
+        The estimates at all λ, and the chosen row.
+    boundary_ : {"largest", "smallest", None}
+        Whether the fit is all but constant, or is least squares.
+    test_error_, test_error_std_, test_r2_, test_r2_std_ : float or None
+        The mean squared error and R² on new rows, with their standard errors.
+    X_fit_, X_offset_, X_scale_ : array or None
+        The training rows, and how the kernel sees any row x: as (x − X_offset_) / X_scale_.
+    notes_ : list of str
+        What a reader of the results should know.
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "kernel": [StrOptions({*kernel_metrics(), "precomputed"}), callable, Operator],
-        "filter": [StrOptions(set(FILTERS)), spectral.Filter],
-        "fit_intercept": ["boolean"],
-        "noise_variance": [None, Interval(Real, 0, None, closed="left")],
-        "noise_estimate": [StrOptions({"residual", "split"})],
-        "rule": [StrOptions(set(RULES))],
-        "kappa": [Interval(Real, 0, None, closed="neither")],
-        "gamma": [None, Interval(Real, 0, None, closed="neither")],
-        "degree": [Interval(Real, 1, None, closed="left")],
-        "coef0": [Interval(Real, None, None, closed="neither")],
-        "kernel_params": [None, dict],
-        "random_state": [
-            None,
-            Interval(Integral, 0, None, closed="left"),
-            np.random.RandomState,
-            np.random.Generator,
-        ],
-    }
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(2000, 2))
+    >>> model = sr.LepskiiRegressor().fit(X, X @ [1, -2] + rng.normal(0, 0.5, 2000))
+    >>> model.coef_.round(1), round(model.test_error_, 2)
+    (array([ 1., -2.]), 0.25)
+    """
 
     def __init__(
         self,
         kernel: str | Callable[..., float] | Operator = "linear",
-        filter: str | spectral.Filter = "landweber",
+        filter: str | Filter = "landweber",
         fit_intercept: bool = True,
         noise_variance: float | None = None,
         *,
@@ -88,6 +117,9 @@ class LepskiiRegressor(RegressorMixin, BaseEstimator):
         degree: float = 3,
         coef0: float = 1,
         kernel_params: dict[str, Any] | None = None,
+        standardize: bool | str = "auto",
+        cv: Any = None,
+        assess: bool = True,
         random_state: Any = 0,
     ) -> None:
         self.kernel = kernel
@@ -101,39 +133,51 @@ class LepskiiRegressor(RegressorMixin, BaseEstimator):
         self.degree = degree
         self.coef0 = coef0
         self.kernel_params = kernel_params
+        self.standardize = standardize
+        self.cv = cv
+        self.assess = assess
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Decompose the data once, and choose λ on the filter's path."""
-        # `_validate_params` would spend a twentieth of a small fit on reading the signature.
-        validate_parameter_constraints(self._parameter_constraints, vars(self), type(self).__name__)
-        if self.kernel_params and (isinstance(self.kernel, Operator) or not callable(self.kernel)):
-            raise ValueError(
-                "kernel_params is for a kernel that is a function; "
-                "a named kernel takes gamma=, degree= and coef0="
-            )
-        # `decompose` checks such arrays itself, on its way through them.
-        plain = self.kernel == "linear" and _is_plain(X, ndim=2) and _is_plain(y, ndim=1)
-        X, y = validate_data(
-            self, X, y, skip_check_array=plain, y_numeric=True, ensure_min_samples=2
-        )
-        decomposition = self._decompose(X, y)
-        path = spectral.Path(decomposition, self.filter)
-        rng = np.random.default_rng(self.random_state)
-        if self.noise_variance is not None:
-            noise = self.noise_variance
-        elif self.noise_estimate == "split":
-            noise = spectral.split_noise(decomposition, rng)
-        else:
-            noise = spectral.residual_noise(path.projection)
-        index = spectral.choose(self.rule, path, decomposition, noise, rng, self.kappa)
+    def fit(self, X: Matrix, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Decompose the data once, and choose λ on the filter's path.
 
-        self.path_, self.index_, self.noise_variance_ = path, index, float(noise)
-        self.lambda_ = float(path.lambdas[index])
-        self.boundary_ = {0: "largest", len(path) - 1: "smallest"}.get(index)
-        self._coef, intercept = path.estimate(index)
-        self.intercept_ = float(intercept)
-        self.X_fit_ = None if self.kernel in ("linear", "precomputed") else np.array(X, dtype=float)
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n, n_features)
+        y : array of shape (n,) or (n, n_targets)
+        groups : array of shape (n,), optional
+            Labels of rows that depend on each other, and so are held out together.
+        sample_weight : array of shape (n,), optional
+            A whole weight counts as so many copies of the row.
+
+        Returns
+        -------
+        self
+        """
+        self._forget()
+        self._check_parameters()
+        given = self._sample(X, y, groups, sample_weight)
+        kernel, decomposition, choices = self._tune(given)
+
+        by_target = (lambda values: values[0]) if given.data.y.ndim == 1 else np.array
+        coefs, intercepts = zip(*(c.path.estimate(c.position) for c in choices), strict=True)
+        self._coef, self._kernel = by_target(coefs), kernel
+        if self.kernel == "precomputed":  # a row without weight keeps its column
+            self._coef = np.zeros((*self._coef.shape[:-1], self.n_features_in_))
+            self._coef[..., given.kept] = coefs
+        self.X_fit_ = given.data.X.astype(float) if kernel else None
+        self.X_offset_, self.X_scale_ = (kernel.offset, kernel.scale) if kernel else (None, None)
+        self.intercept_ = by_target([float(intercept) for intercept in intercepts])
+        self.path_, self.index_ = (by_target([c[k] for c in choices]) for k in (0, 1))
+        self.lambda_ = by_target([float(c.path.lambdas[c.position]) for c in choices])
+        ends = [{0: "largest", len(c.path) - 1: "smallest"}.get(c.position) for c in choices]
+        self.boundary_ = by_target(ends)
+        self.noise_variance_ = by_target([c.noise.variance for c in choices])
+        self.noise_variance_interval_ = by_target([np.array(c.noise[1:]) for c in choices])
+        self._record_test_errors(_assess(decomposition, choices, given) if self.assess else [])
+        for index, choice in enumerate(choices):
+            label = f"Target {index}: " if len(choices) > 1 else ""
+            self.notes_ += [label + note for note in choice.noise.notes()]
         return self
 
     @property
@@ -150,63 +194,156 @@ class LepskiiRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         return self._coef
 
-    def predict(self, X: ArrayLike) -> Array:
-        """The predicted y for each row of X."""
+    def predict(self, X: Matrix) -> Array:
+        """The predicted y for each row of X, with a column for each of several targets."""
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False)
-        if self.X_fit_ is None:
-            return np.asarray(X) @ self._coef + self.intercept_
-        return self._expansion(lambda rows: self._gram(rows, self.X_fit_), X) + self.intercept_
+        X = validate_data(self, X, accept_sparse="csr", reset=False)
+        if (kernel := self._kernel) is None:
+            return finite("the prediction", X @ self._coef.T + self.intercept_)
+        return self._expansion(lambda rows: kernel(rows, self.X_fit_), X) + self.intercept_
 
     @available_if(lambda self: isinstance(self.kernel, Operator))
     def reconstruct(self, points: ArrayLike) -> Array:
         """The unknown f of y = (Af)(x) + noise at these points, when `kernel` is an operator A."""
         check_is_fitted(self)
         operator: Any = self.kernel
-        return self._expansion(
-            lambda u: operator.representers(self.X_fit_, u).T, np.atleast_1d(points)
-        )
+        x = self.X_fit_.toarray() if sparse.issparse(self.X_fit_) else self.X_fit_  # type: ignore[union-attr]
+        return self._expansion(lambda u: operator.representers(x, u).T, np.atleast_1d(points))
 
-    def plot(self, axes: "Sequence[Axes] | None" = None) -> "Figure":
-        """Draw why λ was chosen, on a new figure or on two given axes."""
+    def plot(self, axes: "Sequence[Axes] | None" = None, target: int = 0) -> "Figure":
+        """Draw why λ was chosen for one target, on a new figure or on two given axes."""
         from spectrisk.estimators.lepskii.plot import draw
 
         check_is_fitted(self)
-        return draw(self.path_, self.index_, self.noise_variance_, self.kappa, axes)
+        fitted = self.path_, self.index_, self.noise_variance_
+        path, index, noise = (np.ravel(np.array(each, dtype=object))[target] for each in fitted)
+        return draw(path, index, noise, self.kappa, axes)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.target_tags.multi_output = True
         return tags
 
-    def _decompose(self, X: Any, y: ArrayLike) -> spectral.Decomposition:
-        if self.kernel == "linear":
-            _require_memory(min(X.shape), "Reduce the features first, as with sklearn's PCA")
-            return spectral.decompose(X, y, self.fit_intercept)
-        _require_memory(
-            len(X),
-            "Approximate the kernel with sklearn.kernel_approximation.Nystroem: "
-            "make_pipeline(Nystroem(n_components=500), LepskiiRegressor())",
-        )
-        if self.kernel == "precomputed":
-            return spectral.decompose_kernel(X, y, self.fit_intercept)
-        X = X.astype(float, copy=False)
-        return spectral.decompose_kernel(self._gram(X, X), y, self.fit_intercept)
+    def _check_parameters(self) -> None:
+        is_operator = isinstance(self.kernel, Operator)
+        is_function = callable(self.kernel) and not is_operator
+        has_columns = not is_operator and self.kernel != "precomputed"
+        options: dict[str, list[Any]] = {
+            "noise_estimate": ["residual", "split"],
+            "rule": [*RULES],
+            "fit_intercept": [True, False],
+            "assess": [True, False],
+            "standardize": ["auto", False] + [True] * has_columns,
+        }
+        if not (is_operator or is_function):
+            options["kernel"] = [*kernel_metrics(), "precomputed"]
+        for name, allowed in options.items():
+            if np.ndim(value := getattr(self, name)) or value not in allowed:
+                raise ValueError(f"{name} must be one of {allowed}, got {value!r:.60}")
+        if self.gamma is not None:
+            number("gamma", self.gamma, strict=True)
+        if self.kernel != "linear":
+            number("degree", self.degree, 1)
+            number("coef0", self.coef0, -np.inf)
+        if self.kernel_params and not is_function:
+            raise ValueError(
+                "kernel_params is for a kernel that is a function; "
+                "a named kernel takes gamma=, degree= and coef0="
+            )
 
-    def _gram(self, X: Array, other: Any) -> Array:
-        if isinstance(self.kernel, Operator):
-            return self.kernel.kernel(X, other)
-        if callable(self.kernel):
-            return pairwise_kernels(X, other, self.kernel, **(self.kernel_params or {}))
-        given = {"gamma": self.gamma, "degree": self.degree, "coef0": self.coef0}
-        params = {name: value for name, value in given.items() if value is not None}
-        return pairwise_kernels(X, other, self.kernel, filter_params=True, **params)
+    def _sample(self, X: Matrix, y: Any, groups: Any, sample_weight: Any) -> Sample:
+        # The decomposition checks a plain X itself, on its way through it.
+        is_plain = self.kernel == "linear" and _is_plain(X, ndim=2) and _is_plain(y, ndim=1)
+        is_plain = is_plain and len(X) == len(y) and sample_weight is None
+        X, y = validate_data(
+            self,
+            X,
+            y,
+            skip_check_array=is_plain,
+            accept_sparse="csr",
+            multi_output=True,
+            y_numeric=True,
+            ensure_min_samples=2,
+        )
+        y = finite("y", y)
+        X = X.astype(float, copy=False) if sparse.issparse(X) else X
+        if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
+            raise ValueError(f"the kernel matrix, of shape {X.shape}, must be square")
+        y = y.ravel() if y.size == len(y) else y
+        return sample(X, y, groups, sample_weight, self.cv, bool(self.fit_intercept))
+
+    def _tune(self, given: Sample) -> tuple[Kernel | None, Decomposition, list[Choice]]:
+        """The kernel, if one is to be evaluated, the decomposition, and each target's choice."""
+        data, noise, kappa = (
+            given.data,
+            self.noise_variance,
+            number("kappa", self.kappa, strict=True),
+        )
+        tuner = Tuner(
+            as_filter(self.filter),
+            self.rule,
+            kappa,
+            self.noise_estimate if noise is None else number("noise_variance", noise),
+            may_lower=noise is None and kappa <= KAPPA,
+            random_state=self.random_state,
+            groups=given.groups,
+            cv=int(self.cv) if isinstance(self.cv, Integral) else given.given_folds,
+        )
+        is_forced = self.standardize not in ("auto", False)
+        if self.kernel == "linear":
+            decomposition = Decomposition.of(data.standardized() if is_forced else data)
+            return None, decomposition, tuner.choose(decomposition)
+
+        def tuned(kernel: Kernel | None) -> tuple[Kernel | None, Decomposition, list[Choice]]:
+            K = kernel(data.X, data.X) if kernel else _square_part(data.X, given.kept)
+            weights = data.weights if data.is_weighted else None
+            decomposition = Decomposition.of_kernel(
+                Dataset(K, data.target, weights, centred=data.centred)
+            )
+            return kernel, decomposition, tuner.choose(decomposition)
+
+        require_room(data.shape[0], _NYSTROEM)
+        if self.kernel == "precomputed":
+            return tuned(None)
+        named = {"gamma": self.gamma, "degree": self.degree, "coef0": self.coef0}
+        named = {name: value for name, value in named.items() if value is not None}
+        kernel = Kernel(
+            self.kernel, named if isinstance(self.kernel, str) else self.kernel_params or {}
+        )
+        fits = [tuned(kernel.standardized(data) if is_forced else kernel)]
+        if self.standardize == "auto" and kernel.may_misjudge_units(data):
+            fits.append(tuned(kernel.standardized(data)))
+            raw, scaled = (np.array([c.held_out().error for c in fit[2]]) for fit in fits)
+            if np.prod(scaled[raw > 0] / raw[raw > 0] / _CLEAR_GAIN) < 1:
+                return fits[1]
+        return fits[0]
 
     def _expansion(self, basis: Callable[[Any], Array], points: Any) -> Array:
         """basis(points) @ dual_coef_, a batch of points at a time."""
-        coef = self.dual_coef_
-        batches = gen_batches(len(points), max(_BATCH_ENTRIES // len(coef), 1))
-        return np.concatenate([basis(points[batch]) @ coef for batch in batches])
+        coef = self.dual_coef_.T
+        batches = gen_batches(points.shape[0], max(_BATCH_ENTRIES // len(coef), 1))
+        return finite("the prediction", np.concatenate([basis(points[b]) @ coef for b in batches]))
+
+
+def _assess(whole: Decomposition, choices: list[Choice], given: Sample) -> list[PredictionError]:
+    units = whole.units(given.groups)
+
+    def assessed(target: Decomposition, choice: Choice) -> PredictionError:
+        def validate(folds: Folds) -> HeldOut:
+            chosen = choice.path.lambdas[[choice.position]]
+            held = refit(target, choice.path.filter, [chosen], folds)[0]
+            return held._replace(residuals=held.residuals[0])
+
+        return assess_prediction(target.basis.data, choice.held_out(), units, validate)
+
+    return list(map(assessed, whole.by_target(), choices))
+
+
+def _square_part(K: Matrix, kept: Indices) -> Array:
+    """A precomputed kernel's rows that have weight, against each other."""
+    K = K[:, kept] if len(kept) < K.shape[1] else K
+    return K.toarray() if sparse.issparse(K) else K.astype(float, copy=False)
 
 
 def _is_plain(data: object, ndim: int) -> bool:
@@ -214,16 +351,3 @@ def _is_plain(data: object, ndim: int) -> bool:
     if type(data) is not np.ndarray:
         return False
     return data.dtype.kind == "f" and data.ndim == ndim and len(data) > 1 and data.size > 0
-
-
-def _require_memory(order: int, advice: str) -> None:
-    """Refuse to decompose a square matrix that would exhaust the memory."""
-    needed = _MATRICES_HELD * 8 * order**2
-    if needed < 2**24:  # asking would take longer than a small fit
-        return
-    available = psutil.virtual_memory().available
-    if needed > available or order > _MAX_ORDER:
-        raise MemoryError(
-            f"Decomposing a {order:,} × {order:,} matrix takes {needed / 1e9:,.1f} GB. The limits "
-            f"are the {available / 1e9:,.1f} GB available and {_MAX_ORDER:,} rows. {advice}."
-        )

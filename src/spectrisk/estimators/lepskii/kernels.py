@@ -1,0 +1,85 @@
+"""Kernels as the estimator evaluates them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn import config_context
+from sklearn.metrics.pairwise import pairwise_kernels
+
+from spectrisk.arrays import Array
+from spectrisk.linalg.dataset import Dataset, Matrix
+from spectrisk.memory import require_memory
+from spectrisk.spectral import Operator
+
+_FAR = 1e3  # past this γx², a distance found as x² − 2xx′ + x′² loses digits that count
+_UNLIKE = 10  # spreads that differ by this factor may be in different units
+
+
+class Kernel(NamedTuple):
+    """k(x, x′) of the rows (x − offset) / scale."""
+
+    kind: str | Callable[..., float] | Operator
+    parameters: dict[str, Any]
+    offset: Array | float = 0.0
+    scale: Array | float = 1.0
+
+    def __call__(self, X: Matrix, other: Matrix) -> Array:
+        is_square, X = other is X, self._prepared(X)
+        other = X if is_square else self._prepared(other)
+        if isinstance(self.kind, Operator):
+            return self.kind.kernel(X, other)
+        if self.kind == "rbf":
+            return _gaussian(X, other, self.parameters.get("gamma", 1 / X.shape[1]))
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            is_named = isinstance(self.kind, str)
+            return pairwise_kernels(X, other, self.kind, filter_params=is_named, **self.parameters)
+
+    def standardized(self, data: Dataset) -> Self:
+        """The kernel of columns with a spread of 1. They are centred too, where that is allowed."""
+        about_mean = Dataset(data.X, data.target, data.weights, centred=True)
+        is_fixed = data.is_sparse or self.kind in ("chi2", "additive_chi2")
+        scale = np.where(about_mean.spread > 0, about_mean.spread, 1.0)
+        return self._replace(offset=0.0 if is_fixed else about_mean.centre, scale=scale)
+
+    def may_misjudge_units(self, data: Dataset) -> bool:
+        """Whether the default width may suit none of the columns, or only the largest."""
+        if not isinstance(self.kind, str) or "gamma" in self.parameters:
+            return False
+        spread = Dataset(data.X, data.target, data.weights, centred=True).spread
+        return bool(spread.max() > _UNLIKE * spread[spread > 0].min(initial=1))
+
+    def _prepared(self, X: Matrix) -> Matrix:
+        if sparse.issparse(X):
+            takes_sparse = isinstance(self.kind, str) and "chi2" not in self.kind
+            if takes_sparse and not np.any(self.offset):
+                scales = np.broadcast_to(self.scale, X.shape[1])
+                return sparse.csr_matrix(X @ sparse.diags_array(1 / scales))
+            require_memory(16 * np.prod(X.shape), "A dense X for this kernel", "Use another kernel")
+            X = X.toarray()
+        return np.subtract(X, self.offset, dtype=float) / self.scale
+
+
+def _gaussian(X: Matrix, other: Matrix, gamma: float) -> Array:
+    """exp(−γ‖x − x′‖²). Columns of large values, as of Unix times, are subtracted pair by pair."""
+    is_far = gamma * _dense(abs(other).max(axis=0)).ravel() ** 2 > _FAR
+    near = X[:, ~is_far]
+    other_near = near if other is X else other[:, ~is_far]
+    exponent = _dense(near @ other_near.T)
+    exponent *= 2
+    exponent -= _squares(near)[:, None]
+    exponent -= _squares(other_near)
+    if is_far.any():
+        exponent -= cdist(_dense(X[:, is_far]), _dense(other[:, is_far]), "sqeuclidean")
+    exponent *= gamma
+    return np.exp(exponent, out=exponent)
+
+
+def _squares(X: Matrix) -> Array:
+    return np.ravel(X.power(2).sum(axis=1)) if sparse.issparse(X) else np.vecdot(X, X)
+
+
+def _dense(X: Matrix) -> Array:
+    return X.toarray() if sparse.issparse(X) else X
