@@ -1,19 +1,21 @@
-"""ReplicaRegressor against the truth and against LassoCV, on planted signals.
+"""ReplicaRegressor against the truth: planted signals on real and invariant designs, and real y.
 
-    python benchmarks/replica_quality.py [--draws 30] [--seed 1] [--only WORD] [DESIGN.csv ...]
+    python benchmarks/replica_quality.py [planted] [invariant] [responses] --data FILE ...
 
-A CSV file has a header, a first column that is ignored, and the design in the other columns.
-The estimator's constants were set on other sizes, spectra and priors than the synthetic ones here.
+hidimstat's DesparsifiedLasso is slow, so it runs on the first `--peer-draws` signals only.
 """
 
 import argparse
 import warnings
-from pathlib import Path
+from itertools import cycle, islice, product
 from zlib import crc32
 
 import numpy as np
+from datasets import CALIBRATION, load
+from hidimstat import DesparsifiedLasso
+from scipy import sparse
 from scipy.signal import lfilter
-from sklearn.exceptions import ConvergenceWarning
+from scipy.stats import false_discovery_control
 from sklearn.linear_model import LassoCV
 from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
@@ -22,168 +24,141 @@ from timing import print_table
 import spectrisk as sr
 from spectrisk import ensembles, penalties, priors
 
-N = 500
-TECATOR = Path(__file__).parents[1] / "tests/data/tecator.csv"
-# Draws cycle through these priors and ratios of the signal's power in y to the noise's.
-PRIORS = [priors.GaussBernoulli(0.15), priors.BernoulliLaplace(0.25), priors.Rademacher(0.08)]
-RATIOS = [8, 40]
+LAWS = priors.GaussBernoulli, priors.BernoulliLaplace, priors.Rademacher
+# Signals cycle through the laws, shares of nonzero coefficients and ratios of signal to noise.
+PLANTED = [
+    (LAWS[i % 3]([0.03, 0.1, 0.2, 0.4][i % 4]), [4, 30][(i + i // 12) % 2]) for i in range(24)
+]
+USUAL = [priors.GaussBernoulli(0.15), priors.BernoulliLaplace(0.25), priors.Rademacher(0.08)]
+PEER_COLUMNS = 1000  # past this, the peer takes minutes a fit
 
 
-def gaussian(rng, rows=300, columns=N):
-    return rng.standard_normal((rows, columns))
+def gaussian(rows, columns):
+    return lambda rng: rng.standard_normal((rows, columns))
 
 
-def autoregressive(values, correlation, axis):
-    return lfilter([np.sqrt(1 - correlation**2)], [1, -correlation], values, axis=axis)
-
-
-def duplicated(rng):
-    F = gaussian(rng)
-    F[:, :25] = F[:, -25:]
-    return F
-
-
-def along_top(count):
-    return lambda F, rng: rng.standard_normal(count) @ np.linalg.svd(F, False)[2][:count]
-
-
-def alternating(F, rng):
-    return np.where(np.arange(N) < 50, (-1.0) ** np.arange(N), 0)
-
-
-def sparse(rho, dust=0.0):
-    """A share `rho` of Gaussian coefficients, and a little of everything else."""
-    prior = priors.GaussBernoulli(rho)
-    return lambda F, rng: prior.sample(F.shape[1], rng) + rng.normal(0, dust, F.shape[1])
-
-
-def time_series(rows, columns):
-    return {
-        "design": lambda rng: autoregressive(gaussian(rng, rows, columns), 0.7, 0),
-        "noise": lambda F, rng: autoregressive(rng.standard_normal(rows), 0.7, 0),
-    }
-
-
-# Each case is a design, and optionally its own signal and its own noise.
 INVARIANT = {
-    "Gaussian, 300 × 500": {"design": gaussian},
-    "Gaussian, 750 × 500": {"design": lambda rng: gaussian(rng, 750)},
-    "Condition number 300, 400 × 500": {
-        "design": lambda rng: ensembles.Geometric(0.8, 300).sample(N, rng)
-    },
-    "Product of Gaussians, 400 × 500": {
-        "design": lambda rng: ensembles.GaussianProduct(0.8).sample(N, rng)
-    },
-    "Rows correlated 0.7": {"design": lambda rng: autoregressive(gaussian(rng), 0.7, 0)},
-    "Rows from Student's t₄": {
-        "design": lambda rng: gaussian(rng) / np.sqrt(rng.chisquare(4, (300, 1)))
-    },
-    "Gaussian, 1,000 × 500, 2% nonzero": {
-        "design": lambda rng: gaussian(rng, 1000),
-        "signal": sparse(0.02),
-    },
-    "Gaussian, 400 × 800, 1% nonzero": {
-        "design": lambda rng: gaussian(rng, 400, 800),
-        "signal": sparse(0.01),
-    },
-}
-HARD = {
-    "Columns correlated 0.15": {"design": lambda rng: autoregressive(gaussian(rng), 0.15, 1)},
-    "The same, neighbours of opposite sign": {
-        "design": lambda rng: autoregressive(gaussian(rng), 0.15, 1),
-        "signal": alternating,
-    },
-    "Columns correlated 0.3, likewise": {
-        "design": lambda rng: autoregressive(gaussian(rng), 0.3, 1),
-        "signal": alternating,
-    },
-    "Columns correlated 0.9": {"design": lambda rng: autoregressive(gaussian(rng), 0.9, 1)},
-    "25 duplicate columns": {"design": duplicated},
-    "Column scales from 0.1 to 10": {
-        "design": lambda rng: gaussian(rng) * 10 ** rng.uniform(-1, 1, N)
-    },
-    "Signal along the top 25 singular vectors": {"design": gaussian, "signal": along_top(25)},
-    "Signal along the top 150": {"design": gaussian, "signal": along_top(150)},
-    "Signal along all 300": {"design": gaussian, "signal": along_top(300)},
-    "Small, 40 × 30": {"design": lambda rng: gaussian(rng, 40, 30)},
-    "Small, 90 × 120": {"design": lambda rng: gaussian(rng, 90, 120)},
-    "Noise from Student's t₃": {
-        "design": gaussian,
-        "noise": lambda F, rng: rng.standard_t(3, len(F)) / np.sqrt(3),
-    },
-    "Rows and noise correlated 0.7, 1,000 × 100": time_series(1000, 100),
-    "Rows and noise correlated 0.7, 300 × 500": time_series(300, N),
-    "Parts of a mixture, 600 × 100": {"design": lambda rng: rng.dirichlet(np.full(100, 3), 600)},
-    "2% nonzero, the rest of size 0.01": {"design": gaussian, "signal": sparse(0.02, 0.01)},
+    "Gaussian, 300 × 500": (gaussian(300, 500), USUAL),
+    "Gaussian, 750 × 500": (gaussian(750, 500), USUAL),
+    "Condition number 300": (lambda rng: ensembles.Geometric(0.8, 300).sample(500, rng), USUAL),
+    "Product of Gaussians": (lambda rng: ensembles.GaussianProduct(0.8).sample(500, rng), USUAL),
+    "Rows correlated 0.7": (
+        lambda r: lfilter([1], [1, -0.7], gaussian(300, 500)(r), axis=0),
+        USUAL,
+    ),
+    "Rows from t₄": (lambda r: gaussian(300, 500)(r) / np.sqrt(r.chisquare(4, (300, 1))), USUAL),
+    "1,000 × 500, 2% nonzero": (gaussian(1000, 500), [priors.GaussBernoulli(0.02)]),
+    "400 × 800, 1% nonzero": (gaussian(400, 800), [priors.GaussBernoulli(0.01)]),
 }
 
 
-def real(path):
-    F = scale(np.loadtxt(path, delimiter=",", skiprows=1)[:, 1:])
-    return {"design": lambda rng: F}
+def plant(X, prior, ratio, rng):
+    while not (truth := prior.sample(X.shape[1], rng)).any():
+        pass
+    signal = X @ truth
+    return signal + rng.normal(0, signal.std() / np.sqrt(ratio), len(X)), truth
 
 
-def one_fit(draw, rng, design, signal=None, noise=None, oracle=False):
-    """True errors of ours, LassoCV's and the best λ₁; then our estimate, its z-score, coverage."""
-    F = design(rng)
-    x0 = np.zeros(F.shape[1])
-    while not x0.any():
-        x0 = signal(F, rng) if signal else PRIORS[draw % len(PRIORS)].sample(len(x0), rng)
-    w = noise(F, rng) if noise else rng.standard_normal(len(F))
-    y = F @ x0 + w * np.std(F @ x0) / np.sqrt(RATIOS[draw % len(RATIOS)])
-    model = sr.ReplicaRegressor().fit(F, y)
-    error, rival = (np.mean((m.coef_ - x0) ** 2) for m in (model, LassoCV().fit(F, y)))
-    best = np.nan
-    if oracle:
-        path = penalties.Lasso(model.l1_ * np.geomspace(10, 0.1, 41))
-        best = np.mean((sr.solve(F - F.mean(0), y - y.mean(), path).x - x0) ** 2, axis=1).min()
-    if model.mse_ is None:
-        return error, rival, best, np.nan, np.nan, np.nan
-    low, high = model.conf_int().T
-    z = (model.mse_ - error) / model.mse_std_
-    return error, rival, best, model.mse_ / error, z, np.mean((low <= x0) & (x0 <= high))
+def discoveries(p_values, truth):
+    """The share of false discoveries, and the power, at a nominal 10%."""
+    found = false_discovery_control(np.nan_to_num(p_values, nan=1)) <= 0.1
+    return np.sum(found & (truth == 0)) / max(found.sum(), 1), found[truth != 0].mean()
 
 
-def summary(name, fits):
-    error, rival, best, ratio, z, coverage = np.transpose(fits)
-    trusted = ~np.isnan(ratio)
-    row = [name, f"{trusted.sum()}/{len(fits)}", f"{np.mean(error / rival):.2f}"]
-    row.append("" if np.isnan(best).any() else f"{np.mean(error / best):.3f}")
-    if not trusted.any():
-        return row + [""] * 5
-    ratio, z = ratio[trusted], z[trusted]
-    shares = np.median(abs(ratio - 1)), np.mean(abs(np.log2(ratio)) <= 1), np.mean(abs(z) <= 2)
-    row += [f"{np.median(ratio):.2f}", *(f"{share:.0%}" for share in shares)]
-    return [*row, f"{coverage[trusted].mean():.1%}"]
+def judge(model, truth):
+    """mse_ over the truth, whether its interval holds that, two coverages, and `discoveries`."""
+    error, (low, high) = np.mean((model.coef_ - truth) ** 2), model.conf_int().T
+    covered = (low <= truth) & (truth <= high)
+    holds = model.mse_interval_[0] <= error <= model.mse_interval_[1]
+    coverages = covered.mean(), covered[truth != 0].mean()
+    return [model.mse_ / error, holds, *coverages, *discoveries(model.pvalues_, truth)]
 
 
-def rows(cases, draws, seed, oracle):
-    everything = []
-    for name, case in cases.items():
-        rng = np.random.default_rng([seed, crc32(name.encode())])
-        fits = [one_fit(draw, rng, **case, oracle=oracle) for draw in range(draws)]
-        everything += fits
-        yield summary(name, fits)
-    if everything:
-        yield summary("All", everything)
+def cells(fits):
+    ratio, *shares = np.transpose(fits)[:6]
+    shares = np.median(abs(ratio - 1)), np.mean(abs(np.log2(ratio)) <= 1), *np.mean(shares, axis=1)
+    return [f"{np.median(ratio):.2f}", *(f"{share:.0%}" for share in shares)]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("files", nargs="*", type=Path, help="more real designs")
-    parser.add_argument("--draws", type=int, default=30)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--only", default="", help="the designs whose name holds this word")
-    args = parser.parse_args()
-    warnings.simplefilter("ignore", ConvergenceWarning)  # LassoCV's, on collinear designs
-    hard = HARD | {path.stem: real(path) for path in [TECATOR, *args.files]}
-    header = ["Design", "Replica", "Error / LassoCV's", "Error / oracle's", "mse_ / true"]
-    header += ["Off by", "Within × 2", "Within 2 mse_std_", "Coverage"]
-    for cases in INVARIANT, hard:
-        chosen = {name: case for name, case in cases.items() if args.only in name}
-        with threadpool_limits(1):
-            print_table(header, rows(chosen, args.draws, args.seed, oracle=cases is INVARIANT))
+JUDGED = ["mse_ / true", "Off by", "Within × 2", "In interval", "Coverage", "Of nonzero"]
+JUDGED += ["False", "Power"]
 
+
+def planted(sets, args):
+    """Every fit must give an estimate, or this fails."""
+    pooled = {True: [], False: []}
+    for name, (X, _) in sets.items():
+        X, rng = X[:, X.std(axis=0) > 0], np.random.default_rng([args.seed, crc32(name.encode())])
+        given = sparse.csr_array(X / X.std(axis=0)) if np.mean(X != 0) < 0.01 else scale(X)
+        X, fits, peer = scale(X), [], []
+        count = args.draws // (4 if X.size > 5e6 else 1)
+        for draw, (prior, ratio) in enumerate(islice(cycle(PLANTED), count)):
+            y, truth = plant(X, prior, ratio, rng)
+            fits.append(judge(sr.ReplicaRegressor().fit(given, y), truth))
+            if draw < args.peer_draws and X.shape[1] <= PEER_COLUMNS:
+                rival = DesparsifiedLasso(random_state=0)
+                rival.fit_importance(X, y)
+                peer.append([fits[-1][-1], *discoveries(np.ravel(rival.pvalues_), truth)])
+        pooled[name in CALIBRATION] += fits
+        ours, false, power = np.mean(peer, axis=0) if peer else [np.nan] * 3
+        beside = f"{false:.0%}; {power:.0%} to our {ours:.0%}" if peer else ""
+        yield [name, "{:,} × {:,}".format(*X.shape), *cells(fits), beside]
+    for is_seen, fits in pooled.items():
+        if fits:
+            yield ["**Calibration**" if is_seen else "**Held out**", "", *cells(fits), ""]
+
+
+def invariant(_, args):
+    pooled = []
+    for name, (draw, laws) in INVARIANT.items():
+        rng, fits = np.random.default_rng([args.seed, crc32(name.encode())]), []
+        for ratio, prior in islice(cycle(product([8, 40], laws)), args.draws):
+            y, truth = plant(X := draw(rng), prior, ratio, rng)
+            model = sr.ReplicaRegressor().fit(X, y)
+            path = penalties.Lasso(model.l1_ * np.geomspace(10, 0.1, 41))
+            others = sr.solve(scale(X), y - y.mean(), path).x / X.std(axis=0)
+            rival = LassoCV().fit(scale(X), y).coef_ / X.std(axis=0)
+            errors = np.mean((np.vstack([model.coef_, rival, others]) - truth) ** 2, axis=1)
+            fits.append([*judge(model, truth), *errors[:2] / errors[2:].min()])
+        pooled += fits
+        yield [name, *cells(fits), *(f"{x:.3f}" for x in np.mean(fits, axis=0)[-2:])]
+    yield ["**All**", *cells(pooled), *(f"{x:.3f}" for x in np.mean(pooled, axis=0)[-2:])]
+
+
+def responses(sets, args):
+    """Random splits that keep a quarter of the rows for the truth, and equal rows together."""
+    for name, (X, y) in sets.items():
+        rng, fits = np.random.default_rng([args.seed, crc32(name.encode())]), []
+        source = np.unique(np.column_stack([X, y]), axis=0, return_inverse=True)[1]
+        X = sparse.csr_array(X) if np.mean(X != 0) < 0.01 else X
+        for _ in range(int(np.clip(args.draws * 400 / len(y), args.draws / 6, args.draws * 4))):
+            is_new = rng.permutation(source.max() + 1)[source] < source.max() / 4
+            model = sr.ReplicaRegressor().fit(X[~is_new], y[~is_new])
+            low, high = model.predict_interval(X[is_new], 0.9).T
+            error = np.mean((model.predict(X[is_new]) - y[is_new]) ** 2)
+            fits.append(
+                [model.test_error_, error, np.mean((low <= y[is_new]) & (y[is_new] <= high))]
+            )
+        estimate, error, coverage = np.mean(fits, axis=0)
+        part = "calibration" if name in CALIBRATION else "held out"
+        yield [name, part, len(fits), f"{estimate / error:.2f}", f"{coverage:.1%}"]
+
+
+TABLES = {
+    "planted": (planted, ["Design", "Size", *JUDGED, "hidimstat: false; power"]),
+    "invariant": (invariant, ["Design", *JUDGED, "Over oracle", "LassoCV over oracle"]),
+    "responses": (responses, ["Data", "Part", "Splits", "test_error_ / true", "90% intervals"]),
+}
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("tables", nargs="*", default=list(TABLES))
+    parser.add_argument("--data", nargs="+", default=[], help="real data sets, beside tecator")
+    parser.add_argument("--draws", type=int, default=24)
+    parser.add_argument("--peer-draws", type=int, default=4)
+    parser.add_argument("--seed", type=int, default=1)
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")  # the peers', on collinear designs
+    threadpool_limits(1)
+    for rows, header in map(TABLES.get, args.tables):
+        print_table(header, rows(load(args.data), args))

@@ -8,11 +8,13 @@ from scipy.special import chdtr
 
 from spectrisk.arrays import Array
 from spectrisk.inference import posterior
+from spectrisk.inference.dependence import decorrelated
 from spectrisk.inference.families import find_families
-from spectrisk.inference.gibbs import LEAST_NOISE, NOISE, SHARES
+from spectrisk.inference.gibbs import LEAST_NOISE, NOISE, SHARES, Problem
 from spectrisk.inference.intervals import Estimates, Smoother, debias
 from spectrisk.inference.posterior import Draws
-from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.inference.prediction import PredictionError
+from spectrisk.linalg.dataset import Dataset
 from spectrisk.linalg.decomposition import decompose
 from spectrisk.memory import require_memory
 from spectrisk.priors import GaussianMixture
@@ -60,36 +62,43 @@ class Assessment(NamedTuple):
 def assess_coefficients(
     data: Dataset,
     fit: Array,
-    units: Indices,
+    tested: PredictionError,
     noise: float,
     is_noise_known: bool,
     advance: Callable[[], object],
 ) -> Assessment:
-    """For any `fit`, if the rows' `units` are independent. `noise` is a guess, unless known."""
+    """For any `fit`, whose held-out residuals are in `tested`. `noise` is a guess, unless known."""
     _require_assessable(data)
-    data, units = _without_copies(data, units)
+    data, tested = _without_copies(data, tested)
+    families, (even, unshared) = find_families(data), decorrelated(data, tested)
+    is_noise_known &= even is data  # or else its split into two parts is not
     rows_a_column = data.shape[0] / np.count_nonzero(data.norms)
-    is_decomposed = rows_a_column >= (_TALL if data.is_sparse else _WORTH_ROTATING)
-    found = decompose(data.standardized()) if is_decomposed else None
-    families = find_families(data)
-    problem = posterior.pose(data, fit, families, found, is_noise_known)
+    # Least squares takes the rows as they are, so that its intervals are the textbook's.
+    plain = decompose(data.standardized()) if rows_a_column >= _TALL else None
+    rotation = None
+    if rows_a_column >= _WORTH_ROTATING and not data.is_sparse:
+        rotation = plain if plain and even is data else decompose(even.standardized())
+    problem = posterior.pose(even, fit, families, rotation, is_noise_known)
 
-    for _ in range(2):
-        sampled = posterior.sample(problem, data, fit, families.shifts, noise, advance)
-        noise, (means, variances) = float(np.median(sampled.draws.noise)), sampled.own
-        if found and rows_a_column >= _TALL:
-            smoother = Smoother.least_squares(data, found)
-        else:
-            floor = _VARIANCE_FLOOR * variances[data.norms > 0].mean()
-            smoother = Smoother.best_linear(data, means**2 + variances + floor, noise)
-        estimates, excess = debias(
-            data, smoother, noise, units, families.shifts, sampled.shifts, advance
+    def attempt(problem: Problem) -> tuple[Draws, Estimates, float]:
+        draws, (means, variances), shifts = posterior.sample(
+            problem, even, fit, families.shifts, noise * unshared, advance
         )
-        if 1 / _NOTABLE < excess < _NOTABLE or noise < 1e3 * LEAST_NOISE * problem.scales[NOISE]:
-            break
-        problem = problem._replace(redundancy=float(np.clip(excess, 0.01, problem.degrees / 2)))
+        level = float(np.median(draws.noise))
+        floor = _VARIANCE_FLOOR * variances[data.norms > 0].mean()
+        smoother = (
+            Smoother.least_squares(data, plain, level / unshared)
+            if plain
+            else Smoother.best_linear(even, means**2 + variances + floor, level)
+        )
+        return draws, *debias(smoother, tested.units, families.shifts, shifts, advance)
+
+    draws, estimates, excess = attempt(problem)
+    if even is data and not 1 / _NOTABLE < excess < _NOTABLE:
+        problem = problem._replace(redundancy=float(np.clip(excess, 0.01, problem.degrees)))
+        draws, estimates, _ = attempt(problem)
     if is_noise_known:
-        _require_consistent(sampled.draws, problem)
+        _require_consistent(draws, problem)
 
     estimates.centre[families.unidentified], estimates.std[families.unidentified] = 0.0, np.inf
     blind = np.count_nonzero(np.isinf(estimates.std) & (data.norms > 0))
@@ -105,11 +114,12 @@ def assess_coefficients(
             "Some columns have a nearly constant sum, so the data hardly show a shift that their "
             "coefficients share, and the error has no upper bound."
         )
-    if sampled.draws.gap > _FAR_APART:
+    if draws.gap > _FAR_APART:
         notes.append(
             "A sparse and a dense signal both explain the data, so the error's interval has both."
         )
-    return Assessment(sampled.draws, estimates, not (blind or families.has_flat_sum), notes)
+    draws = draws._replace(noise=draws.noise / unshared)
+    return Assessment(draws, estimates, not (blind or families.has_flat_sum), notes)
 
 
 def _require_assessable(data: Dataset) -> None:
@@ -127,16 +137,17 @@ def _require_assessable(data: Dataset) -> None:
     require_memory(8 * (copy + 3 * order**2), "Assessing the fit", "Pass assess=False")
 
 
-def _without_copies(data: Dataset, units: Indices) -> tuple[Dataset, Indices]:
+def _without_copies(data: Dataset, tested: PredictionError) -> tuple[Dataset, PredictionError]:
     """A copy of a row repeats its noise, and so adds nothing to know."""
-    M, N = data.shape
+    (M, N), units = data.shape, tested.units
     kept = np.sort(np.unique(copies(data), return_index=True)[1])
     if len(kept) == M or (M >= _TALL * N and len(kept) >= (1 - _COINCIDENCES) * M):
-        return data, np.arange(M) if units.max() + 1 == len(kept) else units
-    return data.subset(kept), np.unique(units[kept], return_inverse=True)[1]
+        return data, tested._replace(units=np.arange(M) if units.max() + 1 == len(kept) else units)
+    units = np.unique(units[kept], return_inverse=True)[1]
+    return data.subset(kept), tested._replace(units=units, residuals=tested.residuals[kept])
 
 
-def _require_consistent(draws: Draws, problem: posterior.Problem) -> None:
+def _require_consistent(draws: Draws, problem: Problem) -> None:
     """A given noise variance must be within a factor of 2 of what the signal leaves, or chance."""
     given, rows = float(draws.noise.mean()), problem.degrees / problem.redundancy
     ratio = float(np.median(draws.misfit)) / given

@@ -106,11 +106,9 @@ def _mixtures(data: Dataset) -> Iterator[tuple[Indices, float]]:
     _flattest_runs(sketch, np.vecdot(sketch, sketch), np.empty(_SKETCH), ends, shares)
     taken = 0
     for start in np.flatnonzero(shares <= _NEARLY_CONSTANT):
-        overlapping = shares[start : ends[start]]
+        is_flattest = shares[start : ends[start]].argmin() == 0
         is_long = ends[start] - start >= _FEWEST_PARTS
-        if start >= taken and (
-            shares[start] <= _CONSTANT or (is_long and overlapping.argmin() == 0)
-        ):
+        if start >= taken and (shares[start] <= _CONSTANT or (is_long and is_flattest)):
             taken = ends[start]
             yield live[start:taken], shares[start]
 

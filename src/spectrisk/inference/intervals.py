@@ -14,11 +14,11 @@ from scipy import linalg, sparse
 from scipy.special import stdtr, stdtrit
 
 from spectrisk.arrays import Array
-from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.linalg.dataset import Dataset, Indices, Matrix
 from spectrisk.linalg.decomposition import Decomposition
 
 _BLOCK_ENTRIES = 2**21  # of K at a time
-_LARGEST_PATCH = 64  # a larger unit's leverage is taken in patches of this many rows
+_MOST_CELLS = 32  # of a unit, in which its leverage is resolved
 _ROUNDING = 1e-8  # a leverage this close to 1 is 1
 _CONDITION = 1e12  # the largest at which an inverse keeps a few digits
 # Satterthwaite's degrees of freedom are kept above this, where t is within 9% of the normal
@@ -45,17 +45,19 @@ class Estimates(NamedTuple):
 class Smoother(NamedTuple):
     """The matrix K, by blocks of its rows, as it is as large as a dense F."""
 
+    data: Dataset
+    noise: float
     rows: Callable[[slice], Array]
     variances: Array | None  # None for least squares
     is_seen: Array  # whether the data say anything of each coefficient
 
     @classmethod
-    def least_squares(cls, data: Dataset, standardized: Decomposition) -> Self:
+    def least_squares(cls, data: Dataset, standardized: Decomposition, noise: float) -> Self:
         root = standardized.right_vectors()
         is_seen = np.vecdot(root, root) > 1 - _ROUNDING
         units = np.divide(data.scale, data.spread, out=0.0 * is_seen, where=data.spread > 0)
         root = root / np.sqrt(standardized.eigenvalues) * units[:, None]
-        return cls(lambda block: data.times(root[block] @ root.T), None, is_seen)
+        return cls(data, noise, lambda block: data.times(root[block] @ root.T), None, is_seen)
 
     @classmethod
     def best_linear(cls, data: Dataset, variances: Array, noise: float) -> Self:
@@ -72,13 +74,11 @@ class Smoother(NamedTuple):
                 return data.times(roots[block, None] * inverse[block] * roots)
             return (data.columns(block) * variances[block]).T @ inverse
 
-        return cls(rows, variances, data.norms > 0)
+        return cls(data, noise, rows, variances, data.norms > 0)
 
 
 def debias(
-    data: Dataset,
     smoother: Smoother,
-    noise: float,
     units: Indices,
     shifts: Array,
     shift_moments: Array,
@@ -88,9 +88,10 @@ def debias(
 
     The families' `shifts` are taken out of y at their means, and their variances are passed on.
     """
+    data, noise = smoother.data, smoother.noise
     (shift_means, shift_variances), shifted = shift_moments, data.times(shifts)
     y = data.y - shift_means @ shifted
-    residuals, typical = _noise_in_rows(data, y, smoother, units, noise, advance)
+    residuals, typical = _noise_in_rows(smoother, y, units, advance)
     totals = sparse.csr_array((np.ones(len(y)), (units, np.arange(len(y)))))
 
     sums = []
@@ -134,42 +135,46 @@ def _blocks(data: Dataset, advance: Callable[[], object]) -> Iterator[slice]:
 
 
 def _noise_in_rows(
-    data: Dataset,
-    y: Array,
-    smoother: Smoother,
-    units: Indices,
-    noise: float,
-    advance: Callable[[], object],
+    smoother: Smoother, y: Array, units: Indices, advance: Callable[[], object]
 ) -> tuple[Array, float]:
     """The residuals of Ky, grown by what each unit's leverage hid, and their mean square.
 
     Least squares gets the residuals of leaving the unit out, as in HC3. Others get the root of
     that factor, as in HC2, since leaving a unit out would add the error of the coefficients.
     """
-    patches, residuals = list(_patches(units)), y.copy()
-    roots = data.roots * data.centred / np.sqrt(data.weights.sum())
-    hats = [roots[rows][:, :, None] * roots[rows][:, None] for rows in patches]
+    data, noise = smoother.data, smoother.noise
+    (pooling, tables), residuals = _cells(data, units), y.copy()
+    constant = pooling @ data.roots * data.centred / np.sqrt(data.weights.sum())
+    hats = [constant[cells][:, :, None] * constant[cells][:, None] for cells in tables]
     for block in _blocks(data, advance):
         K, columns = smoother.rows(block), data.columns(block)
         residuals -= columns @ (K @ y)
-        for rows, hat in zip(patches, hats, strict=True):
-            hat += np.einsum("gaj,jgb->gab", columns[rows], K[:, rows], optimize=rows.shape[1] > 4)
-    power = 1 if smoother.variances is None else 0.5
-    for rows, hat in zip(patches, hats, strict=True):
-        is_single = rows.shape[1] == 1
+        columns, K = pooling @ columns, pooling @ K.T
+        for cells, hat in zip(tables, hats, strict=True):
+            hat += np.einsum("gaj,gbj->gab", columns[cells], K[cells], optimize=cells.shape[1] > 4)
+    power, pooled = 1 if smoother.variances is None else 0.5, pooling @ residuals
+    grown = pooled.copy()
+    for cells, hat in zip(tables, hats, strict=True):
+        is_single = cells.shape[1] == 1
         leverage, directions = (hat[:, 0], np.ones_like(hat)) if is_single else np.linalg.eigh(hat)
-        along, free = np.einsum("gi,gik->gk", residuals[rows], directions), 1 - leverage
+        along, free = np.einsum("gi,gik->gk", pooled[cells], directions), 1 - leverage
         # A direction that the fit follows exactly shows no noise, and is given the usual amount.
         along = np.where(free > _ROUNDING, along / np.maximum(free, _ROUNDING) ** power, noise**0.5)
-        residuals[rows] = np.einsum("gk,gik->gi", along, directions)
+        grown[cells] = np.einsum("gk,gik->gi", along, directions)
+    residuals += (grown - pooled) @ pooling
     return residuals, float(np.mean(residuals**2)) or noise
 
 
-def _patches(units: Indices) -> Iterator[Indices]:
-    """The units' rows, in one table for each size of unit."""
+def _cells(data: Dataset, units: Indices) -> tuple[Matrix, list[Indices]]:
+    """Orthonormal sums of rows into cells, and the units' cells in one table for each count.
+
+    A cell is one row, except in a large unit, whose hat matrix would be too large.
+    """
     order, sizes = np.argsort(units, kind="stable"), np.bincount(units)
-    within = np.arange(len(units)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    starts = np.flatnonzero(within % _LARGEST_PATCH == 0)
-    sizes = np.diff(starts, append=len(units))
-    for size in np.unique(sizes):
-        yield order[starts[sizes == size, None] + np.arange(size)]
+    counts = np.minimum(sizes, _MOST_CELLS)
+    firsts, own = np.cumsum(counts) - counts, units[order]
+    place = np.arange(len(units)) - (np.cumsum(sizes) - sizes)[own]
+    cells = firsts[own] + place * counts[own] // sizes[own]
+    entries = data.roots[order] / np.sqrt(np.bincount(cells, data.weights[order]))[cells]
+    tables = [firsts[counts == count, None] + np.arange(count) for count in np.unique(counts)]
+    return sparse.csr_array((entries, (cells, order))), tables

@@ -8,12 +8,13 @@ from scipy.special import chdtri
 
 from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Dataset, Indices
-from spectrisk.selection.folds import Folds, contiguous
+from spectrisk.selection.folds import Folds, contiguous, dealt
 from spectrisk.selection.holdout import HeldOut
 
 _LAGS = 3  # a fit that interpolates the noise can hide its correlation at one lag, not at three
 _FALSE_ALARM = 1e-3  # the chance that independent rows are taken for a series
 _BLOCKS = 10
+_CLEAR_RISE = 2.5  # in standard errors, from holding out single rows to holding out runs
 
 
 class PredictionError(NamedTuple):
@@ -25,21 +26,27 @@ class PredictionError(NamedTuple):
     r2_std: float
     sizes: Array  # the absolute residuals, ascending
     levels: Array  # the least chance that a new residual is within each size
+    residuals: Array  # by row
     units: Indices  # the rows' independent units: in a series, runs of neighbours
     is_series: bool
 
     def times(self, unit: float) -> "PredictionError":
         """The same for a target that is `unit` times as large."""
         error, error_std = self.error * unit**2, self.error_std * unit**2
-        return self._replace(error=error, error_std=error_std, sizes=self.sizes * unit)
+        sizes, residuals = self.sizes * unit, self.residuals * unit
+        return self._replace(error=error, error_std=error_std, sizes=sizes, residuals=residuals)
 
     def margin(self, level: float) -> float:
         """The half-width of a prediction interval: infinite if the rows are too few."""
         return float(np.append(self.sizes, np.inf)[np.searchsorted(self.levels, level - 1e-12)])
 
+    @property
+    def beats_the_mean(self) -> bool:
+        return self.r2 > 2 * self.r2_std
+
     def notes(self) -> list[str]:
         notes = []
-        if self.r2 <= 2 * self.r2_std:
+        if not self.beats_the_mean:
             notes.append("The model predicts no better than the mean, as far as these data show.")
         if self.is_series:
             notes.append(
@@ -54,9 +61,9 @@ def assess_prediction(
 ) -> PredictionError:
     """From one fit's held-out residuals. `validate` gives those of other folds, for a series."""
     rows = data.shape[0]
-    if is_series := _neighbours_are_alike(data, held, units):
+    if is_series := _is_series(data, held, units, validate):
         held = max(held, validate(contiguous(rows, _BLOCKS)), key=lambda h: float(h.error))
-        units = np.arange(rows) // round(rows**0.5)
+        units = _runs(units)
 
     # Each target against the mean of all the others.
     total = data.weights.sum()
@@ -73,20 +80,49 @@ def assess_prediction(
         sizes=np.abs(held.residuals[order]),
         # The new row counts as one more, of the mean weight, as in conformal prediction.
         levels=np.cumsum(held.weights[order]) / (held.weights.sum() + held.weights.mean()),
+        residuals=_by_row(data, held),
         units=units,
         is_series=is_series,
     )
 
 
-def _neighbours_are_alike(data: Dataset, held: HeldOut, units: Indices) -> bool:
-    """Whether the residuals of nearby rows from different units are correlated."""
-    steps = np.diff(data.target)
+def _is_series(
+    data: Dataset, held: HeldOut, units: Indices, validate: Callable[[Folds], HeldOut]
+) -> bool:
+    """Whether neighbouring rows have alike residuals, or have helped to predict each other.
+
+    The second shows when a flexible fit has followed the shared noise and left none behind.
+    """
+    steps, is_alone = np.diff(data.target), np.bincount(units)[units] == 1
     if (steps >= 0).all() or (steps <= 0).all():  # the order is the target's own, not time's
         return False
-    residuals = np.zeros(data.shape[0])
-    residuals[held.rows] = held.residuals / (np.abs(held.residuals).max() or 1.0)
-    surprise = 0.0
+    if _is_autocorrelated(_by_row(data, held) * is_alone):
+        return True
+    if not _is_autocorrelated((data.target - data.target.mean()) * is_alone):
+        return False
+    runs = _runs(units)
+    apart = validate(dealt(runs, _BLOCKS))
+    rise = _by_row(data, apart) ** 2 - _by_row(data, held) ** 2
+    std = held.standard_error(rise[held.rows], runs)
+    return bool(np.average(rise[held.rows], weights=held.weights) > _CLEAR_RISE * std)
+
+
+def _is_autocorrelated(values: Array) -> bool:
+    values, surprise = values / (np.abs(values).max() or 1.0), 0.0
     for lag in range(1, _LAGS + 1):
-        products = residuals[lag:] * residuals[:-lag] * (units[lag:] != units[:-lag])
+        products = values[lag:] * values[:-lag]
         surprise += products.sum() ** 2 / (products @ products or 1.0)
     return bool(surprise > chdtri(_LAGS, _FALSE_ALARM))
+
+
+def _runs(units: Indices) -> Indices:
+    """Labels of about √M runs of neighbouring rows. A unit stays whole, in its first row's run."""
+    first_rows = np.unique(units, return_index=True)[1]
+    return np.unique(first_rows[units] // round(len(units) ** 0.5), return_inverse=True)[1]
+
+
+def _by_row(data: Dataset, held: HeldOut) -> Array:
+    """A residual for each row, or 0 if it was never held out."""
+    residuals = np.zeros(data.shape[0])
+    residuals[held.rows] = held.residuals
+    return residuals

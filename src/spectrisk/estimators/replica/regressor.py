@@ -16,8 +16,8 @@ from spectrisk.arrays import Array, number
 from spectrisk.estimators.base import Regressor, require_level, sample
 from spectrisk.inference.coefficients import Assessment, Withheld, assess_coefficients
 from spectrisk.inference.intervals import Estimates
-from spectrisk.inference.prediction import assess_prediction
-from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.inference.prediction import PredictionError, assess_prediction
+from spectrisk.linalg.dataset import Dataset
 from spectrisk.selection.elastic_net import Choice, choose_elastic_net, validate_elastic_net
 
 if TYPE_CHECKING:
@@ -161,7 +161,7 @@ class ReplicaRegressor(Regressor):
                     lambda other: validate_elastic_net(data, other, choice),
                 )
                 tested = [found.times(y_unit)]
-                notes = self._assess(data, choice.x, found.units, x_unit, y_unit, bar.update)
+                notes = self._assess(data, choice.x, found, x_unit, y_unit, bar.update)
         self._record_test_errors(tested)
         self.notes_ += notes
         return self
@@ -293,7 +293,7 @@ class ReplicaRegressor(Regressor):
         self,
         data: Dataset,
         x: Array,
-        units: Indices,
+        tested: PredictionError,
         x_unit: float,
         y_unit: float,
         advance: Callable[[], object],
@@ -302,7 +302,7 @@ class ReplicaRegressor(Regressor):
         is_known, noise_unit = self.noise_variance is not None, y_unit**2 / data.weights.mean()
         try:
             found: Assessment = assess_coefficients(
-                data, x, units, self.noise_variance_ / noise_unit, is_known, advance
+                data, x, tested, self.noise_variance_ / noise_unit, is_known, advance
             )
         except Withheld as withheld:
             self.reason_ = str(withheld)
@@ -313,7 +313,10 @@ class ReplicaRegressor(Regressor):
 
         self.reason_, draws, unit = None, found.draws, y_unit / x_unit
         self.mse_, self.mse_std_ = median_and_std(draws.error, y_unit**2)
-        self.mse_interval_ = tuple(end * y_unit**2 for end in found.error_interval())
+        low, high = (end * y_unit**2 for end in found.error_interval())
+        if not tested.beats_the_mean:  # there may be no signal, which the prior all but rules out
+            low = min(low, float(np.mean(self.coef_[data.spread > 0] ** 2)))
+        self.mse_interval_ = low, high
         self.standardized_mse_, self.standardized_mse_std_ = median_and_std(
             draws.scaled_error, unit**2
         )
