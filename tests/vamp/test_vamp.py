@@ -109,3 +109,10 @@ def test_singular_values_too_small_to_square_still_count(alpha):
     U, singular, Vt = np.linalg.svd(F, full_matrices=False)
     exact = (singular / (singular**2 + 1e-4) * (y @ U)) @ Vt
     np.testing.assert_allclose(vamp.run(F, y, penalties.Ridge(1e-4)).x, exact, atol=1e-8)
+
+
+def test_columns_in_very_different_units_give_least_squares():
+    F, y, _ = problem(ensembles.Gaussian(2))
+    units = np.geomspace(1e-3, 1e3, 100)
+    found = vamp.run(F * units, y, penalties.Ridge(0), max_iterations=20).last_iterate
+    np.testing.assert_allclose(found * units, np.linalg.lstsq(F, y)[0], atol=1e-7)

@@ -14,7 +14,7 @@ class LinearStep:
 
     def __init__(self, spectrum: Spectrum, A2: Values) -> None:
         self.spectrum, self.A2 = spectrum, A2
-        self._resolvent = 1 / (spectrum.values + np.expand_dims(A2, -1))
+        self._resolvent = 1 / (spectrum.values + _column(A2))
         self._fitted = spectrum.values * self._resolvent
         self.V = spectrum.average(self._resolvent, 1 / A2)
         # a₁ + a₂ = 1, but either may be too small to be found from the other.
@@ -23,10 +23,10 @@ class LinearStep:
 
     def gains(self) -> tuple[Values, Values]:
         """(g, h) such that τ₁ = g τ₂ + h Δ."""
-        spread = (self.spectrum.values - np.expand_dims(self.A1, -1)) * self._resolvent
-        spread *= np.expand_dims(self.A2 / self.A1, -1)
+        spread = (self.spectrum.values - _column(self.A1)) * self._resolvent
+        spread *= _column(self.A2 / self.A1)
         g = self.spectrum.average(spread**2, 1.0) + _ROUNDING * self.a2**2
-        share = self._fitted / np.expand_dims(self.a1, -1)  # a₁² itself could underflow
+        share = self._fitted / _column(self.a1)  # a₁² itself could underflow
         return g, self.spectrum.average(share * self._resolvent) / self.a1
 
     def tau1(self, tau2: Values, noise_variance: Values) -> Values:
@@ -48,7 +48,12 @@ class LinearStep:
     @property
     def _kept(self) -> Array:
         """The share of the guess that the step keeps, along each eigenvector."""
-        return np.expand_dims(self.A2, -1) * self._resolvent
+        return _column(self.A2) * self._resolvent
 
     def _bias(self, tau2: Values) -> Values:
         return tau2 * self.spectrum.average(self._kept**2 * self.spectrum.values)
+
+
+def _column(values: Values) -> Array:
+    """With an axis for the eigenvalues."""
+    return np.asarray(values)[..., None]

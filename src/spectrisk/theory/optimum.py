@@ -108,17 +108,18 @@ def optimize(
     grid = np.arange(ends[0], ends[1] + _SPACING, _SPACING)
     _, found = _search(error, grid, tie, [], len(names))
     decades, limits = np.array(found), {}
-    # An end is the optimum if it does as well as points within 0.1% of the best. Several are
-    # tried on each side, or rounding alone would decide between them.
-    good = tie**3 * error(list(decades[:, None] + np.kron(np.eye(len(names)), _NEARBY))).max()
     for index, name in enumerate(names):
-        moved = np.tile(decades[:, None], 2)
-        moved[index] = ends
-        as_good = error(list(moved[..., None] + _NEARBY)).min(axis=-1) <= good
+        # An end is the optimum if it does as well as points within 0.1% of the best. Several are
+        # tried at each place, or rounding alone would decide.
+        centres = np.tile(decades[:, None], 2 + len(names))
+        centres[index, :2] = ends
+        directions = np.hstack([np.ones((len(names), 2)), np.eye(len(names))])
+        errors = error(list(centres[..., None] + directions[..., None] * _NEARBY))
+        as_good = errors[:2].min(axis=-1) <= tie**3 * errors[2:].max()
         if as_good.any():
             end = int(as_good[1])
-            limits[name], decades = ("zero", "infinity")[end], moved[:, end]
-    if len(limits) < len(names):
+            limits[name], decades = ("zero", "infinity")[end], centres[:, end]
+    if len(limits) < len(names) and np.ptp(errors[2:]) < _FLAT * _NEARBY[-1] * errors.min():
         decades = decades + _flat_minimum(error(list(decades[:, None] + _WINDOW)))
     best = at((scales * 10.0**decades).tolist())
     return Optimum(best.penalty, best, limits)

@@ -70,17 +70,17 @@ def _pieces(penalty: PiecewiseQuadratic, step: Array) -> Array:
         )
         end = high
     rows.append((end, np.inf, 0.0, 1.0, segment.high))
-    rows = [row for row in rows if np.any(row[0] < row[1])]
+    rows = [row for row in rows if np.less(row[0], row[1]).any()]
     table = np.empty((5, len(rows), len(step), 1))
     for index, row in enumerate(rows):
         for column, entry in zip(table, row, strict=True):
             column[index, :, 0] = entry
-    return np.clip(table, -_FAR, _FAR)
+    return table.clip(-_FAR, _FAR, out=table)
 
 
 def _normal_moments(low: Array, width: Array, high: Array) -> tuple[Array, Array, Array]:
     """∫ uᵏ φ(u) du over [low, high] for k = 0, 1, 2, to full relative accuracy."""
-    low, high = np.clip(low, -_REACH, _REACH), np.clip(high, -_REACH, _REACH)
+    low, high = low.clip(-_REACH, _REACH), high.clip(-_REACH, _REACH)
     at_low, at_high = _density(low), _density(high)
     side = np.where(low > 0, -1.0, 1.0)  # differences are exact only in the left tail
     mass = side * (ndtr(side * high) - ndtr(side * low))

@@ -167,7 +167,8 @@ def _iterate(
     rounding = _ROUNDING * norm(target)
     # An eigenvalue may be lost to rounding while its square root still leaves a trace in Fᵀy.
     beyond = y @ F - V @ target
-    beyond *= norm(beyond) > rounding
+    beyond -= V @ (beyond @ V)
+    beyond *= rank < min(F.shape) and norm(beyond) > rounding
 
     def correction(r2: Array, A2: float) -> Array:
         """x̂₂ − r₂."""
