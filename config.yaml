@@ -284,27 +284,31 @@ studies:
       # The formula's mean at the rule's penalty over its least value, at most.
       regret: {smoke: 1.4, default: 1.25}
 
-  # ReplicaRegressor on planted signals, knowing neither the prior nor the noise level.
+  # ReplicaRegressor on planted signals and real responses, knowing neither prior nor noise level.
   own_data:
-    draws: {smoke: 4, default: 30}
-    n_features: {smoke: 200, default: 500}
+    draws: {smoke: 2, default: 20}
+    n_features: {smoke: 100, default: 300} # of the drawn designs
     prior: {kind: gauss_bernoulli, rho: 0.2}
     signal_to_noise: [10, 100] # the power of Fx₀ over the noise variance; a fit for each
-    designs: # a correlation is that of neighbours; correlated columns should be declined
+    designs: # rows of scikit-learn's data, or drawn designs whose neighbours may be correlated
+      breast_cancer: {data: breast_cancer, rows: 300, products: true}
+      diabetes: {data: diabetes, rows: 150, products: true}
+      digits: {data: digits, rows: 600}
       gaussian: {ensemble: gaussian, alpha: 0.7}
       ill-conditioned: {ensemble: {kind: geometric, condition_number: 50}, alpha: 0.8}
       correlated_rows: {ensemble: gaussian, alpha: 0.7, row_correlation: 0.8}
-      correlated_columns:
-        {ensemble: gaussian, alpha: 0.7, column_correlation: 0.9, sorted_signal: true}
+      correlated_columns: {ensemble: gaussian, alpha: 0.7, column_correlation: 0.9}
     levels: [0.5, 0.8, 0.95, 0.99] # of the confidence intervals
     folds: 5
     shown_draws: 15 # in the scatter plot
-    tolerances: # all but the last two are pooled over the invariant designs
-      accepted: {smoke: 0.7, default: 0.9} # share of fits, at least
-      estimate: {smoke: 0.35, default: 0.15} # median |mse_ / true error − 1|
-      bias: {smoke: 0.3, default: 0.07} # |median of mse_ / true error − 1|
-      coverage: {smoke: 0.06, default: 0.02} # |coverage − level|, at any level
-      over_oracle: {smoke: 1.2, default: 1.05} # mean ratio of errors
-      over_validation: {smoke: 1.08, default: 1.0} # likewise
-      declined: 0.9 # share of fits on correlated columns, at least
-      solvers: 1e-3 # as cross_check.tolerance, on the first draw
+    tolerances:
+      accepted: 0.95 # share of fits with an estimate, at least
+      within_two: {smoke: 0.6, default: 0.85} # share of fits, at least
+      interval: {smoke: 0.25, default: 0.06} # |share of fits in mse_interval_ − 0.9|
+      coverage: {smoke: 0.06, default: 0.02} # level − coverage, at any level
+      nonzero_coverage: {smoke: 0.7, default: 0.85} # on each design, at least
+      false_discoveries: {smoke: 0.3, default: 0.1} # on each design
+      test_error: {smoke: 3, default: 1.2} # the factor between estimate and truth, on each set
+      prediction_interval: {smoke: 0.1, default: 0.03} # |coverage − 0.9|, on each set
+      estimate: {smoke: 0.35, default: 0.15} # median |mse_ / true error − 1|, on invariant designs
+      bias: {smoke: 0.3, default: 0.07} # |median of mse_ / true error − 1|, likewise

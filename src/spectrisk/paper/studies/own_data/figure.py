@@ -1,117 +1,112 @@
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from spectrisk.paper.claims import Claim
 from spectrisk.paper.studies.own_data import Settings
+from spectrisk.paper.studies.own_data.measure import PREDICTION_LEVEL
 from spectrisk.paper.style import PAGE_WIDTH, points
 from spectrisk.specs.notation import plain
 
-POOLED = "all invariant"  # no design can have this name
+ALL, INVARIANT = "all designs", "all invariant"  # no design can have these names
+_DRAWN: dict[str, Any] = {"color": "0.65", "marker": ".", "linestyle": "none"}
 
 
 def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
-    """Statistics by design, then the single fits of the first draws."""
+    """Statistics by design and pooled, then the single fits of the first draws."""
     invariant = [name for name, case in settings.designs.items() if case.invariant]
-    groups = {name: measured[measured.design == name] for name in settings.designs}
-    if invariant:
-        groups[POOLED] = measured[measured.design.isin(invariant)]
-    rows = [{"row": "summary", "design": name, **_statistics(f)} for name, f in groups.items()]
-    shown = measured[measured.draw < settings.shown_draws]
-    fits = shown[["design", "accepted", "error", "estimate"]].assign(row="fit")
-    return pd.concat([pd.DataFrame(rows), fits], ignore_index=True)
+    pools = {name: [name] for name in settings.designs} | {ALL: list(settings.designs)}
+    rows = [
+        {"row": "summary", "design": name, **_statistics(measured[measured.design.isin(pool)])}
+        for name, pool in (pools | {INVARIANT: invariant}).items()
+        if pool
+    ]
+    shown = measured.loc[measured.draw < settings.shown_draws, ["design", "error", "estimate"]]
+    return pd.concat([pd.DataFrame(rows), shown.assign(row="fit")], ignore_index=True)
 
 
 def _statistics(fits: pd.DataFrame) -> dict[str, float]:
-    ratio = (fits.estimate / fits.error)[fits.accepted == 1]
-    found = {"fits": len(fits), "accepted": fits.accepted.mean(), "median_ratio": ratio.median()}
-    found["median_miss"] = (ratio - 1).abs().median()
-    found["check_solvers"] = fits.solvers.max()
-    averaged = fits.filter(like="coverage_").assign(
-        over_oracle=fits.error / fits.oracle,
-        validation_over_oracle=fits.validation / fits.oracle,
-        over_validation=fits.error / fits.validation,
-    )
-    return found | dict(averaged.mean()) | dict(averaged.sem().add_suffix("_stderr"))
+    ratio = fits.estimate / fits.error
+    means = fits.filter(regex="accepted|interval|coverage|false_|test_").mean()
+    found = {"fits": len(fits), "median_ratio": ratio.median()}
+    found |= {"median_miss": (ratio - 1).abs().median(), "within_two": ratio.between(0.5, 2).mean()}
+    return found | dict(means) | {"check_solvers": fits.solvers.max()}
 
 
-def claims(settings: Settings, table: pd.DataFrame) -> list[Claim]:
-    limits, found = settings.tolerances, []
-    summary = table[table.row == "summary"].set_index("design")
-    if POOLED in summary.index:
-        row, start = summary.loc[POOLED], "on invariant designs,"
-        off = np.max([abs(row[f"coverage_{level:g}"] - level) for level in settings.levels])
-        statement = f"{start} the checks pass (share of fits)"
-        found.append(Claim.at_least(statement, row.accepted, limits.accepted))
-        found += [
-            Claim.at_most(f"{start} {statement}", measured, limit)
-            for statement, measured, limit in [
-                ("mse_ is near the true error (median miss)", row.median_miss, limits.estimate),
-                ("mse_ is unbiased (|median ratio − 1|)", abs(row.median_ratio - 1), limits.bias),
-                ("intervals cover at their level (largest gap)", off, limits.coverage),
-                ("the error is near the oracle's (ratio)", row.over_oracle, limits.over_oracle),
-                ("the error is at most CV's (ratio)", row.over_validation, limits.over_validation),
-            ]
-        ]
-    for name, case in settings.designs.items():
-        if not case.invariant:
-            statement = f"{name}: the estimator declines (share of fits)"
-            found.append(Claim.at_least(statement, 1 - summary.accepted[name], limits.declined))
-    return [*found, Claim.solvers_agree(summary.check_solvers.max(), limits.solvers)]
+def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
+    limits, summary = settings.tolerances, table[table.row == "summary"].set_index("design")
+    pooled, each = summary.loc[ALL], summary.loc[list(settings.designs)]
+    for text, measured, limit in [
+        ("fits get an error estimate (share)", pooled.accepted, limits.accepted),
+        ("mse_ is within a factor of 2 (share of fits)", pooled.within_two, limits.within_two),
+        (
+            "95% intervals cover the nonzero coefficients (share, on the worst design)",
+            each.nonzero_coverage,
+            limits.nonzero_coverage,
+        ),
+    ]:
+        yield Claim.at_least(text, measured, limit)
+    shortfalls = [level - pooled[f"coverage_{level:g}"] for level in settings.levels]
+    most = [
+        ("mse_'s interval holds in 90% of fits (gap)", abs(pooled.interval - 0.9), limits.interval),
+        ("intervals cover at their level (largest shortfall)", shortfalls, limits.coverage),
+        (
+            "false discoveries at a nominal 10% (share, on the worst design)",
+            each.false_discoveries,
+            limits.false_discoveries,
+        ),
+    ]
+    if INVARIANT in summary.index:
+        row, start = summary.loc[INVARIANT], "on invariant designs, mse_ is"
+        most.append(
+            (f"{start} near the true error (median miss)", row.median_miss, limits.estimate)
+        )
+        most.append(
+            (f"{start} unbiased (|median ratio − 1|)", abs(row.median_ratio - 1), limits.bias)
+        )
+    if real := [name for name, case in settings.designs.items() if case.data]:
+        rows, start = summary.loc[real], "on real responses,"
+        ratios, gaps = rows.test_estimate / rows.test_error, rows.test_covered - PREDICTION_LEVEL
+        text = f"{start} test_error_ is near the true one (largest factor between their means)"
+        most.append((text, np.maximum(ratios, 1 / ratios), limits.test_error))
+        text = f"{start} 90% prediction intervals cover 90% (largest gap)"
+        most.append((text, gaps.abs(), limits.prediction_interval))
+    yield from (Claim.at_most(*claim) for claim in most)
+    yield Claim.solvers_agree(pooled.check_solvers, limits.solvers)
 
 
 def draw(settings: Settings, table: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(PAGE_WIDTH, 2.9))
-    estimate, coverage, choice = figure.subplots(1, 3)
-    summary = table[table.row == "summary"].set_index("design").loc[list(settings.designs)]
-    _draw_estimates(estimate, summary, table[table.row == "fit"])
-    _draw_coverage(coverage, summary, np.array(settings.levels))
-    _draw_choice(choice, summary)
-    handles = [
-        choice.plot([], [], label=f"{plain(name)} ({1 - share:.0%} declined)", **points(index))[0]
-        for index, (name, share) in enumerate(summary.accepted.items())
-    ]
-    figure.legend(handles=handles, loc="outside lower center", ncols=4, handletextpad=0, fontsize=7)
+    estimate, coverage, test = figure.subplots(1, 3)
+    summary, fits = table[table.row == "summary"].set_index("design"), table[table.row == "fit"]
+    real, levels = [name for name, case in settings.designs.items() if case.data], settings.levels
+    handles = {}
+    for name in sorted(settings.designs, key=real.__contains__):
+        style, own = points(real.index(name)) if name in real else _DRAWN, fits[fits.design == name]
+        row, label = summary.loc[name], plain(name) if name in real else "drawn designs"
+        (handles[label],) = estimate.loglog(own.error, own.estimate, markersize=2.8, **style)
+        shares = [row[f"coverage_{level:g}"] for level in levels]
+        coverage.plot(levels, shares, **style | {"linestyle": "-", "linewidth": 0.6})
+        if name in real:
+            test.plot(row.test_estimate / row.test_error, row.test_covered, **style)
+
+    ends = np.array([fits.error.min() / 2, fits.error.max() * 2])
+    estimate.fill_between(ends, ends / 2, ends * 2, color="0.92", lw=0, label="within a factor 2")
+    estimate.set(title="(a) The error, from the data alone", xlim=ends, ylabel="estimate")
+    estimate.set_xlabel(r"true $\|\hat{x} - x_0\|^2 / N$")
+    estimate.legend(loc="upper left", handletextpad=0.3)
+    coverage.axline((1, 1), slope=1, color="0.4", linewidth=0.6)
+    coverage.set(title="(b) Confidence intervals", xlabel="level", ylabel="coverage")
+    test.axhline(PREDICTION_LEVEL, color="0.4", linewidth=0.6)
+    test.axvline(1, color="0.4", linewidth=0.6)
+    test.update_datalim([(0.7, 0.84), (1.3, 0.96)])
+    test.set(title="(c) New rows of a real response", xlabel="estimated / true test error")
+    test.set_ylabel("coverage of 90% intervals")
+    for axis in coverage.xaxis, coverage.yaxis, test.yaxis:
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=4, handletextpad=0)
     return figure
-
-
-def _draw_estimates(ax: Axes, summary: pd.DataFrame, fits: pd.DataFrame) -> None:
-    for index, name in enumerate(summary.index):
-        for accepted, rows in fits[fits.design == name].groupby("accepted"):
-            fill = "full" if accepted else "none"
-            ax.loglog(rows.error, rows.estimate, fillstyle=fill, markersize=2.8, **points(index))
-    ends = np.array([fits.error.min() / 1.5, fits.error.max() * 1.5])
-    ax.fill_between(ends, ends / 2, ends * 2, color="0.92", linewidth=0, label="within a factor 2")
-    ax.plot(ends, ends, color="0.4", linewidth=0.6, zorder=1)
-    ax.plot([], [], "o", color="0.3", fillstyle="none", label="withheld")
-    ax.set(title="(a) The error, from the data alone", xlim=ends)
-    ax.set(xlabel=r"true $\|\hat{x} - x_0\|^2 / N$", ylabel="estimate")
-    ax.legend(loc="upper left", handletextpad=0.3)
-
-
-def _draw_coverage(ax: Axes, summary: pd.DataFrame, levels: np.ndarray) -> None:
-    columns = np.array([f"coverage_{level:g}" for level in levels])
-    for index, (_, row) in enumerate(summary.iterrows()):
-        place = np.arange(len(levels)) + 0.6 * ((index + 1) / len(summary) - 0.5)
-        gap, stderr = row[columns].astype(float) - levels, row[columns + "_stderr"].astype(float)
-        ax.errorbar(place, gap, stderr, elinewidth=0.7, **points(index))
-    ax.axhline(0, color="0.4", linewidth=0.6)
-    reach = max(0.02, *np.abs(ax.get_ylim()))
-    ax.set_xticks(range(len(levels)), [f"{100 * level:g}%" for level in levels])
-    ax.set(title="(b) Confidence intervals", xlabel="level", ylabel="coverage − level")
-    ax.set_ylim(-reach, reach)
-    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
-
-
-def _draw_choice(ax: Axes, summary: pd.DataFrame) -> None:
-    for index, (_, row) in enumerate(summary.iterrows()):
-        place = np.arange(2) + 0.3 * ((index + 0.5) / len(summary) - 0.5)
-        means = [row.over_oracle, row.validation_over_oracle]
-        stderr = [row.over_oracle_stderr, row.validation_over_oracle_stderr]
-        ax.errorbar(place, means, stderr, elinewidth=0.7, **points(index))
-        ax.plot(place, means, ":", color=f"C{index}", linewidth=0.6)
-    ax.axhline(1, color="0.4", linewidth=0.6)
-    ax.set_xticks([0, 1], ["ReplicaRegressor", "cross-validation"])
-    ax.set(title=r"(c) The choice of $\lambda_1$", ylabel="error / oracle's", xlim=(-0.5, 1.5))

@@ -3,40 +3,53 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
-from sklearn.model_selection import KFold
+from sklearn import datasets
+from sklearn.preprocessing import PolynomialFeatures, scale
 
 from spectrisk.arrays import Array
 from spectrisk.estimators.replica import ReplicaRegressor
-from spectrisk.inference.crossval import cross_validate
-from spectrisk.inference.design import Design
-from spectrisk.inference.learning import learn
-from spectrisk.inference.observation import Data, Observation
 from spectrisk.paper.simulation import disagreement
 from spectrisk.paper.streams import Streams
 from spectrisk.paper.studies.own_data import Case, Settings
-from spectrisk.penalties import ElasticNet, Lasso
+from spectrisk.penalties import ElasticNet
 from spectrisk.solvers import solve
 from spectrisk.specs.parts import make_ensemble, make_prior
 
+NOMINAL_DISCOVERY_RATE, PREDICTION_LEVEL = 0.1, 0.9
+
 
 def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
-    """One fit for each design and ratio of signal to noise."""
+    """A planted signal for each design and ratio of signal to noise, beside its real response."""
     rows = []
     for name, case in settings.designs.items():
-        F = _design(case, settings.n_features, streams(name))
+        rng, tested = streams(name), {}
+        if case.data:
+            X, y = _shuffled(case, rng)
+            F, tested = X[: case.rows], _test(settings, X, y, len(X[: case.rows]))
+        else:
+            F = _drawn(case, settings.n_features, rng)
+        F = scale(F[:, F.std(axis=0) > 0])
         for ratio in settings.signal_to_noise:
-            rng = streams(name, ratio)
-            x0 = make_prior(settings.prior).sample(settings.n_features, rng)
-            if case.sorted_signal:
-                x0.sort()
-            y = F @ x0 + rng.normal(scale=np.sqrt(np.mean((F @ x0) ** 2) / ratio), size=len(F))
-            found = _fit(settings, F, y, x0, check=streams.draw == 0)
-            rows.append({"design": name, "signal_to_noise": ratio, **found})
+            rng, x0 = streams(name, ratio), np.zeros(F.shape[1])
+            while not x0.any():
+                x0 = make_prior(settings.prior).sample(len(x0), rng)
+            x0 = np.sort(x0) if case.sorted_signal else x0
+            y = F @ x0 + rng.normal(scale=np.std(F @ x0) / np.sqrt(ratio), size=len(F))
+            rows.append({"design": name, **_judge(settings, F, y, x0, streams.draw == 0), **tested})
     return pd.DataFrame(rows)
 
 
-def _design(case: Case, n_features: int, rng: np.random.Generator) -> Array:
+def _shuffled(case: Case, rng: np.random.Generator) -> tuple[Array, Array]:
+    X, y = getattr(datasets, f"load_{case.data}")(return_X_y=True)
+    if case.products:
+        X = PolynomialFeatures(interaction_only=True, include_bias=False).fit_transform(X)
+    order = rng.permutation(len(y))
+    return X[order], y[order]
+
+
+def _drawn(case: Case, n_features: int, rng: np.random.Generator) -> Array:
     """Neighbours along an axis are correlated by a first-order autoregression."""
+    assert case.ensemble
     F = make_ensemble(case.ensemble, case.alpha).sample(n_features, rng)
     for axis, correlation in enumerate([case.row_correlation, case.column_correlation]):
         if correlation:
@@ -44,27 +57,30 @@ def _design(case: Case, n_features: int, rng: np.random.Generator) -> Array:
     return F
 
 
-def _fit(settings: Settings, F: Array, y: Array, x0: Array, check: bool) -> dict[str, Any]:
-    def error(x: Array) -> Array:
-        return np.mean((x - x0) ** 2, axis=-1)
-
-    model = ReplicaRegressor(fit_intercept=False, cv=settings.folds).fit(F, y)
-    data, accepted = Data(Design(F), y), model.selection_ == "replica"
-    if accepted:
-        estimate, validated = model.mse_, cross_validate(data, [*KFold(settings.folds).split(F)]).x
-    else:  # the number that the checks withheld
-        estimate = learn(data, Observation(data, np.zeros(len(x0)))).error(model.coef_)[0]
-        validated = model.coef_
-    path = solve(F, y, Lasso(model.l1_ * np.geomspace(30, 1 / 30, 61))).x
-    found = {"accepted": int(accepted), "estimate": estimate, "error": error(model.coef_)}
-    found |= {"validation": error(validated), "oracle": error(path).min()}
-    if check:
-        checked = solve(F, y, ElasticNet(model.l1_, model.l2_), solver="cvxpy").x
-        found["solvers"] = disagreement(model.coef_, checked, x0)
-    for level in settings.levels:
-        found[f"coverage_{level:g}"] = _covered(model.conf_int(level), x0) if accepted else np.nan
-    return found
+def _test(settings: Settings, X: Array, y: Array, rows: int) -> dict[str, Any]:
+    """What a fit to the first rows says of new ones, and what the other rows show."""
+    model = ReplicaRegressor(cv=settings.folds).fit(X[:rows], y[:rows])
+    misses = np.abs(model.predict(X[rows:]) - y[rows:])
+    found = {"test_estimate": model.test_error_, "test_error": np.mean(misses**2)}
+    return found | {"test_covered": np.mean(misses <= model.margin(PREDICTION_LEVEL))}
 
 
-def _covered(intervals: Array, x0: Array) -> float:
-    return float(np.mean((intervals[:, 0] <= x0) & (x0 <= intervals[:, 1])))
+def _judge(settings: Settings, F: Array, y: Array, x0: Array, check: bool) -> dict[str, Any]:
+    model = ReplicaRegressor(cv=settings.folds).fit(F, y)
+    error = np.mean((model.coef_ - x0) ** 2)
+    found = {"accepted": int(model.reason_ is None), "error": error, "estimate": model.mse_}
+    if model.reason_:
+        return found
+
+    def covered(level: float) -> Array:
+        low, high = model.conf_int(level).T
+        return (low <= x0) & (x0 <= high)
+
+    discovered = model.summary().q_value.to_numpy() <= NOMINAL_DISCOVERY_RATE
+    found["interval"] = int(model.mse_interval_[0] <= error <= model.mse_interval_[1])
+    found["nonzero_coverage"] = covered(0.95)[x0 != 0].mean()
+    found["false_discoveries"] = np.sum(discovered & (x0 == 0)) / max(discovered.sum(), 1)
+    if check:  # by the fitted values, as twin columns leave the minimizer itself open
+        checked = solve(F, y - y.mean(), ElasticNet(model.l1_, model.l2_), solver="cvxpy").x
+        found["solvers"] = disagreement(F @ model.coef_, F @ checked, F @ x0)
+    return found | {f"coverage_{level:g}": covered(level).mean() for level in settings.levels}
