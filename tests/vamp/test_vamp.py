@@ -111,8 +111,9 @@ def test_singular_values_too_small_to_square_still_count(alpha):
     np.testing.assert_allclose(vamp.run(F, y, penalties.Ridge(1e-4)).x, exact, atol=1e-8)
 
 
-def test_columns_in_very_different_units_give_least_squares():
-    F, y, _ = problem(ensembles.Gaussian(2))
-    units = np.geomspace(1e-3, 1e3, 100)
-    found = vamp.run(F * units, y, penalties.Ridge(0), max_iterations=20).last_iterate
-    np.testing.assert_allclose(found * units, np.linalg.lstsq(F, y)[0], atol=1e-7)
+@pytest.mark.parametrize("alpha", [0.7, 2])
+def test_columns_in_very_different_units_give_ridge(alpha):
+    F, y, _ = problem(ensembles.Gaussian(alpha))
+    F = F * np.geomspace(1e-3, 1e3, 100)
+    exact = np.linalg.lstsq(np.vstack([F, 0.1 * np.eye(100)]), np.pad(y, (0, 100)))[0]
+    np.testing.assert_allclose(vamp.run(F, y, penalties.Ridge(0.01)).x, exact, atol=1e-7)

@@ -157,27 +157,24 @@ def _iterate(
         raise ValueError("F is all zeros")
     found, n = decompose(Dataset(F, y)), F.shape[1]
     eigenvalues, V, rank = found.eigenvalues, found.right_vectors(), len(found.eigenvalues)
-    target = np.sqrt(eigenvalues) * found.scores  # Fᵀy along V
     spectrum = Spectrum.of(eigenvalues, np.ones(rank), rank / n, len(F) / n, eigenvalues[-1])
     gain = float(spectrum.mean)
     require_moderate("the mean eigenvalue of FᵀF", gain)
     size = norm(y) / np.sqrt(gain * n)  # of a typical coefficient
     require_moderate("the power of the signal and the noise", size**2 if size else 1.0)
     require_convex(penalty, size, 1 / gain, n)
-    rounding = _ROUNDING * norm(target)
-    # An eigenvalue may be lost to rounding while its square root still leaves a trace in Fᵀy.
-    beyond = y @ F - V @ target
-    beyond -= V @ (beyond @ V)
-    beyond *= rank < min(F.shape) and norm(beyond) > rounding
+    rounding = _ROUNDING * norm(y @ F)
 
-    def correction(r2: Array, A2: float) -> Array:
-        """x̂₂ − r₂."""
-        return V @ ((target - eigenvalues * (r2 @ V)) / (eigenvalues + A2)) + beyond / A2
+    def resolvent(b: Array, A2: float) -> Array:
+        """(FᵀF + A₂)⁻¹ b."""
+        if rank == n:
+            return V @ (b @ V / (eigenvalues + A2))
+        return (b - V @ (b @ V * (eigenvalues / (eigenvalues + A2)))) / A2
 
     rows: list[tuple[Values, ...]] = []
     r2 = np.zeros(n) + finite("start", start)
     A2 = frozen[1] if frozen else gain
-    shift = correction(r2, A2)
+    shift = resolvent((y - F @ r2) @ F, A2)  # x̂₂ − r₂
     converged, verdict = False, "did not converge in"
     for iteration in range(1, max_iterations + 1):
         A1 = frozen[0] if frozen else float(LinearStep(spectrum, A2).A1)
@@ -190,19 +187,17 @@ def _iterate(
         if not (np.abs(r1).max() < _OVERFLOW and 1 / _OVERFLOW < A1 / gain < _OVERFLOW):
             verdict = "diverged after"
             break
-        subgradient = A1 * (r1 - x)
-        proposed = (
-            A2 if frozen else float(next_A2(A1, np.asarray(penalty.prox_slope(r1, 1 / A1)).mean()))
-        )
-        A2 = A2**damping * proposed ** (1 - damping)
-        r2 = damping * r2 + (1 - damping) * (x - subgradient / A2)
-        shift = correction(r2, A2)
-        # The linear step knows the gradient at x̂₂, and x̂₂'s distance bounds how it differs at x.
-        mismatch = norm(A2 * shift - subgradient)
-        mismatch += eigenvalues[0] * norm(r2 + shift - x)
-        if mismatch <= tolerance * norm(subgradient) + rounding:
+        subgradient, pull = A1 * (r1 - x), (y - F @ x) @ F
+        if norm(pull - subgradient) <= tolerance * norm(subgradient) + rounding:
             converged, verdict = True, "converged in"
             break
+        if not frozen:
+            slope = np.asarray(penalty.prox_slope(r1, 1 / A1)).mean()
+            A2 = A2**damping * float(next_A2(A1, slope)) ** (1 - damping)
+        r2 = damping * r2 + (1 - damping) * (x - subgradient / A2)
+        # x̂₂ is found as a correction to x that vanishes at the minimizer. So the decomposition's
+        # rounding, which grows with the condition number, cannot move the fixed point.
+        shift = x - r2 + resolvent(pull + A2 * (r2 - x), A2)
     history = History(*map(np.array, zip(*rows, strict=True))) if keep_history else None
     return Result(converged, f"VAMP {verdict} {iteration} iterations", iteration, x, history)
 
