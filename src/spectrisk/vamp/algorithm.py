@@ -188,9 +188,6 @@ def _iterate(
             verdict = "diverged after"
             break
         subgradient, pull = A1 * (r1 - x), (y - F @ x) @ F
-        if norm(pull - subgradient) <= tolerance * norm(subgradient) + rounding:
-            converged, verdict = True, "converged in"
-            break
         if not frozen:
             slope = np.asarray(penalty.prox_slope(r1, 1 / A1)).mean()
             A2 = A2**damping * float(next_A2(A1, slope)) ** (1 - damping)
@@ -198,6 +195,12 @@ def _iterate(
         # x̂₂ is found as a correction to x that vanishes at the minimizer. So the decomposition's
         # rounding, which grows with the condition number, cannot move the fixed point.
         shift = x - r2 + resolvent(pull + A2 * (r2 - x), A2)
+        # The gradient must cancel the subgradient at x and at x̂₂ alike, or at x to rounding.
+        at_x = norm(pull - subgradient)
+        between = norm(A2 * shift - subgradient) + eigenvalues[0] * norm(r2 + shift - x)
+        if at_x <= rounding or max(at_x, between) <= tolerance * norm(subgradient) + rounding:
+            converged, verdict = True, "converged in"
+            break
     history = History(*map(np.array, zip(*rows, strict=True))) if keep_history else None
     return Result(converged, f"VAMP {verdict} {iteration} iterations", iteration, x, history)
 
