@@ -9,10 +9,12 @@ from spectrisk.paper.studies import StudySettings
 from spectrisk.specs.model import Model, drawable
 from spectrisk.specs.section import Name, Section
 
+Count = Annotated[int, Field(ge=1, le=10**6)]  # of problems in one draw
+
 
 class Case(Section):
     model: Model
-    sizes: Annotated[list[tuple[PositiveInt, PositiveInt]], Field(min_length=2)]
+    sizes: Annotated[list[tuple[PositiveInt, Count]], Field(min_length=2)]
     peak: bool = False
 
     @model_validator(mode="after")
@@ -40,4 +42,4 @@ class Settings(StudySettings):
 
     def problems(self) -> list[tuple[int, int]]:
         sizes = [(case, *size) for case in self.cases.values() for size in case.sizes]
-        return [case.at(n).shape() for case, n, count in sizes for _ in range(count)]
+        return [shape for case, n, count in sizes for shape in [case.at(n).shape()] * count]

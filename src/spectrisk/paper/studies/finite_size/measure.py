@@ -1,4 +1,5 @@
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ from spectrisk.paper.streams import Streams
 from spectrisk.paper.studies.finite_size import Settings
 from spectrisk.specs.model import grouped
 
+_ENTRIES_HELD = 10**7  # at once, of the matrices of one size
+
 
 def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
     """The error of each problem. On the first draw, cvxpy solves one of each small size again."""
@@ -17,7 +20,9 @@ def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
         for n, count in case.sizes:
             (group,) = grouped([case.at(n)])
             own = [replace(streams, experiment=f"{streams.experiment}/{k}") for k in range(count)]
-            mse = simulation.measure(group, draw(group.problem, own), "native", 0)["mse"]
+            step = max(1, _ENTRIES_HELD // prod(group.problem.shape()))
+            drawn = (draw(group.problem, own[k : k + step]) for k in range(0, count, step))
+            mse = np.hstack([simulation.measure(group, d, "native", 0)["mse"] for d in drawn])
             checked = streams.draw == 0 and n <= settings.cross_check_max_features
             gap = simulation.cross_check(group, own[:1]) if checked else np.nan
             tables.append(pd.DataFrame({"case": name, "n_features": n, "mse": mse, "solvers": gap}))

@@ -136,7 +136,7 @@ def _draw_continuation(ax: Axes, settings: Settings, sweep: pd.DataFrame) -> Non
         alpha, diverges = rows.alpha.iloc[0], rows.rate > _DIVERGES
         ax.loglog(l2, fixed_point(settings, alpha, l2).mse, **line(index))
         for part, face in [(rows[~diverges], f"C{index}"), (rows[diverges], "white")]:
-            style = points(index) | {"lw": 0.7, "ms": 4.5, "mfc": face}
+            style: dict[str, Any] = points(index) | {"lw": 0.7, "ms": 4.5, "mfc": face}
             ax.errorbar(part.l2, part["mean"], part.stderr, **style)
     ax.plot([], [], "-", color="0.3", label="formula")
     ax.plot([], [], "o", color="0.3", label="simulation")
