@@ -14,7 +14,7 @@ _BASE_BYTES = 600e6  # Python with its libraries
 _ROW_BYTES, _STUDY_ROWS = 1000, 100  # a row of measurements in pandas; a study's rows for each draw
 CVXPY_SLOWDOWN = 20  # over the native solver
 # Seconds for any problem, seconds for each unit of M·N·min(M, N), and copies of F in memory.
-_RATES = {"cvxpy": (2e-3, 1.5e-9, 30), "native": (1e-4, 2e-10, 6), "other": (3e-4, 2e-10, 12)}
+_RATES = {"cvxpy": (2e-3, 1.5e-9, 30), "native": (1e-4, 2e-10, 6), "other": (3e-4, 1e-10, 12)}
 
 
 class Cost(NamedTuple):
