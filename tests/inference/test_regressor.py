@@ -1,5 +1,8 @@
+"""The estimator's contract: its objective, its invariances, its input and its plots."""
+
 import io
-from pathlib import Path
+import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -7,247 +10,228 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
-from scipy.signal import lfilter
+from scipy import sparse
 from sklearn import linear_model
+from sklearn.datasets import load_diabetes
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
-from sklearn.preprocessing import scale
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import spectrisk as sr
-from spectrisk import ensembles, priors
-from spectrisk.penalties import ElasticNet, Lasso
-
-DESIGNS = {
-    "gaussian": lambda rng: ensembles.Gaussian(0.75).sample(400, rng),
-    "tall": lambda rng: ensembles.Gaussian(10).sample(200, rng),
-    "ill-conditioned": lambda rng: ensembles.Geometric(1, 100).sample(400, rng),
-    "correlated rows": lambda rng: lfilter([1], [1, -0.8], DESIGNS["gaussian"](rng), axis=0),
-    "heavy rows": lambda rng: DESIGNS["gaussian"](rng) / np.sqrt(rng.chisquare(3, (300, 1))),
-}
+from spectrisk.inference import coefficients
 
 
-def planted(seed=0, M=150, N=200, rho=0.15, noise=0.1):
+def planted(M=120, N=160, seed=0):
     rng = np.random.default_rng(seed)
-    F, x0 = ensembles.Gaussian(M / N).sample(N, rng), priors.GaussBernoulli(rho).sample(N, rng)
-    return F, F @ x0 + noise * rng.standard_normal(M), x0
+    X, x0 = rng.standard_normal((M, N)), (np.arange(N) % 10 == 0) * rng.standard_normal(N)
+    return X, X @ x0 + rng.standard_normal(M), x0
 
 
-def error(x, x0):
-    return np.mean((x - x0) ** 2, axis=-1)
+def fit(X, y, groups=None, sample_weight=None, **options):
+    return sr.ReplicaRegressor(**options).fit(X, y, groups, sample_weight)
 
 
-@parametrize_with_checks([sr.ReplicaRegressor(), sr.ReplicaRegressor(False, 0.1, tune_l2=True)])
+@parametrize_with_checks(
+    [sr.ReplicaRegressor(), sr.ReplicaRegressor(False, 0.1, tune_l2=True, assess=False)]
+)
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("name", DESIGNS)
-def test_quality_against_the_planted_signal(name):
-    rng, fits = np.random.default_rng(0), []
-    F = DESIGNS[name](rng)
-    for _ in range(12):
-        x0 = priors.GaussBernoulli(0.2).sample(F.shape[1], rng)
-        y = F @ x0 + 0.1 * rng.standard_normal(len(F))
-        model = sr.ReplicaRegressor(fit_intercept=False).fit(F, y)
-        if model.selection_ == "replica":
-            true, (low, high) = error(model.coef_, x0), model.conf_int().T
-            best = error(sr.solve(F, y, Lasso(model.l1_ * np.geomspace(5, 0.2, 15))).x, x0).min()
-            z, covered = (model.mse_ - true) / model.mse_std_, np.mean((low < x0) & (x0 < high))
-            fits.append((true / best, model.mse_ / true, z, covered, model.noise_variance_))
-    over_oracle, ratio, z, coverage, noise = np.transpose(fits)
-    assert len(fits) >= 11
-    assert over_oracle.mean() < 1.05
-    assert np.median(abs(ratio - 1)) < 0.2
-    assert 0.3 < np.sqrt(np.mean(z**2)) < 1.5
-    assert 0.93 < coverage.mean() < 0.97
-    assert np.median(noise) == pytest.approx(0.01, rel=0.25)
-
-
-@pytest.mark.parametrize(
-    "spoil",
-    [
-        lambda signal, F, rng: signal + 0.1 * rng.standard_t(3, len(F)),
-        lambda signal, F, rng: signal + 3 * F[:, 0] * rng.standard_normal(len(F)),
-        lambda signal, F, rng: signal + 0.2 * signal**2,
-    ],
-    ids=["heavy tails", "heteroscedastic", "nonlinear"],
-)
-def test_other_noise_leaves_the_estimates_sound(spoil):
-    F, signal, x0 = planted(M=400, N=400, noise=0)
-    model = sr.ReplicaRegressor().fit(F, spoil(signal, F, np.random.default_rng(1)))
-    low, high = model.conf_int().T
-    assert 0.5 < model.mse_ / error(model.coef_, x0) < 2
-    assert np.mean((low < x0) & (x0 < high)) > 0.9
-
-
 @pytest.mark.parametrize("M", [150, 40])
-@pytest.mark.parametrize("tune_l2", [False, True])
-def test_coefficients_minimize_the_stated_objective(M, tune_l2):
-    F, y, _ = planted(M=M, N=100, rho=0.8, noise=0.5)
-    F, y = 7 * F + 3, 20 * y - 5
-    model = sr.ReplicaRegressor(tune_l2=tune_l2).fit(F, y)
-    assert model.selection_ == ("replica" if M == 150 else "cv")
+@pytest.mark.parametrize(("tune_l2", "standardize"), [(False, True), (True, True), (True, False)])
+def test_coefficients_minimize_the_stated_objective(M, tune_l2, standardize):
+    X, y, _ = planted(M, 60)
+    X, y, w = X * np.linspace(1, 7, 60) + 3, 20 * y - 5, 1.0 + np.arange(M) % 3
+    model = fit(X, y, sample_weight=w, tune_l2=tune_l2, standardize=standardize, assess=False)
+    s = np.sqrt(np.cov(X.T, aweights=w, ddof=0).diagonal()) if standardize else 1
     total = model.l1_ + model.l2_
-    peer = linear_model.ElasticNet(total / M, l1_ratio=model.l1_ / total, tol=1e-12, max_iter=10**5)
-    np.testing.assert_allclose(model.coef_, peer.fit(F, y).coef_, atol=1e-4)
-    np.testing.assert_allclose(model.predict(F), peer.predict(F), atol=1e-3)
+    peer = linear_model.ElasticNet(total / w.sum(), l1_ratio=model.l1_ / total, tol=1e-12)
+    peer.set_params(max_iter=10**5).fit(X / s, y, w)
+    np.testing.assert_allclose(model.coef_ * s, peer.coef_, atol=2e-3)
+    np.testing.assert_allclose(model.predict(X), peer.predict(X / s), atol=2e-2)
 
 
-def test_tuning_l2_helps_on_a_dense_signal():
-    F, y, x0 = planted(M=300, N=300, rho=1, noise=0.5)
-    lasso, net = (sr.ReplicaRegressor(tune_l2=both).fit(F, y) for both in (False, True))
-    assert lasso.l2_ == 0 < net.l2_
-    assert error(net.coef_, x0) < 0.95 * error(lasso.coef_, x0)
-    assert net.mse_ == pytest.approx(error(net.coef_, x0), rel=0.3)
+def test_whole_weights_give_the_fit_of_repeated_rows():
+    (X, y, _), w = planted(60, 30), np.arange(60) % 4
+    weighted = fit(X, y, np.arange(60), w, cv=GroupKFold(3), assess=False)
+    rows = np.repeat(np.arange(60), w)
+    folds = [
+        [np.flatnonzero(np.isin(rows, p)) for p in f] for f in GroupKFold(3).split(X, y, range(60))
+    ]
+    repeated = fit(X[rows], y[rows], cv=folds, assess=False)
+    assert weighted.l1_ == pytest.approx(repeated.l1_)
+    np.testing.assert_allclose(weighted.coef_, repeated.coef_, atol=1e-7)
 
 
-@settings(max_examples=12)
-@given(st.sampled_from([150, 40]), st.integers(-30, 30), st.integers(-30, 30), st.booleans())
-def test_units_and_offsets_change_nothing(M, X_decades, y_decades, known):
-    F, y, _ = planted(M=M)
-    a, b = 10.0**X_decades, 10.0**y_decades
-    base = sr.ReplicaRegressor(noise_variance=0.01 if known else None).fit(F, y)
-    moved = sr.ReplicaRegressor(noise_variance=0.01 * b * b if known else None)
-    moved.fit(a * (F + 50), b * (y + 1000))
-    assert moved.selection_ == base.selection_ == ("replica" if M == 150 else "cv")
-    assert moved.l1_ / (a * b) == pytest.approx(base.l1_)
-    assert moved.noise_variance_ / b**2 == pytest.approx(base.noise_variance_, rel=1e-4)
+@settings(max_examples=8)
+@given(st.sampled_from([20, 160]), st.integers(-30, 30), st.integers(-30, 30), st.booleans())
+def test_units_offsets_and_the_order_of_rows_change_nothing(N, X_decades, y_decades, known):
+    X, y, _ = planted(N=N)
+    a, b, order = 10.0 ** (X_decades + np.arange(N) % 5), 10.0**y_decades, np.argsort(y)
+    base = fit(X, y, noise_variance=1 if known else None)
+    moved = fit(a * (X[order] + 50), b * (y[order] + 1000), noise_variance=b * b if known else None)
     np.testing.assert_allclose(moved.coef_ * a / b, base.coef_, atol=1e-6)
-    if M == 150:
-        assert moved.mse_ * (a / b) ** 2 == pytest.approx(base.mse_, rel=1e-4)
-        np.testing.assert_allclose(moved.conf_int() * a / b, base.conf_int(), atol=1e-5)
+    np.testing.assert_allclose(moved.conf_int() * a[:, None] / b, base.conf_int(), atol=1e-4)
+    assert moved.l1_ / b == pytest.approx(base.l1_)
+    for name in "noise_variance_", "standardized_mse_", "test_error_":
+        assert getattr(moved, name) / b**2 == pytest.approx(getattr(base, name), rel=1e-3)
 
 
-def test_the_curve_is_the_formula_at_the_fitted_prior_and_noise():
-    F, y, _ = planted()
-    F, y = 3 * F, 50 * y
-    model = sr.ReplicaRegressor(fit_intercept=False).fit(F, y)
-    design, path = ensembles.Empirical.from_matrix(F), ElasticNet(model.curve_.l1, model.l2_)
-    theory = sr.predict(design, model.prior_, path, model.noise_variance_).mse
-    np.testing.assert_allclose(model.curve_.error, theory, rtol=1e-6)
-    assert theory[model.curve_.l1 == model.l1_] < 1.01 * theory.min()
-    assert model.boundary_ is None
+def test_a_column_of_unix_times_spoils_nothing():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.standard_normal((400, 12)), 1.7e9 + 3e7 * rng.random(400)]
+    y = X[:, :12].sum(axis=1) + 0.6 * rng.standard_normal(400)
+    for form in np.asarray, sparse.csr_array:
+        assert fit(form(X[:300]), y[:300]).score(X[300:], y[300:]) > 0.95
 
 
-@pytest.mark.parametrize(("M", "N"), [(150, 200), (50, 100), (30, 100)])
-def test_a_noiseless_signal_is_recovered_and_the_grids_end_is_reported(M, N):
-    F = planted(M=M, N=N)[0]
-    x0 = np.arange(N) < 3
-    model = sr.ReplicaRegressor().fit(F, F @ x0)
-    np.testing.assert_allclose(model.coef_, x0, atol=1e-4)
-    assert model.boundary_ == "smallest"
+def test_many_rows_of_rare_ones_give_numbers():
+    rng = np.random.default_rng(0)
+    X = 1.0 * (rng.random((200_000, 10)) < 0.05)
+    model = fit(X, X.sum(axis=1) + rng.standard_normal(len(X)))
+    np.testing.assert_allclose([model.coef_, model.debiased_coef_], 1, atol=0.05)
 
 
-@pytest.mark.parametrize("cv", [5, 3, TimeSeriesSplit(3)])
-def test_the_fallback_is_lassocv(cv):
-    F, y, _ = planted(M=90, N=30, rho=0.3)
-    model = sr.ReplicaRegressor(cv=cv).fit(F, y)
-    peer = linear_model.LassoCV(cv=cv, tol=1e-10, max_iter=10**5).fit(F, y)
-    np.testing.assert_allclose(model.curve_.error[:100], peer.mse_path_.mean(axis=1), rtol=1e-3)
-    assert model.l1_ == pytest.approx(90 * peer.alpha_)
-    assert model.noise_variance_ == pytest.approx(0.01, rel=0.5)
+@settings(max_examples=60)
+@given(st.integers(2, 12), st.integers(1, 14), st.integers(0, 10**6), st.booleans(), st.booleans())
+def test_degenerate_tables_never_give_nan(M, N, seed, intercept, is_sparse):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(rng.integers(1, 4), size=(M, N)) * 1.0
+    y = [X[:, 0], rng.integers(2, size=M), rng.normal(size=M)][seed % 3]
+    model = fit(sparse.csr_array(X) if is_sparse else X, y, fit_intercept=intercept)
+    found = [value for name, value in vars(model).items() if name.endswith("_")]
+    numbers = [value for value in found if isinstance(value, float | tuple | np.ndarray)]
+    assert not np.isnan(np.hstack([*numbers, model.margin(0.5)])).any()
+    assert model.reason_ or not model.summary().isna().any(axis=None)
 
 
-def test_twin_columns_share_their_weight():
-    table = np.loadtxt(Path(__file__).parents[1] / "data/tecator.csv", delimiter=",", skiprows=1)
-    F, rng, ratios = scale(table[:, 1:]), np.random.default_rng(0), []
-    for _ in range(5):
-        x0 = priors.GaussBernoulli(0.1).sample(100, rng)
-        y = F @ x0 + 0.1 * rng.standard_normal(len(F))
-        model = sr.ReplicaRegressor().fit(F, y)
-        lasso = sr.solve(F, y - y.mean(), Lasso(model.l1_)).x
-        assert model.l2_ > 0
-        ratios.append(error(model.coef_, x0) / error(lasso, x0))
-    assert np.mean(ratios) < 0.85
+@pytest.mark.parametrize("shape", [(300, 40), (200, 90), (80, 200)])
+def test_sparse_input_gives_the_dense_result(shape):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array(shape, density=0.2, format="csc", rng=rng)
+    y, w = X[:, :5].sum(axis=1) + 0.3 * rng.standard_normal(shape[0]), rng.uniform(1, 2, shape[0])
+    one, other = (fit(form, y, sample_weight=w) for form in (X, X.toarray()))
+    np.testing.assert_allclose(one.coef_, other.coef_, atol=1e-5)
+    np.testing.assert_allclose(one.conf_int(), other.conf_int(), atol=0.05)
+    assert one.mse_ == pytest.approx(other.mse_, rel=0.2)
 
 
-@pytest.mark.parametrize("offset", [0, 1000])
-def test_exact_copies_share_their_weight_equally(offset):
-    F, y, x0 = planted()
-    j = np.abs(x0).argmax()
-    model = sr.ReplicaRegressor().fit(np.c_[F, F[:, j] + 3, -F[:, j]], y + offset)
-    alone = sr.solve(F - F.mean(axis=0), y - y.mean(), Lasso(model.l1_)).x
-    np.testing.assert_allclose(model.coef_[[j, -2, -1]], alone[j] / [3, 3, -3], rtol=1e-4)
+def test_a_one_hot_pipeline_fits_and_says_that_its_levels_need_a_reference():
+    rng = np.random.default_rng(0)
+    levels = rng.integers(6, size=(400, 2))
+    y = levels[:, 0] + rng.standard_normal(400)
+    full, coded = (
+        make_pipeline(OneHotEncoder(drop=drop), sr.ReplicaRegressor()).fit(levels, y)
+        for drop in (None, "first")
+    )
+    assert full.score(levels, y) > 0.7 and "reference" in full[-1].notes_[0]
+    assert np.isinf(full[-1].conf_int()).all() and np.isfinite(coded[-1].conf_int()).all()
 
 
-@pytest.mark.parametrize("cv", [3, GroupKFold(3)])
-def test_groups_decline_the_theory_and_stay_whole_in_the_folds(cv):
-    F, y, _ = planted(M=300, N=60)
-    groups = np.array(list("abcdef"))[np.arange(300) % 6]
-    model = sr.ReplicaRegressor(cv=cv).fit(F, y, groups=groups)
-    assert "groups" in model.reason_
-    peer = linear_model.LassoCV(cv=list(GroupKFold(3).split(F, y, groups)), tol=1e-10).fit(F, y)
-    np.testing.assert_allclose(model.curve_.error[:100], peer.mse_path_.mean(axis=1), rtol=1e-3)
-    assert model.fit(F, y, groups=np.arange(300)).selection_ == "replica"
+@pytest.mark.parametrize(("form", "most"), [(sparse.csr_array.toarray, 5), (sparse.csr_array, 0.5)])
+def test_a_wide_design_takes_little_memory(form, most):
+    rng = np.random.default_rng(0)
+    X = form(sparse.random_array((300, 12_000), density=0.01, format="csr", rng=rng))
+    y = X[:, :300].sum(axis=1) + rng.standard_normal(300)
+    fit(X[:20, :30], y[:20])  # compiling is not counted
+    tracemalloc.start()
+    model = fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert model.mse_ > 0 and peak < most * 8 * 300 * 12_000
+
+
+def test_past_the_sparse_limit_the_fit_stands_and_the_limit_is_named(monkeypatch):
+    monkeypatch.setattr(coefficients, "MAX_SPARSE_ORDER", 50)
+    X, y, _ = planted()
+    model = fit(sparse.csr_array(X), y)
+    assert model.mse_ is None and "limit for a sparse X is 50" in model.reason_
+    assert model.test_r2_ > 0.5 and model.reason_ in model.notes_[0]
+
+
+def test_assessing_changes_no_fit_and_every_run_is_the_same():
+    X, y, _ = planted()
+    before = X.copy(), y.copy()
+    first, bare = fit(X, y), fit(X, y, assess=False)
+    second = pickle.loads(pickle.dumps(fit(X, y)))
+    assert np.array_equal(first.coef_, bare.coef_) and first.summary().equals(second.summary())
+    assert first.mse_interval_ == second.mse_interval_
+    assert bare.mse_ is bare.test_error_ is bare.pvalues_ is None
+    assert bare.noise_variance_ == pytest.approx(1, rel=0.6)
+    for call in bare.conf_int, bare.summary, bare.margin:
+        with pytest.raises(ValueError, match="assess"):
+            call()
+    assert np.array_equal(X, before[0]) and np.array_equal(y, before[1])
+
+
+def test_the_curve_is_lassocvs_on_the_callers_folds():
+    X, y, _ = planted(200, 30)
+    model = fit(X, y, cv=TimeSeriesSplit(3), standardize=False, assess=False)
+    l1, error = model.curve_
+    peer = linear_model.LassoCV(alphas=l1 / 200, cv=TimeSeriesSplit(3), tol=1e-10).fit(X, y)
+    assert error.min() == pytest.approx(peer.mse_path_.mean(axis=1).min(), rel=0.02)
+
+
+def test_the_fitted_prior_predicts_the_error_by_the_formula():
+    X, y, x0 = planted(400, 500)
+    model = fit(X, y, standardize=False, fit_intercept=False)
+    design, penalty = sr.ensembles.Empirical.from_matrix(X), sr.penalties.Lasso(model.l1_)
+    theory = sr.predict(design, model.prior_, penalty, model.noise_variance_).mse
+    assert theory == pytest.approx(np.mean((model.coef_ - x0) ** 2), rel=0.3)
 
 
 @pytest.mark.parametrize(
-    ("cv", "groups", "message"),
-    [(GroupKFold(), None, "groups"), (5, [1, 2], "inconsistent"), (5, [1] * 150, "groups: 1")],
+    ("options", "arguments", "message"),
+    [
+        ({"noise_variance": -1}, {}, "noise_variance"),
+        ({"cv": 1}, {}, "cv"),
+        ({"cv": GroupKFold()}, {}, "groups"),
+        ({}, {"groups": [1, 2]}, "one entry for each"),
+        ({}, {"groups": [1] * 120}, "one label"),
+        ({}, {"sample_weight": -np.ones(120)}, "sample_weight"),
+        ({}, {"y": 1e200 * np.arange(120)}, "y varies"),
+        ({}, {"X": 1e-200 * planted()[0]}, "X varies"),
+    ],
 )
-def test_unusable_folds_fail_even_where_the_theory_applies(cv, groups, message):
+def test_a_refused_fit_names_the_cause_and_leaves_nothing_fitted(options, arguments, message):
+    X, y, _ = planted()
+    model = fit(X, y, assess=False).set_params(**options)
     with pytest.raises(ValueError, match=message):
-        sr.ReplicaRegressor(cv=cv).fit(*planted()[:2], groups=groups)
+        model.fit(**{"X": X, "y": y} | arguments)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
 
 
-def test_intervals_widen_with_the_level():
-    model = sr.ReplicaRegressor().fit(*planted()[:2])
-    narrow, wide = model.conf_int(0.6827), model.conf_int(0.9545)
-    np.testing.assert_allclose(narrow.mean(axis=1), model.debiased_coef_)
-    np.testing.assert_allclose(np.diff(wide), 2 * np.diff(narrow), rtol=1e-3)
+def test_the_summary_has_the_names_and_agrees_with_the_intervals():
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    model = fit(X, y)
+    table = model.summary(0.9)
+    assert list(table.index) == list(X.columns)
+    assert ((table.low > 0) | (table.high < 0)).equals(table.p_value < 0.1)
+    np.testing.assert_allclose(table.per_sd, model.coef_ * X.std(ddof=0))
     for level in 0, 1, 95, np.nan:
         with pytest.raises(ValueError, match="level must"):
             model.conf_int(level)
 
 
-def test_a_refit_forgets_the_last_one_and_leaves_its_input_alone():
-    F, y, _ = planted()
-    copies = F.copy(), y.copy()
-    model = sr.ReplicaRegressor().fit(F, y).fit(F[:30], y[:30])
-    assert (model.selection_, model.mse_, model.prior_) == ("cv", None, None)
-    assert model.fit(F, y).reason_ is None
-    assert np.array_equal(F, copies[0])
-    assert np.array_equal(y, copies[1])
-
-
-@pytest.mark.parametrize(
-    ("options", "factor", "message"),
-    [({"noise_variance": -1}, 1, "noise_variance"), ({"cv": 1}, 1, "cv"), ({}, 1e200, "rescale")],
-)
-def test_bad_input(options, factor, message):
-    F, y, _ = planted()
-    with pytest.raises(ValueError, match=message):
-        sr.ReplicaRegressor(**options).fit(F, factor * y)
-
-
 def test_progress_is_shown_on_request(capsys):
-    F, y, _ = planted(M=40)
-    sr.ReplicaRegressor().fit(F, y)
+    X, y, _ = planted(40)
+    fit(X, y)
     assert capsys.readouterr() == ("", "")
-    sr.ReplicaRegressor(verbose=True).fit(F, y)
-    assert "cross-validation" in capsys.readouterr().err
+    fit(X, y, verbose=True)
+    assert "assessment" in capsys.readouterr().err
 
 
-def test_the_plot_shows_the_curve_on_the_callers_axes():
-    model, ax = sr.ReplicaRegressor().fit(*planted()[:2]), Figure().add_subplot()
+def test_the_plots_show_the_curve_and_the_leaders_with_names_as_text():
+    X, y, _ = planted(N=30)
+    table = pd.DataFrame(X).add_prefix("x").rename(columns={"x10": "$^^$"}).assign(constant=1.0)
+    model, ax = fit(table, y + 5 * X[:, 10]), Figure().add_subplot()
     assert model.plot(ax) is ax.figure
-    shown = ax.lines[0].get_ydata()
-    np.testing.assert_array_equal(shown, model.curve_.error[: len(shown)])
-
-
-@pytest.mark.parametrize("factor", [1, 0])
-def test_the_plot_of_a_declined_fit_keeps_names_as_text(factor):
-    F, y, _ = planted()
-    table = pd.DataFrame(F).add_prefix("x").assign(**{"$^^$": 1.0})
-    figure = sr.ReplicaRegressor().fit(table, factor * y).plot()
-    figure.savefig(io.BytesIO(), dpi=20)
-    assert "$^^$" in figure.axes[0].get_title()
-    assert "held-out" in figure.axes[0].get_ylabel()
-
-
-def test_data_centred_by_the_caller_are_not_taken_for_noiseless():
-    F, y, _ = planted()
-    centred = sr.ReplicaRegressor(fit_intercept=False).fit(F - F.mean(axis=0), y - y.mean())
-    base = sr.ReplicaRegressor().fit(F, y)
-    assert centred.noise_variance_ == pytest.approx(base.noise_variance_)
-    assert centred.mse_ == pytest.approx(base.mse_)
+    np.testing.assert_array_equal(ax.lines[0].get_ydata(), model.curve_.error)
+    leaders = model.plot_coefficients(count=3)
+    assert [label.get_text() for label in leaders.axes[0].get_yticklabels()][2:] == ["$^^$"]
+    for figure in leaders, ax.figure, fit(table, 0 * y).plot():
+        figure.savefig(io.BytesIO(), dpi=20)

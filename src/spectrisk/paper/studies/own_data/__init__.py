@@ -51,16 +51,17 @@ class Case(Section):
 
 class Tolerances(Section):
     accepted: Share
-    within_two: Share
-    interval: Share
     coverage: Share
-    nonzero_coverage: Share
-    false_discoveries: Share
-    test_error: PositiveFloat
-    prediction_interval: Share
     estimate: PositiveFloat
     bias: PositiveFloat
     solvers: PositiveFloat
+    # Version 1 of the config lacks these.
+    within_two: Share = 0.85
+    interval: Share = 0.06
+    nonzero_coverage: Share = 0.85
+    false_discoveries: Share = 0.1
+    test_error: PositiveFloat = 1.2
+    prediction_interval: Share = 0.03
 
     @model_validator(mode="before")
     @classmethod
