@@ -91,7 +91,11 @@ def assess_coefficients(
             if plain
             else Smoother.best_linear(even, means**2 + variances + floor, level)
         )
-        return draws, *debias(smoother, tested.units, families.shifts, shifts, advance)
+        found = debias(smoother, tested.units, families.shifts, shifts, advance)
+        if plain and tested.is_series:  # runs are few, so their noisier estimate must be needed
+            by_row = debias(smoother, np.arange(data.shape[0]), families.shifts, shifts, advance)
+            found = found if found[1] > _NOTABLE * by_row[1] else by_row
+        return draws, *found
 
     draws, estimates, excess = attempt(problem)
     if even is data and not 1 / _NOTABLE < excess < _NOTABLE:

@@ -17,7 +17,7 @@ from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Dataset, Indices, Matrix
 from spectrisk.linalg.decomposition import Decomposition
 
-_BLOCK_ENTRIES = 2**21  # of K at a time
+_BLOCK_ENTRIES = 2**19  # of K at a time
 _MOST_CELLS = 32  # of a unit, in which its leverage is resolved
 _ROUNDING = 1e-8  # a leverage this close to 1 is 1
 _CONDITION = 1e12  # the largest at which an inverse keeps a few digits

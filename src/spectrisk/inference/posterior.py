@@ -133,12 +133,15 @@ def _degrees_of_freedom(data: Dataset) -> int:
 def _twins(data: Dataset, fit: Array, live: Indices) -> tuple[Indices, Array]:
     """Pairs of a leading column of the fit and a close neighbour, with their inner products."""
     norms = data.norms[live]
-    count = min(np.count_nonzero(fit), _LEADERS, len(live) // 2)
-    leaders = np.argsort(-np.abs(fit * norms))[:count]
+    count = min(np.count_nonzero(fit), _LEADERS, min(data.shape) // 4 + 1)
+    leaders = np.argsort(-np.abs(fit * norms).astype(np.float32), kind="stable")[:count]
     overlaps = data.transpose_times(data.columns(live[leaders]).T)[:, live]
-    closeness = np.abs(overlaps) / norms / norms[leaders, None]
-    closeness[np.arange(count), leaders] = 0
-    nearest = np.argpartition(-closeness, min(_TWINS_EACH, len(live) - 1))[:, :_TWINS_EACH]
-    nearest.sort()
-    row, place = np.nonzero(np.take_along_axis(closeness, nearest, 1) > _TWIN_CORRELATION)
-    return np.column_stack([leaders[row], nearest[row, place]]), overlaps[row, nearest[row, place]]
+    pairs, products = [], []
+    for leader, row in zip(leaders, overlaps, strict=True):
+        closeness = np.abs(row) / (norms * norms[leader])
+        closeness[leader] = 0
+        close = np.flatnonzero(closeness > _TWIN_CORRELATION)
+        for twin in close[np.argsort(-closeness[close].round(9), kind="stable")[:_TWINS_EACH]]:
+            pairs.append((leader, twin))
+            products.append(row[twin])
+    return np.array(pairs, np.intp).reshape(-1, 2), np.array(products, float)

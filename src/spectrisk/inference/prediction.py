@@ -51,7 +51,8 @@ class PredictionError(NamedTuple):
         if self.is_series:
             notes.append(
                 "Neighbouring rows share their noise, as in a time series, so the test error "
-                "comes from holding out whole blocks of rows."
+                "comes from holding out whole blocks of rows. Folds in time order may choose a "
+                "better penalty."
             )
         return notes
 

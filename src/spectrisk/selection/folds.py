@@ -36,8 +36,10 @@ def dealt(units: Indices, count: int) -> Folds:
 
 
 def contiguous(rows: int, count: int) -> Folds:
-    """Blocks of neighbouring rows."""
-    return _by_label(np.arange(rows) * min(count, rows) // rows)
+    """Blocks of neighbouring rows. Half a block on each side is not trained on either."""
+    folds = _by_label(np.arange(rows) * min(count, rows) // rows)
+    gap = rows // count // 2
+    return [(a[(a < b[0] - gap) | (a > b[-1] + gap)], b) for a, b in folds]
 
 
 def _by_label(labels: Indices) -> Folds:
