@@ -23,7 +23,7 @@ def decorrelated(data: Dataset, tested: PredictionError) -> tuple[Dataset, float
     else:
         products = np.sum(np.bincount(units, residuals) ** 2) - residuals @ residuals
         pairs = sizes @ (sizes - 1)
-    correlation = min(products / max(pairs, 1) / (np.mean(residuals**2) or 1.0), _STRONGEST)
+    correlation = min(float(products / max(pairs, 1) / (np.mean(residuals**2) or 1)), _STRONGEST)
     if correlation < _NEGLIGIBLE:
         return data, 1.0
 

@@ -8,14 +8,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from spectrisk.arrays import Array
 from spectrisk.compiled import kernel
-from spectrisk.linalg.dataset import Dataset, Indices
-
-Mask = NDArray[np.bool_]
+from spectrisk.linalg.dataset import Dataset, Indices, Mask
 
 # Dummies are a factor's if independent ones would have overlapped in at least this many rows.
 _LEAST_MISSED_OVERLAPS = 4.0

@@ -14,7 +14,7 @@ from scipy import linalg, sparse
 from scipy.special import stdtr, stdtrit
 
 from spectrisk.arrays import Array
-from spectrisk.linalg.dataset import Dataset, Indices, Matrix
+from spectrisk.linalg.dataset import Dataset, Indices, Mask, Matrix
 from spectrisk.linalg.decomposition import Decomposition
 
 _BLOCK_ENTRIES = 2**19  # of K at a time
@@ -49,7 +49,7 @@ class Smoother(NamedTuple):
     noise: float
     rows: Callable[[slice], Array]
     variances: Array | None  # None for least squares
-    is_seen: Array  # whether the data say anything of each coefficient
+    is_seen: Mask  # whether the data say anything of each coefficient
 
     @classmethod
     def least_squares(cls, data: Dataset, standardized: Decomposition, noise: float) -> Self:

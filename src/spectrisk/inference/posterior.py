@@ -95,14 +95,16 @@ def sample(
         miss = state.x[:N] + state.x[N:] @ mixing - fit
         left = add_all(problem.columns, live[:0], fit[:0], state.residual) / problem.degrees
         shares = np.bincount(state.components[:N], minlength=3)[1:] / N
-        errors = np.sum((miss / scale) ** 2) / N, miss @ miss / N
+        errors = np.square([miss / scale, miss]).sum(axis=1) / N
         return [*errors, state.variances[NOISE], left, state.variances[SLAB], *shares]
 
     def run(steps: int) -> tuple[Array, Array]:
         for state in states:
             state.moments[:] = 0
         rows = [[measure(state) for _ in range(steps)] for state in states]
-        return np.moveaxis(rows, -1, 0), np.mean([state.moments for state in states], axis=0)
+        return np.moveaxis(np.array(rows), -1, 0), np.mean(
+            [state.moments for state in states], axis=0
+        )
 
     run(_WARM_UP)
     runs: list[tuple[Array, Array]] = []

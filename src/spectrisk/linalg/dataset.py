@@ -13,6 +13,7 @@ from spectrisk.arrays import EPS, Array
 
 Matrix = Any  # a NumPy array of any real type, or a SciPy sparse array, which has no type stubs
 Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 _BLOCK_ENTRIES = 2**17  # a megabyte of rows at a time, which stays in the cache
 _ROUNDING = 8 * EPS  # a column that varies by less than this share of its size is constant

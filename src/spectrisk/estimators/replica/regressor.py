@@ -17,7 +17,7 @@ from spectrisk.estimators.base import Regressor, require_level, sample
 from spectrisk.inference.coefficients import Assessment, Withheld, assess_coefficients
 from spectrisk.inference.intervals import Estimates
 from spectrisk.inference.prediction import PredictionError, assess_prediction
-from spectrisk.linalg.dataset import Dataset
+from spectrisk.linalg.dataset import Dataset, Matrix
 from spectrisk.selection.elastic_net import Choice, choose_elastic_net, validate_elastic_net
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ class ReplicaRegressor(Regressor):
 
     def fit(
         self,
-        X: ArrayLike,
+        X: Matrix,
         y: ArrayLike,
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
@@ -140,11 +140,11 @@ class ReplicaRegressor(Regressor):
         if self.noise_variance is not None:
             number("noise_variance", self.noise_variance)
         options = {"accept_sparse": "csr", "y_numeric": True, "ensure_min_samples": 2}
-        X, y = validate_data(self, X, y, dtype=np.float64, **options)
-        given = sample(X, y, groups, sample_weight, self.cv, self.fit_intercept)
+        X, target = validate_data(self, X, y, dtype=np.float64, **options)
+        given = sample(X, target, groups, sample_weight, self.cv, self.fit_intercept)
         data, x_unit, y_unit = _in_own_units(given.data, self.standardize)
         units = given._replace(data=data).units()
-        folds = given.folds(units, self.cv if isinstance(self.cv, Integral) else 5)
+        folds = given.folds(units, int(self.cv) if isinstance(self.cv, Integral) else 5)
 
         with tqdm(
             desc="cross-validation", unit=" steps", disable=not self.verbose, leave=False
@@ -166,7 +166,7 @@ class ReplicaRegressor(Regressor):
         self.notes_ += notes
         return self
 
-    def predict(self, X: ArrayLike) -> Array:
+    def predict(self, X: Matrix) -> Array:
         """The predicted y for each row of X.
 
         Parameters
@@ -242,7 +242,7 @@ class ReplicaRegressor(Regressor):
         from spectrisk.estimators.replica.plot import draw_curve
 
         check_is_fitted(self)
-        return draw_curve(self.curve_, self.l1_, self.l2_, np.count_nonzero(self.coef_), ax)
+        return draw_curve(self.curve_, self.l1_, self.l2_, int(np.sum(self.coef_ != 0)), ax)
 
     def plot_coefficients(
         self, ax: "Axes | None" = None, *, count: int = 15, level: float = 0.95
@@ -287,7 +287,7 @@ class ReplicaRegressor(Regressor):
         self.noise_variance_ = float(noise if self.noise_variance is None else self.noise_variance)
         self.reason_: str | None = "assess is False"
         self._estimates: Estimates | None = None
-        vars(self).update(dict.fromkeys(_ASSESSED.split()))
+        self.__dict__.update(dict.fromkeys(_ASSESSED.split()))
 
     def _assess(
         self,
