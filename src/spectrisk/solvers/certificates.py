@@ -1,94 +1,85 @@
-"""Measures of optimality that need only F, y, the penalty and the candidate x."""
+"""Measures of optimality that need only the data, the loss, the penalty and the candidate x."""
 
 import numpy as np
 
-from spectrisk.arrays import EPS, Array
-from spectrisk.penalties import ElasticNet, Penalty
+from spectrisk.arrays import EPS, Array, Flags
+from spectrisk.linalg.dataset import Dataset
+from spectrisk.losses import Squared
+from spectrisk.penalties import Penalty
+from spectrisk.solvers.design import column_norms, fitted, least_norm, restricted
+from spectrisk.solvers.nets import TINY, Nets
 
 MAX_GAP = 1e-7
 MAX_RESIDUAL = 1e-10
-TINY = float(np.finfo(float).tiny)
+# With unpenalized coefficients the minimum can be 0, and no error is small relative to that.
+# The gap is then relative to at least this share of the objective at x = 0.
+LEAST_OBJECTIVE = 1e-9
+LOSS = Squared()  # asked for its value, derivative and fenchel_gap
 
 
-def tolerance(penalty: Penalty) -> float:
-    """The largest value of its measure that a solution may have."""
-    return MAX_GAP if isinstance(penalty, ElasticNet) else MAX_RESIDUAL
+def duality_gap(data: Dataset, x: Array, nets: Nets, enough: float = MAX_GAP) -> Array:
+    """An upper bound on (P(x) − min P)/P(x) for each row of x and its elastic net.
 
-
-def residuals(F: Array, y: Array, x: Array) -> Array:
-    """y − Fx for x or for each of its rows, reading only the columns in use if they are few."""
-    if F.size > 100_000:
-        used = np.flatnonzero(np.atleast_2d(x).any(axis=0))
-        if 25 * len(used) < F.shape[1]:
-            return y - x[..., used] @ F[:, used].T
-    return y - x @ F.T
-
-
-def duality_gap(F: Array, y: Array, x: Array, l1: Array, l2: Array) -> Array:
-    """An upper bound on (P(x) − min P)/P(x) for each row of x and its elastic net."""
-    residual = residuals(F, y, x)
-    gap = gap_at(x, residual, residual, residual @ F, l1, l2)
-    for i in ((gap > MAX_GAP) & (gap < np.inf)).nonzero()[0]:
-        gap[i] = min(gap[i], _refined_gap(F, y, x[i], residual[i], l1[i], l2[i]))
+    The usual dual point, the residual, magnifies the rounding of x by ‖F‖²/λ₁, which hides an
+    exact solution when λ₁ is tiny. A gap above `enough` is therefore tried at a dearer point.
+    """
+    fit = fitted(data, x)
+    dual = -LOSS.derivative(data.y, fit)
+    pull = data.transpose_times(dual)
+    gap = gap_at(data.y, fit, x, dual, pull, nets)
+    for i in np.flatnonzero(gap > enough):
+        support = (x[i] != 0) | (nets.l1[i] * nets.weights == 0)
+        gap[i] = min(gap[i], stationary_gap(data, fit[i], x[i], pull[i], nets[i], support))
     return gap
 
 
-def gap_at(x: Array, residual: Array, dual: Array, pull: Array, l1: Array, l2: Array) -> Array:
+def gap_at(y: Array, fit: Array, x: Array, dual: Array, pull: Array, nets: Nets) -> Array:
     """The relative gap proved by the point `dual`, where pull = Fᵀdual. Rows are problems.
 
     The gap is summed from the two Fenchel-Young terms, so no large numbers cancel.
     """
-    curved = np.count_nonzero(l2)
-    penalty = l1 * np.abs(x).sum(-1) + (l2 * np.vecdot(x, x) / 2 if curved else 0.0)
-    work, size = np.vecdot(x, pull), np.abs(pull)
-    # Shrunk until |Fᵀdual| ≤ λ₁, the point makes the penalty's conjugate vanish.
-    largest = size.max(-1)
-    shrink = (l1 + TINY) / (np.maximum(largest, l1) + TINY)
-    miss = residual - shrink[..., None] * dual
-    gap = np.vecdot(miss, miss) / 2 + penalty - shrink * work
-    if curved:
-        excess, miss = np.maximum(size - l1[..., None], 0), residual - dual
-        infinite = np.full_like(largest, np.inf)
-        conjugate = np.divide(np.vecdot(excess, excess), 2 * l2, out=infinite, where=l2 > 0)
-        gap = np.minimum(gap, np.vecdot(miss, miss) / 2 + penalty + conjugate - work)
-    return np.abs(gap) / np.maximum(np.vecdot(residual, residual) / 2 + penalty, TINY)
+    l1, l2, weights = nets.l1, nets.l2, nets.weights
+    curved, size, work = np.count_nonzero(l2), np.abs(pull), np.vecdot(x, pull)
+    penalty = l1 * (np.abs(x) @ weights) + (l2 * (x**2 @ weights) / 2 if curved else 0.0)
+    if not (weights == 1).all():
+        size = np.divide(size, weights, out=np.where(size > 0, np.inf, 0.0), where=weights > 0)
+    # Shrunk until no pull exceeds its share of λ₁, the point makes the penalty's conjugate vanish.
+    shrink = (l1 + TINY) / (np.maximum(size.max(-1), l1) + TINY)
+    gap = LOSS.fenchel_gap(y, fit, -shrink[..., None] * dual).sum(-1) + penalty - shrink * work
+    if curved:  # With λ₂ > 0, the conjugate is finite at the point as it is.
+        excess = np.maximum(size - l1[..., None], 0) ** 2 @ (weights + TINY)
+        conjugate = np.divide(excess, 2 * l2, out=np.full_like(gap, np.inf), where=l2 > 0)
+        gap = np.minimum(gap, LOSS.fenchel_gap(y, fit, -dual).sum(-1) + penalty + conjugate - work)
+    objective = LOSS.value(y, fit).sum(-1) + penalty
+    if not (weights.all() and l1.all()):
+        unpenalized = (l1 + l2) * weights.min() == 0
+        objective = np.maximum(objective, unpenalized * LEAST_OBJECTIVE * (y @ y) / 2)
+    return np.abs(gap) / np.maximum(objective, TINY)
 
 
-def _refined_gap(F: Array, y: Array, x: Array, residual: Array, l1: Array, l2: Array) -> float:
-    """The gap at the dual point nearest the residual that is stationary on the support of x.
+def stationary_gap(
+    data: Dataset, fit: Array, x: Array, pull: Array, net: Nets, columns: Flags
+) -> float:
+    """The gap at the dual point nearest the residual that meets these columns' conditions exactly.
 
-    The residual itself magnifies the rounding of x by ‖F‖²/λ₁, which hides an exact solution
-    when λ₁ is tiny. This point does not, at the price of a least-squares solve.
+    An unpenalized column's condition is that its pull be 0, and no other point proves anything.
     """
-    norms = column_norms(F)
-    support = (x != 0) | (l1 == 0)
-    surplus = (residual @ F - l1 * np.sign(x) - l2 * x) / norms
-    dual = residual - np.linalg.lstsq((F[:, support] / norms[support]).T, surplus[support])[0]
-    pull = dual @ F
+    residual, bound = -LOSS.derivative(data.y, fit), net.l1 * net.weights
+    surplus = pull - bound * np.sign(x) - net.l2 * net.weights * x
+    dual = residual - least_norm(restricted(data, columns), surplus[columns], transposed=True)
+    pull = data.transpose_times(dual)
     # A constraint that is met to within the rounding of its own product counts as met.
-    rounding = 4 * EPS * max(F.shape) * norms * np.linalg.norm(residual)
-    pull = np.where(np.abs(pull) <= l1 + rounding, np.clip(pull, -l1, l1), pull)
-    gap = float(gap_at(x, residual, dual, pull, l1, l2))
-    if l1 == l2 == 0:
-        # Without a penalty the minimum can be 0, and no error is small relative to that.
-        gap *= min(1.0, float(residual @ residual / (1e-9 * (y @ y))))
-    return gap
+    rounding = 4 * EPS * max(data.shape) * column_norms(data) * np.linalg.norm(residual)
+    pull = np.where(np.abs(pull) <= bound + rounding, np.clip(pull, -bound, bound), pull)
+    return float(gap_at(data.y, fit, x, dual, pull, net))
 
 
-def column_norms(F: Array) -> Array:
-    """The length of each column, or 1 for a column of zeros."""
-    norms = np.sqrt(np.einsum("ij,ij->j", F, F))
-    if F[:, (norms < 1e-100) | (norms > 1e100)].any():
-        raise ValueError("a nonzero column's length must lie between 1e-100 and 1e100: rescale F")
-    return np.where(norms > 0, norms, 1.0)
-
-
-def fixed_point_residual(F: Array, y: Array, x: Array, penalty: Penalty, norms: Array) -> float:
+def fixed_point_residual(data: Dataset, x: Array, penalty: Penalty, norms: Array) -> float:
     """How far exact minimization along each coordinate would move x, relative to x and y.
 
     It is 0 only at a minimizer. Coordinates are weighted by `norms`, the columns' lengths.
     """
-    step = norms**-2
-    move = penalty.prox(x + step * ((y - F @ x) @ F), step) - x
-    scale = float(np.linalg.norm(norms * x) + np.linalg.norm(y))
+    step, gradient = norms**-2, data.transpose_times(LOSS.derivative(data.y, data.times(x)))
+    move = penalty.prox(x - step * gradient, step) - x
+    scale = float(np.linalg.norm(norms * x) + np.linalg.norm(data.y))
     return float(np.linalg.norm(norms * move) / max(scale, TINY))

@@ -3,54 +3,76 @@
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
 
 from spectrisk.arrays import Array
+from spectrisk.linalg.dataset import Dataset
 from spectrisk.penalties import Penalty
-from spectrisk.solvers.certificates import column_norms, fixed_point_residual
+from spectrisk.solvers.certificates import fixed_point_residual
+from spectrisk.solvers.design import LARGEST_GRAM, column_norms, gram, restricted
 from spectrisk.solvers.ridge import shifted_solve
 
 # Well inside the tolerance, because the error in x is the residual times a condition number.
 TARGET = 1e-13
 # The least curvature given to a coordinate, relative to its column's squared length.
 DAMPING = 1e-11
+# An iterative solve of a Newton system gains this much, or stops after this many products.
+GAIN, PRODUCTS = 1e-8, 2000
 
 
 class LeastSquares:
     """The data of a problem, with what every penalty of a path can share."""
 
-    def __init__(self, F: Array, y: Array) -> None:
-        self.F, self.y, self.norms = F, y, column_norms(F)
+    def __init__(self, data: Dataset) -> None:
+        self.data, self.y, self.norms = data, data.y, column_norms(data)
+        self.times, self.transpose_times = data.times, data.transpose_times
 
     @cached_property
     def gram(self) -> Array:
-        return self.F.T @ self.F
+        return gram(self.data)
 
     def residual(self, x: Array, penalty: Penalty) -> float:
-        return fixed_point_residual(self.F, self.y, x, penalty, self.norms)
+        return fixed_point_residual(self.data, x, penalty, self.norms)
 
     def primal_system(self, weights: Array, b: Array) -> Array:
         """(FᵀF + diag(1/weights))⁻¹ b. Coordinates of weight 0 stay at 0."""
-        free = np.flatnonzero(weights)
-        if len(free) > len(self.F):
-            return weights * (b - self.dual_system(weights, self.F @ (weights * b)) @ self.F)
-        solution = np.zeros_like(b)
-        if len(free):
-            if len(b) <= len(self.F):
-                gram = self.gram.take(free, 0).take(free, 1)
+        free, solution = weights > 0, np.zeros_like(b)
+        count = int(np.count_nonzero(free))
+        if self._by_rows(count):
+            dual = self.dual_system(weights, self.times(weights * b))
+            return weights * (b - self.transpose_times(dual))
+        if self.data.is_sparse and count > LARGEST_GRAM:
+            solution[free] = _iterate(restricted(self.data, free), 1 / weights[free], b[free])
+        elif count:
+            if len(b) <= len(self.y) and not self.data.is_sparse:
+                matrix = self.gram.compress(free, 0).compress(free, 1)
             else:
-                columns = self.F.take(free, 1)
-                gram = columns.T @ columns
-            solution[free] = shifted_solve(gram, 1 / weights[free], b[free])
+                matrix = gram(restricted(self.data, free))
+            solution[free] = shifted_solve(matrix, 1 / weights[free], b[free])
         return solution
 
     def dual_system(self, weights: Array, b: Array) -> Array:
         """(I + F diag(weights) Fᵀ)⁻¹ b."""
         free = np.flatnonzero(weights)
-        if len(free) <= len(self.F):
-            return b - self.F @ self.primal_system(weights, b @ self.F)
-        columns = self.F.take(free, 1)
+        if not self._by_rows(len(free)):
+            return b - self.times(self.primal_system(weights, self.transpose_times(b)))
+        if self.data.is_sparse:
+            return shifted_solve(self.data.row_gram(weights), 1.0, b)
+        columns = self.data.F.take(free, 1)
         columns *= np.sqrt(weights[free])
         return shifted_solve(columns @ columns.T, 1.0, b)
+
+    def _by_rows(self, free: int) -> bool:
+        """Whether the rows' system is the smaller one, and small enough to factor."""
+        return len(self.y) < free and not (self.data.is_sparse and len(self.y) > LARGEST_GRAM)
+
+
+def _iterate(data: Dataset, shift: Array, b: Array) -> Array:
+    """(FᵀF + diag(shift))⁻¹ b by conjugate gradients. A rough answer only slows its caller."""
+    shape, diagonal = (len(b), len(b)), column_norms(data) ** 2 + shift
+    matrix = LinearOperator(shape, lambda x: data.transpose_times(data.times(x)) + shift * x)
+    scaling = LinearOperator(shape, lambda x: x / diagonal)
+    return cg(matrix, b, rtol=GAIN, maxiter=PRODUCTS, M=scaling)[0]
 
 
 def prox_slope(penalty: Penalty, v: Array, step: Array, landing: Array) -> Array:
@@ -69,10 +91,10 @@ def polish(data: LeastSquares, penalty: Penalty, x: Array, steps: int) -> tuple[
 
     Where the prox is flat its output is taken, so zeros are exact and constraints hold exactly.
     """
-    F, y, step = data.F, data.y, data.norms**-2
+    y, step = data.y, data.norms**-2
     best, least = x, np.inf
     for remaining in range(steps, -1, -1):
-        v = x + step * ((y - F @ x) @ F)
+        v = x + step * data.transpose_times(y - data.times(x))
         landing = penalty.prox(v, step)
         slope = prox_slope(penalty, v, step, landing)
         candidate = np.where((slope > 0) & np.isfinite(penalty.value(x)), x, landing)
@@ -82,6 +104,7 @@ def polish(data: LeastSquares, penalty: Penalty, x: Array, steps: int) -> tuple[
         if least <= TARGET or not remaining:
             break
         pinned = np.where(slope > 0, 0.0, landing - x)
-        b = (landing - x) / (step * np.where(slope > 0, slope, 1.0)) - (F @ pinned) @ F
+        b = (landing - x) / (step * np.where(slope > 0, slope, 1.0))
+        b -= data.transpose_times(data.times(pinned))
         x = x + pinned + data.primal_system(step * slope / (1 - slope + DAMPING), b)
     return best, least

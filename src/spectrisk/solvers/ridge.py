@@ -3,7 +3,10 @@
 import numpy as np
 from scipy import linalg
 
-from spectrisk.arrays import EPS, Array
+from spectrisk.arrays import EPS, Array, Flags
+from spectrisk.linalg.dataset import Dataset
+from spectrisk.solvers.design import gram, interruptible, least_norm
+from spectrisk.solvers.nets import Nets
 
 # A Gram matrix squares the condition number, so it serves only if λ₂/‖F‖² is at least this.
 WELL_CONDITIONED = 1e-8
@@ -11,28 +14,36 @@ WELL_CONDITIONED = 1e-8
 FACTORS = 16
 
 
-def ridge(F: Array, y: Array, l2: Array) -> Array:
+def is_ridge(data: Dataset, nets: Nets) -> Flags:
+    """Which penalties `ridge` takes."""
+    plain = not data.is_sparse and (nets.weights == 1).all()
+    return (nets.l1 == 0) & (plain | (nets.l2 == 0)) | (not nets.weights.any())
+
+
+def ridge(data: Dataset, nets: Nets) -> Array:
     """One row for each λ₂. At λ₂ = 0 it is the least-squares solution of least norm."""
+    y, l2 = data.y, nets.l2 * nets.weights.max()
+    if not l2.any():
+        return np.tile(least_norm(data, y), (len(l2), 1))
+    F = data.F
     if l2.min() <= WELL_CONDITIONED * np.linalg.norm(F) ** 2:
-        left, singular, right = np.linalg.svd(F, full_matrices=False)
+        left, singular, right = interruptible(lambda: np.linalg.svd(F, full_matrices=False), data)
         kept = singular > EPS * max(F.shape) * singular[0]
         gain = np.zeros((len(l2), len(singular)))
         gain[:, kept] = singular[kept] / (singular[kept] ** 2 + l2[:, None])
         return (gain * (y @ left)) @ right
-    if len(F) < F.shape[1]:
-        return _shifted_solves(F @ F.T, l2, y) @ F
-    return _shifted_solves(F.T @ F, l2, y @ F)
+    wide = len(F) < F.shape[1]
+    matrix, b = (interruptible(data.row_gram, data), y) if wide else (gram(data), y @ F)
+    if len(l2) <= FACTORS:
+        solutions = np.array([shifted_solve(matrix.copy(), shift, b) for shift in l2])
+    else:
+        values, vectors = interruptible(lambda: np.linalg.eigh(matrix), data)
+        solutions = ((b @ vectors) / (values + l2[:, None])) @ vectors.T
+    return solutions @ F if wide else solutions
 
 
-def _shifted_solves(gram: Array, shifts: Array, b: Array) -> Array:
-    if len(shifts) <= FACTORS:
-        return np.array([shifted_solve(gram.copy(), shift, b) for shift in shifts])
-    values, vectors = linalg.eigh(gram.T, overwrite_a=True, check_finite=False)
-    return ((b @ vectors) / (values + shifts[:, None])) @ vectors.T
-
-
-def shifted_solve(gram: Array, shift: Array | float, b: Array) -> Array:
-    """(gram + diag(shift))⁻¹ b, overwriting `gram`; 0 if rounding has made it indefinite."""
-    gram.flat[:: len(gram) + 1] += shift
-    factor, failed = linalg.lapack.dpotrf(gram.T, lower=True, clean=False, overwrite_a=True)
+def shifted_solve(matrix: Array, shift: Array | float, b: Array) -> Array:
+    """(matrix + diag(shift))⁻¹ b, overwriting `matrix`; 0 if rounding has made it indefinite."""
+    matrix.flat[:: len(matrix) + 1] += shift
+    factor, failed = linalg.lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
     return np.zeros_like(b) if failed else linalg.lapack.dpotrs(factor, b, lower=True)[0]

@@ -10,72 +10,87 @@ from math import copysign, inf
 import numpy as np
 
 from spectrisk.arrays import EPS, Array
-from spectrisk.compiled import ZERO, helper, kernel
+from spectrisk.compiled import helper, kernel
+from spectrisk.linalg.dataset import Dataset
 from spectrisk.solvers.native.steps import descend
 from spectrisk.solvers.native.support import State, allocate, extend, restart, update_pull
+from spectrisk.solvers.nets import Nets
 
 # How closely the conditions of optimality are met, relative to λ₁, if rounding allows.
 TOLERANCE = 1e-10
-# While λ₁ is eased down, each round aims at this share of the largest pull.
-EASING = 0.3
+# With fewer rows than this share of the columns, wrong guesses would fill the support. λ₁ is then
+# eased down: each round aims at the share EASING of the largest pull.
+WIDE, EASING = 0.8, 0.3
+# The kernel returns after reading about this many entries of F, so that Python hears Ctrl-C.
+WORK = 10**7
+
+# Where the kernel stopped: the penalty, the rounds spent on it, the support's size (−1 if there is
+# no room), the eased λ₁, and the last round's error.
+Place = tuple[int, int, int, float, float]
 
 
-def active_set(F: Array, y: Array, l1: Array, l2: Array, start: Array, room: int) -> Array:
+def active_set(data: Dataset, nets: Nets, start: Array, room: int) -> Array:
     """Solutions for the leading penalties of a path: all, unless the support outgrows `room`."""
-    path = np.empty((len(l1), F.shape[1]))
-    return path[: _follow(allocate(F, y, start, room), l1, l2, path)]
+    s, path = allocate(data, nets.weights, start, room), np.empty((len(nets), len(start)))
+    place: Place = (0, 0, 0, inf, inf)
+    while place[0] < len(nets) and place[2] >= 0:
+        place = _follow(s, nets.l1, nets.l2, path, place, 1 + WORK // s.rows.size)
+    return path[: place[0]]
 
 
 @kernel
-def _follow(s: State, l1: Array, l2: Array, path: Array) -> int:
-    size = ZERO
-    for p in range(len(l1)):
-        if p == 0 or l2[p] != l2[p - 1]:
-            size = restart(s, l2[p])
-            update_pull(s, size)
-        # Pulls are piecewise linear in λ₁, so the last two tell who will enter at this one.
-        reach = 0.0
-        if p >= 2 and l2[p] == l2[p - 2] and l1[p - 1] != l1[p - 2]:
-            reach = min((l1[p] - l1[p - 1]) / (l1[p - 1] - l1[p - 2]), 1.0)
+def _follow(s: State, l1: Array, l2: Array, path: Array, place: Place, allowance: int) -> Place:
+    """Run up to `allowance` rounds, and write each solution to `path`."""
+    p, rounds, size, level, last_error = place
+    while p < len(l1) and allowance:
+        if rounds == 0:
+            if p == 0 or l2[p] != l2[p - 1]:
+                size = restart(s, l2[p])
+                update_pull(s)
+            _forecast(s, l1, l2, p)
+            level, last_error = inf if s.rows.shape[1] < WIDE * len(s.x) else l1[p], inf
+        largest, noise = 0.0, EPS * s.misfit  # noise · norm is the rounding error of a pull
         for j in range(len(s.x)):
-            s.forecast[j] = s.pull[j] + reach * (s.pull[j] - s.last_pull[j])
-            s.last_pull[j] = s.pull[j]
-        size = _solve(s, size, l1[p], l2[p])
+            if level > l1[p] and s.weights[j] > 0:
+                largest = max(largest, abs(s.pull[j] / s.weights[j] - l2[p] * s.x[j]))
+            noise += EPS * s.norms[j] * abs(s.shift[j])
+        level = max(l1[p], min(level, EASING * largest))
+        old, size = size, _admit(s, s.pull if rounds else s.forecast, size, level, l2[p], noise)
         if size < 0:
-            return p
-        for j in range(len(s.x)):
-            path[p, j] = s.x[j]
-    return len(l1)
+            break
+        error = _measure_slack(s, size, level, l2[p], noise)
+        settled, stalled = size == old and level == l1[p], not error < 0.999 * last_error
+        if (settled and (error <= 1 or stalled)) or rounds > 200 + 20 * len(s.members):
+            for j in range(len(s.x)):
+                path[p, j] = s.x[j]
+            p, rounds = p + 1, 0
+        else:
+            size, last_error = descend(s, old, size, level), error if settled else inf
+            update_pull(s)
+            rounds, allowance = rounds + 1, allowance - 1
+    return p, rounds, size, level, last_error
 
 
 @helper
-def _solve(s: State, size: int, l1: float, l2: float) -> int:
-    """Run rounds until x is optimal. Returns the support's size, or −1 if there is no room."""
-    # If many columns must stay out, λ₁ is eased down, or wrong guesses would fill the support.
-    level = inf if s.rows.shape[1] < 0.8 * len(s.x) else l1
-    pull, last_error = s.forecast, inf
-    for _ in range(200 + 20 * len(s.members)):
-        largest, noise = 0.0, EPS * s.misfit
-        for j in range(len(s.x)):
-            largest = max(largest, abs(s.pull[j] - l2 * s.x[j]))
-            noise += EPS * s.norms[j] * abs(s.shift[j])
-        level = max(l1, min(level, EASING * largest))
-        old, size = size, _admit(s, pull, size, level, l2, noise)
-        if size < 0:
-            break
-        error = 0.0
-        for i in range(size):
-            j = s.members[i]
-            s.slack[i] = s.pull[j] - l2 * s.x[j] - level * s.signs[i]
-            error = max(error, abs(s.slack[i]) / (TOLERANCE * level + noise * s.norms[j]))
-        settled = size == old and level == l1
-        if settled and not 1 < error < 0.999 * last_error:
-            break
-        last_error = error if settled else inf
-        size = descend(s, old, size, level)
-        update_pull(s, size)
-        pull = s.pull
-    return size
+def _forecast(s: State, l1: Array, l2: Array, p: int) -> None:
+    """Pulls are piecewise linear in λ₁, so the last two tell who will enter at penalty p."""
+    reach = 0.0
+    if p >= 2 and l2[p] == l2[p - 2] and l1[p - 1] != l1[p - 2]:
+        reach = min((l1[p] - l1[p - 1]) / (l1[p - 1] - l1[p - 2]), 1.0)
+    for j in range(len(s.x)):
+        s.forecast[j] = s.pull[j] + reach * (s.pull[j] - s.last_pull[j])
+        s.last_pull[j] = s.pull[j]
+
+
+@helper
+def _measure_slack(s: State, size: int, l1: float, l2: float, noise: float) -> float:
+    """Set the members' slack. Returns the largest, in units of what is tolerated."""
+    error = 0.0
+    for i in range(size):
+        j = s.members[i]
+        s.slack[i] = s.pull[j] - s.weights[j] * (l2 * s.x[j] + l1 * s.signs[i])
+        error = max(error, abs(s.slack[i]) / (TOLERANCE * l1 * s.weights[j] + noise * s.norms[j]))
+    return error
 
 
 @helper
@@ -83,7 +98,7 @@ def _admit(s: State, pull: Array, size: int, l1: float, l2: float, noise: float)
     """Append the worst violators of |pull| ≤ λ₁. Returns the size, or −1 if there is no room."""
     count = 0
     for j in range(len(s.x)):
-        excess = abs(pull[j]) - l1 * (1 + TOLERANCE)
+        excess = abs(pull[j]) - l1 * s.weights[j] * (1 + TOLERANCE)
         if s.x[j] == 0 and excess > noise * s.norms[j]:
             s.candidates[count], s.score[count] = j, excess / s.norms[j]
             count += 1

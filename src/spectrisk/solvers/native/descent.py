@@ -1,23 +1,43 @@
 """Coordinate descent on a working set, for large problems that are too easy to be worth a factor.
 
-Sweeps are limited by memory traffic, so they read a single-precision copy of the columns. They
-only compute a correction to x, from a gradient in double precision, so no accuracy is lost.
+Sweeps only compute a correction to x, from a gradient in double precision. Dense columns, whose
+sweeps are limited by memory traffic, can therefore be kept in single precision at no loss.
 """
 
+from collections.abc import Callable
+from functools import partial
+from itertools import count
 from math import copysign, inf, sqrt
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from spectrisk.arrays import Array
 from spectrisk.compiled import helper, kernel
-from spectrisk.solvers.certificates import MAX_GAP, TINY, gap_at, residuals
+from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.solvers.certificates import gap_at, stationary_gap
+from spectrisk.solvers.design import column_norms, fitted
 from spectrisk.solvers.native.screening import strongest
+from spectrisk.solvers.nets import TINY, Nets
 
 Single = NDArray[np.float32]
+# Updates x in place from (x, pull, l1, l2, relax, everything), and returns its squared move.
+Sweep = Callable[[Array, Array, Array, Array, float, bool], float]
+
 ROUNDS = 30
 # Sweeps visit the support alone, but for one in this many.
 CYCLE = 5
+# By how much a round shrinks the moves: little while columns are missing, and never by more than
+# single precision resolves.
+ROUGH, FINEST = 0.03, 1e-5
+# Over-relaxation pays only on problems that take many sweeps, so it sets in gradually.
+RELAX_STEP, MOST_RELAXED = 0.03, 1.5
+# Descent is too slow unless its squared moves fall by e^DECAY in the sweeps that a factor costs.
+DECAY, LEAST_SWEEPS, MOST_SWEEPS = 30, 20, 20_000
+# Rows of F that are transposed at a time, so that they stay in the cache.
+BAND = 128
 
 
 def suits_descent(F: Array) -> bool:
@@ -34,60 +54,65 @@ def suits_descent(F: Array) -> bool:
 
 
 class Descent:
-    """The iterate x with its pull Fᵀ(y − Fx), and the columns gathered so far."""
+    """The iterate x with its pull Fᵀ(y − Fx), and the working set: the `members`."""
 
-    def __init__(self, F: Array, y: Array, start: Array) -> None:
-        self.F, self.y, self.x = F, y, start.copy()
+    def __init__(self, data: Dataset, start: Array) -> None:
+        self.data, self.x, self.members = data, start.copy(), np.empty(0, np.intp)
+        self.columns = SparseColumns(data) if data.is_sparse else DenseColumns(data.F)
         self._measure()
-        self.members = np.empty(0, np.intp)
-        self.columns = np.empty(F.shape[::-1], np.float32)  # Paged in only as it is filled.
-        self.norms = np.empty(F.shape[1])
 
-    def solve(self, l1: Array, l2: Array) -> float:
+    def solve(self, net: Nets, tolerance: float) -> float:
         """Move x toward the solution, and return its gap. Stops short if progress is slow."""
-        slow = False
+        slow, free = False, net.weights == 0
         for remaining in range(ROUNDS, -1, -1):
-            gap = float(gap_at(self.x, self.residual, self.residual, self.pull, l1, l2))
-            if gap <= MAX_GAP or slow or not remaining:
+            if free.any():
+                gap = stationary_gap(self.data, self.fit, self.x, self.pull, net, free)
+            else:
+                gap = float(gap_at(self.data.y, self.fit, self.x, self.residual, self.pull, net))
+            if gap <= tolerance or slow or not remaining:
                 break
-            settled = self._grow(l1)
-            # Accuracy is wasted while columns are missing, and single precision ends at 1e-5.
-            slow = self._correct(l1, l2, max(0.2 * MAX_GAP / gap, 1e-5) if settled else 0.03)
+            settled = self._grow(net)
+            slow = self._correct(net, max(0.2 * tolerance / gap, FINEST) if settled else ROUGH)
             self._measure()
         return gap
 
     def _measure(self) -> None:
-        self.residual = residuals(self.F, self.y, self.x)
-        self.pull = self.residual @ self.F
+        self.fit = fitted(self.data, self.x)
+        self.residual = self.data.y - self.fit
+        self.pull = self.data.transpose_times(self.residual)
 
-    @np.errstate(over="ignore")
-    def _grow(self, l1: Array) -> bool:
+    def _grow(self, net: Nets) -> bool:
         """Gather the columns most likely to be needed. Returns whether few were missing."""
-        F, held = self.F, len(self.members)
-        strength = np.abs(self.pull) / l1
+        strength, held = net.strength(self.pull), len(self.members)
         strength[self.x != 0] = np.inf
         strength[self.members] = 0
-        missing = np.count_nonzero(strength > 1)
+        missing = int(np.count_nonzero(strength > 1))
         if missing:
-            new = strongest(strength, max(len(F) // 2, 2 * int(np.count_nonzero(self.x))))
-            if F.flags.c_contiguous:
-                frozen = F.view()
-                frozen.flags.writeable = False  # One signature, whether or not F is writable.
-                _transpose(frozen, new, self.columns[held:])
-            else:
-                self.columns[held : held + len(new)] = F.T[new]
-            _normalize(self.columns[held : held + len(new)], self.norms[held:])
+            new = strongest(strength, max(len(self.fit) // 2, 2 * int(np.count_nonzero(self.x))))
+            self.columns.add(new, held)
             self.members = np.concatenate([self.members, new])
-        return int(missing) <= held // 20
+        return missing <= held // 20
 
     @np.errstate(all="ignore")
-    def _correct(self, l1: Array, l2: Array, reduction: float) -> bool:
-        """Sweep, in units where columns and residual have length 1. Returns whether it was slow."""
-        members, norms = self.members, self.norms[: len(self.members)]
-        unit = np.linalg.norm(self.residual)
+    def _correct(self, net: Nets, reduction: float) -> bool:
+        """Sweep until the moves have shrunk by `reduction`. Returns True if a factor is quicker."""
+        # In these units, the columns and the residual have length 1.
+        members, unit = self.members, np.linalg.norm(self.residual)
+        norms, weights = self.columns.norms[: len(members)], net.weights[members]
         z, pull = self.x[members] * norms / unit, self.pull[members] / (norms * unit)
-        change = np.zeros(len(self.F), np.float32)
-        slow = _sweep(self.columns, z, pull, l1 / (norms * unit), l2 / norms**2, reduction, change)
+        l1, l2 = net.l1 * weights / (norms * unit), net.l2 * weights / norms**2
+        sweep, first, checkpoint, everything = self.columns.sweeper(members), inf, inf, True
+        for number in count():
+            moved = sweep(z, pull, l1, l2, min(1 + RELAX_STEP * number, MOST_RELAXED), everything)
+            first = first if number else moved
+            done, slow = moved <= reduction**2 * first, False
+            if not done and number % (2 * CYCLE) == 0:
+                affordable = LEAST_SWEEPS + self.columns.factor_cost(members[z != 0])
+                wanted = 1 + DECAY * 2 * CYCLE / min(affordable, MOST_SWEEPS)
+                slow, checkpoint = not moved * wanted < checkpoint, moved
+            if slow or (done and everything):
+                break
+            everything = done or number % CYCLE == 0
         corrected = z * unit / norms
         if not np.isfinite(corrected).all():  # F lies outside the range of single precision.
             return True
@@ -95,10 +120,60 @@ class Descent:
         return slow
 
 
+class DenseColumns:
+    """The members' columns, with length 1 and in single precision."""
+
+    def __init__(self, F: Array) -> None:
+        self.F, self.norms = F.view(), np.empty(F.shape[1])
+        self.F.flags.writeable = False  # One signature, whether or not F is writable.
+        self.store = np.empty(F.shape[::-1], np.float32)  # Paged in only as it is filled.
+
+    @np.errstate(over="ignore")
+    def add(self, new: Indices, held: int) -> None:
+        columns = self.store[held : held + len(new)]
+        if self.F.flags.c_contiguous:
+            _transpose(self.F, new, columns)
+        else:
+            columns[:] = self.F.T[new]
+        _normalize(columns, self.norms[held:])
+
+    def sweeper(self, members: Indices) -> Sweep:
+        return partial(_dense_sweep, self.store, np.zeros(len(self.F), np.float32))
+
+    def factor_cost(self, support: Indices) -> float:
+        """In sweeps."""
+        return len(support) / 3
+
+
+class SparseColumns:
+    """Column j of F is a stored column less `shift[j]` times a unit vector, which centres it."""
+
+    def __init__(self, data: Dataset) -> None:
+        matrix, shift = data.implicit
+        matrix, self.lengths, self.norms = sparse.csc_array(matrix), column_norms(data), np.empty(0)
+        self.starts, self.rows = matrix.indptr.astype(np.intp), matrix.indices.astype(np.uint32)
+        self.entries, shrink = np.diff(self.starts), 1 / (data.scale * self.lengths)
+        self.values = matrix.data * np.repeat(shrink, self.entries)
+        if data.is_weighted:
+            self.values *= data.roots[matrix.indices]
+        self.shift, self.height = shift * shrink * np.sqrt(data.weights.sum()), data.shape[0]
+
+    def add(self, new: Indices, held: int) -> None:
+        self.norms = np.append(self.norms, self.lengths[new])
+
+    def sweeper(self, members: Indices) -> Sweep:
+        stored = self.starts, self.rows, self.values, self.shift
+        return partial(_sparse_sweep, *stored, members, np.zeros(self.height + 1))
+
+    def factor_cost(self, support: Indices) -> float:
+        """In sweeps, whose scattered arithmetic is about ten times slower than a factor's."""
+        return len(support) ** 3 / (30 * (int(self.entries[support].sum()) + 1))
+
+
 @kernel
-def _transpose(F: Array, chosen: NDArray[np.intp], columns: Single) -> None:
-    for top in range(0, len(F), 128):
-        band = F[top : top + 128]
+def _transpose(F: Array, chosen: Indices, columns: Single) -> None:
+    for top in range(0, len(F), BAND):
+        band = F[top : top + BAND]
         for c in range(len(chosen)):
             j, column = np.uintp(chosen[c]), columns[c, top:]
             for i in range(len(band)):
@@ -109,8 +184,8 @@ def _transpose(F: Array, chosen: NDArray[np.intp], columns: Single) -> None:
 def _normalize(columns: Single, norms: Array) -> None:
     for c in range(len(columns)):
         column = columns[c]
-        shrink = np.float32(1 / sqrt(_dot(column, column)))
-        norms[c] = 1 / shrink
+        norms[c] = sqrt(_dot(column, column))
+        shrink = np.float32(1 / norms[c])
         for i in range(len(column)):
             column[i] *= shrink
 
@@ -123,39 +198,54 @@ def _dot(a: Single, b: Single) -> np.float32:
     return total
 
 
-@kernel
-def _sweep(
-    columns: Single, x: Array, pull: Array, l1: Array, l2: Array, reduction: float, change: Single
-) -> bool:
-    """Sweep until the moves have shrunk by `reduction`, or return True if a factor is quicker.
+@helper
+def _move(x: float, pull: float, l1: float, l2: float, relax: float) -> float:
+    """The over-relaxed step to the minimum along a column of length 1."""
+    v = x + relax * pull
+    return copysign(max(abs(v) - relax * l1, 0.0), v) / (1 + relax * l2) - x
 
-    `pull` stays that of the starting point, and `change` follows what Fx has gained since.
-    """
-    first = checkpoint = inf
-    sweep, everything = 0, True
-    while True:
-        # Over-relaxation pays only on problems that take many sweeps, so it sets in gradually.
-        relax = min(1 + 0.03 * sweep, 1.5)
-        moved, support = 0.0, 0
-        for j in range(len(x)):
-            if everything or x[j] != 0:
-                column = columns[j]
-                v = x[j] + relax * (pull[j] - _dot(column, change))
-                move = copysign(max(abs(v) - relax * l1[j], 0.0), v) / (1 + relax * l2[j]) - x[j]
-                if move != 0:
-                    x[j] += move
-                    moved, support, step = moved + move * move, support + 1, np.float32(move)
-                    for i in range(len(change)):
-                        change[i] += step * column[i]
-        first = moved if sweep == 0 else first
-        done = moved <= reduction**2 * first
-        if done and everything:
-            return False
-        if sweep % (2 * CYCLE) == 0:
-            # The squared moves must fall by about e⁻³⁰ in the sweeps that a factor would cost.
-            affordable = 20 + support / 3
-            if not moved * (1 + 30 * 2 * CYCLE / affordable) < checkpoint:
-                return True
-            checkpoint = moved
-        sweep += 1
-        everything = done or sweep % CYCLE == 1
+
+@kernel
+def _dense_sweep(
+    columns: Single, change: Single, x: Array, pull: Array, l1: Array, l2: Array, *how: Any
+) -> float:
+    """A `Sweep`. `pull` stays that of the round's start, and `change` is what Fx has gained."""
+    (relax, everything), moved = how, 0.0
+    for j in range(len(x)):
+        if everything or x[j] != 0:
+            column = columns[j]
+            move = _move(x[j], pull[j] - _dot(column, change), l1[j], l2[j], relax)
+            if move != 0:
+                x[j] += move
+                moved, step = moved + move * move, np.float32(move)
+                for i in range(len(change)):
+                    change[i] += step * column[i]
+    return moved
+
+
+@kernel
+def _sparse_sweep(
+    starts: Indices,
+    rows: Indices,
+    values: Array,
+    shift: Array,
+    members: Indices,
+    change: Array,
+    *state: Any,
+) -> float:
+    """As `_dense_sweep`. The last entry of `change` is its part along the centring vector."""
+    (x, pull, l1, l2, relax, everything), moved = state, 0.0
+    for i, j in enumerate(members):
+        if everything or x[i] != 0:
+            entries = range(np.uintp(starts[j]), np.uintp(starts[j + 1]))
+            current = pull[i] + shift[j] * change[-1]
+            for e in entries:
+                current -= values[e] * change[rows[e]]
+            move = _move(x[i], current, l1[i], l2[i], relax)
+            if move != 0:
+                x[i] += move
+                moved += move * move
+                change[-1] += move * shift[j]
+                for e in entries:
+                    change[rows[e]] += move * values[e]
+    return moved

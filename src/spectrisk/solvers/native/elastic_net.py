@@ -1,21 +1,26 @@
 """The elastic net: which method takes which part of a path. Only sizes and progress decide."""
 
+from math import prod
+
 import numpy as np
 
 from spectrisk.arrays import Array
-from spectrisk.penalties import ElasticNet
+from spectrisk.linalg.dataset import Dataset
 from spectrisk.solvers.certificates import MAX_GAP, duality_gap
+from spectrisk.solvers.design import SMALL
 from spectrisk.solvers.native.active_set import active_set
 from spectrisk.solvers.native.descent import Descent, suits_descent
-from spectrisk.solvers.native.proximal import proximal_path
+from spectrisk.solvers.native.proximal import dual_newton, separable
 from spectrisk.solvers.native.screening import screened
 from spectrisk.solvers.native.support import capacity
+from spectrisk.solvers.nets import Nets
 from spectrisk.solvers.newton import LeastSquares
-from spectrisk.solvers.paths import members
-from spectrisk.solvers.ridge import ridge
+from spectrisk.solvers.ridge import is_ridge, ridge
 
 # With more values of λ₁ than this for each λ₂, an updated factor beats coordinate descent.
 SHORT = 3
+# With at most this many rows or columns, a Gram matrix of them costs little.
+FEW = 300
 # If rounding spoils an answer of the active-set method, it starts again from that answer.
 ATTEMPTS = 4
 
@@ -23,47 +28,48 @@ ATTEMPTS = 4
 Progress = tuple[Array, Array, Array]
 
 
-def elastic_net_path(F: Array, y: Array, l1: Array, l2: Array) -> tuple[Array, Array]:
-    """A row of x and its duality gap for each pair of strengths."""
-    x, gap = np.empty((len(l1), F.shape[1])), np.empty(len(l1))
-    rows = np.lexsort((-l1, -l2))
-    if not l1.all():
-        smooth, rows = l1 == 0, rows[l1[rows] > 0]
-        x[smooth] = ridge(F, y, l2[smooth])
-        gap[smooth] = duality_gap(F, y, x[smooth], l1[smooth], l2[smooth])
+def elastic_nets(
+    data: Dataset, nets: Nets, start: Array | None = None, tolerance: float = MAX_GAP
+) -> tuple[Array, Array]:
+    """A row of x and its duality gap for each penalty. `start` is near the strongest one's x."""
+    x, gap = np.empty((len(nets), data.shape[1])), np.empty(len(nets))
+    rows = np.lexsort((-nets.l1, -nets.l2))
+    if (closed := is_ridge(data, nets)).any():
+        rows, x[closed] = rows[~closed[rows]], ridge(data, nets[closed])
+        gap[closed] = duality_gap(data, x[closed], nets[closed], tolerance)
 
     # Each method solves as many of the remaining rows as suit it, and hands on its last iterate.
-    # Descent returns for a support too large to factor, which takes a wide F and λ₂ > 0.
-    methods = [_by_active_set, _by_descent, _by_proximal]
-    if _is_small(F):
+    # The later ones are for a support too large to factor, as with a wide F and λ₂ > 0.
+    methods = [_by_active_set, _by_descent, _by_dual_newton, _by_proximal]
+    if _is_small(data) or (data.shape[0] <= FEW and not data.is_sparse):
         methods.remove(_by_descent)
-    elif len(rows) <= SHORT * len(set(l2[rows])) and suits_descent(F):
+    if not _is_small(data) and (
+        data.is_sparse or (len(rows) <= SHORT * len(set(nets.l2[rows])) and suits_descent(data.F))
+    ):
         methods.insert(0, _by_descent)
-    start = np.zeros(F.shape[1])
+    start = np.zeros(data.shape[1]) if start is None else start
     for method in methods:
         if len(rows):
-            found, gaps, start = method(F, y, l1[rows], l2[rows], start)
+            found, gaps, start = method(data, nets[rows], start, tolerance)
             done, rows = rows[: len(gaps)], rows[len(gaps) :]
             x[done], gap[done] = found, gaps
     return x, gap
 
 
-def _is_small(F: Array) -> bool:
+def _is_small(data: Dataset) -> bool:
     """Whether choosing among the columns would cost more than it saves."""
-    return F.size <= 100_000 or F.shape[1] <= 300
+    return prod(data.shape) <= SMALL or data.shape[1] <= FEW
 
 
-def _by_active_set(F: Array, y: Array, l1: Array, l2: Array, start: Array) -> Progress:
-    x, gap = np.empty((len(l1), len(start))), np.empty(len(l1))
+def _by_active_set(data: Dataset, nets: Nets, start: Array, tolerance: float) -> Progress:
+    x, gap = np.empty((len(nets), len(start))), np.empty(len(nets))
     solved = attempts = 0
-    while attempts < ATTEMPTS:
-        if _is_small(F):
-            found = active_set(F, y, l1[solved:], l2[solved:], start, capacity(*F.shape))
-        else:
-            found = screened(F, y, l1[solved:], l2[solved:], start)
+    method = active_set if _is_small(data) else screened
+    while attempts < ATTEMPTS and not (nets.l2[solved] and _overflows(data, start)):
+        found = method(data, nets[solved:], start, capacity(data))
         rows = slice(solved, solved + len(found))
-        x[rows], gap[rows] = found, duality_gap(F, y, found, l1[rows], l2[rows])
-        missed = np.flatnonzero(~(gap[rows] <= MAX_GAP))
+        x[rows], gap[rows] = found, duality_gap(data, found, nets[rows], tolerance)
+        missed = np.flatnonzero(~(gap[rows] <= tolerance))
         if not len(missed):
             solved = rows.stop
             break
@@ -72,16 +78,33 @@ def _by_active_set(F: Array, y: Array, l1: Array, l2: Array, start: Array) -> Pr
     return x[:solved], gap[:solved], x[solved - 1] if solved else start
 
 
-def _by_descent(F: Array, y: Array, l1: Array, l2: Array, start: Array) -> Progress:
-    descent, x, gap = Descent(F, y, start), np.empty((len(l1), len(start))), np.empty(len(l1))
-    for i in range(len(l1)):
-        gap[i] = descent.solve(l1[i], l2[i])
-        if not gap[i] <= MAX_GAP:
+def _overflows(data: Dataset, x: Array) -> bool:
+    return bool(np.count_nonzero(x) > capacity(data))
+
+
+def _by_descent(data: Dataset, nets: Nets, start: Array, tolerance: float) -> Progress:
+    descent, x, gap = Descent(data, start), np.empty((len(nets), len(start))), np.empty(len(nets))
+    for i in range(len(nets)):
+        gap[i] = descent.solve(nets[i], tolerance)
+        if not gap[i] <= tolerance:
             return x[:i], gap[:i], descent.x
         x[i] = descent.x
     return x, gap, descent.x
 
 
-def _by_proximal(F: Array, y: Array, l1: Array, l2: Array, start: Array) -> Progress:
-    x, _ = proximal_path(LeastSquares(F, y), members(ElasticNet(l1, l2)), start)
-    return x, duality_gap(F, y, x, l1, l2), x[-1]
+def _by_dual_newton(data: Dataset, nets: Nets, start: Array, tolerance: float) -> Progress:
+    problem, x, gap = LeastSquares(data), np.empty((len(nets), len(start))), np.empty(len(nets))
+    for i in range(len(nets)):
+        if not nets.l2[i] * nets.weights.min():
+            return x[:i], gap[:i], start
+        x[i] = dual_newton(problem, nets[i], start, tolerance)
+        (gap[i],) = duality_gap(data, x[[i]], nets[[i]], tolerance)
+        if not gap[i] <= tolerance:
+            return x[:i], gap[:i], start
+        start = x[i]
+    return x, gap, start
+
+
+def _by_proximal(data: Dataset, nets: Nets, start: Array, tolerance: float) -> Progress:
+    x, _ = separable(LeastSquares(data), [nets.penalty(i) for i in range(len(nets))], start)
+    return x, duality_gap(data, x, nets, tolerance), x[-1]

@@ -6,6 +6,9 @@ from spectrisk.compiled import ZERO, helper
 from spectrisk.solvers.native import cholesky
 from spectrisk.solvers.native.support import State, drop
 
+# A newcomer with less than this share of its slack left by the members before it is redundant.
+REDUNDANT = 1e-5
+
 
 @helper
 def descend(s: State, old: int, size: int, l1: float) -> int:
@@ -25,7 +28,7 @@ def descend(s: State, old: int, size: int, l1: float) -> int:
             s.slack[i] *= 1 - t
             s.half[i] *= 1 - t
             if s.signs[i] * s.x[j] < 0:
-                s.slack[i] += 2 * l1 * s.signs[i]
+                s.slack[i] += 2 * l1 * s.weights[j] * s.signs[i]
                 s.signs[i], flipped = -s.signs[i], True
         if flipped:
             cholesky.forward(s.factor, size, s.slack, s.half)
@@ -42,9 +45,9 @@ def descend(s: State, old: int, size: int, l1: float) -> int:
 @helper
 def _vet(s: State, old: int, size: int, l1: float) -> int:
     """Drop the newcomers old:size that would not help. They are still 0, so x does not move."""
-    # A newcomer whose slack the members before it remove, such as a duplicate, only takes up room.
+    # A redundant one, such as a duplicate, only takes up room.
     for i in range(size - 1, old - 1, -1):
-        if abs(s.half[i]) * s.factor[i, i] < 1e-5 * abs(s.slack[i]):
+        if abs(s.half[i]) * s.factor[i, i] < REDUNDANT * abs(s.slack[i]):
             size = drop(s, size, i)
     # Newcomers that set off with the wrong sign leave at once, unless that sign costs little.
     while size > old:
@@ -52,7 +55,7 @@ def _vet(s: State, old: int, size: int, l1: float) -> int:
         gain = cost = 0.0
         for i in range(old, size):
             gain += s.half[i] * s.half[i]
-            cost -= 2 * l1 * min(s.signs[i] * s.direction[i], 0.0)
+            cost -= 2 * l1 * s.weights[s.members[i]] * min(s.signs[i] * s.direction[i], 0.0)
         if cost <= 0.5 * gain:
             break
         for i in range(size - 1, old - 1, -1):
@@ -83,7 +86,7 @@ def _line_search(s: State, size: int, l1: float) -> tuple[float, int]:
         kink, i = s.score[first], s.candidates[first]
         if t < kink:
             break
-        t -= 2 * l1 * abs(s.direction[i]) / curvature
+        t -= 2 * l1 * s.weights[s.members[i]] * abs(s.direction[i]) / curvature
         if t <= kink:
             return kink, i
         s.score[first] = inf

@@ -7,18 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrisk.arrays import Array
-from spectrisk.compiled import (
-    LOWER,
-    PLAIN,
-    TRANSPOSED,
-    ZERO,
-    daxpy,
-    dgemm,
-    dgemv,
-    dsymv,
-    helper,
-)
-from spectrisk.solvers.certificates import residuals
+from spectrisk.compiled import ZERO, helper
+from spectrisk.linalg.dataset import Dataset
+from spectrisk.solvers.design import LARGEST_GRAM, fitted, gram
 from spectrisk.solvers.native import cholesky
 
 # Added to the diagonal, relative to it. A dependent column then gives a long step along the null
@@ -34,6 +25,7 @@ class State(NamedTuple):
     rows: Array
     target: Array
     norms: Array
+    weights: Array  # of the penalty
     misfit: float  # ‖r‖
     x: Array
     start: Array
@@ -53,28 +45,30 @@ class State(NamedTuple):
     score: Array
     spare: Array
     gathered: Array  # The members' columns, if F is wide.
-    status: NDArray[np.int32]
 
 
-def capacity(M: int, N: int) -> int:
-    """The largest support whose factor takes no more memory than an M × N design."""
-    return min(max(isqrt(M * N), M + 1), 2 * M + 1, N)
+def capacity(data: Dataset) -> int:
+    """The largest support whose factor takes no more memory than a dense design."""
+    M, N = data.shape
+    room = min(max(isqrt(M * N), M + 1), 2 * M + 1, N)
+    return min(room, LARGEST_GRAM) if data.is_sparse else room
 
 
-def allocate(F: Array, y: Array, start: Array, room: int) -> State:
+def allocate(data: Dataset, weights: Array, start: Array, room: int) -> State:
     """A state at `start`, for a support of up to `room` members. Kernels then `restart` it."""
-    M, N = F.shape
-    room, residual = min(room, N), residuals(F, y, start) if start.any() else y.copy()
+    M, N = data.shape
+    room, residual = min(room, N), data.y - (fitted(data, start) if start.any() else 0.0)
     if M >= N:
-        rows, target = F.T @ F, residual @ F
-        norms = np.sqrt(rows.diagonal())
+        rows, target = np.ascontiguousarray(gram(data)), data.transpose_times(residual)
+        norms = np.sqrt(np.abs(rows.diagonal()))
     else:
-        rows, target = np.array(F.T, order="C"), residual
+        rows, target = np.array(data.columns(slice(None)).T, order="C"), residual
         norms = np.sqrt(np.vecdot(rows, rows))
     return State(
         rows=rows,
         target=target,
         norms=norms,
+        weights=weights,
         misfit=sqrt(residual @ residual),
         x=start.copy(),
         start=start.copy(),
@@ -92,7 +86,6 @@ def allocate(F: Array, y: Array, start: Array, room: int) -> State:
         score=np.empty(N),
         spare=np.empty(N),
         gathered=np.empty((room if M < N else 0, M)),
-        status=np.empty(1, np.int32),
     )
 
 
@@ -111,19 +104,17 @@ def restart(s: State, l2: float) -> int:
 
 
 @helper
-def update_pull(s: State, size: int) -> None:
+def update_pull(s: State) -> None:
+    """Compute Fᵀ(y − Fx) afresh, so that rounding errors do not build up."""
     N, width = s.rows.shape
-    rest = s.pull if width == N else s.spare
+    rest = s.pull if width == N else s.spare[:width]
     for j in range(width):
         rest[j] = s.target[j]
-    if width == N and 2 * size > N:
-        dsymv((LOWER, N, -1.0, s.rows, N, s.shift, 1, 1.0, rest, 1))
-        return
     for j in range(N):
         if s.shift[j] != 0:
-            daxpy((width, -s.shift[j], s.rows[j], 1, rest, 1))
+            cholesky.add_multiple(rest, -s.shift[j], s.rows[j])
     if width < N:
-        dgemv((TRANSPOSED, width, N, 1.0, s.rows, width, rest, 1, 0.0, s.pull, 1))
+        np.dot(s.rows, rest, s.pull)
 
 
 @helper
@@ -131,25 +122,26 @@ def extend(s: State, old: int, size: int, l2: float) -> int:
     """Bring members old:size into the factor."""
     if size == old:
         return size
-    U, M = s.factor, s.rows.shape[1]
+    N, width = s.rows.shape
+    products = np.empty((size, size - old))
     for i in range(size):
         row = s.rows[s.members[i]]
-        if len(s.gathered):
-            for j in range(M):
+        if width < N:
+            for j in range(width):
                 s.gathered[i, j] = row[j]
         else:
-            for j in range(max(i, old), size):
-                U[i, j] = row[s.members[j]]
-    if len(s.gathered):
-        new, every, border = s.gathered[old:], s.gathered, U[0, old:]
-        dgemm((TRANSPOSED, PLAIN, size - old, size, M, 1.0, new, M, every, M, 0.0, border, len(U)))
+            for j in range(old, size):
+                products[i, j - old] = row[s.members[j]]
+    if width < N:
+        np.dot(s.gathered[:size], s.gathered[old:size].T, products)
     for i in range(old, size):
-        U[i, i] += DAMPING * U[i, i] + l2
-    return cholesky.extend(U, old, size, s.status)
+        products[i, i - old] += DAMPING * products[i, i - old] + l2 * s.weights[s.members[i]]
+    return cholesky.extend(s.factor, old, products)
 
 
 @helper
 def drop(s: State, size: int, position: int) -> int:
+    """Remove a member. Returns the new size."""
     cholesky.remove(s.factor, size, position, s.half, s.spare)
     for i in range(position, size - 1):
         s.members[i], s.signs[i], s.slack[i] = s.members[i + 1], s.signs[i + 1], s.slack[i + 1]

@@ -1,0 +1,93 @@
+"""What the solvers compute from a design, whether it is dense or sparse."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from math import prod
+from threading import Thread
+from typing import TypeVar
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, lsqr
+
+from spectrisk.arrays import EPS, Array, Flags
+from spectrisk.linalg.dataset import Dataset
+
+T = TypeVar("T")
+
+EXTREME = 1e100  # beyond this size or its inverse, products of squares leave the floats' range
+SMALL = 100_000  # entries: no pass over such a matrix is worth avoiding
+MOST_DENSIFIED = 2**20  # entries of a sparse matrix that may be made dense: 8 MB
+LARGEST_GRAM = 3000  # the order of the largest dense matrix that a sparse design may give
+_GATHER_COST = 25  # reading a column on its own costs as much as this many in a whole product
+
+
+def interruptible(call: Callable[[], T], data: Dataset) -> T:
+    """The result of a library call that is deaf to Ctrl-C, and may be long if `data` is large.
+
+    The caller only waits for a thread, so it hears Ctrl-C. The abandoned call then runs out.
+    """
+    if prod(data.shape) <= 5 * SMALL:
+        return call()
+    outcome: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    Thread(target=work, daemon=True).start()  # An executor's thread would delay the exit.
+    while not outcome.done():
+        wait([outcome], timeout=0.1)
+    return outcome.result()
+
+
+def dense_if_small(data: Dataset) -> Dataset:
+    """The same problem, stored densely if that takes little memory."""
+    small = data.is_sparse and prod(data.shape) <= MOST_DENSIFIED
+    return Dataset(data.columns(slice(None)), data.y) if small else data
+
+
+def restricted(data: Dataset, columns: Flags) -> Dataset:
+    """The problem with only these columns."""
+    if not data.is_sparse:
+        return Dataset(data.F.compress(columns, axis=1), data.y)
+    weights = data.weights if data.is_weighted else None
+    part = Dataset(data.X[:, columns], data.target, weights, centred=data.centred)
+    return dense_if_small(part.scaled(data.scale[columns]))
+
+
+def gram(data: Dataset) -> Array:
+    """FᵀF."""
+    return interruptible(data.gram if data.is_sparse else lambda: data.F.T @ data.F, data)
+
+
+def fitted(data: Dataset, x: Array) -> Array:
+    """Fx for x or for each of its rows, reading only the columns in use if they are few."""
+    if not data.is_sparse and data.F.size > SMALL:
+        used = np.flatnonzero(np.atleast_2d(x).any(axis=0))
+        if _GATHER_COST * len(used) < data.shape[1]:
+            return x[..., used] @ data.F[:, used].T
+    return data.times(x)
+
+
+def column_norms(data: Dataset) -> Array:
+    """The length of each column, or 1 for a column of zeros."""
+    norms = data.norms if data.is_sparse else np.sqrt(np.einsum("ij,ij->j", data.F, data.F))
+    if not data.is_sparse and data.F[:, (norms < 1 / EXTREME) | (norms > EXTREME)].any():
+        raise ValueError("a nonzero column's length must lie between 1e-100 and 1e100: rescale F")
+    return np.where(norms > 0, norms, 1.0)
+
+
+def least_norm(data: Dataset, b: Array, *, transposed: bool = False) -> Array:
+    """The shortest least-squares solution of Fx = b, or of Fᵀr = b if `transposed`."""
+    norms = column_norms(data) if transposed else np.ones(1)  # equations of equal weight
+    if not data.is_sparse:
+        matrix = (data.F / norms).T if transposed else data.F
+        return interruptible(lambda: np.linalg.lstsq(matrix, b / norms)[0], data)
+    F = LinearOperator(
+        data.shape, lambda x: data.times(x / norms), lambda r: data.transpose_times(r) / norms
+    )
+    limits = {"atol": EPS, "btol": EPS, "conlim": 1 / EPS, "iter_lim": 10 * min(data.shape)}
+    unit = np.abs(b / norms).max() or 1.0
+    return unit * lsqr(F.T if transposed else F, b / norms / unit, **limits)[0]

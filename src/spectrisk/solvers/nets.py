@@ -1,0 +1,47 @@
+"""A path of elastic nets, as flat arrays."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from spectrisk.arrays import Array, Flags, Values
+from spectrisk.penalties import ElasticNet
+
+TINY = float(np.finfo(float).tiny)
+
+
+@dataclass(frozen=True, eq=False)
+class Nets:
+    """The penalties Σᵢ weightsᵢ (λ₁|xᵢ| + λ₂xᵢ²/2). Indexing picks some of them, or one."""
+
+    l1: Array
+    l2: Array
+    weights: Array
+
+    @classmethod
+    def of(
+        cls, l1: Values, l2: Values, weights: Array | None, shape: tuple[int, ...], N: int
+    ) -> Self:
+        """From strengths that broadcast to `shape`."""
+        zeros, ones = np.zeros(shape), np.ones(N)
+        weights = ones if weights is None else ones * weights
+        return cls((l1 + zeros).ravel(), (l2 + zeros).ravel(), weights)
+
+    def __len__(self) -> int:
+        return len(self.l1)
+
+    def __getitem__(self, index: Any) -> Self:
+        return type(self)(self.l1[index], self.l2[index], self.weights)
+
+    def on(self, columns: Flags) -> Self:
+        """The same penalties, for some of the coefficients."""
+        return type(self)(self.l1, self.l2, self.weights[columns])
+
+    def penalty(self, index: int) -> ElasticNet:
+        return ElasticNet(self.l1[index], self.l2[index], self.weights)
+
+    @np.errstate(over="ignore")
+    def strength(self, pull: Array) -> Array:
+        """|pull| over the most that the penalty can hold at 0. Above 1, a coefficient enters."""
+        return np.abs(pull) / (self.l1[..., None] * self.weights + TINY)
