@@ -6,7 +6,16 @@ from numpy.testing import assert_allclose
 from scipy.optimize import lsq_linear, nnls
 
 from spectrisk.ensembles import Gaussian, Geometric
-from spectrisk.penalties import Box, Huber, Lasso, NonNegativeElasticNet, Penalty, Power, Ridge
+from spectrisk.penalties import (
+    Box,
+    ElasticNet,
+    Huber,
+    Lasso,
+    NonNegativeElasticNet,
+    Penalty,
+    Power,
+    Ridge,
+)
 from spectrisk.solvers import solve
 
 DESIGNS = [Gaussian(2), Gaussian(0.5), Geometric(1, 1e3)]
@@ -96,3 +105,36 @@ def test_zero_columns_and_responses(solver, draw):
     assert 1 <= solve(F, y, Box(1, 2), solver).x[0] <= 2
     assert not solve(F, 0 * y, NonNegativeElasticNet(0.1), solver).x.any()
     assert_allclose(solve(F, 0 * y, Huber(0.1), solver).x, 0, atol=1e-12)
+
+
+class Positive(ElasticNet):
+    def value(self, x):
+        return np.where(x >= 0, super().value(x), np.inf)
+
+    def segments(self):
+        return super().segments()[1:]
+
+    def expression(self, cp, x):
+        return super().expression(cp, x)[0], [x >= 0]
+
+
+def test_a_subclass_of_the_elastic_net_gets_its_own_minimizer(solver, draw):
+    F, y = draw(Gaussian(2), 40)
+    expected = nnls(np.vstack([F, 0.1 * np.eye(40)]), np.append(y, np.full(40, -0.1)))[0]
+    assert solve(F, y, ElasticNet(0.01, 0.01)).x.min() < 0
+    assert_allclose(solve(F, y, Positive(0.01, 0.01), solver).x, expected, rtol=1e-6)
+
+
+class HardThreshold(OwnLasso):
+    def value(self, x):
+        return self.strength * (x != 0)
+
+    def prox(self, v, step):
+        return v * (v**2 > 2 * step * self.strength)
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1, 1e20])
+def test_a_penalty_that_is_not_convex_is_refused(solver, draw, scale):
+    F, y = draw(Gaussian(2), 10)
+    with pytest.raises(ValueError, match="HardThreshold is not convex"):
+        solve(F, scale * y, HardThreshold(0.1 * scale**2), solver)
