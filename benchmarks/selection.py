@@ -20,6 +20,7 @@ import datasets
 import glmnet
 import numpy as np
 from joblib import Memory
+from replica_quality import INVARIANT, PRIORS, RATIOS
 from scipy import sparse
 from sklearn.linear_model import LassoCV, RidgeCV
 from sklearn.model_selection import train_test_split
@@ -68,3 +69,124 @@ def splits(X, y, count):
     """A quarter as many for a large set, where each takes long and varies little."""
     count = count if X.size < 300_000 else max(count // 4, 1)
     return (train_test_split(X, y, test_size=0.25, random_state=seed) for seed in range(count))
+
+
+def speed(sets, cached):
+    header = ["Set", "ms", "glmnet, ms", "Speed-up", "tune_l2 / default"]
+    speedups = []
+
+    def rows():
+        for name, (X, y) in sets.items():
+            forms = {name: X}
+            if np.mean(X != 0) < 0.01:
+                forms[f"{name}, sparse"] = sparse.csr_matrix(X)
+            for label, form in forms.items():
+                own, tuned = (best_time(partial(fit, form, y, tune)) for tune in (False, True))
+                peer = cached(glmnet_seconds)(form, y)
+                speedups.append(peer / own)
+                yield label, 1e3 * own, 1e3 * peer, peer / own, tuned / own
+
+    print_table(header, rows())
+    print(f"Geometric mean of the speed-ups: {geometric_mean(speedups):.1f}\n")
+
+
+def error(sets, cached, count):
+    header = ["Set", "Error / glmnet's", "/ LassoCV's", "tune_l2 / better of LassoCV and RidgeCV"]
+    methods = [partial(own_error, False), partial(own_error, True)]
+    methods += [partial(cached(peer_error), name) for name in PEERS]
+    ratios = []
+
+    def rows():
+        for name, (X, y) in sets.items():
+            errors = [[method(*split) for method in methods] for split in splits(X, y, count)]
+            own, tuned, peer, lasso, ridge = np.mean(errors, axis=0)
+            ratios.append([own / peer, own / lasso, tuned / min(lasso, ridge)])
+            yield name, *ratios[-1]
+        yield "Geometric mean", *map(geometric_mean, np.transpose(ratios))
+
+    print_table(header, rows())
+
+
+def planted(draws, seed):
+    """The invariant cases of replica_quality.py: a name, and draws of F, y and the signal."""
+
+    def draw(index, rng, design, signal=None):
+        F, x0 = design(rng), 0
+        while not np.any(x0):
+            x0 = signal(F, rng) if signal else PRIORS[index % len(PRIORS)].sample(F.shape[1], rng)
+        noise = np.std(F @ x0) / np.sqrt(RATIOS[index % len(RATIOS)])
+        return F, F @ x0 + rng.normal(0, noise, len(F)), x0
+
+    for name, case in INVARIANT.items():
+        rng = np.random.default_rng([seed, crc32(name.encode())])
+        yield name, [draw(index, rng, **case) for index in range(draws)]
+
+
+def over_oracle(F, y, x0):
+    """The coefficients' error, ours and LassoCV's, over that of the best λ₁."""
+    F, y = F - F.mean(axis=0), y - y.mean()
+    path = sr.penalties.Lasso(np.abs(y @ F).max() * np.geomspace(1, 1e-3, 61))
+    best = np.mean((sr.solve(F, y, path).x - x0) ** 2, axis=1).min()
+    return [np.mean((x - x0) ** 2) / best for x in (fit(F, y)[0], LassoCV().fit(F, y).coef_)]
+
+
+def oracle(draws):
+    means = {
+        name: np.mean([over_oracle(*problem) for problem in problems], axis=0)
+        for name, problems in planted(draws, seed=1)
+    }
+    means["All"] = np.mean(list(means.values()), axis=0)
+    rows = ([name, *(f"{ratio:.3f}" for ratio in ratios)] for name, ratios in means.items())
+    print_table(["Design", "Error / oracle's", "LassoCV's / oracle's"], rows)
+
+
+def large(name, X, size, nonzero, rng):
+    signal = X[:, :nonzero] @ rng.standard_normal(nonzero)
+    y = signal + rng.normal(0, signal.std() / 3, len(signal))
+    times = [process_time()]
+    tracemalloc.start()
+    fit(X, y, advance=lambda: times.append(process_time()))
+    times.append(process_time())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return name, times[-1] - times[0], np.diff(times).max(), peak / 1e6, peak / size
+
+
+def scale():
+    def rows(rng):
+        X = rng.standard_normal((2000, 20_000))
+        yield large("2,000 × 20,000, dense", X, X.nbytes, 100, rng)
+        X = sparse.random_array((100_000, 50_000), density=1e-3, rng=rng, format="csr")
+        yield large(
+            "100,000 × 50,000, 0.1% nonzero", X, X.data.nbytes + X.indices.nbytes, 2000, rng
+        )
+
+    header = ["Design", "Seconds", "Longest step", "Peak, MB", "Peak / size of X"]
+    print_table(header, rows(np.random.default_rng(0)))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("what", choices=["speed", "error", "oracle", "scale"])
+    parser.add_argument("files", nargs="*")
+    parser.add_argument("--draws", type=int, default=12, help="splits, or planted signals")
+    parser.add_argument("--cache", help="a folder for the peers' results")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")  # the peers' warnings
+    sets, cached = datasets.load(args.files), Memory(args.cache, verbose=0).cache
+    if "nirsoil" in sets:
+        sets["nirsoil, every fifth column"] = sets["nirsoil"][0][:, ::5].copy(), sets["nirsoil"][1]
+    fit(*sets["tecator"])  # Loads the compiled code.
+    if args.what == "oracle":
+        return oracle(args.draws)
+    if args.what == "scale":
+        return scale()
+    for title, used in ("Sets that the constants were set on", True), ("Other sets", False):
+        if chosen := {name: sets[name] for name in sets if (name in datasets.CALIBRATION) == used}:
+            print(title, end="\n\n")
+            speed(chosen, cached) if args.what == "speed" else error(chosen, cached, args.draws)
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()

@@ -64,7 +64,7 @@ def _as_lasso(F: Array, y: Array, l2: Array) -> Dataset:
     N = F.shape[1]
     if l2.any():
         F, y = np.vstack([F, np.diag(np.sqrt(l2))]), np.concatenate([y, np.zeros(N)])
-    triangle = np.linalg.qr(np.column_stack([F, y]), mode="r")[:N]
+    triangle = np.asarray(np.linalg.qr(np.column_stack([F, y]), mode="r"))[:N]
     return Dataset(triangle[:, :N], triangle[:, N])
 
 

@@ -84,7 +84,7 @@ def least_norm(data: Dataset, b: Array, *, transposed: bool = False) -> Array:
     norms = column_norms(data) if transposed else np.ones(1)  # equations of equal weight
     if not data.is_sparse:
         matrix = (data.F / norms).T if transposed else data.F
-        return interruptible(lambda: np.linalg.lstsq(matrix, b / norms)[0], data)
+        return np.asarray(interruptible(lambda: np.linalg.lstsq(matrix, b / norms)[0], data))
     F = LinearOperator(
         data.shape, lambda x: data.times(x / norms), lambda r: data.transpose_times(r) / norms
     )
