@@ -2,7 +2,6 @@
 
     python benchmarks/selection.py speed [DATA ...]      CPU time, against glmnet's five folds
     python benchmarks/selection.py error [DATA ...]      test error over random splits
-    python benchmarks/selection.py oracle                the coefficients' error on planted signals
     python benchmarks/selection.py scale                 time and memory on two large designs
 
 glmnet takes minutes on the larger sets, so --cache DIR keeps the peers' results.
@@ -14,13 +13,11 @@ import warnings
 from functools import partial
 from statistics import geometric_mean
 from time import process_time
-from zlib import crc32
 
 import datasets
 import glmnet
 import numpy as np
 from joblib import Memory
-from replica_quality import INVARIANT, PRIORS, RATIOS
 from scipy import sparse
 from sklearn.linear_model import LassoCV, RidgeCV
 from sklearn.model_selection import train_test_split
@@ -29,7 +26,6 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 from timing import best_time, print_table
 
-import spectrisk as sr
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.selection.elastic_net import choose_elastic_net
 from spectrisk.selection.folds import dealt, independent_units
@@ -107,39 +103,6 @@ def error(sets, cached, count):
     print_table(header, rows())
 
 
-def planted(draws, seed):
-    """The invariant cases of replica_quality.py: a name, and draws of F, y and the signal."""
-
-    def draw(index, rng, design, signal=None):
-        F, x0 = design(rng), 0
-        while not np.any(x0):
-            x0 = signal(F, rng) if signal else PRIORS[index % len(PRIORS)].sample(F.shape[1], rng)
-        noise = np.std(F @ x0) / np.sqrt(RATIOS[index % len(RATIOS)])
-        return F, F @ x0 + rng.normal(0, noise, len(F)), x0
-
-    for name, case in INVARIANT.items():
-        rng = np.random.default_rng([seed, crc32(name.encode())])
-        yield name, [draw(index, rng, **case) for index in range(draws)]
-
-
-def over_oracle(F, y, x0):
-    """The coefficients' error, ours and LassoCV's, over that of the best λ₁."""
-    F, y = F - F.mean(axis=0), y - y.mean()
-    path = sr.penalties.Lasso(np.abs(y @ F).max() * np.geomspace(1, 1e-3, 61))
-    best = np.mean((sr.solve(F, y, path).x - x0) ** 2, axis=1).min()
-    return [np.mean((x - x0) ** 2) / best for x in (fit(F, y)[0], LassoCV().fit(F, y).coef_)]
-
-
-def oracle(draws):
-    means = {
-        name: np.mean([over_oracle(*problem) for problem in problems], axis=0)
-        for name, problems in planted(draws, seed=1)
-    }
-    means["All"] = np.mean(list(means.values()), axis=0)
-    rows = ([name, *(f"{ratio:.3f}" for ratio in ratios)] for name, ratios in means.items())
-    print_table(["Design", "Error / oracle's", "LassoCV's / oracle's"], rows)
-
-
 def large(name, X, size, nonzero, rng):
     signal = X[:, :nonzero] @ rng.standard_normal(nonzero)
     y = signal + rng.normal(0, signal.std() / 3, len(signal))
@@ -167,9 +130,9 @@ def scale():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("what", choices=["speed", "error", "oracle", "scale"])
+    parser.add_argument("what", choices=["speed", "error", "scale"])
     parser.add_argument("files", nargs="*")
-    parser.add_argument("--draws", type=int, default=12, help="splits, or planted signals")
+    parser.add_argument("--splits", type=int, default=12)
     parser.add_argument("--cache", help="a folder for the peers' results")
     args = parser.parse_args()
     warnings.simplefilter("ignore")  # the peers' warnings
@@ -177,14 +140,13 @@ def main():
     if "nirsoil" in sets:
         sets["nirsoil, every fifth column"] = sets["nirsoil"][0][:, ::5].copy(), sets["nirsoil"][1]
     fit(*sets["tecator"])  # Loads the compiled code.
-    if args.what == "oracle":
-        return oracle(args.draws)
     if args.what == "scale":
-        return scale()
+        scale()
+        return
     for title, used in ("Sets that the constants were set on", True), ("Other sets", False):
         if chosen := {name: sets[name] for name in sets if (name in datasets.CALIBRATION) == used}:
             print(title, end="\n\n")
-            speed(chosen, cached) if args.what == "speed" else error(chosen, cached, args.draws)
+            speed(chosen, cached) if args.what == "speed" else error(chosen, cached, args.splits)
 
 
 if __name__ == "__main__":
