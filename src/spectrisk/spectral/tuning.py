@@ -1,7 +1,7 @@
 """The estimator's choice of λ: a rule's, kept within what held-out rows support."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +15,10 @@ from spectrisk.spectral.decomposition import Decomposition
 from spectrisk.spectral.filters import Filter
 from spectrisk.spectral.noise import Noise, estimate_noise, split_noise
 from spectrisk.spectral.path import Path
+from spectrisk.spectral.projection import Projection
 from spectrisk.spectral.validation import (
     equal_shares,
+    even_error,
     held_share,
     leave_one_out_path,
     refit,
@@ -27,6 +29,7 @@ _FOLDS = 10  # for groups, or for a filter that has no exact leave-one-out
 _AMPLE = 10  # with so many independent rows for each dimension, the Lepskii rule stands alone
 _TOLERANCE = 1.05  # otherwise its risk may be this many times the least
 _TIE = 1 + 1e-9  # errors within this factor differ by rounding
+_WELL_CONDITIONED = 10  # up to this `_conditioning`, no row's leverage is far from the others'
 _LONE = 0.05  # a row with under this share of the mean slack is fitted alone, however far it lies
 
 
@@ -61,39 +64,53 @@ class Tuner(NamedTuple):
             grids = [path.lambdas for path in paths]
             return refit(decomposition, self.filter, grids, self._folds(decomposition))
 
-        def choice(number: int, target: Decomposition, path: Path) -> Choice:
-            needs_refits = self._has_folds or not self.filter.is_smooth or self._is_split
-            noise, held = self._noise(target, path), None
-            if self._is_split or self.rule == "leave-one-out":
-                held = refits()[number] if needs_refits else leave_one_out_path(target, path)[0]
-                index = int(np.argmax(held.error <= _TIE * held.error.min()))
-            else:
-                index = rules.choose_by_spectrum(self.rule, path, noise.variance, self.kappa)
-            is_ample = _AMPLE * len(path.projection.eigenvalues) <= path.projection.dimension + 1
-            if self.rule.startswith("lepskii") and (self._has_folds or not is_ample):
-                held, slacks = leave_one_out_path(target, path)
-                held = refits()[number] if needs_refits else held
-                risks = held.error * _unevenness(slacks, target.basis.data.weights) ** 2
-                index = _nearest_supported(risks if self.may_lower else risks[: index + 1], index)
+        return [
+            self._choose(target, path, partial(lambda number: refits()[number], number))
+            for number, (target, path) in enumerate(zip(targets, paths, strict=True))
+        ]
 
+    def _choose(self, target: Decomposition, path: Path, refits: Callable[[], HeldOut]) -> Choice:
+        noise, projection = self._noise(target, path), path.projection
+        is_told = self.groups is not None or self.cv is not None
+        needs_refits = is_told or self.rule in ("k-fold", "hold-out") or not self.filter.is_smooth
+
+        def fixed(index: int) -> Choice:
             def held_out() -> HeldOut:
-                if held is None and not needs_refits:
-                    alone = leave_one_out_path(target, path, slice(index, index + 1))[0]
-                    return alone._replace(residuals=alone.residuals[0])
-                curve = held or refits()[number]
-                return curve._replace(residuals=curve.residuals[index])
+                if needs_refits:
+                    return refits()._replace(residuals=refits().residuals[index])
+                held = leave_one_out_path(target, path, slice(index, index + 1))[0]
+                return held._replace(residuals=held.residuals[0])
 
             return Choice(path, index, noise, held_out)
 
-        return list(map(choice, range(len(paths)), targets, paths))
+        def validated(held: HeldOut, start: int, factors: Array, tolerance: float) -> Choice:
+            def held_out() -> HeldOut:
+                """Each unit's residuals at the λ that the others choose, lest the choice flatter."""
+                labels = (target.copies if self.groups is None else self.groups)[held.rows]
+                squares = held.residuals**2 * held.weights
+                own = np.array([np.bincount(labels, row)[labels] for row in squares])
+                others = np.maximum(squares.sum(axis=1) - own.T, 0)
+                chosen = _nearest(others[:, : len(factors)] * factors, start, tolerance)
+                return held._replace(residuals=held.residuals[chosen, np.arange(len(chosen))])
 
-    @property
-    def _has_folds(self) -> bool:
-        return self.groups is not None or self.cv is not None
+            index = _nearest(held.error[: len(factors)] * factors, start, tolerance)
+            return Choice(path, int(index), noise, held_out)
 
-    @property
-    def _is_split(self) -> bool:
-        return self.rule in ("k-fold", "hold-out")
+        if self.rule in ("k-fold", "hold-out", "leave-one-out"):
+            held = refits() if needs_refits else leave_one_out_path(target, path)[0]
+            return validated(held, 0, np.ones(len(path)), _TIE)
+        index = rules.choose_by_spectrum(self.rule, path, noise.variance, self.kappa)
+        is_ample = _AMPLE * len(projection.eigenvalues) <= projection.dimension + 1
+        if not self.rule.startswith("lepskii") or (is_ample and not is_told):
+            return fixed(index)
+        allowed = slice(None if self.may_lower else index + 1)
+        if not needs_refits:  # the spectrum may suffice, which saves forming the eigenvectors
+            bounded = int(_nearest(even_error(path)[allowed], index, _TOLERANCE))
+            if _conditioning(projection, path.lambdas[max(index, bounded)]) <= _WELL_CONDITIONED:
+                return fixed(bounded)
+        held, slacks = leave_one_out_path(target, path)
+        caution = _unevenness(slacks[allowed], held.weights) ** 2
+        return validated(refits() if needs_refits else held, index, caution, _TOLERANCE)
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(self.random_state)
@@ -129,8 +146,15 @@ def _unevenness(slacks: Array, weights: Array) -> Array:
     return (1 / (slacks / (slacks @ shares)[:, None] + _LONE)) @ shares
 
 
-def _nearest_supported(risks: Array, index: int) -> int:
-    """The first λ with nearly the least risk, on the way from `index` to the best."""
-    best = int(risks.argmin())
-    way = np.arange(index, best, 1 if best > index else -1)
-    return int(np.append(way[risks[way] <= _TOLERANCE * risks[best]], best)[0])
+def _conditioning(projection: Projection, lam: float) -> float:
+    """The arithmetic over the harmonic mean of the eigenvalues of K/n + λ."""
+    t, count = projection.eigenvalues[: projection.dimension], projection.dimension
+    return (t.sum() / count + lam) * ((1 / (t + lam)).sum() + projection.nullity / lam) / count
+
+
+def _nearest(risks: Array, start: int, tolerance: float) -> Indices:
+    """For each row of risks, the first near to the least on the way from `start` to the least."""
+    steps = np.arange(risks.shape[-1]) - start
+    is_on_the_way = steps * (risks.argmin(axis=-1, keepdims=True) - start) >= 0
+    is_near = risks <= tolerance * risks.min(axis=-1, keepdims=True)
+    return np.where(is_on_the_way & is_near, np.abs(steps), len(steps)).argmin(axis=-1)

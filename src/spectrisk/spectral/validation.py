@@ -12,13 +12,13 @@ from spectrisk.linalg.decomposition import decompose
 from spectrisk.selection.folds import Folds, dealt
 from spectrisk.selection.holdout import HeldOut
 from spectrisk.spectral.decomposition import CROWDED, Decomposition
-from spectrisk.spectral.filters import Filter
+from spectrisk.spectral.filters import Filter, Tikhonov
 from spectrisk.spectral.path import GRID_RATIO, STEPS_ABOVE, Path
 
 LEAST_SLACK = 1e-8  # a leverage that is this near to 1 differs from it by rounding
 # A smooth filter is fitted by the ridge filters up to so many grid steps from its λ, on eigenvalues
 # up to this factor from λ. Landweber's gains then match to 2·10⁻⁴, with weights below 10⁴.
-_REACH, _SPAN, _CONDITION = 8, 1e3, 1e10
+_REACH, _SPAN, _RCOND = 8, 1e3, 1e-10
 
 
 def shuffled(units: Indices, rng: np.random.Generator) -> Indices:
@@ -86,35 +86,48 @@ def leave_one_out_path(
     """The leave-one-out residuals on `part` of a default grid, and ridge regression's slacks.
 
     A smooth filter is a weighted sum of ridge filters, so its fit without a sample is that same sum
-    of their fits.
+    of their fits. For any other filter, the residuals are ridge regression's.
     """
-    start, stop, _ = part.indices(len(path))
-    steps = range(start - STEPS_ABOVE, stop - STEPS_ABOVE)
-    penalties = path.projection.t_max * _grid(steps.start - _REACH, steps.stop + _REACH)
-    factors = 1 / (1 + path.projection.eigenvalues / np.append(penalties, np.inf)[:, None])
-    mixture = np.zeros((len(steps), len(factors)))
-    for row, step in enumerate(steps):
-        if path.filter.is_smooth:  # of another filter, only the slacks are of use
-            mixture[row, row : row + 2 * _REACH + 1] = _as_ridges(path.filter, step)
-    mixture[:, -1] = 1 - mixture.sum(axis=1)  # the rest goes to the fit of nothing but the mean
+    factors, mixture = _ridges(path, part)
     left_out, slacks = [], []
     for residuals, slack in residuals_and_slacks(decomposition, factors):
         left_out.append(mixture @ (residuals / slack))
-        slacks.append(slack[_REACH : _REACH + len(steps)].copy())
+        slacks.append(slack[_REACH : _REACH + len(mixture)].copy())
     weights = decomposition.basis.data.weights
     return HeldOut(np.arange(len(weights)), np.hstack(left_out), weights), np.hstack(slacks)
 
 
-@lru_cache(maxsize=1024)
-def _as_ridges(filter: Filter, step: int) -> Array:
-    """The weights of the nearby ridge filters, for this step of the grid. Here t_max is 1."""
-    penalties = _grid(step - _REACH, step + _REACH + 1)
-    lam = penalties[_REACH]
-    t = np.geomspace(min(lam, 1) / _SPAN, min(lam * _SPAN, 1), 4 * len(penalties))
-    stress = (t + lam) ** 2 / (t * lam)  # counts the error beside the gain, and beside 1 − gain
-    ridges = t / (t + penalties[:, None])
-    return np.linalg.lstsq((ridges * stress).T, filter.gain(t, lam) * stress, 1 / _CONDITION)[0]
+def even_error(path: Path) -> Array:
+    """What the leave-one-out error would be if all rows had one leverage, from the spectrum alone.
+
+    For ridge regression this is generalized cross-validation.
+    """
+    projection, (factors, mixture) = path.projection, _ridges(path, slice(None))
+    factors, scores = factors[:, : projection.dimension], projection.scores[: projection.dimension]
+    mixture = mixture / (factors.sum(axis=1) + projection.nullity)
+    squares = (mixture @ factors) ** 2 @ scores**2
+    if projection.nullity:
+        squares += mixture.sum(axis=1) ** 2 * projection.residual
+    return squares * projection.dimension**2 / projection.weight
 
 
-def _grid(start: int, stop: int) -> Array:
-    return GRID_RATIO ** -np.arange(start, stop)
+def _ridges(path: Path, part: slice) -> tuple[Array, Array]:
+    """Ridge filters' residual factors, and for each λ of `part` the weights that give its filter."""
+    start, stop, _ = part.indices(len(path))
+    inverses, mixture = _mixture(path.filter if path.filter.is_smooth else Tikhonov(), start, stop)
+    t = path.projection.eigenvalues / path.projection.t_max
+    return 1 / (1 + inverses[:, None] * t), mixture
+
+
+@lru_cache(maxsize=256)
+def _mixture(filter: Filter, start: int, stop: int) -> tuple[Array, Array]:
+    """The ridges' 1/λ and their weights, where t_max is 1. The last ridge fits only the mean."""
+    inverses = GRID_RATIO ** (np.arange(start - _REACH, stop + _REACH) - STEPS_ABOVE)
+    mixture = np.zeros((stop - start, len(inverses)))
+    for row, lam in enumerate(1 / inverses[_REACH:-_REACH]):
+        near = slice(row, row + 2 * _REACH + 1)
+        t = np.geomspace(min(lam, 1) / _SPAN, min(lam * _SPAN, 1), 8 * _REACH)
+        stress = (t + lam) ** 2 / (t * lam)  # counts the error beside the gain, and beside 1 − gain
+        ridges, wanted = t / (t + 1 / inverses[near, None]), filter.gain(t, lam)
+        mixture[row, near] = np.linalg.lstsq((ridges * stress).T, wanted * stress, _RCOND)[0]
+    return np.append(inverses, 0), np.c_[mixture, 1 - mixture.sum(axis=1)]
