@@ -58,7 +58,7 @@ def estimate_noise(projection: Projection) -> Noise:
         return Noise(projection.residual / freedom, float(low), float(high))
     log_t = np.log(projection.eigenvalues[:dimension] / projection.t_max)
     log_lambda = (1 - _CROSSINGS) * np.log(_ABOVE) + _CROSSINGS * (log_t[-1] - np.log(_BELOW))
-    inflation = 1 + np.exp(_DECAYS * (log_t - log_lambda))
+    inflation = 1 + np.exp(_DECAYS * log_t) * np.exp(-_DECAYS * log_lambda)
     squares = (1 / inflation) @ scores**2 + projection.residual
     log_variance = np.log(squares / dimension)
     deviance = dimension * log_variance + np.log(inflation).sum(axis=-1)

@@ -85,7 +85,7 @@ class Tuner(NamedTuple):
 
         def validated(held: HeldOut, start: int, factors: Array, tolerance: float) -> Choice:
             def held_out() -> HeldOut:
-                """Each unit's residuals at the λ that the others choose, lest the choice flatter."""
+                """Each unit's residuals at the λ that the other units would choose."""
                 labels = (target.copies if self.groups is None else self.groups)[held.rows]
                 squares = held.residuals**2 * held.weights
                 own = np.array([np.bincount(labels, row)[labels] for row in squares])
@@ -109,7 +109,7 @@ class Tuner(NamedTuple):
             if _conditioning(projection, path.lambdas[max(index, bounded)]) <= _WELL_CONDITIONED:
                 return fixed(bounded)
         held, slacks = leave_one_out_path(target, path)
-        caution = _unevenness(slacks[allowed], held.weights) ** 2
+        caution = _unevenness(path, slacks, held.weights)[allowed] ** 2
         return validated(refits() if needs_refits else held, index, caution, _TOLERANCE)
 
     def _rng(self) -> np.random.Generator:
@@ -136,14 +136,19 @@ class Tuner(NamedTuple):
         return found
 
 
-def _unevenness(slacks: Array, weights: Array) -> Array:
-    """For each λ, the mean of 1/(1 − leverage) over what equal leverages would give.
+def _unevenness(path: Path, slacks: Array, weights: Array) -> Array:
+    """For each λ, the mean of 1/(1 − leverage) over that of a Gaussian design with this spectrum.
 
     Where a few rows have most of the leverage, a new row may lie further out than any of them.
     Held-out errors seldom show this, but the leverages do, whatever y is.
     """
-    shares = weights / weights.sum()
-    return (1 / (slacks / (slacks @ shares)[:, None] + _LONE)) @ shares
+    shares, projection = weights / weights.sum(), path.projection
+    found = ((1 + _LONE) / (slacks / (slacks @ shares)[:, None] + _LONE)) @ shares
+    # A Gaussian design's slacks have nearly a gamma law, with this variance over their squared mean.
+    r = 1 / (1 + projection.eigenvalues[: projection.dimension] / path.lambdas[:, None])
+    total, squares = ((r**power).sum(axis=1) + projection.nullity for power in (1, 2))
+    variance = 2 * (squares / total**2 - 1 / projection.dimension)
+    return np.maximum(found / (1 + variance + variance**2 / 2), 1)  # that law's mean, within 10%
 
 
 def _conditioning(projection: Projection, lam: float) -> float:

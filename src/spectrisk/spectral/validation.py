@@ -112,7 +112,7 @@ def even_error(path: Path) -> Array:
 
 
 def _ridges(path: Path, part: slice) -> tuple[Array, Array]:
-    """Ridge filters' residual factors, and for each λ of `part` the weights that give its filter."""
+    """Ridge filters' residual factors, and their weights in each filter of `part`."""
     start, stop, _ = part.indices(len(path))
     inverses, mixture = _mixture(path.filter if path.filter.is_smooth else Tikhonov(), start, stop)
     t = path.projection.eigenvalues / path.projection.t_max

@@ -37,19 +37,24 @@ class Kernel(NamedTuple):
             is_named = isinstance(self.kind, str)
             return pairwise_kernels(X, other, self.kind, filter_params=is_named, **self.parameters)
 
-    def standardized(self, data: Dataset) -> Self:
-        """The kernel of columns with a spread of 1. They are centred too, where that is allowed."""
-        about_mean = Dataset(data.X, data.target, data.weights, centred=True)
+    def standardized(self, data: Dataset, least_scale: float = 0.0) -> Self:
+        """The kernel of columns over their spreads. They are centred too, where that is allowed."""
+        columns = _about_mean(data)
         is_fixed = data.is_sparse or self.kind in ("chi2", "additive_chi2")
-        scale = np.where(about_mean.spread > 0, about_mean.spread, 1.0)
-        return self._replace(offset=0.0 if is_fixed else about_mean.centre, scale=scale)
+        scale = np.where(columns.spread > 0, np.maximum(columns.spread, least_scale), 1.0)
+        return self._replace(offset=0.0 if is_fixed else columns.centre, scale=scale)
 
-    def may_misjudge_units(self, data: Dataset) -> bool:
-        """Whether the default width may suit none of the columns, or only the largest."""
+    def rivals(self, data: Dataset) -> list[Self]:
+        """Rescaled kernels to try, if the default width, which suits spreads near 1, is in doubt."""
         if not isinstance(self.kind, str) or "gamma" in self.parameters:
-            return False
-        spread = Dataset(data.X, data.target, data.weights, centred=True).spread
-        return bool(spread.max() > _UNLIKE * spread[spread > 0].min(initial=1))
+            return []
+        spread = _about_mean(data).spread
+        largest, smallest = spread.max(), spread[spread > 0].min(initial=1)
+        if largest <= _UNLIKE * smallest:
+            return []
+        # A column of Unix times may be all that is amiss: the second leaves small columns alone.
+        shrinks = largest > _UNLIKE and smallest < 1
+        return [self.standardized(data), *([self.standardized(data, 1.0)] if shrinks else [])]
 
     def _prepared(self, X: Matrix) -> Matrix:
         if sparse.issparse(X):
@@ -60,6 +65,10 @@ class Kernel(NamedTuple):
             require_memory(16 * np.prod(X.shape), "A dense X for this kernel", "Use another kernel")
             X = X.toarray()
         return np.subtract(X, self.offset, dtype=float) / self.scale
+
+
+def _about_mean(data: Dataset) -> Dataset:
+    return data if data.centred else Dataset(data.X, data.target, data.weights, centred=True)
 
 
 def _gaussian(X: Matrix, other: Matrix, gamma: float) -> Array:

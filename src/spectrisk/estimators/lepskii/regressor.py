@@ -253,19 +253,13 @@ class LepskiiRegressor(Regressor):
             )
 
     def _sample(self, X: Matrix, y: Any, groups: Any, sample_weight: Any) -> Sample:
-        # The decomposition checks a plain X itself, on its way through it.
-        is_plain = self.kernel == "linear" and _is_plain(X, ndim=2) and _is_plain(y, ndim=1)
-        is_plain = is_plain and len(X) == len(y) and sample_weight is None
-        X, y = validate_data(
-            self,
-            X,
-            y,
-            skip_check_array=is_plain,
-            accept_sparse="csr",
-            multi_output=True,
-            y_numeric=True,
-            ensure_min_samples=2,
-        )
+        if _is_plain(X, ndim=2) and _is_plain(y, ndim=1) and len(X) == len(y):
+            self.n_features_in_ = X.shape[1]  # `validate_data` would take a fifth of a small fit
+            if self.kernel != "linear" or sample_weight is not None:
+                finite("X", X)  # otherwise the decomposition checks it, on its way through
+        else:
+            checks = {"accept_sparse": "csr", "multi_output": True, "ensure_min_samples": 2}
+            X, y = validate_data(self, X, y, y_numeric=True, **checks)
         y = finite("y", y)
         X = X.astype(float, copy=False) if sparse.issparse(X) else X
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
@@ -311,13 +305,14 @@ class LepskiiRegressor(Regressor):
         kernel = Kernel(
             self.kernel, named if isinstance(self.kernel, str) else self.kernel_params or {}
         )
-        fits = [tuned(kernel.standardized(data) if is_forced else kernel)]
-        if self.standardize == "auto" and kernel.may_misjudge_units(data):
-            fits.append(tuned(kernel.standardized(data)))
-            raw, scaled = (np.array([c.held_out().error for c in fit[2]]) for fit in fits)
-            if np.prod(scaled[raw > 0] / raw[raw > 0] / _CLEAR_GAIN) < 1:
-                return fits[1]
-        return fits[0]
+        fit = tuned(kernel.standardized(data) if is_forced else kernel)
+        if self.standardize != "auto" or not (rivals := kernel.rivals(data)):
+            return fit
+        least = _log_error(fit[2]) + np.log(_CLEAR_GAIN)
+        for other in map(tuned, rivals):
+            if (error := _log_error(other[2])) < least:
+                fit, least = other, error
+        return fit
 
     def _expansion(self, basis: Callable[[Any], Array], points: Any) -> Array:
         """basis(points) @ dual_coef_, a batch of points at a time."""
@@ -338,6 +333,11 @@ def _assess(whole: Decomposition, choices: list[Choice], given: Sample) -> list[
         return assess_prediction(target.basis.data, choice.held_out(), units, validate)
 
     return list(map(assessed, whole.by_target(), choices))
+
+
+def _log_error(choices: list[Choice]) -> float:
+    """The mean logarithm of the targets' held-out errors."""
+    return float(np.mean([np.log(choice.held_out().error or 1.0) for choice in choices]))
 
 
 def _square_part(K: Matrix, kept: Indices) -> Array:
