@@ -1,6 +1,7 @@
 """Laws of a coordinate of the signal x₀. To the theory each is a mixture of Gaussians and atoms."""
 
-from typing import ClassVar
+from copy import copy
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from spectrisk.arrays import Array, bounded, finite, number
 
 _SUM_TOLERANCE = 1e-8  # weights such as 1/3 are typed with a limited number of digits
+_FIRST_ATOMS = 600  # keeps a curve under a second, and suffices unless the noise is tiny
 _FINEST_POOL = 1e-4  # of the largest value: pools shrink geometrically towards 0 down to this
 
 
@@ -50,6 +52,10 @@ class GaussianMixture:
         component = np.searchsorted(np.cumsum(self.weights)[:-1], rng.random(size), side="right")
         noise = rng.standard_normal(size)
         return self.means[component] + np.sqrt(self.variances[component]) * noise
+
+    def refined(self, factor: float) -> Self | None:
+        """The law with `factor` times the components, or None if these already give it exactly."""
+        return None
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.weights}, {self.means}, {self.variances})"
@@ -153,8 +159,8 @@ class BernoulliLaplace(GaussianMixture):
 class Empirical(Discrete):
     """The law of a sample of values.
 
-    Up to MAX_ATOMS distinct values are exact. Beyond that, zero and the most repeated values stay
-    as they are, and the theory stands two atoms in for each pool of neighbours.
+    Up to 600 distinct values are exact. Beyond that, two atoms stand in for each pool of
+    neighbours, and `predict` refines the pools until its answer does not depend on them.
 
     Parameters
     ----------
@@ -167,16 +173,27 @@ class Empirical(Discrete):
     """
 
     kind = "empirical"
-    MAX_ATOMS = 600
 
     def __init__(self, values: ArrayLike) -> None:
         self.values = finite("values", values).flatten()
-        atoms, counts = np.unique(self.values, return_counts=True)
-        if len(atoms) > self.MAX_ATOMS:
-            kept = (atoms == 0) | (counts > np.sort(counts)[-self.MAX_ATOMS // 8])
-            pooled, mass = _pooled(atoms[~kept], counts[~kept], self.MAX_ATOMS // 8)
+        self._distinct = np.unique(self.values, return_counts=True)
+        self._pool(_FIRST_ATOMS)
+
+    def _pool(self, most: int) -> None:
+        (atoms, repeats), steps = self._distinct, most // 8
+        counts, self._most = repeats.astype(float), most
+        if len(atoms) > most:
+            kept = (atoms == 0) | (counts > np.sort(counts)[-steps])
+            pooled, mass = _pooled(atoms[~kept], counts[~kept], steps)
             atoms, counts = np.append(atoms[kept], pooled), np.append(counts[kept], mass)
         super().__init__(atoms, counts / len(self.values))
+
+    def refined(self, factor: float) -> Self | None:
+        if len(self._distinct[0]) <= self._most:
+            return None
+        other = copy(self)
+        other._pool(int(factor * self._most))
+        return other
 
     def sample(self, size: int, rng: Generator) -> Array:
         return rng.choice(self.values, size)

@@ -113,7 +113,7 @@ def test_noiseless_recovery_starts_at_the_donoho_tanner_line(rho, design):
     assert below > 1e-6 and above < 1e-12
 
 
-@pytest.mark.parametrize(("noise", "tolerance"), [(0.01, 1e-5), (1e-8, 0.02)])
+@pytest.mark.parametrize(("noise", "tolerance"), [(0.01, 1e-5), (1e-8, 2e-4)])
 @pytest.mark.parametrize("penalty", [penalties.Lasso(0.001), penalties.Box()])
 def test_a_pooled_sample_predicts_like_its_atoms(penalty, noise, tolerance):
     values = priors.BernoulliLaplace(0.5).sample(6000, np.random.default_rng(0)).clip(-1, 1)
@@ -121,7 +121,7 @@ def test_a_pooled_sample_predicts_like_its_atoms(penalty, noise, tolerance):
         sr.predict(ensembles.Gaussian(0.95), prior, penalty, noise)
         for prior in (priors.Empirical(values), priors.Discrete(values))
     )
-    assert len(pooled.prior.weights) < 600
+    assert len(pooled.prior.weights) < 600 or noise < 0.01
     assert pooled.mse == pytest.approx(exact.mse, rel=tolerance)
     assert pooled.active_fraction == pytest.approx(exact.active_fraction, rel=tolerance)
 

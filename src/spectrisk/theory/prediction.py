@@ -1,6 +1,6 @@
 """`predict`, and what follows from the fixed point."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,9 @@ from spectrisk.priors import GaussianMixture
 from spectrisk.theory.equations import Equations
 
 _CHUNK = 4096  # points × components of the prior that are solved together, which bounds memory
+# A sample's pools are checked against slightly more of them, whose edges fall elsewhere. If the
+# equations move by more than the last number, the work is done again on several times as many.
+_RIVAL, _FINER, _POOLING_ERROR = 1.15, 4, 1e-4
 _REACH = 40  # standard deviations, beyond which a normal tail underflows
 _HALVINGS = 56  # of a bracket, which exhaust a float's 53 bits
 
@@ -192,8 +195,17 @@ def predict_on(
     """`predict` for a spectrum at hand, aiming if asked at a residual below the tolerance."""
     equations, shape = Equations.of(spectrum, prior, penalty, GaussianNoise(noise_variance))
     size = max(1, _CHUNK // len(prior.weights))
-    chunks = [_answers(equations[i : i + size], aim) for i in range(0, len(equations), size)]
+    parts = [slice(start, start + size) for start in range(0, len(equations), size)]
+    chunks = [_answers(equations[part], aim) for part in parts]
     fields = {name: np.concatenate([c[name] for c in chunks]).reshape(shape) for name in chunks[0]}
+    if rival := prior.refined(_RIVAL):
+        # A pooled sample is fine enough if its roots also solve the equations of other pools.
+        roots = np.log([fields["A2"].ravel(), fields["tau1"].ravel()] / equations.units)
+        other = replace(equations, prior=rival)
+        if max(other[part].residuals(roots[:, part])[1].max() for part in parts) > _POOLING_ERROR:
+            return predict_on(
+                spectrum, rival.refined(_FINER) or rival, penalty, noise_variance, aim
+            )
     answers = {name: values if shape else float(values) for name, values in fields.items()}
     return Prediction(**answers, prior=prior, penalty=penalty)
 
