@@ -17,9 +17,10 @@ OBJECTIVES = ("mse", "prediction_error")
 # ratio of noise to signal, which is where ridge is best. A spectrum that touches zero is not
 # resolved for a penalty below the last number.
 _REACH, _PAST_THE_NOISE, _WEAKEST = 15, 6, -20
-# Five fourfold zooms from a grid of half decades end with a spacing of 0.1%.
-_SPACING, _ZOOMS, _ZOOM = 0.5, 5, np.linspace(-1, 1, 9)
-_NEARBY = _SPACING / 4**_ZOOMS * _ZOOM
+# Five fourfold zooms from a grid of half decades end with a spacing of 0.1%. A zoom leaves out
+# the two neighbours of its centre, which are known to be no better.
+_SPACING, _ZOOMS, _ZOOM = 0.5, 5, np.arange(-3, 4) / 4
+_NEARBY = _SPACING / 4**_ZOOMS * np.linspace(-1, 1, 9)
 # Roots are polished to rounding, and errors this close count as equal: (closed form, quadrature).
 _AIM, _TIES = 1e-14, (1e-13, 1e-11)
 # Comparing errors locates a minimum only to √(tie/depth), and a smooth fit does to tie/depth. It
