@@ -136,12 +136,14 @@ def test_the_shared_tolerances_hold_in_every_figure(raw_config, scale):
         assert config.studies[name].tolerances.solvers == 1e-5
 
 
-def test_a_study_may_still_set_its_own_agreement(raw_config):
-    own = {"tolerances": {"agreement": {"standard_errors": 6}}}
-    update_config(raw_config, {"studies": {"finite_size": own}})
+def test_a_users_released_config_loads_and_keeps_its_own_tolerances(raw_config):
+    mine = yaml.safe_load((ROOT / "tests/data/user-config-0.1.0.yaml").read_text("utf-8"))
+    update_config(raw_config, mine)
     config = load(raw_config)
-    assert config.studies["finite_size"].tolerances.agreement.finite_size == 3
-    assert agreements(config).count(6) == 1
+    assert set(config.figures()) == {"sparsity", "finite_size", "lepskii_replica"}
+    own = config.studies["finite_size"].tolerances
+    assert (own.agreement.standard_errors, own.agreement.finite_size, own.solvers) == (6, 2, 0.01)
+    assert config.studies["lepskii_replica"].tolerances.agreement.standard_errors == 4
 
 
 @pytest.mark.parametrize(
