@@ -133,7 +133,8 @@ def responses(sets, args):
         X = sparse.csr_array(X) if np.mean(X != 0) < 0.01 else X
         for _ in range(int(np.clip(args.draws * 400 / len(y), args.draws / 6, args.draws * 4))):
             is_new = rng.permutation(source.max() + 1)[source] < source.max() / 4
-            model = sr.ReplicaRegressor().fit(X[~is_new], y[~is_new])
+            rows = rng.permutation(np.flatnonzero(~is_new))
+            model = sr.ReplicaRegressor().fit(X[rows], y[rows])
             low, high = model.predict_interval(X[is_new], 0.9).T
             error = np.mean((model.predict(X[is_new]) - y[is_new]) ** 2)
             fits.append(

@@ -42,7 +42,8 @@ class PredictionError(NamedTuple):
 
     @property
     def beats_the_mean(self) -> bool:
-        return self.r2 > 2 * self.r2_std
+        """Choosing among fits to pure noise gains an R² of up to about 1/√M, however steadily."""
+        return self.r2 > max(2 * self.r2_std, len(self.units) ** -0.5)
 
     def notes(self) -> list[str]:
         notes = []
@@ -66,9 +67,7 @@ def assess_prediction(
         held = max(held, validate(contiguous(rows, _BLOCKS)), key=lambda h: float(h.error))
         units = _runs(units)
 
-    # Each target against the mean of all the others.
-    total = data.weights.sum()
-    baseline = (data.target[held.rows] - data.target_mean) * total / (total - held.weights)
+    baseline = data.target[held.rows] - data.target_mean
     variance = float(held._replace(residuals=baseline).error) or np.inf
     error = float(held.error)
     influence = (held.residuals**2 - error / variance * baseline**2) / variance
