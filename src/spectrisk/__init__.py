@@ -13,7 +13,7 @@ _HOMES = {
     "predict": "theory",
     "solve": "solvers",
 }
-_MODULES = ("ensembles", "penalties", "priors", "spectral", "vamp")
+_MODULES = ("channels", "ensembles", "losses", "penalties", "priors", "spectral", "vamp")
 __all__ = [*_HOMES, *_MODULES]
 
 
