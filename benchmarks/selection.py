@@ -62,8 +62,6 @@ def own_error(tune_l2, X, X_test, y, y_test):
 
 
 def splits(X, y, count):
-    """A quarter as many for a large set, where each takes long and varies little."""
-    count = count if X.size < 300_000 else max(count // 4, 1)
     return (train_test_split(X, y, test_size=0.25, random_state=seed) for seed in range(count))
 
 

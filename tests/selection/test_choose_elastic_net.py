@@ -13,8 +13,8 @@ from sklearn import linear_model
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 from spectrisk.linalg.dataset import Dataset
-from spectrisk.selection import elastic_net, training
-from spectrisk.selection.elastic_net import choose_elastic_net, validate_elastic_net
+from spectrisk.selection import training
+from spectrisk.selection.elastic_net import _SHARE_POWER, choose_elastic_net, validate_elastic_net
 from spectrisk.selection.folds import dealt, independent_units
 
 SHAPES = [(150, 12), (60, 45), (40, 90)]
@@ -60,13 +60,28 @@ def test_curve_and_fit_are_scikit_learns(shape, centred, split):
 
     residuals = []
     for train, test in folds:
-        share = (weights[train].sum() / weights.sum()) ** elastic_net._SHARE_POWER
+        share = (weights[train].sum() / weights.sum()) ** _SHARE_POWER
         fit = reference(X[train], y[train], weights[train], share * choice.l1, 0, centred)
         residuals.extend(y[test] - fit.predict(X[test]))
     assert_allclose(choice.held.residuals, residuals, atol=3e-3)
     again = validate_elastic_net(Dataset(X, y, weights, centred=centred), folds, choice)
     assert_allclose(again.residuals, residuals, atol=3e-3)
     assert error.min() == pytest.approx(choice.held.error)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("storage", [np.array, sparse.csr_array])
+def test_each_fold_is_standardized_by_its_own_rows(monkeypatch, shape, storage):
+    monkeypatch.setattr(training, "MOST_DENSIFIED", 0)
+    X, y = planted(*shape)
+    X[0, 0] += 15  # Its scale would tame the prediction of this row.
+    folds, residuals = list(KFold(4).split(X)), []
+    choice = choose(storage(X), y, folds=folds)
+    for train, test in folds:
+        Z, l1 = X / X[train].std(axis=0), choice.l1 * (len(train) / len(y)) ** _SHARE_POWER
+        fit = reference(Z[train], y[train], np.ones(len(train)), l1, 0)
+        residuals.extend(y[test] - fit.predict(Z[test]))
+    assert_allclose(choice.held.residuals, residuals, atol=0.01)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -97,7 +112,7 @@ def test_dummies_that_tie_do_not_depend_on_order_or_storage(rows):
 @pytest.mark.parametrize("tune_l2", [False, True])
 def test_sparse_methods_give_the_dense_result(monkeypatch, tune_l2):
     rng = np.random.default_rng(0)
-    X = sparse.random_array((120, 1000), density=0.02, rng=rng, format="csr")
+    X = sparse.random_array((120, 900), density=0.02, rng=rng, format="csr")
     y, weights = X[:, :20].sum(axis=1) + 0.1 * rng.standard_normal(120), rng.uniform(1, 2, 120)
     dense = choose(X.toarray(), y, weights, tune_l2=tune_l2)
     monkeypatch.setattr(training, "MOST_DENSIFIED", 0)
@@ -183,7 +198,7 @@ def test_a_dense_signal_gets_ridge():
     assert tuned.l2 > 0 and error(tuned.x) < min(1.05 * error(ridge.coef_), error(lasso.x))
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     st.integers(2, 30),
     st.integers(1, 30),

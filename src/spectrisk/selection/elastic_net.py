@@ -16,6 +16,7 @@ from spectrisk.selection.folds import Folds
 from spectrisk.selection.holdout import HeldOut
 from spectrisk.selection.training import Training, stored_by_content, trainings
 from spectrisk.solvers.certificates import MAX_GAP, duality_gap
+from spectrisk.solvers.design import SMALL
 from spectrisk.solvers.native import elastic_nets
 from spectrisk.solvers.nets import Nets
 
@@ -28,12 +29,14 @@ class _Grid(NamedTuple):
     decades: int  # the most, if the columns have equal lengths
 
 
-_LASSO, _RIDGE, _MIXED = _Grid(10, 5, 6), _Grid(2, 6, 11), _Grid(2, 2, 6)
+_LASSO, _RIDGE, _MIXED = _Grid(20, 10, 6), _Grid(2, 3, 10), _Grid(2, 2, 6)
 _MIXED_L2 = (1.0, 0.1)  # the values of λ₂ that are tried with λ₁ > 0, relative to ridge's best
 _DEEPEST = 24  # decades of any grid, however unequal the columns
 _EQUAL = 1e-10  # errors this close differ by rounding, and the stronger penalty wins
 _FOLD_GAP = 1e-4  # it moves a held-out error far less than a step of the grid does
-_SHARE_POWER = 1.0
+# A fold's λ₁ is the whole's times a power of its share of the rows: 1 would keep it in step with
+# the loss, and 1/2 with the noise in the pulls. In between, the coefficients' error was least.
+_SHARE_POWER = 2 / 3
 # The LASSO has many minimizers if columns are dependent, and rounding would choose among them.
 # A ridge term of this size, relative to the ℓ₁ term, chooses the shortest.
 _TIE = 1e-4
@@ -85,8 +88,8 @@ def validate_elastic_net(data: Dataset, folds: Folds, choice: Choice) -> HeldOut
     data = stored_by_content(data)
     fits = trainings(data, folds)
     nets = _untied(data, np.array([choice.l1]), choice.l2)
-    held = _held_out(data, fits, [_fit(fit, nets, choice.x) for fit in fits])
-    return held._replace(residuals=held.residuals[0])
+    held = HeldOut.of(data, folds, (f.predict(data, _fit(f, nets, choice.x * (f.gain > 0))) for f in fits))
+    return _single(held)
 
 
 class _Search:
@@ -95,7 +98,7 @@ class _Search:
     def __init__(
         self, data: Dataset, folds: Folds, units: Indices, advance: Callable[[], object]
     ) -> None:
-        self.data, self.units, self.advance = data, units, advance
+        self.data, self.folds, self.units, self.advance = data, folds, units, advance
         self.fits = trainings(data, [*folds, (np.arange(data.shape[0]), np.arange(0))])
         self.norms = data.norms[data.norms > 0]
         pull = np.abs(data.transpose_times(data.y)).max()
@@ -111,7 +114,7 @@ class _Search:
     def along_l2(self) -> Choice:
         N, blocks = (
             self.data.shape[1],
-            _blocks(_RIDGE, 10 * np.sum(self.norms**2), self.unevenness**2),
+            _blocks(_RIDGE, np.sum(self.norms**2), self.unevenness**2),
         )
         return self._scan((Nets.of(0.0, l2, None, l2.shape, N), seen) for l2, seen in blocks)
 
@@ -123,13 +126,16 @@ class _Search:
             for i, fit in enumerate(self.fits):
                 paths[i] = _fit(fit, nets, paths[i][-1])
                 self.advance()
-            held, x = _held_out(data, self.fits[:-1], paths), paths[-1]
-            error, nonzero = held.error, np.count_nonzero(x, axis=1)
-            pieces.append((nets.l1, error, held.error_std(self.units), nonzero))
+            # A few penalties at a time, or the residuals could take more memory than X.
+            step, x = max(SMALL // data.shape[0], data.shape[1] // 8, 1), paths[-1]
+            helds = (self._held_out(paths, slice(i, i + step)) for i in range(0, len(x), step))
+            error, std = np.hstack([(held.error, held.error_std(self.units)) for held in helds])
+            nonzero = np.count_nonzero(x, axis=1)
+            pieces.append((nets.l1, error, std, nonzero))
             if error.min() < least * (1 - _EQUAL):
                 at = int(np.argmax(error <= error.min() * (1 + _EQUAL)))
                 least, l1, l2 = error[at], float(nets.l1[at]), float(nets.l2[at])
-                best_x, best_held = x[at], held._replace(residuals=held.residuals[at].copy())
+                best = [path[[at]] for path in paths]
             problem, before = whole.problem(), training_error
             training_error = np.sum((problem.y - problem.times(x[-1])) ** 2) / data.weights.sum()
             is_full = all_can_enter and 2 * nonzero[-1] >= len(self.norms)
@@ -139,7 +145,11 @@ class _Search:
         end: Boundary = (
             "largest" if l1 == curve.l1[0] else "smallest" if l1 == curve.l1[-1] else None
         )
-        return Choice(l1, l2, best_x, end, curve, best_held)
+        return Choice(l1, l2, best[-1][0], end, curve, _single(self._held_out(best, slice(None))))
+
+    def _held_out(self, paths: list[Array], rows: slice) -> HeldOut:
+        pairs = zip(self.fits[:-1], paths, strict=False)
+        return HeldOut.of(self.data, self.folds, (fit.predict(self.data, x[rows]) for fit, x in pairs))
 
     def certified(self, choice: Choice) -> Array:
         """The choice's x to the usual gap, with equal shares for exact copies of a column."""
@@ -192,7 +202,7 @@ def _untied(data: Dataset, l1: Array, l2: float) -> Nets:
 
 
 def _fit(fit: Training, nets: Nets, start: Array) -> Array:
-    """The loss is a sum over rows, so a fold's penalty shrinks with its share of them."""
+    """A fold's x for each of the whole data's penalties."""
     if not (nets.l1.any() or nets.l2.any()):  # Nothing in y depends on X.
         return np.zeros((len(nets), len(start)))
     nets = Nets(nets.l1 * fit.share**_SHARE_POWER, nets.l2 * fit.share, nets.weights)
@@ -206,10 +216,8 @@ def _solved(data: Dataset, nets: Nets, start: Array, tolerance: float) -> Array:
     return x
 
 
-def _held_out(data: Dataset, fits: list[Training], paths: list[Array]) -> HeldOut:
-    rows = np.concatenate([fit.test for fit in fits])
-    residuals = [fit.residuals(data, x) for fit, x in zip(fits, paths, strict=False)]
-    return HeldOut(rows, np.hstack(residuals), data.weights[rows])
+def _single(held: HeldOut) -> HeldOut:
+    return held._replace(residuals=held.residuals[0])
 
 
 def _shared_among_copies(data: Dataset, x: Array) -> Array:

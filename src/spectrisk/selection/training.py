@@ -11,26 +11,29 @@ from scipy import linalg, sparse
 from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Dataset, Indices
 from spectrisk.selection.folds import Folds
-from spectrisk.solvers.design import MOST_DENSIFIED, SMALL, fitted
+from spectrisk.solvers.design import MOST_DENSIFIED, SMALL
 
 # Below this share of nonzero entries, sparse products are the quicker ones.
 _SPARSE = 0.05
+# A column with less than this share of its squared length in a fold is constant there.
+_CONSTANT = 1e-12
 
 
 class Training(NamedTuple):
     """Rows to fit, with their `share` of the total weight, and rows to test on."""
 
     problem: Callable[[], Dataset]  # made anew for each use if holding it would take much memory
+    gain: Array  # the problem's columns are those of F times this
     share: float
-    train: Indices
     test: Indices
+    centre: Array  # the training rows' mean of each column of X, or 0 without an intercept
+    target_mean: float
 
-    def residuals(self, data: Dataset, x: Array) -> Array:
-        """Those of the test rows for each row of x, with the intercept of the training rows."""
-        residuals = (data.y - fitted(data, x)) / data.roots
-        weights = np.bincount(self.train, data.weights[self.train], data.shape[0])
-        intercept = residuals @ weights / weights.sum() * data.centred
-        return residuals[:, self.test] - intercept[:, None]
+    def predict(self, data: Dataset, x: Array) -> Array:
+        """The test rows' targets, for each row of x."""
+        coefficients = x * (self.gain / data.scale)
+        intercepts = self.target_mean - coefficients @ self.centre
+        return coefficients @ data.X[self.test].T + intercepts[:, None]
 
 
 def stored_by_content(data: Dataset) -> Dataset:
@@ -53,28 +56,52 @@ def trainings(data: Dataset, folds: Folds) -> list[Training]:
     is_tall = 2 * N < M and len(folds) * N**2 <= max(2 * data.X.size, SMALL)
     whole = _moments(data) if is_tall else None
     for train, test in folds:
-        problem: Callable[[], Dataset]
+        weights = np.bincount(train, data.weights[train], M)
+        share = weights.sum() / data.weights.sum()
         if whole is not None:
-            problem = _kept(_square_root(_moments_of(data, train, whole), whole.diagonal()))
-        elif len(test) == 0:
-            problem = _kept(data)
+            moments = _moments_of(data, train, whole)
+            gain = _gain(data, moments.diagonal()[:-1] / share)
+            problem = _kept(_square_root(moments, whole.diagonal(), gain))
+        elif not len(test):
+            problem, gain = _kept(data), np.ones(N)
+        elif data.is_sparse:
+            part = data.subset(train)
+            gain = _gain(data, part.norms**2 / share)
+            with np.errstate(divide="ignore"):
+                problem = _kept(part.scaled(data.scale / gain))
         else:
-            problem = _kept(data.subset(train)) if data.is_sparse else partial(_rows, data, train)
-        found.append(Training(problem, data.weights[train].sum() / data.weights.sum(), train, test))
+            F = _rows(data, train, np.ones(N)).F
+            gain = _gain(data, np.einsum("ij,ij->j", F, F) / share)
+            problem = partial(_rows, data, train, gain)
+        means = weights * (data.centred / weights.sum())
+        found.append(Training(problem, gain, share, test, means @ data.X, means @ data.target))
     return found
+
+
+def _gain(data: Dataset, squares: Array) -> Array:
+    """What standardizes a fold's columns by its own rows, if the data are standardized.
+
+    Otherwise a held-out outlier would shrink its own column, and the error would be too hopeful.
+    """
+    whole = data.norms**2
+    varies = (whole > 0) & (squares > _CONSTANT * whole)
+    if (data.scale != data.spread)[data.spread > 0].any():
+        return 1.0 * varies
+    return np.sqrt(np.divide(whole, squares, out=np.zeros_like(whole), where=varies))
 
 
 def _kept(data: Dataset) -> Callable[[], Dataset]:
     return lambda: data
 
 
-def _rows(data: Dataset, rows: Indices) -> Dataset:
+def _rows(data: Dataset, rows: Indices, gain: Array) -> Dataset:
     """As `data.subset`, in one copy."""
     F, y = data.F.take(rows, axis=0), data.y[rows]
     if data.centred:
         unit = data.roots[rows] / np.linalg.norm(data.roots[rows])
         F = linalg.blas.dger(-1.0, unit @ F, unit, a=F.T, overwrite_a=True).T
         y -= (unit @ y) * unit
+    F *= gain
     return Dataset(F, y)
 
 
@@ -97,10 +124,10 @@ def _moments_of(data: Dataset, rows: Indices, whole: Array) -> Array:
     return whole - _moments(rest) - between * np.outer(apart, apart)
 
 
-def _square_root(moments: Array, squares: Array) -> Dataset:
+def _square_root(moments: Array, squares: Array, gain: Array) -> Dataset:
     """N + 1 rows with these moments. `squares` gives the size of each column, for its rounding."""
     sizes = np.sqrt(np.where(squares > 0, squares, 1.0))
     factor, order, rank, _ = linalg.lapack.dpstrf(moments / sizes / sizes[:, None])
     factor[rank:] = 0
     root = np.triu(factor)[:, np.argsort(order)] * sizes
-    return Dataset(np.ascontiguousarray(root[:, :-1]), root[:, -1].copy())
+    return Dataset(np.ascontiguousarray(root[:, :-1] * gain), root[:, -1].copy())

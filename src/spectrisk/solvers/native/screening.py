@@ -12,6 +12,8 @@ from spectrisk.solvers.nets import Nets
 MARGIN = 0.75
 # Past this share of the columns, copying them out costs more than it saves.
 MOST = 0.6
+# A pass over all the columns costs more than taking in this many that are not needed.
+FEWEST = 128
 
 
 def strongest(strength: Array, count: int) -> Indices:
@@ -32,7 +34,7 @@ def screened(data: Dataset, nets: Nets, start: Array, room: int) -> Array:
     while True:
         strength[chosen] = 0
         support = int(max(np.count_nonzero(start), np.count_nonzero(path[-1])))
-        count = max(M // 4, 2 * support)
+        count = max(M // 4, 2 * support, FEWEST)
         if data.is_sparse:  # The chosen columns' Gram matrix is dense, so it must stay small.
             count = min(count, (2 * room - int(np.count_nonzero(chosen))) // 2)
             if count < 1:
