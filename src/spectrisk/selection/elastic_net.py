@@ -30,7 +30,8 @@ class _Grid(NamedTuple):
 
 
 _LASSO, _RIDGE, _MIXED = _Grid(20, 10, 6), _Grid(2, 3, 10), _Grid(2, 2, 6)
-_MIXED_L2 = (1.0, 0.1)  # the values of λ₂ that are tried with λ₁ > 0, relative to ridge's best
+_SKETCH = _Grid(1, 1, 6)  # for a curve that chooses nothing
+_MIXED_L2 = 0.2  # beside an ℓ₁ term, λ₂ is this share of the best one for ridge alone
 _DEEPEST = 24  # decades of any grid, however unequal the columns
 _EQUAL = 1e-10  # errors this close differ by rounding, and the stronger penalty wins
 _FOLD_GAP = 1e-4  # it moves a held-out error far less than a step of the grid does
@@ -77,9 +78,12 @@ def choose_elastic_net(
     best = search.along_l1(_LASSO, 0.0)
     if tune_l2 and search.largest:
         ridge = search.along_l2()
-        mixed = [search.along_l1(_MIXED, ridge.l2 * share) for share in _MIXED_L2]
-        ridge = replace(ridge, curve=mixed[0].curve, boundary="smallest")
-        best = min(best, ridge, *mixed, key=lambda choice: float(choice.held.error))
+        mixed = search.along_l1(_MIXED, _MIXED_L2 * ridge.l2)
+        best = min(best, mixed, ridge, key=lambda choice: float(choice.held.error))
+        if best is ridge:
+            best = replace(
+                ridge, curve=search.along_l1(_SKETCH, ridge.l2).curve, boundary="smallest"
+            )
     return replace(best, x=search.certified(best))
 
 
@@ -88,7 +92,9 @@ def validate_elastic_net(data: Dataset, folds: Folds, choice: Choice) -> HeldOut
     data = stored_by_content(data)
     fits = trainings(data, folds)
     nets = _untied(data, np.array([choice.l1]), choice.l2)
-    held = HeldOut.of(data, folds, (f.predict(data, _fit(f, nets, choice.x * (f.gain > 0))) for f in fits))
+    held = HeldOut.of(
+        data, folds, (f.predict(_fit(f, nets, choice.x * (f.gain > 0))) for f in fits)
+    )
     return _single(held)
 
 
@@ -149,7 +155,7 @@ class _Search:
 
     def _held_out(self, paths: list[Array], rows: slice) -> HeldOut:
         pairs = zip(self.fits[:-1], paths, strict=False)
-        return HeldOut.of(self.data, self.folds, (fit.predict(self.data, x[rows]) for fit, x in pairs))
+        return HeldOut.of(self.data, self.folds, (fit.predict(x[rows]) for fit, x in pairs))
 
     def certified(self, choice: Choice) -> Array:
         """The choice's x to the usual gap, with equal shares for exact copies of a column."""

@@ -1,15 +1,16 @@
 """The training rows of each fold, in the form that makes a path of elastic nets cheapest."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from math import prod
+from operator import getitem
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
 
 from spectrisk.arrays import Array
-from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.linalg.dataset import Dataset, Indices, Matrix
 from spectrisk.selection.folds import Folds
 from spectrisk.solvers.design import MOST_DENSIFIED, SMALL
 
@@ -24,16 +25,17 @@ class Training(NamedTuple):
 
     problem: Callable[[], Dataset]  # made anew for each use if holding it would take much memory
     gain: Array  # the problem's columns are those of F times this
+    scale: Array  # and those of F are those of X over this
     share: float
-    test: Indices
+    test_rows: Callable[[], Matrix]  # of X, likewise
     centre: Array  # the training rows' mean of each column of X, or 0 without an intercept
     target_mean: float
 
-    def predict(self, data: Dataset, x: Array) -> Array:
+    def predict(self, x: Array) -> Array:
         """The test rows' targets, for each row of x."""
-        coefficients = x * (self.gain / data.scale)
+        coefficients = x * (self.gain / self.scale)
         intercepts = self.target_mean - coefficients @ self.centre
-        return coefficients @ data.X[self.test].T + intercepts[:, None]
+        return coefficients @ self.test_rows().T + intercepts[:, None]
 
 
 def stored_by_content(data: Dataset) -> Dataset:
@@ -55,6 +57,7 @@ def trainings(data: Dataset, folds: Folds) -> list[Training]:
     # A tall design is replaced by square ones, if all of them together take little more memory.
     is_tall = 2 * N < M and len(folds) * N**2 <= max(2 * data.X.size, SMALL)
     whole = _moments(data) if is_tall else None
+    keep = (is_tall or data.is_sparse) and sum(len(test) for _, test in folds) <= M
     for train, test in folds:
         weights = np.bincount(train, data.weights[train], M)
         share = weights.sum() / data.weights.sum()
@@ -74,7 +77,11 @@ def trainings(data: Dataset, folds: Folds) -> list[Training]:
             gain = _gain(data, np.einsum("ij,ij->j", F, F) / share)
             problem = partial(_rows, data, train, gain)
         means = weights * (data.centred / weights.sum())
-        found.append(Training(problem, gain, share, test, means @ data.X, means @ data.target))
+        rows = partial(getitem, data.X, test)
+        centres = means @ data.X, means @ data.target
+        found.append(
+            Training(problem, gain, data.scale, share, cache(rows) if keep else rows, *centres)
+        )
     return found
 
 
