@@ -98,13 +98,14 @@ def test_whole_weights_are_repeated_rows(shape, tune_l2):
 
 
 @pytest.mark.parametrize("rows", [40, 300])
-def test_dummies_that_tie_do_not_depend_on_order_or_storage(rows):
+@pytest.mark.parametrize("standardize", [False, True])
+def test_dummies_that_tie_do_not_depend_on_order_or_storage(rows, standardize):
     rng = np.random.default_rng(0)
     X = np.hstack([np.eye(levels)[rng.integers(levels, size=rows)] for levels in (2, 4, 4, 6, 30)])
     y = X @ rng.standard_normal(X.shape[1]) + 0.3 * rng.standard_normal(rows)
-    first = choose(X, y, standardize=False)
+    first = choose(X, y, standardize=standardize)
     for order in (rng.permutation(rows) for _ in range(3)):
-        other = choose(sparse.csr_array(X[order]), y[order], standardize=False)
+        other = choose(sparse.csr_array(X[order]), y[order], standardize=standardize)
         assert_allclose(other.x, first.x, atol=1e-6)
         assert_allclose(other.curve.error, first.curve.error, rtol=1e-5)
 

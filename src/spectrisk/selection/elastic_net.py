@@ -235,4 +235,4 @@ def _shared_among_copies(data: Dataset, x: Array) -> Array:
     differ = np.abs(np.diff((prints * signs)[:, order])).max(axis=0) > _COPY * data.norms[order[1:]]
     labels = np.empty_like(order)
     labels[order] = np.append(0, np.cumsum(differ))
-    return signs * (np.bincount(labels, signs * x) / np.bincount(labels))[labels]
+    return signs * (np.bincount(labels, signs * x) / np.bincount(labels))[labels] + 0.0  # no −0

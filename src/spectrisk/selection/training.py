@@ -92,8 +92,8 @@ def _gain(data: Dataset, squares: Array) -> Array:
     """
     whole = data.norms**2
     varies = (whole > 0) & (squares > _CONSTANT * whole)
-    if (data.scale != data.spread)[data.spread > 0].any():
-        return 1.0 * varies
+    if not np.allclose(whole[whole > 0], data.weights.sum(), atol=0):
+        return varies.astype(float)
     return np.sqrt(np.divide(whole, squares, out=np.zeros_like(whole), where=varies))
 
 
