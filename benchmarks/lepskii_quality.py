@@ -1,15 +1,15 @@
 """The errors of the Lepskii rule beside the oracle's and cross-validation's.
 
 The rule was calibrated on other smoothnesses, sizes and noise levels. More real data sets may be
-named on the command line, as CSV files with a header and the response in the first column.
+named on the command line, as in datasets.py.
 """
 
 import sys
 from collections.abc import Iterator
 from itertools import product
-from pathlib import Path
 
 import numpy as np
+from datasets import load
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import ShuffleSplit, cross_val_score
@@ -48,16 +48,14 @@ def flat(rng: np.random.Generator) -> Iterator[Problem]:
         yield Problem(X, X @ truth + rng.standard_normal(n), truth, np.ones(p))
 
 
-def ratios(problem: Problem, rng: np.random.Generator) -> list[np.ndarray]:
+def ratios(problem: Problem) -> list[np.ndarray]:
     """For each rule: both errors over the oracle's, then both over RidgeCV's."""
-    decomposition = spectral.decompose(problem.X, problem.y)
-    noise = spectral.residual_noise(decomposition.projection)
     ridge = problem.errors(RidgeCV(ALPHAS, fit_intercept=False).fit(problem.X, problem.y).coef_)
     rows = []
     for filter, rule in RULES:
-        path = spectral.Path(decomposition, filter)
-        curves = np.array(problem.errors(path.coefs))
-        errors = curves[:, spectral.choose(rule, path, decomposition, noise, rng)]
+        model = sr.LepskiiRegressor(filter=filter, fit_intercept=False, rule=rule, assess=False)
+        curves = np.array(problem.errors(model.fit(problem.X, problem.y).path_.coefs))
+        errors = curves[:, model.index_]
         rows.append(np.concatenate([errors / curves.min(axis=1), errors / ridge]))
     return rows
 
@@ -69,10 +67,10 @@ def cells(values: np.ndarray) -> list[str]:
 
 
 def bed_rows(rng: np.random.Generator) -> Iterator[list[str]]:
-    by_r = {r: np.array([ratios(p, rng) for p in decaying(r, rng)]) for r in (0.2, 0.4, 0.8)}
+    by_r = {r: np.array([ratios(p) for p in decaying(r, rng)]) for r in (0.2, 0.4, 0.8)}
     pooled = {
         "decaying": np.concatenate(list(by_r.values())),
-        "flat": np.array([ratios(problem, rng) for problem in flat(rng)]),
+        "flat": np.array([ratios(problem) for problem in flat(rng)]),
     }
     for (spectrum, values), (index, rule) in product(pooled.items(), enumerate(RULES)):
         yield [spectrum, ", ".join(rule), *cells(values[:, index])]
@@ -108,18 +106,23 @@ def square_rows(rng: np.random.Generator) -> Iterator[list[object]]:
             y = X @ truth + 0.1 * rng.standard_normal(n)
             models = sr.LepskiiRegressor().fit(X, y), RidgeCV(ALPHAS).fit(X, y)
             ours, ridge = (np.sum((model.coef_ - truth) ** 2) for model in models)
-            draws.append([models[0].noise_variance_ / 0.01, ours / ridge])
-        yield [f"{n} × {p}", *np.median(draws, axis=0), np.quantile(draws, 0.9, axis=0)[1]]
+            is_vague = any("noise level" in note for note in models[0].notes_)
+            draws.append([models[0].noise_variance_ / 0.01, ours / ridge, is_vague])
+        yield [
+            f"{n} × {p}",
+            *np.median(draws, axis=0)[:2],
+            np.quantile(draws, 0.9, axis=0)[1],
+            np.mean(draws, axis=0)[2],
+        ]
 
 
-def real_rows(files: list[Path]) -> Iterator[list[object]]:
-    tables = {file.stem: np.loadtxt(file, delimiter=",", skiprows=1) for file in files}
-    data = {name: (table[:, 1:], table[:, 0]) for name, table in tables.items()}
+def real_rows(files: list[str]) -> Iterator[list[object]]:
+    data = load(files)
     splits = ShuffleSplit(SPLITS, test_size=0.25, random_state=0)
     for name, (X, y) in {"diabetes": load_diabetes(return_X_y=True), **data}.items():
         ours, ridge, default = (
             -np.median(cross_val_score(model, X, y, cv=splits, scoring="neg_mean_squared_error"))
-            for model in (sr.LepskiiRegressor(), RidgeCV(ALPHAS), RidgeCV())
+            for model in (sr.LepskiiRegressor(assess=False), RidgeCV(ALPHAS), RidgeCV())
         )
         yield [
             name,
@@ -140,8 +143,13 @@ if __name__ == "__main__":
     print_table(["Spectrum", "Filter, rule", *columns], bed_rows(rng))
     print("Median of the estimated noise variance over the true one.\n")
     print_table(["Design", "σ", "Residual", "Split", "Residual of 60 components"], noise_rows(rng))
-    header = ["n × p", "σ̂²/σ², median", "Error / RidgeCV, median", "90th percentile"]
+    header = [
+        "n × p",
+        "σ̂²/σ², median",
+        "Error / RidgeCV, median",
+        "90th percentile",
+        "Undetermined",
+    ]
     print_table(header, square_rows(rng))
-    files = [Path(__file__).parents[1] / "tests/data/tecator.csv", *map(Path, sys.argv[1:])]
     header = ["Data", "n × p", "Median test error", "/ RidgeCV, 37 values", "/ RidgeCV, default"]
-    print_table(header, real_rows(files))
+    print_table(header, real_rows(sys.argv[1:]))

@@ -43,28 +43,35 @@ def peak_megabytes(model, X, y) -> float:
 
 
 def race(ours, peer, X, y) -> list[float]:
-    mine, theirs = (best_time(partial(model.fit, X, y), 2, 200) for model in (ours, peer))
-    return [1e3 * mine, 1e3 * theirs, theirs / mine]
+    """Our time without the assessment and with it, the peer's, and the first's speed-up."""
+    models = ours(assess=False), ours(assess=True), peer
+    quick, full, theirs = (best_time(partial(model.fit, X, y), 2, 200) for model in models)
+    return [1e3 * quick, 1e3 * full, 1e3 * theirs, theirs / quick]
 
 
 def linear_rows() -> Iterator[list[object]]:
     for n, p in SHAPES:
         X, y = linear_data(n, p)
-        models = sr.LepskiiRegressor(), RidgeCV()
+        models = sr.LepskiiRegressor(assess=False), RidgeCV()
         memory = [peak_megabytes(model, X, y) for model in models]
-        yield [f"{n:,} × {p:,}", *race(*models, X, y), *memory]
+        yield [f"{n:,} × {p:,}", *race(sr.LepskiiRegressor, RidgeCV(), X, y), *memory]
 
 
 def kernel_rows() -> Iterator[list[object]]:
     search = GridSearchCV(KernelRidge(kernel="rbf"), {"alpha": np.geomspace(1e-5, 10, 30)}, cv=5)
     for n in (200, 2_000):
-        yield [f"RBF, n = {n:,}", *race(sr.LepskiiRegressor("rbf"), search, *kernel_data(n, 10))]
+        ours = partial(sr.LepskiiRegressor, "rbf")
+        yield [f"RBF, n = {n:,}", *race(ours, search, *kernel_data(n, 10))]
     features = Nystroem(n_components=300, random_state=0)
-    pipelines = (make_pipeline(features, last) for last in (sr.LepskiiRegressor(), RidgeCV()))
-    yield ["Nystroem(300), n = 100,000", *race(*pipelines, *kernel_data(100_000, 10))]
+
+    def pipeline(assess: bool):
+        return make_pipeline(features, sr.LepskiiRegressor(assess=assess))
+
+    peer = make_pipeline(features, RidgeCV())
+    yield ["Nystroem(300), n = 100,000", *race(pipeline, peer, *kernel_data(100_000, 10))]
 
 
 if __name__ == "__main__":
-    times = ["Lepskii, ms", "RidgeCV, ms", "Speed-up"]
+    times = ["Lepskii, ms", "Assessed, ms", "Peer, ms", "Speed-up"]
     print_table(["n × p", *times, "Lepskii, MB", "RidgeCV, MB"], linear_rows())
-    print_table(["Kernel", "Lepskii, ms", "Peer, ms", "Speed-up"], kernel_rows())
+    print_table(["Kernel", *times], kernel_rows())

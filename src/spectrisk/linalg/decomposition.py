@@ -194,7 +194,7 @@ def _tall(data: Dataset) -> Decomposition:
 
 
 def _squares(columns: Array) -> Array:
-    return np.vecdot(columns, columns, axis=0)
+    return np.vecdot(columns.T, columns.T)
 
 
 def _centring_error(data: Dataset) -> float:

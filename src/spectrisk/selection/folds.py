@@ -3,15 +3,15 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import Array, Flags
 from spectrisk.linalg.dataset import Dataset, Indices
 
 Folds = list[tuple[Indices, Indices]]  # the rows to train on, and the rows to test on
-Nearness = Callable[[Indices, Indices], NDArray[np.bool_]]
+Nearness = Callable[[Indices, Indices], Flags]
 
-# More equal rows than this are a level of a noiseless table, and not copies of one sample.
+# Equal rows that are this many times as frequent as the typical row are a common case, such as an
+# empty text, and not copies of one sample.
 _MOST_COPIES = 10
 _EQUAL = 1e-9  # fingerprints this close, relative to their range, belong to equal rows
 
@@ -76,11 +76,14 @@ def copies(data: Dataset, are_near: Nearness | None = None) -> Indices:
     first, second = first[linked], second[linked]
     linked[linked] = are_near(first, second) if are_near else cells[first] == cells[second]
     labels = _runs(order, linked)
-    labels = _runs(order, linked & (np.bincount(labels)[labels[order[1:]]] <= _MOST_COPIES))
-    return labels if labels.max() < rows - 1 else np.arange(rows)
+    sizes = np.bincount(labels)
+    linked &= sizes[labels[order[1:]]] <= _MOST_COPIES * np.median(sizes)
+    # Few distinct rows that recur often are the cells of a noiseless table.
+    is_table = len(sizes) <= 2 * data.shape[1] and rows > 3 * data.shape[1]
+    return _runs(order, linked) if linked.any() and not is_table else np.arange(rows)
 
 
-def _runs(order: Indices, linked: NDArray[np.bool_]) -> Indices:
+def _runs(order: Indices, linked: Flags) -> Indices:
     """Labels from 0, where `linked` says which rows of `order` share theirs with the next."""
     labels = np.empty_like(order)
     labels[order] = np.append(0, np.cumsum(~linked))

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectrisk.arrays import EPS, Array, Values, bounded, finite
+from spectrisk.arrays import EPS, Array, Values, bounded, finite, number
 from spectrisk.errors import IllPosedError
 from spectrisk.spectral.filters import Filter, as_filter
 from spectrisk.spectral.path import Path
@@ -15,8 +15,9 @@ from spectrisk.spectral.projection import Projection, effective_dimension
 KAPPA = 1.5  # calibrated, not proved
 _TINY = np.finfo(float).tiny
 Norm = Literal["both", "prediction", "reconstruction"]
-# Distance over threshold between the estimates at λ and at λ′ < λ. Each is an index or a slice.
-Comparison = Callable[[Values, Values], Array]
+# Distance over threshold between the estimates at λ and at λ′ < λ.
+Position = int | np.intp | slice
+Comparison = Callable[[Position, Position], Array]
 
 
 def _largest_accepted(compare: Comparison, size: int) -> int:
@@ -33,26 +34,61 @@ def balance(
 ) -> int:
     """The abstract rule: the largest λ with ‖(Σ + λ′)^½ (f_λ − f_λ′)‖ ≤ 4C √λ′ S(λ′) for λ′ ≤ λ.
 
-    `estimates` has a row for each λ, in the basis in which Σ is diag(`eigenvalues`). The result
-    is an index into the decreasing `lambdas`.
-    """
-    lam = bounded("lambdas", finite("lambdas", lambdas, ndim=1), strict=True)
-    f, t = finite("estimates", estimates, ndim=2), bounded("eigenvalues", eigenvalues)
-    S, C = bounded("S", S, strict=True), bounded("C", C, strict=True)
-    if (np.diff(lam) >= 0).any():
-        raise ValueError("lambdas must decrease")
-    if f.shape != (len(lam), np.size(t)) or np.shape(S) != lam.shape:
-        raise ValueError("each λ needs one value of S and one estimate, as long as `eigenvalues`")
-    thresholds = 4 * C * np.sqrt(lam) * S
+    Parameters
+    ----------
+    lambdas : array of shape (m,)
+        Decreasing.
+    estimates : array of shape (m, d)
+        In the basis in which Σ is diagonal.
+    eigenvalues : array of shape (d,)
+    S : array of shape (m,)
+        The bound on the noise term at each λ.
+    C : float
 
-    def compare(i: Values, j: Values) -> Array:
+    Returns
+    -------
+    int
+        An index into `lambdas`.
+
+    Examples
+    --------
+    >>> sr.spectral.balance([9, 4], estimates=[[0], [9]], eigenvalues=[5], S=[1, 3])
+    1
+    """
+    lam, t, bound = (
+        np.atleast_1d(bounded(name, values, strict=name != "eigenvalues"))
+        for name, values in {"lambdas": lambdas, "eigenvalues": eigenvalues, "S": S}.items()
+    )
+    f = finite("estimates", estimates, ndim=2)
+    if lam.ndim > 1 or (np.diff(lam) >= 0).any():
+        raise ValueError("lambdas must decrease")
+    if f.shape != (len(lam), t.size) or bound.shape != lam.shape:
+        raise ValueError("each λ needs one value of S and one estimate, as long as `eigenvalues`")
+    thresholds = 4 * number("C", C, strict=True) * np.sqrt(lam) * bound
+
+    def compare(i: Position, j: Position) -> Array:
         return np.sqrt(((t + lam[j, None]) * (f[i] - f[j]) ** 2).sum(axis=-1)) / thresholds[j]
 
     return _largest_accepted(compare, len(lam))
 
 
-def a_priori(n_samples: int, noise_variance: float, r: float, s: float, R: float = 1.0) -> float:
-    """λₙ = (σ²/(R²n))^(1/(2r + 1 + s)), for f = Σʳh with ‖h‖ ≤ R and eigenvalues ≲ i^(−1/s)."""
+def a_priori(n_samples: int, noise_variance: float, r: float, s: float, R: float = 1.0) -> Values:
+    """λₙ = (σ²/(R²n))^(1/(2r + 1 + s)), for f = Σʳh with ‖h‖ ≤ R and eigenvalues ≲ i^(−1/s).
+
+    Parameters
+    ----------
+    n_samples : int
+    noise_variance, r, s, R : float
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> sr.spectral.a_priori(100, 1.0, r=0.25, s=0.5)
+    0.1
+    """
     noise = bounded("noise_variance", noise_variance, strict=True)
     ratio = noise / (bounded("R", R, strict=True) ** 2 * bounded("n_samples", n_samples, 1))
     return ratio ** (1 / (2 * bounded("r", r) + 1 + bounded("s", s, 0, 1)))
@@ -72,8 +108,26 @@ def literal(
 
     Its guarantee holds with probability 1 − `eta`. The constants serve the proof: the grid q⁻ⁱ
     stops at 100 max(N̂(λ), L²)/n, and is empty below some 20,000 samples.
+
+    Parameters
+    ----------
+    projection : Projection
+    noise_variance, noise_bound : float
+    filter : Filter or str
+    eta, q, c : float
+        The chance of failure, the grid's ratio, and the threshold's constant.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> found = sr.spectral.decompose(np.ones((30_000, 1)), np.ones(30_000))
+    >>> sr.spectral.literal(found.projection, noise_variance=0.01, noise_bound=1)
+    1.0
     """
-    eta, q = bounded("eta", eta, 0, 1, strict=True), bounded("q", q, 1, strict=True)
+    eta, q = number("eta", eta, 0, 1, strict=True), number("q", q, 1, strict=True)
     t, n = projection.eigenvalues, projection.n_samples
     if t.sum() > 1 + 1e-9:
         raise ValueError(f"the literal rule needs ‖X‖ ≤ 1, but ‖X‖² averages {t.sum():.3g}")
@@ -90,24 +144,24 @@ def literal(
             needed = int(np.ceil(100 * L(needed) ** 2))
         raise IllPosedError(f"the literal rule's grid is empty at n = {n}: it needs n ≥ {needed}")
     grid, dimension = grid[kept], dimension[kept]
-    S = np.sqrt(2 * bounded("noise_variance", noise_variance) * dimension)
-    S = (S + bounded("noise_bound", noise_bound, strict=True) / 5) / np.sqrt(grid * n)
+    S = np.sqrt(2 * number("noise_variance", noise_variance) * dimension)
+    S = (S + number("noise_bound", noise_bound, strict=True) / 5) / np.sqrt(grid * n)
     gains = as_filter(filter).gain(t, grid[:, None], projection.t_max)
-    C = bounded("c", c, strict=True) * L(n) / 4
+    C = number("c", c, strict=True) * L(n) / 4
     return float(grid[balance(grid, gains * projection.least_squares, t, S, C)])
 
 
 def _practical_comparison(
     path: Path, noise_variance: float, kappa: float, norm: Norm
 ) -> Comparison:
-    noise, kappa = bounded("noise_variance", noise_variance), bounded("kappa", kappa, strict=True)
+    noise, kappa = number("noise_variance", noise_variance), number("kappa", kappa, strict=True)
     if norm not in get_args(Norm):
         raise ValueError(f"norm must be one of {', '.join(get_args(Norm))}, got {norm!r}")
     t, energy, gains = path.projection.eigenvalues, path.projection.scores**2, path.gains
     metric = (norm != "reconstruction") + (norm != "prediction") * path.lambdas[:, None] / t
     residuals = np.maximum(1 - gains, EPS)
 
-    def compare(i: Values, j: Values) -> Array:
+    def compare(i: Position, j: Position) -> Array:
         weights = metric[j] * (gains[i] - gains[j]) ** 2
         break_even = np.vecdot(weights, 2 / (residuals[i] + residuals[j]))
         threshold = noise * (kappa * break_even + 2 * np.sqrt(np.vecdot(weights, weights)))
@@ -125,6 +179,23 @@ def lepskii(path: Path, noise_variance: float, kappa: float = KAPPA, norm: Norm 
     for wᵢ = (1 + λ′/tᵢ)(rᵢ − r′ᵢ)². The two estimates of a component have equal risks when
     𝔼 zᵢ² = 2σ²/(rᵢ + r′ᵢ). So λ′ rejects λ when the distance passes `kappa` times this break-even
     level, plus a margin of 2σ² ‖w‖ for the noise's fluctuation.
+
+    Parameters
+    ----------
+    path : Path
+    noise_variance, kappa : float
+    norm : {"both", "prediction", "reconstruction"}
+
+    Returns
+    -------
+    int
+        An index into the path.
+
+    Examples
+    --------
+    >>> path = sr.spectral.Path(sr.spectral.decompose([[1], [1]], [1.9, 2.1]), lambdas=[9, 0.01])
+    >>> sr.spectral.lepskii(path, 0.1), sr.spectral.lepskii(path, 10)
+    (1, 0)
     """
     return _largest_accepted(_practical_comparison(path, noise_variance, kappa, norm), len(path))
 

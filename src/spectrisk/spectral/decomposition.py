@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse
 
-from spectrisk.arrays import EPS, Array, finite, real
+from spectrisk.arrays import EPS, Array, Flags, finite, real
 from spectrisk.linalg import decomposition as linalg
 from spectrisk.linalg.dataset import Dataset, Indices, Matrix
 from spectrisk.selection.folds import copies, independent_units
@@ -137,7 +137,7 @@ def _copies(
     values, data = basis.eigenvalues, basis.data
     rows = data.shape[0]
 
-    def are_near(first: Indices, second: Indices) -> NDArray[np.bool_]:
+    def are_near(first: Indices, second: Indices) -> Flags:
         limit = _NEAR * values[min(rows // 5, len(values) - 1)] / data.weights.mean()
         if rows - data.centred > CROWDED * dimensions:
             limit = min(

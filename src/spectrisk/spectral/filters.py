@@ -15,7 +15,21 @@ from spectrisk.arrays import Array, Values, bounded
 
 
 class Filter(ABC):
-    """A family of filters. `t` and `lam` broadcast, and `t_max` bounds the spectrum."""
+    """A family of filters. `t` and `lam` broadcast, and `t_max` bounds the spectrum.
+
+    Attributes
+    ----------
+    qualification, D, E : float
+        The constants of the theory, beside `gamma(nu)`.
+
+    Examples
+    --------
+    >>> class Showalter(sr.spectral.Filter):
+    ...     def log_residual(self, t, lam, t_max):
+    ...         return -t / lam
+    >>> float(Showalter().gain(1.0, lam=1.0).round(3))
+    0.632
+    """
 
     # Whether a few ridge filters add up to this one, which makes leave-one-out exact and quick.
     # Such a filter must be hashable, and depend on t, λ and t_max only through their ratios.
@@ -28,7 +42,7 @@ class Filter(ABC):
     def gain(self, t: Values, lam: Values, t_max: float = 1.0) -> Array:
         """t ζ_λ(t): the share of a component of y that the fit keeps."""
         gains = -np.expm1(self.log_residual(t, lam, t_max))
-        if not np.isfinite(gains).all():
+        if not (np.isfinite(gains) & (t >= 0) & (lam > 0)).all():
             raise ValueError(f"{self!r} has no finite gain here: it needs t ≥ 0 and lam > 0")
         return gains
 
@@ -56,7 +70,13 @@ class Filter(ABC):
 
 @dataclass(frozen=True)
 class Tikhonov(Filter):
-    """Ridge regression: ζ_λ(t) = 1/(t + λ)."""
+    """Ridge regression: ζ_λ(t) = 1/(t + λ).
+
+    Examples
+    --------
+    >>> float(sr.spectral.Tikhonov()(3.0, lam=1.0))
+    0.25
+    """
 
     is_smooth = True
 
@@ -70,7 +90,17 @@ class Tikhonov(Filter):
 
 @dataclass(frozen=True)
 class IteratedTikhonov(Filter):
-    """Ridge regression on its own residuals, `iterations` fits in all."""
+    """Ridge regression on its own residuals, `iterations` fits in all.
+
+    Parameters
+    ----------
+    iterations : int
+
+    Examples
+    --------
+    >>> float(sr.spectral.IteratedTikhonov(2).gain(1.0, lam=1.0))
+    0.75
+    """
 
     iterations: int = 3
     is_smooth = True
@@ -93,7 +123,13 @@ class IteratedTikhonov(Filter):
 
 @dataclass(frozen=True)
 class Cutoff(Filter):
-    """Principal component regression: ζ_λ(t) = 1/t where t ≥ λ, and 0 elsewhere."""
+    """Principal component regression: ζ_λ(t) = 1/t where t ≥ λ, and 0 elsewhere.
+
+    Examples
+    --------
+    >>> sr.spectral.Cutoff()(np.array([4.0, 0.5]), lam=1.0) + 0
+    array([0.25, 0.  ])
+    """
 
     def log_residual(self, t: Values, lam: Values, t_max: float) -> Array:
         return np.where(t >= lam, -np.inf, 0.0)
@@ -104,6 +140,11 @@ class Landweber(Filter):
     """Gradient descent from 0, in closed form: k = ⌈t_max/λ⌉ steps of length 1/(kλ).
 
     The steps add up to 1/λ, so every λ has a filter of its own, also above t_max.
+
+    Examples
+    --------
+    >>> float(sr.spectral.Landweber().gain(0.5, lam=0.5, t_max=1.0))
+    0.75
     """
 
     is_smooth = True

@@ -15,7 +15,18 @@ from spectrisk.arrays import Array, bounded, finite
 
 
 class Operator(ABC):
-    """A linear operator on square-integrable functions, observed at points x."""
+    """A linear operator on square-integrable functions, observed at points x.
+
+    Examples
+    --------
+    >>> class Slope(sr.spectral.Operator):  # (Af)(x) = x ∫₀¹ f
+    ...     def representers(self, x, u):
+    ...         return np.outer(x, np.ones(len(u)))
+    ...     def kernel(self, x, other):
+    ...         return np.outer(x, other)
+    >>> sr.LepskiiRegressor(Slope()).fit([[1], [2], [3]], [2, 4, 6]).reconstruct([0.5]).round(6)
+    array([2.])
+    """
 
     @abstractmethod
     def representers(self, x: ArrayLike, u: ArrayLike) -> Array:
@@ -35,7 +46,18 @@ def _points(name: str, values: ArrayLike) -> Array:
 
 @dataclass(frozen=True)
 class Integration(Operator):
-    """(Af)(x) is the integral of f from `start` to x, so learning f is differentiating y."""
+    """(Af)(x) is the integral of f from `start` to x, so learning f is differentiating y.
+
+    Parameters
+    ----------
+    start : float
+        At most the smallest x.
+
+    Examples
+    --------
+    >>> sr.spectral.Integration().kernel([0.2, 0.9], [0.5]).ravel()
+    array([0.2, 0.5])
+    """
 
     start: float = 0.0
 
@@ -46,12 +68,25 @@ class Integration(Operator):
         return np.minimum.outer(self._lengths("x", x), self._lengths("x", other))
 
     def _lengths(self, name: str, values: ArrayLike) -> Array:
-        return bounded(name, _points(name, values), self.start) - self.start
+        return np.subtract(bounded(name, _points(name, values), self.start), self.start)
 
 
 @dataclass(frozen=True)
 class IntegralOperator(Operator):
-    """Any a(x, u) that broadcasts, integrated over [low, high] by the midpoint rule."""
+    """Any a(x, u) that broadcasts, integrated over [low, high] by the midpoint rule.
+
+    Parameters
+    ----------
+    a : callable
+    low, high : float
+    nodes : int
+        The points of the midpoint rule.
+
+    Examples
+    --------
+    >>> sr.spectral.IntegralOperator(lambda x, u: x * u).kernel([1], [3]).round(4)
+    array([[1.]])
+    """
 
     a: Callable[[Array, Array], Array]
     low: float = 0.0
@@ -63,7 +98,7 @@ class IntegralOperator(Operator):
         bounded("nodes", self.nodes, 1)
 
     def representers(self, x: ArrayLike, u: ArrayLike) -> Array:
-        u = bounded("u", _points("u", u), self.low, self.high)
+        u = np.asarray(bounded("u", _points("u", u), self.low, self.high))
         return finite("a(x, u)", self.a(*np.broadcast_arrays(_points("x", x)[:, None], u)), ndim=2)
 
     def kernel(self, x: ArrayLike, other: ArrayLike) -> Array:

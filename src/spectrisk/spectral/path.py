@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from spectrisk.arrays import Array, Values, bounded, finite, real
+from spectrisk.arrays import Array, bounded, finite, real
 from spectrisk.linalg.dataset import Matrix
 from spectrisk.spectral.decomposition import Decomposition
 from spectrisk.spectral.filters import Filter, as_filter
@@ -25,16 +25,36 @@ def default_grid(projection: Projection, filter: Filter) -> Array:
     t_min = projection.eigenvalues.min(initial=t_max)
     steps = int(np.log(t_max / t_min) / np.log(GRID_RATIO)) + _STEPS_BELOW
     grid = t_max * GRID_RATIO ** -np.arange(-STEPS_ABOVE, steps)
-    return grid[: np.count_nonzero(filter.log_residual(t_min, grid, t_max) > _CONVERGED) + 1]
+    unfinished = np.flatnonzero(filter.log_residual(t_min, grid, t_max) > _CONVERGED)
+    return grid[: unfinished.max(initial=-1) + 2]
 
 
 class Path:
     """One filter's estimates for decreasing λ. Each array has a row for each λ.
 
-    lambdas      the grid, in the units of the eigenvalues of Σ̂ = XᵀX/n
-    gains        t ζ_λ(t), with a column for each eigenvalue
-    coefs        the coefficients of the columns of X, or of K
-    intercepts   zeros, unless the decomposition has an intercept
+    Parameters
+    ----------
+    decomposition : Decomposition
+    filter : Filter or str
+    lambdas : float or array, optional
+        By default, a grid of ratio 1.5 from almost no fit to least squares.
+
+    Attributes
+    ----------
+    lambdas : array
+        Decreasing, in the units of the eigenvalues of Σ̂ = XᵀX/n.
+    gains : array
+        t ζ_λ(t), with a column for each eigenvalue.
+    coefs, intercepts : array
+        The coefficients of the columns of X, or of K, and the constants.
+    rss, degrees_of_freedom, effective_dimension : array
+
+    Examples
+    --------
+    >>> found = sr.spectral.decompose([[1], [1]], [1, 3])
+    >>> sr.spectral.Path(found, "tikhonov", lambdas=[3, 1]).coefs
+    array([[0.5],
+           [1. ]])
     """
 
     def __init__(
@@ -62,7 +82,7 @@ class Path:
     def __len__(self) -> int:
         return len(self.lambdas)
 
-    def estimate(self, index: int | slice) -> tuple[Array, Values]:
+    def estimate(self, index: int | slice) -> tuple[Array, Array]:
         """`coefs[index]` and `intercepts[index]`, without computing the others."""
         coefs = self._weights[index] if self._rows is None else self._weights[index] @ self._rows
         coefs = coefs / self._scale

@@ -5,12 +5,27 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectrisk.arrays import Array, Values, bounded, real
+from spectrisk.arrays import Array, bounded, finite
 
 
-def effective_dimension(eigenvalues: ArrayLike, lam: ArrayLike) -> Values:
-    """N(λ) = tr Σ(Σ + λ)⁻¹ from the eigenvalues of Σ, for one λ or an array of them."""
-    t = real("eigenvalues", eigenvalues)
+def effective_dimension(eigenvalues: ArrayLike, lam: ArrayLike) -> Array:
+    """N(λ) = tr Σ(Σ + λ)⁻¹ from the eigenvalues of Σ, for one λ or an array of them.
+
+    Parameters
+    ----------
+    eigenvalues : array
+    lam : float or array
+
+    Returns
+    -------
+    float or array
+
+    Examples
+    --------
+    >>> float(sr.spectral.effective_dimension([3, 1], 1))
+    1.25
+    """
+    t = np.maximum(finite("eigenvalues", eigenvalues), 0) if np.size(eigenvalues) else np.empty(0)
     return (t / np.add.outer(bounded("lam", lam, strict=True), t)).sum(axis=-1)
 
 

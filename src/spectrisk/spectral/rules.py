@@ -25,7 +25,28 @@ def hold_out(
     rng: np.random.Generator,
     fraction: float = HELD_FRACTION,
 ) -> int:
-    """The least error on a random `fraction` of the samples, of a fit to the others."""
+    """The least error on a random `fraction` of the samples, of a fit to the others.
+
+    Parameters
+    ----------
+    path : Path
+    decomposition : Decomposition
+        The one that the path came from.
+    rng : numpy.random.Generator
+    fraction : float
+
+    Returns
+    -------
+    int
+        An index into the path.
+
+    Examples
+    --------
+    >>> found = sr.spectral.decompose([[1], [1]], [1.9, 2.1])
+    >>> path = sr.spectral.Path(found, lambdas=[9, 0.01])
+    >>> sr.spectral.hold_out(path, found, np.random.default_rng(0))
+    1
+    """
     n = path.projection.n_samples
     bounded("fraction", fraction, 0, 1 - 1 / n, strict=True)
     return _best(path, decomposition, held_share(shuffled(decomposition.copies, rng), fraction))
@@ -34,7 +55,28 @@ def hold_out(
 def k_fold(
     path: Path, decomposition: Decomposition, rng: np.random.Generator, folds: int = FOLDS
 ) -> int:
-    """Cross-validation over random folds."""
+    """Cross-validation over random folds.
+
+    Parameters
+    ----------
+    path : Path
+    decomposition : Decomposition
+        The one that the path came from.
+    rng : numpy.random.Generator
+    folds : int
+
+    Returns
+    -------
+    int
+        An index into the path.
+
+    Examples
+    --------
+    >>> found = sr.spectral.decompose([[1], [1]], [1.9, 2.1])
+    >>> path = sr.spectral.Path(found, lambdas=[9, 0.01])
+    >>> sr.spectral.k_fold(path, found, np.random.default_rng(0), folds=2)
+    1
+    """
     bounded("folds", folds, 2, path.projection.n_samples)
     return _best(path, decomposition, equal_shares(shuffled(decomposition.copies, rng), folds))
 
@@ -44,7 +86,26 @@ def _best(path: Path, decomposition: Decomposition, folds: Folds) -> int:
 
 
 def leave_one_out(path: Path, decomposition: Decomposition) -> int:
-    """Leave-one-out from the hat matrix's diagonal: exact for Tikhonov, else an approximation."""
+    """Leave-one-out from the hat matrix's diagonal: exact for Tikhonov, else an approximation.
+
+    Parameters
+    ----------
+    path : Path
+    decomposition : Decomposition
+        The one that the path came from.
+
+    Returns
+    -------
+    int
+        An index into the path.
+
+    Examples
+    --------
+    >>> found = sr.spectral.decompose([[1], [1]], [1.9, 2.1])
+    >>> path = sr.spectral.Path(found, lambdas=[9, 0.01])
+    >>> sr.spectral.leave_one_out(path, found)
+    1
+    """
     residuals, slacks = np.concatenate(
         list(residuals_and_slacks(decomposition, 1 - path.gains)), -1
     )
@@ -55,13 +116,46 @@ def leave_one_out(path: Path, decomposition: Decomposition) -> int:
 
 
 def gcv(path: Path) -> int:
-    """Generalized cross-validation, among the fits that leave a degree of freedom."""
+    """Generalized cross-validation, among the fits that leave a degree of freedom.
+
+    Parameters
+    ----------
+    path : Path
+
+    Returns
+    -------
+    int
+        An index into the path.
+
+    Examples
+    --------
+    >>> path = sr.spectral.Path(sr.spectral.decompose([[1], [1]], [1.9, 2.1]), lambdas=[9, 0.01])
+    >>> sr.spectral.gcv(path)
+    1
+    """
     slack = path.projection.dimension - path.degrees_of_freedom
     return int(np.where(slack >= 1, path.rss / np.maximum(slack, 1) ** 2, np.inf).argmin())
 
 
 def discrepancy(path: Path, noise_variance: float, tau: float = 1.0) -> int:
-    """The largest λ whose residual is at most `tau` times the noise in norm, or else the last."""
+    """The largest λ whose residual is at most `tau` times the noise in norm, or else the last.
+
+    Parameters
+    ----------
+    path : Path
+    noise_variance, tau : float
+
+    Returns
+    -------
+    int
+        An index into the path.
+
+    Examples
+    --------
+    >>> path = sr.spectral.Path(sr.spectral.decompose([[1], [1]], [1.9, 2.1]), lambdas=[9, 0.01])
+    >>> sr.spectral.discrepancy(path, 0.1), sr.spectral.discrepancy(path, 10)
+    (1, 0)
+    """
     level = bounded("tau", tau, strict=True) ** 2 * bounded("noise_variance", noise_variance)
     too_large = np.count_nonzero(path.rss > level * path.projection.dimension)
     return min(int(too_large), len(path) - 1)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectrisk.arrays import Array, bounded
+from spectrisk.arrays import Array, bounded, finite
 
 
 class Errors(NamedTuple):
@@ -27,7 +27,7 @@ class Problem(NamedTuple):
     eigenvalues: Array
 
     def errors(self, coefs: ArrayLike) -> Errors:
-        squares = (np.asarray(coefs) - self.truth) ** 2
+        squares = (finite("coefs", coefs) - self.truth) ** 2
         return Errors(squares @ self.eigenvalues, squares.sum(axis=-1))
 
 
@@ -69,7 +69,20 @@ class Bed(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class RandomSigns(Bed):
-    """X = Σ ±√μᵢ eᵢ with independent signs and μᵢ ∝ i^(−1/s)."""
+    """X = Σ ±√μᵢ eᵢ with independent signs and μᵢ ∝ i^(−1/s).
+
+    Parameters
+    ----------
+    r, s : float
+        The smoothness of f, and the decay of the eigenvalues.
+    n_features : int
+
+    Examples
+    --------
+    >>> bed = sr.spectral.testbeds.RandomSigns(r=0.5, s=0.5, n_features=4)
+    >>> bed.sample(10, 0.1, np.random.default_rng(0)).X.shape
+    (10, 4)
+    """
 
     s: float
 
@@ -84,7 +97,20 @@ class RandomSigns(Bed):
 
 @dataclass(frozen=True, kw_only=True)
 class PeriodicSobolev(Bed):
-    """The Fourier features of the periodic Sobolev kernel of order 1/(2s), at uniform points."""
+    """The Fourier features of the periodic Sobolev kernel of order 1/(2s), at uniform points.
+
+    Parameters
+    ----------
+    r, s : float
+        The smoothness of f, and the decay of the eigenvalues.
+    n_features : int
+
+    Examples
+    --------
+    >>> bed = sr.spectral.testbeds.PeriodicSobolev(r=0.5, s=0.5, n_features=4)
+    >>> bed.sample(10, 0.1, np.random.default_rng(0)).X.shape
+    (10, 4)
+    """
 
     s: float
 
@@ -100,7 +126,20 @@ class PeriodicSobolev(Bed):
 
 @dataclass(frozen=True, kw_only=True)
 class Differentiation(Bed):
-    """y = ∫₀ˣ f + noise at uniform x in [0, 1], in the basis √2 cos((i − ½)πu). Here s = ½."""
+    """y = ∫₀ˣ f + noise at uniform x in [0, 1], in the basis √2 cos((i − ½)πu). Here s = ½.
+
+    Parameters
+    ----------
+    r : float
+        The smoothness of f.
+    n_features : int
+
+    Examples
+    --------
+    >>> bed = sr.spectral.testbeds.Differentiation(r=0.5, n_features=4)
+    >>> bed.sample(10, 0.1, np.random.default_rng(0)).X.shape
+    (10, 4)
+    """
 
     @cached_property
     def eigenvalues(self) -> Array:

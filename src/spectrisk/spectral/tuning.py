@@ -27,9 +27,11 @@ from spectrisk.spectral.validation import (
 
 _FOLDS = 10  # for groups, or for a filter that has no exact leave-one-out
 _AMPLE = 10  # with so many independent rows for each dimension, the Lepskii rule stands alone
-_TOLERANCE = 1.05  # otherwise its risk may be this many times the least
-_TIE = 1 + 1e-9  # errors within this factor differ by rounding
-_WELL_CONDITIONED = 10  # up to this `_conditioning`, no row's leverage is far from the others'
+_TOLERANCE = 0.05  # otherwise its risk may pass the least by this share
+_TIE = 1e-9  # errors within this share differ by rounding
+_RESOLVED = 1e-4  # the sum of ridges blurs errors below this share of that of no fit
+_WELL_CONDITIONED = 10  # the most that the mean eigenvalue of K/n + λ is over their harmonic mean
+_EVEN = 0.9  # weights are even if the effective count is this share of the rows
 _LONE = 0.05  # a row with under this share of the mean slack is fitted alone, however far it lies
 
 
@@ -100,13 +102,15 @@ class Tuner(NamedTuple):
             held = refits() if needs_refits else leave_one_out_path(target, path)[0]
             return validated(held, 0, np.ones(len(path)), _TIE)
         index = rules.choose_by_spectrum(self.rule, path, noise.variance, self.kappa)
-        is_ample = _AMPLE * len(projection.eigenvalues) <= projection.dimension + 1
+        count = _effective_count(target)
+        is_ample = _AMPLE * len(projection.eigenvalues) <= count
         if not self.rule.startswith("lepskii") or (is_ample and not is_told):
             return fixed(index)
         allowed = slice(None if self.may_lower else index + 1)
-        if not needs_refits:  # the spectrum may suffice, which saves forming the eigenvectors
+        if not needs_refits and count >= _EVEN * projection.dimension:
+            # The spectrum may suffice, which saves forming the eigenvectors.
             bounded = int(_nearest(even_error(path)[allowed], index, _TOLERANCE))
-            if _conditioning(projection, path.lambdas[max(index, bounded)]) <= _WELL_CONDITIONED:
+            if _is_regular(projection, path.lambdas[max(index, bounded)]):
                 return fixed(bounded)
         held, slacks = leave_one_out_path(target, path)
         caution = _unevenness(path, slacks, held.weights)[allowed] ** 2
@@ -136,6 +140,13 @@ class Tuner(NamedTuple):
         return found
 
 
+def _effective_count(decomposition: Decomposition) -> float:
+    """How many independent rows of equal weight would be worth as much as these."""
+    weights = decomposition.basis.data.weights
+    shares = np.bincount(decomposition.copies, weights / weights.sum())
+    return round(float(1 / (shares @ shares)), 6)
+
+
 def _unevenness(path: Path, slacks: Array, weights: Array) -> Array:
     """For each λ, the mean of 1/(1 − leverage) over that of a Gaussian design with this spectrum.
 
@@ -144,22 +155,30 @@ def _unevenness(path: Path, slacks: Array, weights: Array) -> Array:
     """
     shares, projection = weights / weights.sum(), path.projection
     found = ((1 + _LONE) / (slacks / (slacks @ shares)[:, None] + _LONE)) @ shares
-    # A Gaussian design's slacks have nearly a gamma law, with this variance over their squared mean.
+    # A Gaussian design's slacks have nearly a gamma law, of this relative variance.
     r = 1 / (1 + projection.eigenvalues[: projection.dimension] / path.lambdas[:, None])
     total, squares = ((r**power).sum(axis=1) + projection.nullity for power in (1, 2))
     variance = 2 * (squares / total**2 - 1 / projection.dimension)
     return np.maximum(found / (1 + variance + variance**2 / 2), 1)  # that law's mean, within 10%
 
 
-def _conditioning(projection: Projection, lam: float) -> float:
-    """The arithmetic over the harmonic mean of the eigenvalues of K/n + λ."""
-    t, count = projection.eigenvalues[: projection.dimension], projection.dimension
-    return (t.sum() / count + lam) * ((1 / (t + lam)).sum() + projection.nullity / lam) / count
+def _is_regular(projection: Projection, lam: float) -> bool:
+    """Whether the spectrum shows no sign, at this λ, of uneven leverages or of uneven noise."""
+    count, nullity = projection.dimension, projection.nullity
+    t = np.append(projection.eigenvalues[:count], np.zeros(nullity)) + lam
+    if t.mean() * (1 / t).mean() > _WELL_CONDITIONED:
+        return False
+    # Under one noise level the components do not grow towards the smallest eigenvalues. The bound
+    # is two standard errors of the logarithm of the ratio of the last third to the one before.
+    rest = np.full(nullity, projection.residual / max(nullity, 1))
+    squares, third = np.append(projection.scores[:count] ** 2, rest), max(count // 3, 1)
+    return squares[-third:].sum() <= squares[-2 * third : -third].sum() * np.exp(4 / third**0.5)
 
 
 def _nearest(risks: Array, start: int, tolerance: float) -> Indices:
     """For each row of risks, the first near to the least on the way from `start` to the least."""
     steps = np.arange(risks.shape[-1]) - start
     is_on_the_way = steps * (risks.argmin(axis=-1, keepdims=True) - start) >= 0
-    is_near = risks <= tolerance * risks.min(axis=-1, keepdims=True)
+    least = risks.min(axis=-1, keepdims=True)
+    is_near = risks - least <= tolerance * (least + _RESOLVED * risks[..., :1])
     return np.where(is_on_the_way & is_near, np.abs(steps), len(steps)).argmin(axis=-1)

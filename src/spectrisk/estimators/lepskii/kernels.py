@@ -45,7 +45,7 @@ class Kernel(NamedTuple):
         return self._replace(offset=0.0 if is_fixed else columns.centre, scale=scale)
 
     def rivals(self, data: Dataset) -> list[Self]:
-        """Rescaled kernels to try, if the default width, which suits spreads near 1, is in doubt."""
+        """Rescaled kernels to try if the default width, made for spreads near 1, is in doubt."""
         if not isinstance(self.kind, str) or "gamma" in self.parameters:
             return []
         spread = _about_mean(data).spread

@@ -166,7 +166,8 @@ class LepskiiRegressor(Regressor):
             self._coef = np.zeros((*self._coef.shape[:-1], self.n_features_in_))
             self._coef[..., given.kept] = coefs
         self.X_fit_ = given.data.X.astype(float) if kernel else None
-        self.X_offset_, self.X_scale_ = (kernel.offset, kernel.scale) if kernel else (None, None)
+        self.X_offset_ = kernel.offset if kernel else None
+        self.X_scale_ = kernel.scale if kernel else None
         self.intercept_ = by_target([float(intercept) for intercept in intercepts])
         self.path_, self.index_ = (by_target([c[k] for c in choices]) for k in (0, 1))
         self.lambda_ = by_target([float(c.path.lambdas[c.position]) for c in choices])
