@@ -12,6 +12,7 @@ from timing import best_time, print_table
 
 import spectrisk as sr
 from spectrisk.penalties import Lasso
+from spectrisk.solvers.convex import DAQP
 
 
 def model(problem, l1):
@@ -40,6 +41,21 @@ def parametrized(problem):
     return np.array(path)
 
 
+def dual(problem):
+    """The tuned formulation through cvxpy's public interface alone."""
+    N, path = problem.F.shape[1], []
+    triangle = np.linalg.qr(np.c_[problem.F, problem.y], mode="r")[:N]
+    F, y = triangle[:, :N], triangle[:, N]
+    u, target = cp.Variable(len(F)), cp.Parameter(len(F))
+    slabs = np.vstack([F.T, -F.T]) @ u <= 1
+    projection = cp.Problem(cp.Minimize(cp.sum_squares(u) - 2 * target @ u), [slabs])
+    for l1 in problem.l1:
+        target.value = y / l1
+        projection.solve(cp.DAQP, **DAQP)
+        path.append((slabs.dual_value[:N] - slabs.dual_value[N:]) * l1 / 2)
+    return np.array(path)
+
+
 def tuned(problem):
     return sr.solve(problem.F, problem.y, Lasso(problem.l1), solver="cvxpy").x
 
@@ -52,7 +68,7 @@ def measure(method, batch):
 
 def rows():
     for panel, batch in [("left", problems.left_panel()), ("right", problems.right_panel(6))]:
-        results = {f.__name__: measure(f, batch) for f in (plain, parametrized, tuned)}
+        results = {f.__name__: measure(f, batch) for f in (plain, parametrized, dual, tuned)}
         for name, (time, gap) in results.items():
             yield panel, name, time, f"{gap:.0e}", f"{time / results['tuned'][0]:.1f}"
 

@@ -7,22 +7,18 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numba import njit
 from numba.extending import register_jitable
-
-# For a plain 0 as an argument, numba would compile a helper a second time.
-ZERO: Any = np.intp(0)
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
-def helper(function: Callable[..., Any]) -> Any:
+def helper(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that only kernels call."""
-    return register_jitable(**_OPTIONS)(function)
+    return register_jitable(**_OPTIONS, **options)(function)
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function on its first call, and cache it with the helpers in its folder.
 
     Call it with one signature only: concurrent first runs then write identical files. Ctrl-C waits
@@ -31,8 +27,8 @@ def kernel(function: Callable[..., Any]) -> Any:
     # numba watches only the kernel's own file, so the cache is named after its neighbours too.
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
     with suppress(RuntimeError):  # If no folder is writable, each process compiles.
-        return njit(function, nogil=True, cache=True, **_OPTIONS)
-    return njit(function, nogil=True, **_OPTIONS)
+        return njit(function, nogil=True, cache=True, **_OPTIONS, **options)
+    return njit(function, nogil=True, **_OPTIONS, **options)
 
 
 @cache

@@ -1,18 +1,22 @@
 """Bad input, side effects, imports and the cache of compiled code."""
 
+import _thread
 import os
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
+from numba import njit
 
 import spectrisk
 from spectrisk.ensembles import Gaussian
-from spectrisk.penalties import ElasticNet, Huber, Lasso
-from spectrisk.solvers import solve
+from spectrisk.penalties import ElasticNet, Huber, Lasso, Ridge
+from spectrisk.solvers import convex, solve
+from spectrisk.solvers.native import active_set, hooks
 
 EYE, ONES = np.eye(3), np.ones(3)
 
@@ -66,6 +70,68 @@ def python(code, **environment):
 def test_import_loads_no_back_end():
     code = "import sys, spectrisk.solvers; print(*{'cvxpy', 'numba'} & set(sys.modules), 'none')"
     assert python(code).communicate()[0] == "none\n"
+
+
+def test_the_kernels_run_uncompiled():
+    code = """
+import numpy as np, spectrisk as sr
+from scipy import sparse
+from spectrisk.solvers import design
+from spectrisk.solvers.native import elastic_net
+F, y = np.split(np.random.default_rng(0).normal(size=(20, 31)), [30], axis=1)
+fits = [sr.solve(A, y[:, 0], sr.penalties.Lasso(0.5)).x for A in (F, F[:, :10])]
+elastic_net.SMALL = elastic_net.FEW = design.MOST_DENSIFIED = 0
+fits += [sr.solve(A, y[:, 0], sr.penalties.Lasso(3)).x for A in (F, sparse.csc_array(F))]
+print(*np.concatenate(fits))
+"""
+    plain, compiled = (python(code, NUMBA_DISABLE_JIT=flag).communicate()[0] for flag in "10")
+    plain, compiled = (np.array(text.split(), float) for text in (plain, compiled))
+    assert len(plain) == 100
+    np.testing.assert_allclose(plain, compiled, atol=1e-5)
+
+
+def test_the_active_set_kernel_returns_to_python_between_rounds(draw, monkeypatch):
+    F, y = draw(Gaussian(0.8), 60)
+    expected, follow, calls = solve(F, y, Lasso([0.1, 1e-4])).x, active_set._follow, []
+    monkeypatch.setattr(active_set, "WORK", 0)
+    monkeypatch.setattr(active_set, "_follow", lambda *given: calls.append(0) or follow(*given))
+    assert np.array_equal(solve(F, y, Lasso([0.1, 1e-4])).x, expected)
+    assert len(calls) > 10
+
+
+def test_ctrl_c_abandons_a_long_library_call(solver, monkeypatch):
+    release = threading.Event()
+
+    def endless(*_, **__):
+        _thread.interrupt_main()
+        release.wait(60)
+        release.set()
+
+    monkeypatch.setattr(np.linalg, "svd", endless)
+    with pytest.raises(KeyboardInterrupt):
+        solve(np.eye(800), np.ones(800), Ridge(1e-12), solver)
+    assert not release.is_set()
+    release.set()
+
+
+def test_numba_still_switches_off_reference_counts():
+    allocate = hooks.helper(lambda: np.zeros(1))
+    with pytest.raises(Exception, match="NRT required but not enabled"):
+        njit(lambda: allocate())()
+
+
+def test_numba_still_calls_lapack_on_part_of_an_array():
+    potrf, lower = hooks.dpotrf, hooks.LOWER
+    matrix, status = np.array([[9.0, 9, 9], [9, 4, 2], [9, 2, 10]]), np.ones(1, np.int32)
+    njit(lambda U, status: potrf((lower, 2, U[1, 1:], 3, status)))(matrix, status)
+    assert matrix.tolist() == [[9, 9, 9], [9, 2, 1], [9, 2, 3]] and status[0] == 0
+
+
+def test_cvxpy_still_reads_the_linear_term_from_its_compiled_data(draw, monkeypatch):
+    monkeypatch.setattr(convex, "CONIC_BACK_ENDS", {})  # Nothing may cover for the dual.
+    F, y = draw(Gaussian(0.5), 40)
+    x = solve(F, y, Lasso([0.1, 0.01]), "cvxpy").x
+    np.testing.assert_allclose(x, solve(F, y, Lasso([0.1, 0.01])).x, atol=1e-8)
 
 
 SOLVE = """

@@ -211,7 +211,7 @@ def _fit(fit: Training, nets: Nets, start: Array) -> Array:
     """A fold's x for each of the whole data's penalties."""
     if not (nets.l1.any() or nets.l2.any()):  # Nothing in y depends on X.
         return np.zeros((len(nets), len(start)))
-    nets = Nets(nets.l1 * fit.share**_SHARE_POWER, nets.l2 * fit.share, nets.weights)
+    nets = replace(nets, l1=nets.l1 * fit.share**_SHARE_POWER, l2=nets.l2 * fit.share)
     return _solved(fit.problem(), nets, start, _FOLD_GAP)
 
 

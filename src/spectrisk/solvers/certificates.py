@@ -27,7 +27,7 @@ def duality_gap(data: Dataset, x: Array, nets: Nets, enough: float = MAX_GAP) ->
     dual = -LOSS.derivative(data.y, fit)
     pull = data.transpose_times(dual)
     gap = gap_at(data.y, fit, x, dual, pull, nets)
-    for i in np.flatnonzero(gap > enough):
+    for i in (gap > enough).nonzero()[0]:
         support = (x[i] != 0) | (nets.l1[i] * nets.weights == 0)
         gap[i] = min(gap[i], stationary_gap(data, fit[i], x[i], pull[i], nets[i], support))
     return gap
@@ -41,7 +41,7 @@ def gap_at(y: Array, fit: Array, x: Array, dual: Array, pull: Array, nets: Nets)
     l1, l2, weights = nets.l1, nets.l2, nets.weights
     curved, size, work = np.count_nonzero(l2), np.abs(pull), np.vecdot(x, pull)
     penalty = l1 * (np.abs(x) @ weights) + (l2 * (x**2 @ weights) / 2 if curved else 0.0)
-    if not (weights == 1).all():
+    if not nets.is_plain:
         size = np.divide(size, weights, out=np.where(size > 0, np.inf, 0.0), where=weights > 0)
     # Shrunk until no pull exceeds its share of λ₁, the point makes the penalty's conjugate vanish.
     shrink = (l1 + TINY) / (np.maximum(size.max(-1), l1) + TINY)
@@ -51,7 +51,7 @@ def gap_at(y: Array, fit: Array, x: Array, dual: Array, pull: Array, nets: Nets)
         conjugate = np.divide(excess, 2 * l2, out=np.full_like(gap, np.inf), where=l2 > 0)
         gap = np.minimum(gap, LOSS.fenchel_gap(y, fit, -dual).sum(-1) + penalty + conjugate - work)
     objective = LOSS.value(y, fit).sum(-1) + penalty
-    if not (weights.all() and l1.all()):
+    if not (nets.is_plain and l1.all()):
         unpenalized = (l1 + l2) * weights.min() == 0
         objective = np.maximum(objective, unpenalized * LEAST_OBJECTIVE * (y @ y) / 2)
     return np.abs(gap) / np.maximum(objective, TINY)

@@ -9,7 +9,7 @@ from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.penalties import Penalty
 from spectrisk.solvers.certificates import fixed_point_residual
-from spectrisk.solvers.design import LARGEST_GRAM, column_norms, gram, restricted
+from spectrisk.solvers.design import LARGEST_GRAM, column_norms, gram, interruptible, restricted
 from spectrisk.solvers.ridge import shifted_solve
 
 # Well inside the tolerance, because the error in x is the residual times a condition number.
@@ -60,7 +60,7 @@ class LeastSquares:
             return shifted_solve(self.data.row_gram(weights), 1.0, b)
         columns = self.data.F.take(free, 1)
         columns *= np.sqrt(weights[free])
-        return shifted_solve(columns @ columns.T, 1.0, b)
+        return shifted_solve(interruptible(lambda: columns @ columns.T, self.data), 1.0, b)
 
     def _by_rows(self, free: int) -> bool:
         """Whether the rows' system is the smaller one, and small enough to factor."""

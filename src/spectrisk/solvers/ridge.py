@@ -16,7 +16,7 @@ FACTORS = 16
 
 def is_ridge(data: Dataset, nets: Nets) -> Flags:
     """Which penalties `ridge` takes."""
-    plain = not data.is_sparse and (nets.weights == 1).all()
+    plain = not data.is_sparse and nets.is_plain
     return (nets.l1 == 0) & (plain | (nets.l2 == 0)) | (not nets.weights.any())
 
 

@@ -10,8 +10,8 @@ from math import copysign, inf
 import numpy as np
 
 from spectrisk.arrays import EPS, Array
-from spectrisk.compiled import helper, kernel
 from spectrisk.linalg.dataset import Dataset
+from spectrisk.solvers.native.hooks import helper, kernel
 from spectrisk.solvers.native.steps import descend
 from spectrisk.solvers.native.support import State, allocate, extend, restart, update_pull
 from spectrisk.solvers.nets import Nets
@@ -46,7 +46,7 @@ def _follow(s: State, l1: Array, l2: Array, path: Array, place: Place, allowance
         if rounds == 0:
             if p == 0 or l2[p] != l2[p - 1]:
                 size = restart(s, l2[p])
-                update_pull(s)
+                update_pull(s, size)
             _forecast(s, l1, l2, p)
             level, last_error = inf if s.rows.shape[1] < WIDE * len(s.x) else l1[p], inf
         largest, noise = 0.0, EPS * s.misfit  # noise · norm is the rounding error of a pull
@@ -66,7 +66,7 @@ def _follow(s: State, l1: Array, l2: Array, path: Array, place: Place, allowance
             p, rounds = p + 1, 0
         else:
             size, last_error = descend(s, old, size, level), error if settled else inf
-            update_pull(s)
+            update_pull(s, size)
             rounds, allowance = rounds + 1, allowance - 1
     return p, rounds, size, level, last_error
 

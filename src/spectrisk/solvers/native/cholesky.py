@@ -1,49 +1,37 @@
-"""A Cholesky factor UᵀU that grows and shrinks in place, in the top left corner of an array."""
+"""A Cholesky factor UᵀU that grows and shrinks in place, in the top left corner of a C array.
+
+Fortran sees the same memory as the lower factor L = Uᵀ.
+"""
 
 from math import sqrt
 
-import numpy as np
+from numpy.typing import NDArray
 
 from spectrisk.arrays import Array
-from spectrisk.compiled import helper
-
-# Rows are eliminated this many at a time, so that most of the work is one matrix product.
-PANEL = 16
+from spectrisk.solvers.native.hooks import (
+    LOWER,
+    PLAIN,
+    RIGHT,
+    TRANSPOSED,
+    dpotrf,
+    dsyrk,
+    dtrsm,
+    dtrsv,
+    helper,
+)
 
 
 @helper
-def add_multiple(target: Array, factor: float, source: Array) -> None:
-    """target += factor · source, without a temporary array."""
-    for j in range(len(target)):
-        target[j] += factor * source[j]
-
-
-@helper
-def extend(U: Array, old: int, columns: Array) -> int:
-    """Take in the matrix's columns from `old` on, overwriting them. Returns the new size.
+def extend(U: Array, old: int, size: int, status: NDArray) -> int:
+    """Take in columns old:size, which hold the matrix's own entries. Returns the new size.
 
     That falls short if rounding leaves a column without a positive pivot.
     """
-    size, added = columns.shape
-    for top in range(0, size, PANEL):
-        height = min(PANEL, size - top)
-        above = np.empty((top, height))
-        for r in range(top):
-            source = U[r, top:]
-            for i in range(height):
-                above[r, i] = source[i]
-        known = np.dot(above.T, columns[:top])
-        for i in range(top, top + height):
-            row = columns[i]
-            add_multiple(row, -1.0, known[i - top])
-            for r in range(top, i):
-                add_multiple(row, -U[r, i], columns[r])
-            if i >= old and not row[i - old] > 0:
-                return i
-            shrink, target = 1 / (U[i, i] if i < old else sqrt(row[i - old])), U[i, old:]
-            for j in range(added):
-                target[j] = row[j] = row[j] * shrink
-    return size
+    added, stride, border, corner = size - old, len(U), U[0, old:], U[old, old:]
+    dtrsm((RIGHT, LOWER, TRANSPOSED, PLAIN, added, old, 1.0, U, stride, border, stride))
+    dsyrk((LOWER, PLAIN, added, old, -1.0, border, stride, 1.0, corner, stride))
+    dpotrf((LOWER, added, corner, stride, status))
+    return old + status[0] - 1 if status[0] else size
 
 
 @helper
@@ -71,16 +59,12 @@ def forward(U: Array, size: int, b: Array, out: Array) -> None:
     """U⁻ᵀb."""
     for i in range(size):
         out[i] = b[i]
-    for i in range(size):
-        out[i] /= U[i, i]
-        add_multiple(out[i + 1 : size], -out[i], U[i, i + 1 :])
+    dtrsv((LOWER, PLAIN, PLAIN, size, U, len(U), out, 1))
 
 
 @helper
 def backward(U: Array, start: int, size: int, z: Array, out: Array) -> None:
     """Entries start:size of U⁻¹z, which do not depend on the earlier ones."""
-    for i in range(size - 1, start - 1, -1):
-        rest, row, later = z[i], U[i, i + 1 :], out[i + 1 : size]
-        for j in range(len(later)):
-            rest -= row[j] * later[j]
-        out[i] = rest / U[i, i]
+    for i in range(start, size):
+        out[i] = z[i]
+    dtrsv((LOWER, TRANSPOSED, PLAIN, size - start, U[start, start:], len(U), out[start:], 1))

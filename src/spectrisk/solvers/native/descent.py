@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from spectrisk.arrays import Array
-from spectrisk.compiled import helper, kernel
 from spectrisk.linalg.dataset import Dataset, Indices
 from spectrisk.solvers.certificates import gap_at, stationary_gap
 from spectrisk.solvers.design import column_norms, fitted
+from spectrisk.solvers.native.hooks import helper, kernel
 from spectrisk.solvers.native.screening import strongest
 from spectrisk.solvers.nets import TINY, Nets
 

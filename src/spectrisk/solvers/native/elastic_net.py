@@ -34,7 +34,7 @@ def elastic_nets(
     """A row of x and its duality gap for each penalty. `start` is near the strongest one's x."""
     x, gap = np.empty((len(nets), data.shape[1])), np.empty(len(nets))
     rows = np.lexsort((-nets.l1, -nets.l2))
-    if (closed := is_ridge(data, nets)).any():
+    if not (nets.is_plain and nets.l1.all()) and (closed := is_ridge(data, nets)).any():
         rows, x[closed] = rows[~closed[rows]], ridge(data, nets[closed])
         gap[closed] = duality_gap(data, x[closed], nets[closed], tolerance)
 
@@ -69,7 +69,7 @@ def _by_active_set(data: Dataset, nets: Nets, start: Array, tolerance: float) ->
         found = method(data, nets[solved:], start, capacity(data))
         rows = slice(solved, solved + len(found))
         x[rows], gap[rows] = found, duality_gap(data, found, nets[rows], tolerance)
-        missed = np.flatnonzero(~(gap[rows] <= tolerance))
+        missed = (~(gap[rows] <= tolerance)).nonzero()[0]
         if not len(missed):
             solved = rows.stop
             break

@@ -2,8 +2,8 @@
 
 from math import inf
 
-from spectrisk.compiled import ZERO, helper
 from spectrisk.solvers.native import cholesky
+from spectrisk.solvers.native.hooks import ZERO, helper
 from spectrisk.solvers.native.support import State, drop
 
 # A newcomer with less than this share of its slack left by the members before it is redundant.

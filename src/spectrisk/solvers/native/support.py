@@ -7,10 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrisk.arrays import Array
-from spectrisk.compiled import ZERO, helper
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.solvers.design import LARGEST_GRAM, fitted, gram
 from spectrisk.solvers.native import cholesky
+from spectrisk.solvers.native.hooks import (
+    LOWER,
+    PLAIN,
+    TRANSPOSED,
+    ZERO,
+    daxpy,
+    dgemm,
+    dgemv,
+    dsymv,
+    helper,
+)
 
 # Added to the diagonal, relative to it. A dependent column then gives a long step along the null
 # space, which ends where a coordinate vanishes. Later rounds remove the bias.
@@ -45,6 +55,7 @@ class State(NamedTuple):
     score: Array
     spare: Array
     gathered: Array  # The members' columns, if F is wide.
+    status: NDArray[np.int32]
 
 
 def capacity(data: Dataset) -> int:
@@ -86,6 +97,7 @@ def allocate(data: Dataset, weights: Array, start: Array, room: int) -> State:
         score=np.empty(N),
         spare=np.empty(N),
         gathered=np.empty((room if M < N else 0, M)),
+        status=np.empty(1, np.int32),
     )
 
 
@@ -104,17 +116,20 @@ def restart(s: State, l2: float) -> int:
 
 
 @helper
-def update_pull(s: State) -> None:
+def update_pull(s: State, size: int) -> None:
     """Compute Fᵀ(y − Fx) afresh, so that rounding errors do not build up."""
     N, width = s.rows.shape
-    rest = s.pull if width == N else s.spare[:width]
+    rest = s.pull if width == N else s.spare
     for j in range(width):
         rest[j] = s.target[j]
+    if width == N and 2 * size > N:
+        dsymv((LOWER, N, -1.0, s.rows, N, s.shift, 1, 1.0, rest, 1))
+        return
     for j in range(N):
         if s.shift[j] != 0:
-            cholesky.add_multiple(rest, -s.shift[j], s.rows[j])
+            daxpy((width, -s.shift[j], s.rows[j], 1, rest, 1))
     if width < N:
-        np.dot(s.rows, rest, s.pull)
+        dgemv((TRANSPOSED, width, N, 1.0, s.rows, width, rest, 1, 0.0, s.pull, 1))
 
 
 @helper
@@ -122,21 +137,21 @@ def extend(s: State, old: int, size: int, l2: float) -> int:
     """Bring members old:size into the factor."""
     if size == old:
         return size
-    N, width = s.rows.shape
-    products = np.empty((size, size - old))
+    U, M = s.factor, s.rows.shape[1]
     for i in range(size):
         row = s.rows[s.members[i]]
-        if width < N:
-            for j in range(width):
+        if len(s.gathered):
+            for j in range(M):
                 s.gathered[i, j] = row[j]
         else:
-            for j in range(old, size):
-                products[i, j - old] = row[s.members[j]]
-    if width < N:
-        np.dot(s.gathered[:size], s.gathered[old:size].T, products)
+            for j in range(max(i, old), size):
+                U[i, j] = row[s.members[j]]
+    if len(s.gathered):
+        new, every, border = s.gathered[old:], s.gathered, U[0, old:]
+        dgemm((TRANSPOSED, PLAIN, size - old, size, M, 1.0, new, M, every, M, 0.0, border, len(U)))
     for i in range(old, size):
-        products[i, i - old] += DAMPING * products[i, i - old] + l2 * s.weights[s.members[i]]
-    return cholesky.extend(s.factor, old, products)
+        U[i, i] += DAMPING * U[i, i] + l2 * s.weights[s.members[i]]
+    return cholesky.extend(U, old, size, s.status)
 
 
 @helper
