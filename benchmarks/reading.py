@@ -1,5 +1,8 @@
-"""Seconds to read a table, beside pandas, which is told its dialect."""
+"""Seconds to read a table, beside pandas, which is told its dialect, and to run a small fit."""
 
+import os
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,10 +11,9 @@ import numpy as np
 import pandas as pd
 from timing import best_time, print_table
 
-from spectrisk.tables import read_table
+from spectrisk.tables import Format, load_table, read_table
 
 CASES = [  # rows, columns, delimiter, decimal mark
-    (200, 100, ",", "."),
     (5_000, 2_000, ",", "."),
     (5_000, 2_000, ";", ","),
     (500, 20_000, ",", "."),
@@ -19,26 +21,57 @@ CASES = [  # rows, columns, delimiter, decimal mark
 ]
 
 
-def rows(folder):
-    rng = np.random.default_rng(0)
-    for n, width, delimiter, mark in CASES:
-        path = folder / "table.csv"
-        block = rng.normal(size=(100, width)).tolist()
-        body = "".join(delimiter.join(map(repr, row)) + "\n" for row in block).replace(".", mark)
-        path.write_text(delimiter.join(f"x{i}" for i in range(width)) + "\n" + body * (n // 100))
-        peer = partial(pd.read_csv, path, sep=delimiter, decimal=mark)
-        label = f"CSV like `1{mark}5{delimiter}2`"
-        yield row(label, n, width, path, peer)
+def reading(folder):
+    rng, path = np.random.default_rng(0), folder / "table.csv"
+
+    def write(block, n, **dialect):
+        header, body = block.to_csv(index=False, **dialect).split("\n", 1)
+        path.write_text(f"{header}\n{body * (n // len(block))}")
+
+    for n, width, sep, mark in CASES:
+        write(pd.DataFrame(rng.normal(size=(100, width))).add_prefix("x"), n, sep=sep, decimal=mark)
+        peer = partial(pd.read_csv, sep=sep, decimal=mark)
+        yield row(f"CSV like `1{mark}5{sep}2`", n, width, path, read_table, peer)
+
+    block = pd.DataFrame(rng.normal(size=(1000, 20))).add_prefix("x")
+    block = block.mask(rng.random(block.shape) < 0.02)
+    block["day"] = pd.date_range("2020", periods=1000)
+    block["site"] = rng.choice(["north", "south", "west"], 1000)
+    write(block, 500_000)
+    ours, peer = partial(load_table, given=Format()), partial(pd.read_csv, parse_dates=["day"])
+    yield row("CSV with gaps, dates and text", 500_000, 22, path, ours, peer)
+
     path = folder / "table.parquet"
     pd.DataFrame(rng.normal(size=(10_000, 2_000))).add_prefix("x").to_parquet(path)
-    yield row("Parquet", 10_000, 2_000, path, partial(pd.read_parquet, path))
+    yield row("Parquet", 10_000, 2_000, path, read_table, pd.read_parquet)
 
 
-def row(label, n, width, path, peer):
-    times = (best_time(call, budget=2) for call in (partial(read_table, path), peer))
-    return label, f"{n:,} × {width:,}", path.stat().st_size / 1e6, *times
+def row(label, n, width, path, *readers):
+    ours, peer = (best_time(partial(read, path), budget=4) for read in readers)
+    return label, f"{n:,} × {width:,}", path.stat().st_size / 1e6, ours, peer, ours / peer
+
+
+def starting(folder):
+    values = np.random.default_rng(0).normal(size=(30, 5))
+    pd.DataFrame(values, columns=list("abcdy")).to_csv(folder / "small.csv", index=False)
+    imports = seconds("import pandas, sklearn.linear_model")
+    for method in ("replica", "lepskii"):
+        options = ["fit", str(folder / "small.csv"), "--target", "y", "--method", method]
+        ours = seconds(f"from spectrisk.cli import main; assert main({options}) == 0")
+        yield method, ours, imports, ours / imports
+
+
+def seconds(program):
+    """The least of five runs, of which the first may have to compile."""
+    times = []
+    for _ in range(5):
+        before = sum(os.times()[2:4])
+        subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
+        times.append(sum(os.times()[2:4]) - before)
+    return min(times)
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as folder:
-        print_table(["File", "Shape", "MB", "`read_table`, s", "pandas, s"], rows(Path(folder)))
+    with TemporaryDirectory() as name:
+        print_table(["File", "Shape", "MB", "Ours, s", "pandas, s", "Ratio"], reading(Path(name)))
+        print_table(["Method", "30 rows, s", "Imports, s", "Ratio"], starting(Path(name)))

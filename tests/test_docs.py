@@ -28,6 +28,7 @@ def merged(base, change):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "docs").symlink_to(ROOT / "docs")  # for the tutorial's data
     monkeypatch.setitem(sys.modules, "example", module := ModuleType("example"))
     for language, text in blocks(page):
         if language == "python":
@@ -37,7 +38,7 @@ def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
             assert load(merged(base, yaml.safe_load(text))).figure_settings()
         elif language == "sh":
             for line in text.replace("\\\n", " ").splitlines():
-                if line.startswith(("spectrisk predict", "spectrisk fit")):
+                if line.startswith(("spectrisk predict", "spectrisk fit", "spectrisk apply")):
                     assert main(shlex.split(line, comments=True)[1:]) == 0, line
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / target).exists(), target

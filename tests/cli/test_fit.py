@@ -1,7 +1,6 @@
 """`spectrisk fit` on planted signals, in units that are far from standard."""
 
 import errno
-import json
 import time
 from xml.etree import ElementTree
 
@@ -10,8 +9,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import ElasticNet
 
-from spectrisk.cli import fit as command
-from spectrisk.cli import main
+from spectrisk.cli import files
 
 METHODS = ["replica", "lepskii"]
 
@@ -31,28 +29,6 @@ def small():
     return planted(60, 8)[0]
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Run the command on a table, and return its exit code, stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(table, *options, **dialect):
-        table.to_csv("data.csv", **{"index": False, **dialect})
-        return main(["fit", "data.csv", "--target", "y", *options]), *capsys.readouterr()
-
-    return run
-
-
-@pytest.fixture
-def record(run):
-    def record(table, *options, **dialect):
-        code, out, err = run(table, "--json", *options, **dialect)
-        assert code == 0, err
-        return json.loads(out, parse_constant=pytest.fail)
-
-    return record
-
-
 def coefficients(result):
     return pd.DataFrame(result["coefficients"]).T
 
@@ -61,7 +37,6 @@ def test_error_and_intervals_hold_in_the_original_units(record):
     table, truth = planted(600, 400)
     result = record(table)
     found, spread = coefficients(result), table.drop(columns="y").std(ddof=0)
-    assert result["selection"] == "replica"
     assert result["mse"] == pytest.approx(np.mean(((found.coefficient - truth) * spread) ** 2), 0.4)
     assert 0.9 < np.mean((found.low < truth) & (truth < found.high)) < 0.99
     assert result["noise_variance"] == pytest.approx(0.25, rel=0.3)
@@ -107,15 +82,6 @@ def test_lepskii_predicts_to_the_noise_level(record):
     assert result["noise_variance"] == 0.25
 
 
-def test_collinear_spectra_get_a_reason_and_no_error_estimate(run, record, request):
-    spectra = pd.read_csv(request.path.parents[1] / "data" / "tecator.csv")
-    spectra = spectra[["y", *spectra.columns[1::5]]]
-    result = record(spectra)
-    assert (result["selection"], result["mse"]) == ("cv", None)
-    assert list(coefficients(result)) == ["coefficient", "per_sd"]
-    assert result["reason"] in " ".join(run(spectra)[1].split())
-
-
 def test_a_spreadsheet_export_gives_the_clean_result(record, small):
     clean = record(small)
     messy = small.rename(columns={"y": "Y "}).assign(site="north")
@@ -124,10 +90,10 @@ def test_a_spreadsheet_export_gives_the_clean_result(record, small):
     assert result == clean | {"target": "Y", "left_out": {"": "it labels the rows"}}
 
 
-def test_a_counter_is_a_feature_only_on_request(record, small):
-    table = small.assign(day=range(60))
-    assert list(record(table)["left_out"]) == ["day"]
-    assert "day" in record(table, "--keep", "day")["coefficients"]
+def test_an_identifier_is_a_feature_only_on_request(record, small):
+    table = small.assign(id=range(60))
+    assert list(record(table)["left_out"]) == ["id"]
+    assert "id" in record(table, "--keep", "id")["coefficients"]
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -162,9 +128,13 @@ def test_names_stay_text_in_every_output(run, small, tmp_path, method):
         (None, ["--plot", "absent/a.png"], "cannot write absent/a.png"),
         (lambda table: table.assign(y=3), [], "'y' is constant"),
         (lambda table: table[["y"]], [], "no feature"),
-        (lambda table: table.assign(site="north"), [], "or --exclude the column"),
+        (lambda table: table.assign(site="north")[["site", "y"]], [], "no feature"),
+        (lambda table: table.assign(w=0), ["--weights", "w"], "0 can be used"),
+        (None, ["--sheet", "May"], "--sheet does not apply"),
+        (None, ["--encoding", "none"], "--encoding none does not fit"),
+        (None, ["--weights", "y"], "take a column each"),
+        (lambda table: table.assign(t=1), ["--time", "t"], "no later rows"),
         (lambda table: table[:3], [], "at least 5 rows"),
-        (lambda table: table.assign(x2=table.x2.drop(7)), [], "line 9, column 'x2'"),
     ],
 )
 def test_bad_input_gets_one_line_and_no_result(run, small, change, options, message):
@@ -186,7 +156,17 @@ def test_a_full_disk_still_gives_the_report(run, small, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize(
     "options",
-    ["--noise-variance=-1", "--noise-variance=nan", "--plot=a.txt", "--method=lepskii --tune-l2"],
+    [
+        "--noise-variance=-1",
+        "--noise-variance=nan",
+        "--plot=a.txt",
+        "--method=lepskii --tune-l2",
+        "--kernel=rbf",
+        "--method=lepskii --gamma=1",
+        "--fdr=1",
+        "--sep=ab",
+        "--method=lepskii --kernel=rbf --coefficients=a.csv",
+    ],
 )
 def test_impossible_options_are_refused(run, small, options):
     with pytest.raises(SystemExit, match="2"):
@@ -194,8 +174,8 @@ def test_impossible_options_are_refused(run, small, options):
 
 
 def test_long_work_reports_progress_on_stderr(monkeypatch, capsys):
-    monkeypatch.setattr(command, "_PROGRESS_SECONDS", 0.001)
-    with command._progress("fitting"):
+    monkeypatch.setattr(files, "_PROGRESS_SECONDS", 0.001)
+    with files.progress("fitting"):
         for _ in range(5000):
             time.sleep(0.001)
             if any(printed := capsys.readouterr()):

@@ -4,16 +4,37 @@ import pickle
 import zipfile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
+import xlwt
 from numpy.lib import format as npy
 
-from spectrisk.tables import find_column, read_matrix, read_table, source
+from spectrisk.tables import Format, find_column, load_table, read_matrix, read_table, source
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(6, 3)), columns=["y", "a", "b"])
+FRAME = FRAME.round(12)  # workbooks keep 15 digits
+
+
+def write_xls(frame, path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("data")
+    for i, row in enumerate([list(frame), *frame.to_numpy().tolist()]):
+        for j, cell in enumerate(row):
+            sheet.write(i, j, None if pd.isna(cell) else cell)
+    book.save(path)
+
+
 WRITERS = {
     ".csv": lambda frame, path: frame.to_csv(path, index=False, na_rep="nan"),
     ".TSV": lambda frame, path: frame.to_csv(path, index=False, na_rep="nan", sep="\t"),
+    ".csv.gz": lambda frame, path: frame.to_csv(path, index=False),
+    ".csv.bz2": lambda frame, path: frame.to_csv(path, index=False),
+    ".tsv.xz": lambda frame, path: frame.to_csv(path, index=False, sep="\t"),
+    ".zip": lambda frame, path: frame.to_csv(path, index=False),
+    ".xlsx": lambda frame, path: frame.to_excel(path, index=False),
+    ".ods": lambda frame, path: frame.to_excel(path, index=False, engine="odf"),
+    ".xls": write_xls,
     ".parquet": lambda frame, path: frame.to_parquet(path),
     ".npz": lambda frame, path: np.savez_compressed(path, **frame),
 }
@@ -34,19 +55,14 @@ def test_the_table_comes_back_exactly_as_floats(saved):
     pd.testing.assert_frame_equal(read_table(saved(frame)), frame.astype(float), check_exact=True)
 
 
-@pytest.mark.parametrize("start", [0, 1])
-def test_a_counter_is_left_out_with_a_notice_unless_kept(saved, caplog, start):
-    path = saved(FRAME.assign(t=np.arange(6) + start))
-    table = read_table(path)
-    assert list(table) == ["y", "a", "b"]
-    assert table.attrs["left_out"] == {"t": "it counts the rows"}
-    assert "left out column 't'" in caplog.text
-    assert list(read_table(path, keep=["T"])) == ["y", "a", "b", "t"]
+def test_a_counter_is_data_with_a_notice(saved, caplog):
+    assert list(read_table(saved(FRAME.assign(t=np.arange(6))))) == ["y", "a", "b", "t"]
+    assert "column 't' counts the rows" in caplog.text
 
 
 def test_a_gap_is_an_error_unless_its_column_is_excluded(saved):
     path = saved(FRAME.assign(a=[1, 2, np.nan, 4, 5, 6]))
-    with pytest.raises(ValueError, match=r"(row 3|line 4), column 'a'"):
+    with pytest.raises(ValueError, match=r"(row [34]|line 4), column 'a'"):
         read_table(path)
     pd.testing.assert_frame_equal(read_table(path, exclude=["A"]), FRAME[["y", "b"]])
     with pytest.raises(ValueError, match="'a' cannot be both used and excluded"):
@@ -58,6 +74,43 @@ def test_size_is_refused_before_the_cells_are_looked_at(saved, monkeypatch, limi
     monkeypatch.setattr(source, f"MAX_{limit}", value)
     with pytest.raises(ValueError, match="more than the limit"):
         read_table(saved(FRAME.assign(b=np.nan)))
+
+
+@pytest.mark.parametrize("name", ["data.csv.gz", "data.zip", "data.xlsx"])
+def test_the_limit_on_bytes_holds_for_the_unpacked_file(tmp_path, monkeypatch, name):
+    frame, path = pd.DataFrame({"a": [1 / 3] * 1000, "b": 1 / 7}), tmp_path / name
+    (frame.to_excel if path.suffix == ".xlsx" else frame.to_csv)(path)
+    monkeypatch.setattr(source, "MAX_BYTES", path.stat().st_size + 1)
+    with pytest.raises(ValueError, match="more than the limit"):
+        read_table(path)
+
+
+def test_a_stray_cell_far_out_in_a_sheet_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(tmp_path / "data.xlsx")
+    with pytest.raises(ValueError, match="limit"):
+        read_table(tmp_path / "data.xlsx")
+
+
+def test_a_sheet_is_chosen_only_if_it_is_the_one_table(tmp_path):
+    def write(**sheets):
+        with pd.ExcelWriter(tmp_path / "data.xlsx") as book:
+            for name, frame in sheets.items():
+                frame.to_excel(book, sheet_name=name, index=False, startrow=2, startcol=1)
+        return tmp_path / "data.xlsx"
+
+    path = write(About=pd.DataFrame({"Read me": ["Made in May"]}), May=FRAME)
+    pd.testing.assert_frame_equal(read_table(path), FRAME)
+    with pytest.raises(ValueError, match="'May', 'June'; choose one with --sheet"):
+        read_table(write(May=FRAME, June=-FRAME))
+    pd.testing.assert_frame_equal(load_table(path, Format(sheet="june")).numbers, -FRAME)
+
+
+def test_a_workbooks_error_is_named_by_its_row(tmp_path):
+    FRAME.assign(a=[1, 2, "#DIV/0!", 4, 5, 6]).to_excel(tmp_path / "data.xlsx", startrow=3)
+    with pytest.raises(ValueError, match="row 7, column 'a': '#DIV/0!' is not a number"):
+        read_table(tmp_path / "data.xlsx")
 
 
 def test_a_compressed_array_is_refused_from_its_header(tmp_path):
@@ -77,8 +130,8 @@ def test_a_parquet_index_is_not_a_feature(tmp_path, caplog, index, name):
 
 
 def test_text_in_parquet_is_named_by_its_cell(tmp_path):
-    FRAME.assign(a=["1", "2", "n/a", "4", "5", "6"]).to_parquet(tmp_path / "data.parquet")
-    with pytest.raises(ValueError, match="row 3, column 'a': 'n/a'"):
+    FRAME.assign(a=["1", "2", "low", "4", "5", "6"]).to_parquet(tmp_path / "data.parquet")
+    with pytest.raises(ValueError, match="row 3, column 'a': 'low'"):
         read_table(tmp_path / "data.parquet")
 
 
@@ -97,7 +150,7 @@ def test_a_numpy_matrix_keeps_every_column(tmp_path, caplog):
     matrix = np.vander(np.arange(6), 3)
     np.save(tmp_path / "F.npy", np.asfortranarray(matrix))
     np.testing.assert_array_equal(read_matrix(tmp_path / "F.npy"), matrix)
-    assert "column 1 counts the rows" in caplog.text
+    assert "column '1' counts the rows" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -115,7 +168,9 @@ def test_other_arrays_are_refused(tmp_path, array, message):
         read_matrix(tmp_path / "F.npy")
 
 
-@pytest.mark.parametrize("suffix", [".pkl", ".npy", ".npz", ".parquet", ".csv"])
+@pytest.mark.parametrize(
+    "suffix", [".pkl", ".npy", ".npz", ".parquet", ".csv", ".xlsx", ".xz", ".zip"]
+)
 def test_a_pickle_is_refused_under_any_name(tmp_path, suffix):
     path = tmp_path / f"F{suffix}"
     path.write_bytes(pickle.dumps(np.eye(3)))

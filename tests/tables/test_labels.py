@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from spectrisk.tables import read_table
+from spectrisk.tables.labels import find_summary
 
 ROWS = 120
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(ROWS, 3)), columns=["a", "b", "y"])
@@ -25,32 +26,56 @@ def read(request, tmp_path):
     return read
 
 
-@pytest.mark.parametrize("position", [0, 1, 3])
-@pytest.mark.parametrize("label", ["Total", "Average", "SD", "Std. dev.", "max", ""])
-def test_a_summary_is_refused_in_any_unread_column(read, position, label):
-    frame = FRAME.copy()
-    frame.insert(position, "name", [*NAMES[:-1], label])
-    with pytest.raises(ValueError, match=f"(line {ROWS + 1}|row {ROWS}) .*is a summary"):
+@pytest.mark.parametrize("label", ["Total", "Gesamt", "合計", ""])
+@pytest.mark.parametrize("statistic", ["sum", "mean", "std"])
+def test_a_summary_is_known_by_its_numbers(read, label, statistic):
+    frame = pd.concat([FRAME, FRAME.agg([statistic]).round(3)])
+    frame["name"] = pd.Categorical([*NAMES, label])
+    with pytest.raises(ValueError, match=f"(line {ROWS + 2}|row {ROWS + 1}) is a summary"):
         read(frame, exclude=["name"])
 
 
-def test_subtotals_are_refused_among_the_data(read):
-    with pytest.raises(ValueError, match=r"(line 4|row 3) is a summary, 'Subtotal'"):
-        read(FRAME.assign(group=["f", "m", "Subtotal"] * 40), exclude=["group"])
+COUNTS = (FRAME * 20 + 100).round()
+SUMMARIZED = {
+    "no label at all": [FRAME, FRAME.agg(["sum"])],
+    "whole numbers": [COUNTS, COUNTS.agg(["sum"])],
+    "on top": [FRAME.agg(["sum"]), FRAME],
+    "a block": [FRAME, FRAME.agg(["mean", "std", "min", "max"])],
+    "some columns only": [FRAME, FRAME[["a", "y"]].agg(["sum"])],
+    "a ratio among the sums": [FRAME, FRAME.agg(["sum"]).assign(b=0.4)],
+    "subtotals": [FRAME[:70], FRAME[:70].agg(["sum"]), FRAME[70:], FRAME[70:].agg(["sum"])],
+}
+
+
+@pytest.mark.parametrize("form", SUMMARIZED)
+def test_summaries_of_any_form_are_named(read, form):
+    with pytest.raises(ValueError, match="is a summary"):
+        read(pd.concat(SUMMARIZED[form]))
 
 
 @pytest.mark.parametrize(
     "cells",
-    [
-        ["good", "poor", "average"] * 40,
-        ["ND", "SD"] * 60,
-        ["Max", "SD", *NAMES[2:]],
-        ["late", ""] * 60,
-        [*FRAME.a[:-1], np.nan],
-    ],
+    [["Shell", "Total", "BP"] * 40, ["Y"] * 119 + ["N"], [*NAMES[:-1], ""], [*NAMES[:-1], "Total"]],
 )
-def test_grades_states_and_gaps_are_no_summaries(read, cells):
+def test_words_alone_make_no_summary(read, cells):
     assert read(FRAME.assign(note=cells), exclude=["note"]).shape == FRAME.shape
+
+
+def test_a_centre_point_is_no_summary(read):
+    design = pd.DataFrame([(a, b) for a in (100.5, 300.5) for b in (-50, 50)] + [(200.5, 0)])
+    assert len(read(design.add_prefix("x").assign(y=FRAME.y))) == 5
+
+
+def test_data_is_almost_never_taken_for_a_summary():
+    rng = np.random.default_rng(0)
+    tables = (
+        (rng.normal(rng.choice([0, 3]), size=(rng.integers(5, 60), rng.integers(1, 6))) * 3).round(
+            i % 4
+        )
+        for i in range(1000)
+    )
+    with np.errstate(all="ignore"):
+        assert sum(find_summary(table) is not None for table in tables) <= 1
 
 
 def test_identifiers_go_by_their_names_and_features_stay(read):
@@ -62,14 +87,10 @@ def test_identifiers_go_by_their_names_and_features_stay(read):
     assert list(table) == [*FRAME, *features]
 
 
-@pytest.mark.parametrize("count", [np.arange(ROWS) + 101, np.delete(np.arange(ROWS + 2), [7, 50])])
-def test_a_count_may_start_anywhere_and_skip_rows(read, count):
-    assert read(FRAME.assign(sample=count)).attrs["left_out"] == {"sample": "it counts the rows"}
+def test_sorted_ages_and_measurements_named_like_labels_are_features(read):
+    frame = FRAME[:40].assign(age=range(20, 60), index=FRAME.a * 2, **{"pipe ID": [25, 32] * 20})
+    assert list(read(frame)) == list(frame)
 
 
-@pytest.mark.parametrize("numbers", [np.arange(ROWS) * 10, np.arange(ROWS) * 7 % ROWS])
-def test_a_possible_count_stays_with_a_notice(read, caplog, numbers):
-    read(FRAME.assign(t=numbers, u=SCATTERED, v=np.arange(ROWS) + 0.5), keep=["t"])
-    assert not caplog.text
-    assert "t" in read(FRAME.assign(t=numbers))
-    assert "may number the rows: 't'" in caplog.text
+def test_text_that_is_all_different_labels_the_rows_in_any_column(read):
+    assert read(FRAME.assign(town=NAMES)).attrs["left_out"] == {"town": "it labels the rows"}

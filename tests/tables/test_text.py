@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spectrisk.tables import read_matrix, read_table
+from spectrisk.tables import Format, load_table, read_matrix, read_table
 
 CLEAN = """\
 yield,température,dose rate
@@ -60,6 +60,11 @@ SAME = {
     "quoted": lines(*('"' + row.replace(",", '","') + '"' for row in [HEADER, *ROWS])),
     "padded cells": CLEAN.replace(",", " , "),
     "trailing separators": CLEAN.replace("\n", ",\n"),
+    "empty column": CLEAN.replace(",", ",,"),
+    "percentages": lines(
+        HEADER, "50%,-1.25,1921.5", "-200 %,3.75,3912", "712.5%,0.001,-1869.75", "400%,12,50.5"
+    ),
+    "currency": CLEAN.replace("3912", '"$3,912"').replace("-1869", "-$1869"),
     "pandas index": lines("," + HEADER, *(f"{i * i},{row}" for i, row in enumerate(ROWS))),
     "pandas index read back": lines("Unnamed: 0," + HEADER, *(f"7,{row}" for row in ROWS)),
     "R row names": lines(HEADER, *(f'"{i + 1}",{row}' for i, row in enumerate(ROWS))),
@@ -77,12 +82,10 @@ def test_every_form_gives_the_clean_table(saved, form):
 REFUSED = {
     "line 2, column 'yield': the value is missing": CLEAN.replace("\n0.5", "\n"),
     "line 2, column 'yield': 'about 0.5' is not": CLEAN.replace("\n0.5", "\nabout 0.5"),
-    "line 2, column 'yield': 'NA' is not": lines(HEADER, "NA,NA,NA", *ROWS),
-    "line 2, column 'yield': 'kg' is not .* units": lines(HEADER, "kg,K,Gy", *ROWS),
-    "line 3, column 'dose rate': 'nan' is not a finite number$": CLEAN.replace("3912", "nan"),
-    "line 3, column 'dose rate': '1.5e999' is not a finite number$": CLEAN.replace(
-        "3912", "1.5e999"
-    ),
+    "line 2, column 'température': the value is missing": lines(HEADER, "NA,NA,NA", *ROWS),
+    "line 2, column 'yield': 'kg' is not a number": lines(HEADER, "kg,K,Gy", *ROWS),
+    "line 3, column 'dose rate': the value is missing$": CLEAN.replace("3912", "nan"),
+    "line 3, column 'dose rate': '.*' is not a finite number$": CLEAN.replace("3912", "1.5e999"),
     "line 3, column 'dose rate': '39_12' is not": CLEAN.replace("3912", "39_12"),
     "line 5, column 'dose rate': the value is missing": lines(
         HEADER, "", "", ROWS[0], "1,2", *ROWS
@@ -90,15 +93,17 @@ REFUSED = {
     "line 6 has 4 cells": lines(HEADER, *ROWS, "1,2,3,4"),
     "line 6, column 'yield': 'yield' is not": CLEAN + CLEAN,
     "line 3 has a quote out of place": CLEAN.replace("-2", '"-2'),
-    "'3.75' is not a finite number, since .* ','": EUROPEAN.replace("3,75", "3.75"),
-    "line 2: '1,234' could be 1234 or 1.234": "a;b\n1,234;5\n7;8\n",
-    "line 2: '1.234' could be 1.234 or 1234": "a;b\n1.234;5\n7;8\n",
+    "'3.75' is not a number with a decimal comma": EUROPEAN.replace("3,75", "3.75"),
+    "line 2: '1,234' could have decimals or thousands.*--decimal": "a;b\n1,234;5\n7;8\n",
+    "line 2: '1.234' could have decimals or thousands": "a;b\n1.234;5\n7;8\n",
     "line 2: '3,5' could be one number or two": "s\n3,5\n2,25\n1,75\n",
     "line 1 names 2 of the 3 columns": lines("a,b", *ROWS),
     "line 1 names 2 of the 3 columns below it: 'a b'": "a,b,\n1,0.5,2\n2,0.25,7\n",
     "the column after 'a' has no name": lines("a,,c", *ROWS),
     "2 columns are called 'a'": lines("a,b,a", *ROWS),
-    "line 4 is a summary, 'Total'": ",a,b\nx,1.5,2\ny,2,3\nTotal,3.5,5\n",
+    "line 4 is a summary": ",a,b\nx,1.53,212\ny,2.18,305\nTotal,3.71,517\n",
+    "line 1, '0 1 2', could be names or data.*--header": "0,1,2\n1,1,0\n2,0,1\n",
+    "line 3 has 2 cells": "a,b,c\n1,2,3\n4,5\n6,7,\n",
     "line 2, column 'sex': 'f' is not": "sex,a,b\nf,1.5,2\nm,2,3\nf,3.5,5\n",
     "line 2, column 'a': the value is missing": "a,b,c\n,1.5,2\n,2,3\n",
     "it has no rows of numbers": HEADER,
@@ -119,7 +124,7 @@ def test_a_faulty_or_ambiguous_file_is_refused_with_the_cause(saved, message):
     [
         (SAME["padded title"], "skipped line 1, above the table: 'Results'"),
         (lines("a,b,3.5", *ROWS), "took line 1 for column names: 'a b 3.5'"),
-        (SAME["R row names"], "left out the column without a name"),
+        (SAME["R row names"], "left out column '', as it labels"),
         (SAME["id column"], "left out column 'Patient ID'"),
     ],
 )
@@ -180,7 +185,7 @@ def test_the_line_with_the_wanted_name_is_the_header(saved, caplog):
     table = read_table(saved(lines("Trial 7, site A, May", CLEAN)), keep=["Yield"])
     assert (list(table), table.to_numpy().tolist()) == (NAMES, VALUES)
     assert "skipped line 1" in caplog.text
-    with pytest.raises(ValueError, match=r"line 2, .* units"):
+    with pytest.raises(ValueError, match="line 2, column 'yield': 'kg'"):
         read_table(saved(lines(HEADER, "kg,K,Gy", *ROWS)), keep=["Yield"])
 
 
@@ -202,6 +207,104 @@ def test_a_name_far_into_a_long_header_keeps_its_accents(saved):
 def test_a_late_number_settles_the_decimal_mark(saved):
     table = read_table(saved("a;b\n" + "1,250;2\n" * 500 + "0,5;3\n"))
     assert table["a"].tolist() == [1.25] * 500 + [0.5]
+
+
+def test_pandas_default_names_are_a_header_above_whole_numbers(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)))
+    frame[3] = np.arange(30) % 7
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    np.testing.assert_array_equal(read_table(tmp_path / "data.csv", keep=["3"]), frame)
+
+
+@pytest.mark.parametrize("last", [[], ["fat"]])
+def test_wavelengths_are_a_header(tmp_path, last):
+    names = [*map(str, 400 + np.arange(250) / 2), *last]
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(20, len(names))), columns=names)
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    pd.testing.assert_frame_equal(read_table(tmp_path / "data.csv"), frame)
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        0.9 ** abs(np.subtract.outer(*[np.arange(12)] * 2)),
+        np.arange(1.5, 37).reshape(6, 6),
+        np.eye(6),
+    ],
+)
+def test_an_orderly_matrix_keeps_its_first_row(tmp_path, matrix):
+    np.savetxt(tmp_path / "F.csv", matrix, "%.17g", ",")
+    np.testing.assert_array_equal(read_matrix(tmp_path / "F.csv"), matrix)
+
+
+@pytest.mark.parametrize("position", [0, 3])
+def test_a_quoted_note_with_a_line_break_invents_no_row(tmp_path, position):
+    frame = pd.DataFrame(VALUES, columns=NAMES)
+    frame.insert(position, "note", ["ok", "see\n1,2,3,x", "ok", "a, b\n4,5,6,7\nc"])
+    frame.to_csv(path := tmp_path / "data.csv", index=False)
+    expected = pd.read_csv(path).drop(columns="note")
+    pd.testing.assert_frame_equal(read_table(path, exclude=["note"]), expected)
+
+
+@pytest.mark.parametrize(
+    ("content", "given", "expected"),
+    [
+        ("0,1,2\n1,1,0\n", Format(header=True), {"0": [1], "1": [1], "2": [0]}),
+        ("0,1,2\n1,1,0\n", Format(header=False), {"0": [0, 1], "1": [1, 1], "2": [2, 0]}),
+        ("7.5,9\n1.5,2\n", Format(header=True), {"7.5": [1.5], "9": [2]}),
+        ("3,5\n2,25\n", Format(decimal=","), {"0": [3.5, 2.25]}),
+        ("3,5\n2,25\n", Format(sep=","), {"0": [3, 2], "1": [5, 25]}),
+        ("a:b\n1:2\n", Format(sep=":"), {"a": [1], "b": [2]}),
+        ("a;b\n1,234;5\n", Format(decimal="."), {"a": [1234], "b": [5]}),
+        ("a;b\n1,234;5\n", Format(decimal=","), {"a": [1.234], "b": [5]}),
+        ("вес,b\n1,2\n".encode("cp1251"), Format(encoding="cp1251"), {"вес": [1], "b": [2]}),
+    ],
+)
+def test_an_option_settles_what_is_ambiguous(saved, content, given, expected):
+    table = load_table(saved(content), given)
+    table.check()
+    assert table.numbers.to_dict("list") == expected
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["y;site\n" + "1;a, b, c, d\n" * 9, "site\n" + "a b\n" * 9, 'y,site\n1,"a' + "\n." * 200 + '"'],
+)
+def test_a_wanted_name_shows_the_delimiter(saved, content):
+    assert load_table(saved(content), Format(), keep=["site"]).text("site")[0].startswith("a")
+
+
+def test_a_late_accent_settles_the_encoding(saved):
+    content = ("site,b\n" + "north,1.5\n" * 30_000 + "Orléans,2\n").encode("cp1252")
+    assert load_table(saved(content), Format()).text("site").iloc[-1] == "Orléans"
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y"],
+)
+def test_dates_become_days(tmp_path, spelling):
+    days = 19_724 + 9 * np.arange(20)
+    dates = pd.to_datetime(days, unit="D").strftime(spelling)
+    pd.DataFrame({"day": dates, "y": days / 7}).to_csv(tmp_path / "data.csv", index=False)
+    table = load_table(tmp_path / "data.csv", Format())
+    table.check()
+    assert (table.kinds["day"], table.numbers["day"].tolist()) == ("date", days.tolist())
+
+
+def test_the_order_of_day_and_month_is_never_guessed(saved):
+    path = saved("day,y\n01/02/1970,1.5\n03/01/1970,2\n")
+    with pytest.raises(ValueError, match=r"line 2, .*'01/02/1970' could .* --day-first"):
+        load_table(path, Format()).check()
+    assert load_table(path, Format(day_first=True)).numbers["day"].tolist() == [31, 2]
+    assert load_table(path, Format(day_first=False)).numbers["day"].tolist() == [1, 59]
+    with pytest.raises(ValueError, match=r"line 3, .*'01/13/1970' is not a date like"):
+        load_table(saved("day,y\n13/01/1970,1.5\n01/13/1970,2\n"), Format()).check()
+
+
+def test_measurements_with_units_are_no_labels(saved):
+    with pytest.raises(ValueError, match=r"line 2, column 'mass': '0.5 kg' is not a number"):
+        read_table(saved(lines("mass,y", *(f"{i}.5 kg,{i * i}" for i in range(20)))))
 
 
 @given(

@@ -13,6 +13,7 @@ from spectrisk.errors import ConvergenceError
 COMMANDS = {
     "predict": "print the predicted error along a curve, and its optimum",
     "fit": "tune a regression on a table of data",
+    "apply": "predict the rows of a table with a saved model",
     "reproduce": "run the paper's pipeline in a folder",
 }
 

@@ -4,135 +4,128 @@ import json
 import math
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from dataclasses import fields
 from pathlib import Path
-from threading import Event, Thread
-from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import spectrisk as sr
+from spectrisk.cli.files import (
+    add_file,
+    check_outputs,
+    few_collections,
+    file_format,
+    progress,
+    show,
+)
 from spectrisk.cli.plots import plot_path, save_plot
-from spectrisk.outputs import refuse_overwrite
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-    from spectrisk.cli.fit_model import Fit
-
-_PROGRESS_SECONDS = 3.0
 
 
 def configure(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="a CSV, TSV, .parquet, .npy or .npz table")
-    add("--target", required=True, metavar="COLUMN", help="the column to explain")
+    add = parser.add_argument_group("columns").add_argument
+    add("--target", required=True, metavar="COLUMN", help="the column to predict")
+    for flag, summary in {
+        "--exclude": "columns to leave out",
+        "--keep": "columns to use as features although they label the rows",
+        "--factors": "columns whose numbers are codes for categories",
+    }.items():
+        add(flag, nargs="+", action="extend", default=[], metavar="COLUMN", help=summary)
+    add("--groups", metavar="COLUMN", help="marks rows that belong together, like one patient's")
+    add("--weights", metavar="COLUMN", help="how much each row counts")
+    add("--time", metavar="COLUMN", help="dates or numbers: validate on later rows")
+
+    add = parser.add_argument_group("the model").add_argument
     add(
         "--method",
         choices=("replica", "lepskii"),
         default="replica",
-        help="replica (the default): a sparse fit, with its error and intervals where the theory "
-        "applies; lepskii: a dense fit, for collinear features",
+        help="replica (the default): a sparse fit, with intervals for the features' effects; "
+        "lepskii: a dense fit, for collinear features or with a kernel",
     )
-    for flag, summary in {
-        "--exclude": "columns to leave out; they may hold text or gaps",
-        "--keep": "columns to use although they look like an index",
-    }.items():
-        add(flag, nargs="+", action="extend", default=[], metavar="COLUMN", help=summary)
+    kernels = ("linear", "rbf", "laplacian", "poly")
+    add("--kernel", choices=kernels, help="with lepskii: fit a curve (default: linear)")
+    positive = _number(lambda x: 0 < x < math.inf, "a positive number")
+    add("--gamma", type=positive, help="the kernel's inverse width (default: 1 / features)")
+    add("--tune-l2", action="store_true", help="with replica: tune an elastic net, not the LASSO")
     add(
         "--noise-variance",
-        type=_variance,
+        type=_number(lambda x: 0 <= x < math.inf, "a number of at least 0"),
         metavar="VALUE",
         help="the noise variance, in the target's units squared (default: estimated)",
     )
-    add("--tune-l2", action="store_true", help="with replica: tune an elastic net, not the LASSO")
     add("--no-standardize", action="store_true", help="penalize the features in their own units")
     add("--no-intercept", action="store_true", help="fit through the origin")
+
+    add = parser.add_argument_group("results").add_argument
+    share = _number(lambda x: 0 < x < 1, "between 0 and 1")
+    add("--fdr", type=share, metavar="SHARE", help="the false discovery rate (default: 0.05)")
     add("--json", action="store_true", help="print JSON in place of the summary")
-    add("--coefficients", type=Path, metavar="CSV", help="write every coefficient, by column name")
+    add("--save", type=Path, metavar="JSON", help="write the model, for `spectrisk apply`")
+    add("--coefficients", type=Path, metavar="CSV", help="write every coefficient, by name")
     add("--plot", type=plot_path, metavar="IMAGE", help="write the diagnostic plot: PDF, PNG, SVG")
+    add_file(parser)
     parser.set_defaults(refuse=parser.error)
 
 
+@few_collections()
 def run(args: Namespace) -> int:
-    if args.tune_l2 and args.method != "replica":
-        args.refuse("--tune-l2 goes with --method replica")
-    outputs = [path for path in (args.coefficients, args.plot) if path]
-    refuse_overwrite(outputs, [args.file])
-    for path in outputs:
-        if path.is_dir() or not path.parent.is_dir():
-            raise ValueError(f"cannot write {path}: it is not a file in an existing folder")
+    replica, curved = args.method == "replica", args.kernel not in (None, "linear")
+    for wrong, rule in (
+        (args.tune_l2 and not replica, "--tune-l2 goes with --method replica"),
+        (args.fdr and not replica, "--fdr goes with --method replica"),
+        (args.kernel and replica, "--kernel goes with --method lepskii"),
+        (args.gamma and not curved, "--gamma goes with a --kernel other than linear"),
+        (args.coefficients and curved, "only the linear kernel has --coefficients"),
+    ):
+        if wrong:
+            args.refuse(rule)
+    check_outputs([args.save, args.coefficients, args.plot], [args.file])
 
-    from spectrisk.cli.fit_model import fit
-    from spectrisk.cli.fit_report import as_record, summary
-    from spectrisk.tables import find_column, write_table
+    from spectrisk.tablemodel.design import Roles, read_design
+    from spectrisk.tablemodel.fitting import fit
+    from spectrisk.tablemodel.report import as_record, summary
+    from spectrisk.tables import write_table
 
-    table = _read(args)
-    target = find_column(list(table.columns), args.target)
+    roles = Roles(**{field.name: getattr(args, field.name) for field in fields(Roles)})
+    with progress(f"reading {args.file}"):
+        design = read_design(args.file, file_format(args), roles, args.missing == "fill")
     estimator = _estimator(args)
-    activity = f"fitting {len(table):,} rows of {table.shape[1] - 1:,} features"
-    with nullcontext() if getattr(estimator, "verbose", False) else _progress(activity):
-        result = fit(table, target, estimator, standardize=not args.no_standardize)
+    activity = f"fitting {len(design.y):,} rows of {len(design.features):,} features"
+    with nullcontext() if getattr(estimator, "verbose", False) else progress(activity):
+        result = fit(design, estimator)
     try:
+        if args.save:
+            result.model.save(args.save)
         if args.coefficients:
-            write_table(result.coefficients, args.coefficients)
+            write_table(result.coefficients.reset_index(names="column"), args.coefficients)
         if args.plot:
-            _write_plot(result, args.plot)
+            figure = estimator.plot()
+            figure.suptitle(result.model.target, parse_math=False, usetex=False)
+            save_plot(figure, args.plot)
     finally:  # a full disk must not cost the user the result
-        report = json.dumps(as_record(result), allow_nan=False) if args.json else summary(result)
-        encoding = sys.stdout.encoding or "utf-8"
-        sys.stdout.write(f"{report}\n".encode(encoding, "backslashreplace").decode(encoding))
+        fdr = args.fdr or 0.05
+        show(
+            json.dumps(as_record(result, fdr), allow_nan=False)
+            if args.json
+            else summary(result, fdr)
+        )
     return 0
-
-
-def _read(args: Namespace) -> "DataFrame":
-    from spectrisk.tables import CellError, read_table
-
-    try:
-        with _progress(f"reading {args.file}"):
-            return read_table(args.file, exclude=args.exclude, keep=[args.target, *args.keep])
-    except ValueError as error:
-        if isinstance(error.__cause__, CellError):
-            raise ValueError(f"{error}; correct the file, or --exclude the column") from error
-        raise
 
 
 def _estimator(args: Namespace) -> Any:
     shared = {"fit_intercept": not args.no_intercept, "noise_variance": args.noise_variance}
+    shared["standardize"] = not args.no_standardize
     if args.method == "lepskii":
-        return sr.LepskiiRegressor(**shared)
+        return sr.LepskiiRegressor(args.kernel or "linear", gamma=args.gamma, **shared)
     return sr.ReplicaRegressor(**shared, tune_l2=args.tune_l2, verbose=sys.stderr.isatty())
 
 
-def _write_plot(result: "Fit", path: Path) -> None:
-    figure = result.estimator.plot()
-    scale = " (standardized features)" if result.standardized else ""
-    figure.suptitle(f"{result.target}{scale}", parse_math=False, usetex=False)
-    save_plot(figure, path)
+def _number(is_valid: Callable[[float], bool], due: str) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        with suppress(ValueError):
+            if is_valid(value := float(text)):
+                return value
+        raise ArgumentTypeError(f"must be {due}, got {text!r}")
 
-
-@contextmanager
-def _progress(activity: str) -> Iterator[None]:
-    """Say on stderr what has been going on for how long, at growing intervals."""
-    done, start = Event(), monotonic()
-
-    def report() -> None:
-        while not done.wait(max(_PROGRESS_SECONDS, (monotonic() - start) / 2)):
-            print(f"{activity}: {monotonic() - start:.0f} s so far", file=sys.stderr)
-
-    reporter = Thread(target=report, daemon=True)
-    reporter.start()
-    try:
-        yield
-    finally:
-        done.set()
-        reporter.join()
-
-
-def _variance(text: str) -> float:
-    try:
-        if 0 <= (value := float(text)) < math.inf:
-            return value
-    except ValueError:
-        pass
-    raise ArgumentTypeError(f"must be a number of at least 0, got {text!r}")
+    return parse

@@ -1,7 +1,17 @@
-"""Tables of numbers in files: one reader for text, Parquet and NumPy formats, and one writer."""
+"""Tables in files: one reader for text, workbooks, Parquet and NumPy's formats, and one writer."""
 
-from spectrisk.tables.reading import find_column, read_matrix, read_table
-from spectrisk.tables.source import CellError
-from spectrisk.tables.writing import write_table
+from spectrisk.tables.reading import load_table, read_matrix, read_table
+from spectrisk.tables.source import Format, find_column
+from spectrisk.tables.table import Table
+from spectrisk.tables.writing import as_csv, write_table
 
-__all__ = ["CellError", "find_column", "read_matrix", "read_table", "write_table"]
+__all__ = [
+    "Format",
+    "Table",
+    "as_csv",
+    "find_column",
+    "load_table",
+    "read_matrix",
+    "read_table",
+    "write_table",
+]

@@ -1,75 +1,77 @@
 """What is not data: columns that label the rows, and rows that summarize the others."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
+import pandas as pd
 
 from spectrisk.arrays import Array
-from spectrisk.tables.numbers import is_number
+from spectrisk.tables.cells import Kind
 
-_INDEX_NAME = re.compile(
-    r"""|\#|no\.|unnamed:\ \d+|\.\.\.1|level_0|__index_level_\d+__|index|idx|row|uu?id|guid
+_ID_NAME = re.compile(
+    r"""\#|no\.|level_0|index|idx|row|uu?id|guid
     |(.*[ ._-])?id|id[ ._-].*|(?-i:.*[a-z\d]I[Dd]|I[Dd][A-Z][a-z].*)
     |(row|sample|subject|patient|participant|customer|user|record|case|obs|serial)
         [ ._-]?(id|idx|index|names?|number|(no|nr|num)\.?)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_FEWEST_COUNTED = 5  # a shorter run of 1, 2, 3, … may well be data
-_CONSECUTIVE = 0.75  # the least share of a counter's steps that are 1; deleted rows make the others
-_PROBED = 100  # rows that are enough to rule out most columns
+# What pandas and R call an index that had no name.
+_INDEX_NAME = re.compile(r"|Unnamed: 0|\.\.\.1|__index_level_\d+__")
 
-_TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|mean):?", re.IGNORECASE)
-_AVERAGE = re.compile(r"(average|avg\.?|median):?", re.IGNORECASE)
-_STATISTIC = re.compile(
-    r"(s\.?[de]\.?|sem|std?\.? ?(dev|err)?\.?|standard (deviation|error)|var(iance)?"
-    r"|min(imum)?|max(imum)?|range|count|n|all|overall):?",
-    re.IGNORECASE,
-)
+_LAST_ROWS = 6  # a block of summaries under the data is no longer than this
+_COLUMNS = 8  # are enough to tell a summary from a row of data
+_SUBTOTAL_ROWS = 1000
+_CHANCE = 1e-4  # that a row of data would agree so well with a summary
 
 
-def is_index_name(name: str) -> bool:
-    return bool(_INDEX_NAME.fullmatch(name))
+def is_label(name: str, kind: Kind, text: Callable[[str], pd.Series]) -> bool:
+    """Whether a column only labels the rows. `text` gives its cells, if they are needed."""
+    if _INDEX_NAME.fullmatch(name):
+        return True
+    if kind != "text" and not (kind == "number" and _ID_NAME.fullmatch(name)):
+        return False
+    cells = text(name)[text(name) != ""]
+    measured = kind == "number" and cells.str.fullmatch("-?[0-9]*[.,][0-9]+").any()
+    return 2 * len(cells) > len(text(name)) and not measured and cells.is_unique
 
 
-def find_counters(values: Array) -> tuple[list[int], list[int]]:
-    """The columns that count the rows, and those that might: shuffled, or in longer steps."""
-    if len(values) < _FEWEST_COUNTED or values.shape[1] == 1:
-        return [], []
-    columns = np.arange(values.shape[1])
-    for rows in (values[:_PROBED], values):
-        block = rows[:, columns]
-        steps = np.diff(np.sort(block, axis=0), axis=0)
-        distinct_integers = (block == block.round()).all(axis=0) & steps.all(axis=0)
-        columns = columns[distinct_integers]
-    consecutive = (steps == 1).mean(axis=0)[distinct_integers] >= _CONSECUTIVE
-    increasing = np.diff(block, axis=0).min(axis=0)[distinct_integers] > 0
-    return columns[consecutive & increasing].tolist(), columns[consecutive ^ increasing].tolist()
+def find_summary(values: Array) -> tuple[int, str] | None:
+    """The first or one of the last rows, if it holds a statistic of others, and which statistic."""
+    values = values[:, :: max(1, values.shape[1] // _COLUMNS)]
+    gaps = np.isnan(values)
+    values = np.where(gaps, 0, values) if gaps.any() else values
+    n = len(values)
+    # Totals over the whole table, from which those of the other rows follow by subtraction.
+    whole = np.array([n - gaps.sum(0), values.sum(0), np.einsum("ij,ij->j", values, values)])
+    for row in [*range(max(n - _LAST_ROWS, 2), n), 0] if n > 2 else []:
+        own = slice(row, None) if row else slice(1)
+        part = np.array([(~gaps[own]).sum(0), values[own].sum(0), (values[own] ** 2).sum(0)])
+        recent = values[max(row - _SUBTOTAL_ROWS, 0) : row]
+        for name in _statistics(values[row], whole - part, recent):
+            return row, name
+    return None
 
 
-def refuse_summary(name: str, labels: Sequence[str], place: Callable[[int], str]) -> None:
-    """Raise if the cells of this unread column mark a row as a summary. `place` names a row."""
-    row = find_summary(labels)
-    if row is None:
-        return
-    if labels[row]:
-        raise ValueError(f"{place(row)} is a summary, {labels[row]!r}; remove it, or relabel it")
-    column = f" in column {name!r}" if name else ""
-    raise ValueError(f"{place(row)} alone has no label{column}; if it is a summary, remove it")
-
-
-def find_summary(labels: Sequence[str]) -> int | None:
-    """The row that these cells of one column mark as a summary, if any.
-
-    "Average" is also a grade, and "SD" a state: such words count only where they stand out.
-    """
-    counts = Counter(labels)
-    for label, count in counts.items():
-        if _TOTAL.fullmatch(label) or (count == 1 and _AVERAGE.fullmatch(label)):
-            return labels.index(label)
-    if len(labels) < 3 or counts[labels[-1]] > 1:
-        return None
-    measured = any(is_number(label) and not label.isdecimal() for label in labels[:_PROBED])
-    unlabelled = not labels[-1] and len(counts) == len(labels) and not measured
-    return len(labels) - 1 if unlabelled or _STATISTIC.fullmatch(labels[-1]) else None
+def _statistics(x: Array, moments: Array, recent: Array) -> Iterator[str]:
+    """What `x` could be of rows with these moments, the last of which are `recent`."""
+    count, total, squares = moments
+    mean = total / count
+    deviation = np.sqrt((squares - total * mean) / (count - 1))
+    # The unit of each number's last digit, as far as the order of summation leaves it alone.
+    digits = [np.format_float_positional(value, 7, fractional=False) for value in x]
+    unit = np.fmax([10.0 ** -len(text.partition(".")[2]) for text in digits], 1e-6 * abs(x))
+    chance = np.fmin(unit / np.fmax(deviation, abs(x - mean)), 1)
+    filled = x != 0  # gaps are zeros here, and a zero shows nothing
+    subtotals = np.cumsum(recent[::-1], axis=0)[1:]
+    # A row of sums may hold some ratios too. Central rows of data agree with some of the means.
+    for name, candidates, share in (
+        ("sums", total[None], 0.5),
+        ("means", mean[None], 1),
+        ("standard deviations", deviation[None], 1),
+        ("subtotals", subtotals, 1),
+    ):
+        agree = filled & (abs(candidates - x) <= unit)
+        unlikely = np.where(agree, chance, 1).prod(axis=1) * len(candidates) < _CHANCE
+        if (unlikely & (agree.sum(axis=1) >= share * filled.sum())).any():
+            yield name

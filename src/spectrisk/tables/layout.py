@@ -1,120 +1,137 @@
 """Where the header and the data are among the first lines of a text file."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
-from itertools import pairwise
 from statistics import median_high
 
-from spectrisk.tables.numbers import Record, is_number, is_value, to_number
-from spectrisk.tables.source import are_row_names, folded, numbered
+import numpy as np
+import pandas as pd
 
-_PROBED = 200  # cells of a line that are enough to tell names from numbers
+from spectrisk.arrays import Array
+from spectrisk.tables.cells import Record, is_number, is_value, to_numbers
+from spectrisk.tables.source import folded, numbered
 
-
-@dataclass(frozen=True)
-class Layout:
-    names: list[str]
-    start: int  # the line of the first row of data
-    row_names: list[int]
-    skipped: list[str]
+_PROBED = 100  # cells of a line that, with its last, are enough to tell names from numbers
+_RUN = 5  # fewer numbers than this may well be in order by chance
 
 
-def find_layout(head: list[Record], expected: Collection[str] = ()) -> Layout:
-    """The layout of a file that starts with these non-blank records, and may name `expected`."""
-    untrimmed, head = head, [(line, _trimmed(cells)) for line, cells in head]
-    counts = [0 if _is_comment(cells) else _count_values(cells) for _, cells in head]
-    if not any(counts):
+def find_layout(
+    head: list[Record], expected: Collection[str], has_header: bool | None
+) -> tuple[list[str], int, list[str]]:
+    """The column names, the first line of data, and notes on the lines that were set aside."""
+    rows = [_trimmed(cells) for _, cells in head]
+    plain = [i for i, row in enumerate(rows) if not _is_comment(row)]
+    if not plain:
         raise ValueError("it has no rows of numbers")
-    usual = median_high(count for count in counts if count)
-    first = next(i for i, count in enumerate(counts) if 2 * count > usual)
-    width = median_high(len(cells) for _, cells in head[first:])
+    # The table is made of the lines whose length accounts for the most cells.
+    lengths = Counter(len(head[i][1]) for i in plain)
+    length = max(lengths, key=lambda length: length * lengths[length])
+    width = max(len(rows[i]) for i in plain if len(head[i][1]) == length)
+    values = {i: sum(map(bool, map(is_value, _ends(rows[i])))) for i in plain}
+    usual = median_high([count for count in values.values() if count] or [0])
+    first = next((i for i in plain if 2 * values[i] > usual), len(rows))
 
-    header = _find_header(head[:first], width, set(map(folded, expected)))
+    header = _named_line(rows, width, set(map(folded, expected)).difference(numbered(width)))
     if header is None:
-        first = _first_with_values(head, first, width)
-        if _is_numeric_header([cells for _, cells in head[first:]]):
+        header = _line_above(head[:first], width)
+    if header is None:
+        # A line that is half numbers is no title, however damaged it is.
+        first = next((i for i in plain if 2 * values[i] >= min(len(rows[i]), width)), first)
+        if has_header or (has_header is None and _is_numeric_header(head[first:], width)):
             header = first
+    if has_header is False and header is not None:
+        first, header = header if header in plain else first, None
     start = first if header is None else header + 1
-    if start == len(head):
+    if start >= len(rows):
         raise ValueError("it has no rows of numbers")
 
     above = head[: start if header is None else header]
-    skipped = [f"skipped line {line}, above the table: {_quote(cells)}" for line, cells in above]
-    if header is not None and any(map(is_number, head[header][1])):
-        skipped.append(f"took line {head[header][0]} for column names: {_quote(head[header][1])}")
-    labels = [cells[0] for _, cells in head[start:]]
-    labelled = are_row_names(labels) and not any(map(is_value, labels))
+    notes = [f"skipped line {line}, above the table: {_quote(cells)}" for line, cells in above]
     if header is None:
-        names, labelled = numbered(width), labelled or not any(labels)
-    else:
-        names = _names(untrimmed[header], width, labels)
-    return Layout(names, head[start][0], [0] if labelled else [], skipped)
+        return numbered(width), head[start][0], notes
+    if any(map(is_number, _ends(rows[header]))) and not has_header:
+        notes.append(f"took line {head[header][0]} for column names: {_quote(rows[header])}")
+    return _names(head[header], width, rows[start:]), head[start][0], notes
 
 
-def _find_header(above: list[Record], width: int, expected: set[str]) -> int | None:
-    """Of the lines above the numbers, the fullest one in the last block that spans the table.
+def _named_line(rows: list[list[str]], width: int, expected: set[str]) -> int | None:
+    """The line that holds the most of the expected names, and is most like a header."""
+    found = [len(expected.intersection(map(folded, _uncommented(row)))) for row in rows if expected]
+    if not any(found):
+        return None
+    return min(range(len(rows)), key=lambda i: (-found[i], len(rows[i]) < width - 1))
 
-    A line that holds the expected names goes first, as a title can be as wide as the header.
-    """
+
+def _line_above(above: list[Record], width: int) -> int | None:
+    """Of the lines above the numbers, the fullest one in the last block that spans the table."""
     filled = [sum(map(bool, _uncommented(cells))) for _, cells in above]
     spanning = [i for i, count in enumerate(filled) if 2 * count >= width]
     plain = [i for i in spanning if not _is_comment(above[i][1])]
     if not plain:
         return next((i for i in reversed(spanning) if filled[i] == width), None)
     block = [i for i in plain if above[plain[-1]][0] - above[i][0] == plain[-1] - i]
-    missing = {i: len(expected.difference(map(folded, above[i][1]))) for i in block}
-    best = min(block, key=lambda i: (missing[i], abs(len(above[i][1]) - width), -filled[i]))
-    return best if _count_values(above[best][1]) < filled[best] else None
+    best = min(block, key=lambda i: abs(filled[i] - width))
+    return None if all(map(is_value, filter(None, above[best][1]))) else best
 
 
-def _first_with_values(head: list[Record], first: int, width: int) -> int:
-    """Without a header, a line that is half numbers is data, however damaged it is."""
-    damaged = (
-        i
-        for i, (_, cells) in enumerate(head[:first])
-        if not _is_comment(cells) and 2 * _count_values(cells) >= min(len(cells), width)
-    )
-    return next(damaged, first)
-
-
-def _is_numeric_header(rows: list[list[str]]) -> bool:
-    """Whether the first row names the columns with numbers: 0, 1, 2, wavelengths or gene ids."""
-    if len(rows) < 2:
+def _is_numeric_header(records: list[Record], width: int) -> bool:
+    """Whether the first line names the columns with numbers: 0, 1, 2, wavelengths or gene ids."""
+    if len(records) < 2:
         return False
-    top, below = rows[0][:_PROBED], rows[1][:_PROBED]
-    numbers = [cell for cell in top if is_number(cell)]
-    whole = all(cell.isdecimal() for cell in numbers)
-    unlike_data = whole and not any(row[-1].lstrip("-").isdecimal() for row in rows[1:])
-    positions = numbers == numbered(len(numbers)) and len(numbers) >= max(1, len(top) - 1)
-    if positions and (unlike_data or len(numbers) >= 5):
-        return True
-    values = [to_number(cell, "," if "," in cell else ".") for cell in numbers]
-    ordered = len({a < b for a, b in pairwise(values)}) == 1 and len(set(values)) == len(values)
-    has_name = any(
+    rows = [_ends(_trimmed(cells)) for _, cells in records[:_RUN]]
+    top, *below = (_numbers(row) for row in rows)
+    data = np.concatenate(below)
+    named = any(
         not is_value(name) and (is_number(cell) or not name)
-        for name, cell in zip(top, below, strict=False)
+        for name, cell in zip(rows[0], rows[1], strict=False)
     )
-    signs = [has_name, unlike_data, ordered and len(values) >= 5]
-    return sum(signs) >= 2
+    whole = len(set(top)) == len(top) and not (top % 1).any() and (data % 1).any()
+    ordered = len(top) >= _RUN and abs(np.sign(np.diff(top)).sum()) == len(top) - 1
+    far = ordered and len(data) > 0 and top.min() > data.max() + np.ptp(data)
+    names = [cell for cell in _trimmed(records[0][1]) if cell.isdecimal()]
+    positions = names == numbered(len(names)) and len(names) >= max(width - 1, 1)
+    if sum([named, whole, ordered, far, positions]) >= 2:
+        return True
+    if (positions and len(top) > 2) or (
+        ordered and _is_even(top[:-1]) and not _is_even(below[0][:-1])
+    ):
+        raise ValueError(
+            f"line {records[0][0]}, {_quote(rows[0])}, could be names or data; "
+            "say which with --header or --no-header"
+        )
+    return False
 
 
-def _names(header: Record, width: int, labels: list[str]) -> list[str]:
+def _names(header: Record, width: int, rows: list[list[str]]) -> list[str]:
     line, names = header[0], _uncommented(_trimmed(header[1]))
     if len(names) >= width:
         return names
     # R leaves out the name of its column of row names, which are words or whole numbers.
+    labels = [row[0] for row in rows]
     measured = any(is_number(label) and not label.isdecimal() for label in labels)
     one_short = len(names) == width - 1 and header[1][-1].strip()
     if one_short and len(set(labels)) == len(labels) and not measured:
         return ["", *names]
+    if 2 * sum(len(row) <= len(names) for row in rows) > len(rows):
+        return names  # the few longer lines are at fault
     raise ValueError(
         f"line {line} names {len(names)} of the {width} columns below it: {_quote(names)}"
     )
 
 
-def _count_values(cells: list[str]) -> int:
-    return sum(map(is_value, cells[:_PROBED]))
+def _numbers(cells: list[str]) -> Array:
+    values = to_numbers(pd.Series(cells), "," if "," in "".join(cells) else ".")
+    return values[np.isfinite(values)]
+
+
+def _is_even(values: Array) -> bool:
+    steps = np.diff(values)
+    return len(steps) > 0 and np.allclose(steps, np.median(steps), rtol=0.01, atol=0)
+
+
+def _ends(cells: list[str]) -> list[str]:
+    return [*cells[:_PROBED], cells[-1]] if len(cells) > _PROBED else cells
 
 
 def _trimmed(cells: list[str]) -> list[str]:

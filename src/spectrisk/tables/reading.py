@@ -1,11 +1,11 @@
-"""From a file to numbers: choosing the format, and the columns that hold data."""
+"""From a file to a table, by the format that its suffix names."""
 
 import logging
+import lzma
 import zlib
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
+from dataclasses import replace
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -14,116 +14,120 @@ import pandas as pd
 
 from spectrisk.arrays import Array
 from spectrisk.outputs import PathLike
-from spectrisk.tables.labels import find_counters, is_index_name
-from spectrisk.tables.npy import open_numpy
-from spectrisk.tables.source import Source, check_bytes, folded
+from spectrisk.tables.binary import array_shapes, open_numpy, open_parquet, sheet_as_csv
+from spectrisk.tables.source import Format, Source, check_bytes
+from spectrisk.tables.table import Table
+from spectrisk.tables.text import open_text, read_bytes
 
 log = logging.getLogger("spectrisk.tables")
 
 _NUMPY = (".npy", ".npz")
-_UNSUPPORTED = (".xlsx", ".xls", ".ods", ".pkl", ".pickle", ".gz", ".bz2", ".xz", ".zip", ".mat")
 
 
 def read_table(
     path: PathLike, *, exclude: Collection[str] = (), keep: Collection[str] = ()
 ) -> pd.DataFrame:
-    """The finite float64 numbers of a CSV, TSV, Parquet, .npy or .npz file, by column name.
+    """Read a table of finite numbers from text, a workbook, Parquet, .npy or .npz.
 
-    The columns in `exclude` are not read, so they may hold anything. Columns that label the rows
-    are left out too, unless they are in `keep`: a logged warning says so, and `attrs["left_out"]`
-    maps their names to the reason. Columns without names are called "0", "1", …
+    Parameters
+    ----------
+    path : str or Path
+    exclude : collection of str
+        Columns that are not read, so they may hold anything.
+    keep : collection of str
+        Columns to read although they look like labels of the rows.
+
+    Returns
+    -------
+    DataFrame
+        Of float64. `attrs["left_out"]` maps the columns that label the rows to the reason, which
+        is also logged. Columns without names are called "0", "1", …
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "doses.csv"
+    >>> _ = path.write_text("id;dose\\nA1;0,5\\nA2;1,5\\n")
+    >>> read_table(path).to_dict("list")
+    {'dose': [0.5, 1.5]}
     """
-    with _naming(path):
-        return _read(path, _open(Path(path), expected=[*keep, *exclude]), exclude, keep)
+    table = load_table(path, Format(), exclude, keep)
+    for name, kind in table.kinds.items():
+        if kind in ("text", "date"):
+            table.blame(name, ~table.gaps(name), "is not a number")
+        table.blame(name, table.gaps(name))
+    if Path(path).suffix.lower() not in _NUMPY:
+        table.blame_summary()
+    if not table.kinds:
+        table.faults.append((None, "it has no column of data"))
+    table.check()
+    left_out = [f"left out column {name!r}, as {why}" for name, why in table.left_out.items()]
+    for note in [*table.source.notes, *left_out, *table.counters(ignore=keep)]:
+        log.warning("%s: %s", path, note)
+    table.numbers.attrs["left_out"] = table.left_out
+    return table.numbers
 
 
 def read_matrix(path: PathLike) -> Array:
-    """The numbers of a file as a 2-D array; a list gives one column.
+    """Read a matrix as `read_table` would, except that a NumPy file must hold one array.
 
-    As `read_table`, except that a NumPy file must hold one array, which keeps all its columns.
+    Parameters
+    ----------
+    path : str or Path
+
+    Returns
+    -------
+    ndarray
+        With two dimensions: a list gives one column.
+
+    Examples
+    --------
+    >>> np.savetxt(path := getfixture("tmp_path") / "F.txt", np.eye(3))
+    >>> read_matrix(path).shape
+    (3, 3)
     """
+    if Path(path).suffix.lower() == ".npz":
+        with _naming(path):
+            array_shapes(Path(path), only_one=True)
+    return np.array(read_table(path), order="C")
+
+
+def load_table(
+    path: PathLike,
+    given: Format,
+    exclude: Collection[str] = (),
+    keep: Collection[str] = (),
+    factors: Collection[str] = (),
+) -> Table:
+    """A file's table, with gaps, text and dates. Its faults wait for `Table.check`."""
     with _naming(path):
-        source = _open(Path(path), one_array=True)
-        if Path(path).suffix.lower() not in _NUMPY:
-            return np.array(_read(path, source, (), ()), order="C")
-        values = source.load(list(range(len(source.names))))
-        for column in find_counters(values)[0]:
-            log.warning("%s: column %d counts the rows, but is kept in the matrix", path, column)
-        return values
+        source = _open(Path(path), given, [*keep, *factors, *exclude], [*factors, *exclude])
+    return Table(path, source, exclude, keep, factors, given.day_first)
 
 
-def find_column(names: Sequence[str], wanted: str) -> str:
-    """The name that is `wanted`, or else the only one that differs from it just in letter case."""
-    if wanted in names:
-        return wanted
-    matches = [name for name in names if folded(name) == folded(wanted)]
-    if len(matches) == 1:
-        return matches[0]
-    if matches:
-        raise ValueError(f"column {wanted!r} could be any of {_listed(matches)}")
-    close = get_close_matches(wanted, names)
-    hint = f"did you mean {close[0]!r}?" if close else f"the columns are {_listed(names)}"
-    raise ValueError(f"there is no column {wanted!r}; {hint}")
-
-
-def _open(path: Path, one_array: bool = False, expected: Collection[str] = ()) -> Source:
+def _open(path: Path, given: Format, expected: Collection[str], texts: Collection[str]) -> Source:
     check_bytes(path.stat().st_size)
     suffix = path.suffix.lower()
-    if suffix in _UNSUPPORTED:
-        raise ValueError(f"{suffix} files are not read; use CSV, TSV, .parquet, .npy or .npz")
-    if suffix in _NUMPY:
-        return open_numpy(path, one_array)
-    # Each of these imports a library that the other formats need not wait for.
-    if suffix in (".parquet", ".pq"):
-        from spectrisk.tables.parquet import open_parquet
+    if suffix in (".pkl", ".pickle", ".mat"):
+        raise ValueError(f"{suffix} files are not read; use text, a workbook, Parquet or .npz")
+    if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+        _refuse_options(given, "sep", "encoding")
+        data, notes = sheet_as_csv(path, given.sheet)
+        source = open_text(data, replace(given, sep=","), expected, texts)
+        return replace(
+            source,
+            place=lambda row: source.place(row).replace("line", "row"),
+            notes=[*notes, *source.notes],
+        )
+    if suffix in (*_NUMPY, ".parquet", ".pq"):
+        _refuse_options(given, "sheet", "header", "sep", "decimal", "encoding")
+        return open_numpy(path) if suffix in _NUMPY else open_parquet(path)
+    _refuse_options(given, "sheet")
+    return open_text(read_bytes(path, given.encoding), given, expected, texts)
 
-        return open_parquet(path)
-    from spectrisk.tables.text import open_text
 
-    return open_text(path, expected)
-
-
-def _read(
-    path: PathLike, source: Source, exclude: Collection[str], keep: Collection[str]
-) -> pd.DataFrame:
-    names = source.names
-    excluded, kept = ({find_column(names, name) for name in given} for given in (exclude, keep))
-    for name in excluded & kept:
-        raise ValueError(f"column {name!r} cannot be both used and excluded")
-    columns, left_out = [], {}
-    for i, name in enumerate(names):
-        labels_rows = i in source.row_names or is_index_name(name)
-        if name in excluded:
-            continue
-        if not name and any(names[:i]):
-            raise ValueError(f"the column after {names[i - 1]!r} has no name")
-        if labels_rows and name not in kept and len(names) > 1:
-            left_out[name] = "it labels the rows"
-        else:
-            columns.append(i)
-    if not columns:
-        raise ValueError("it has no column of data")
-    for name, count in Counter(names[i] for i in columns).items():
-        if count > 1:
-            raise ValueError(f"{count} columns are called {name!r}")
-
-    values = source.load(columns)
-    frame = pd.DataFrame(values, columns=[names[i] for i in columns], copy=False)
-    counters, doubtful = (
-        [name for name in frame.columns[found] if name not in kept]
-        for found in find_counters(values)
-    )
-    if counters:
-        frame = frame.drop(columns=counters)
-    frame.attrs["left_out"] = left_out | dict.fromkeys(counters, "it counts the rows")
-    for note in source.skipped:
-        log.warning("%s: %s", path, note)
-    for name, reason in frame.attrs["left_out"].items():
-        column = f"column {name!r}" if name else "the column without a name"
-        log.warning("%s: left out %s, as %s", path, column, reason)
-    if doubtful:
-        log.warning("%s: kept as data, but may number the rows: %s", path, _listed(doubtful))
-    return frame
+def _refuse_options(given: Format, *names: str) -> None:
+    for name in filter(lambda name: getattr(given, name) is not None, names):
+        raise ValueError(f"--{name} does not apply to this format")
 
 
 @contextmanager
@@ -133,12 +137,7 @@ def _naming(path: PathLike) -> Iterator[None]:
         yield
     except OSError as error:
         raise type(error)(f"cannot read {path}: {error.strerror or error}") from error
-    except (BadZipFile, zlib.error, EOFError) as error:
+    except (BadZipFile, zlib.error, lzma.LZMAError, EOFError) as error:
         raise ValueError(f"{path}: it is damaged: {error}") from error
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
-
-
-def _listed(names: Sequence[str]) -> str:
-    shown = [repr(name) for name in names]
-    return ", ".join(shown if len(shown) <= 8 else [*shown[:6], "...", shown[-1]])

@@ -1,10 +1,11 @@
-"""What each file format hands to the reader, and the size limits that they share."""
+"""What the file formats share: their options, their result, the size limits and column names."""
 
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
-from spectrisk.arrays import Array
+import pandas as pd
 
 MAX_BYTES = 500_000_000
 MAX_CELLS = 50_000_000
@@ -12,22 +13,27 @@ MAX_COLUMNS = 200_000
 
 
 @dataclass(frozen=True)
+class Format:
+    """What settles an ambiguous file. None leaves the matter to the reader."""
+
+    sheet: str | None = None
+    header: bool | None = None
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    day_first: bool | None = None
+
+
+@dataclass(frozen=True)
 class Source:
-    """A table whose columns are known and whose numbers are not loaded yet."""
+    """A file's cells, before their meaning is looked at."""
 
-    names: list[str]
-    load: Callable[[list[int]], Array]  # the finite numbers in the columns at these positions
-    row_names: Collection[int] = ()  # positions of the columns that only label the rows
-    skipped: Collection[str] = ()  # what was not taken as data, to tell the user
-
-
-class CellError(ValueError):
-    """A cell that is not a finite number."""
-
-    def __init__(self, row: str, column: str, cell: object, detail: str = "") -> None:
-        empty = cell is None or cell == ""
-        problem = "the value is missing" if empty else f"{cell!r:.60} is not a finite number"
-        super().__init__(f"{row}, column {column!r}: {problem}{detail}")
+    cells: pd.DataFrame
+    index: Collection[str] = ()  # the columns that the format marks as an index
+    place: Callable[[int], str] = lambda row: f"row {row + 1}"
+    decimal: str = "."
+    notes: Sequence[str] = ()
+    faults: Sequence[str] = ()
 
 
 def check_bytes(size: int) -> None:
@@ -41,10 +47,8 @@ def check_shape(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise ValueError(f"its {columns:,} columns are more than the limit of {MAX_COLUMNS:,}")
     if rows * columns > MAX_CELLS:
-        raise ValueError(
-            f"its {rows:,} rows of {columns:,} columns are more than the limit of "
-            f"{MAX_CELLS:,} cells"
-        )
+        size = f"{rows:,} rows of {columns:,} columns"
+        raise ValueError(f"its {size} are more than the limit of {MAX_CELLS:,} cells")
 
 
 def numbered(count: int) -> list[str]:
@@ -53,11 +57,25 @@ def numbered(count: int) -> list[str]:
 
 
 def folded(name: str) -> str:
-    """A column's name without its letter case."""
+    """A name without its letter case."""
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
-def are_row_names(cells: Collection[object]) -> bool:
-    """Whether the first cells of a column are all different, and all start with a letter."""
-    words = all(isinstance(cell, str) and cell[:1].isalpha() for cell in cells)
-    return words and len(set(cells)) == len(cells) > 1
+def find_column(names: Collection[str], wanted: str, noun: str = "column") -> str:
+    """The name that is `wanted`, or else the only one that differs from it just in letter case."""
+    if wanted in names:
+        return wanted
+    matches = [name for name in names if folded(name) == folded(wanted)]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise ValueError(f"{noun} {wanted!r} could be any of {listed(matches)}")
+    close = get_close_matches(wanted, names)
+    hint = f"did you mean {close[0]!r}?" if close else f"the {noun}s are {listed(list(names))}"
+    raise ValueError(f"there is no {noun} {wanted!r}; {hint}")
+
+
+def listed(names: Sequence[str]) -> str:
+    """Names in quotes, without the middle of a long list."""
+    shown = [repr(name) for name in names]
+    return ", ".join(shown if len(shown) <= 8 else [*shown[:6], "...", shown[-1]])

@@ -1,99 +1,228 @@
-"""Delimited text: chardet finds the encoding, CleverCSV the delimiter, and Arrow parses."""
+"""Delimited text: chardet finds the encoding, CleverCSV the delimiter, and pandas parses."""
 
+import bz2
 import csv
+import gzip
 import io
+import lzma
+import mmap
 import re
+import warnings
 from collections.abc import Collection, Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import islice, takewhile
 from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
 
-import chardet
 import numpy as np
-import pyarrow as pa
-from clevercsv import Detector
-from pyarrow import csv as arrow
+import pandas as pd
+from pyarrow import BufferReader
 
-from spectrisk.arrays import Array
 from spectrisk.tables import source
-from spectrisk.tables.labels import find_summary, refuse_summary
-from spectrisk.tables.layout import Layout, find_layout
-from spectrisk.tables.numbers import Record, decimal_mark, is_number, to_number, to_numbers
-from spectrisk.tables.source import CellError, Source, check_bytes, check_shape, numbered
+from spectrisk.tables.cells import Record, decimal_mark, is_number
+from spectrisk.tables.layout import find_layout
+from spectrisk.tables.source import Format, Source, check_bytes, check_shape, folded
+
+Bytes = bytes | mmap.mmap
 
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _HEAD_LINES = 100
-_HEAD_CHARACTERS = 2_000_000
-_SAMPLE_CHARACTERS = 20_000
-_BLOCK_BYTES = 2**26
-_BLOCK_CELLS = 20_000
+_HEAD_CHARACTERS = 200_000
+_SAMPLE_CHARACTERS = 5_000
+_QUOTED = re.compile(r'(?<![^,;\t| \n])"[^"]*"')
 _NUMBER_WITH_COMMA = re.compile(r"-?\d+(,\d+(e[+-]?\d+)?)?", re.I)
+# What pandas can take for a number without loss, unlike the identifier 007.
+_PLAIN = re.compile(r"(?!0\d|\d{16})[-+]?\d*[.,]?\d*([eE][-+]?\d+)? *|NA|nan|NaN")
+# Before 3.1, pandas rounds correctly only on request.
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 
-class _Text:
-    """A file's records, which can be gone through more than once."""
-
-    def __init__(self, data: bytes) -> None:
-        self.data = data
-        encoding = chardet.detect(data, include_encodings=_ENCODINGS)["encoding"]
-        if encoding is None:
-            raise ValueError("it is not a text file; use CSV, TSV, .parquet, .npy or .npz")
-        self.encoding = "utf-8" if encoding == "ascii" else encoding  # it saw only the start
-        head = _first(filter(str.strip, self.lines()), _HEAD_CHARACTERS)
-        self.head_length = len(head)
-        # The later lines are the ones that are surely data, whatever stands above the table.
-        sample = _first(reversed(head[len(head) // 2 :]), _SAMPLE_CHARACTERS)
-        joined = "".join(line.rstrip("\n") + "\n" for line in sample)
-        # Spaces come last, as they also part the words within a cell.
-        delimiters = [mark for mark in ",;\t|" if mark in joined] or [" "]
-        dialect = Detector().detect(joined, delimiters=delimiters)
-        if dialect is None:
-            raise ValueError("its first lines do not show which character separates the cells")
-        self.delimiter = dialect.delimiter or "\t"
-
-    def lines(self) -> io.TextIOWrapper:
-        # A byte that cannot be decoded is harmless in a name, and an error in a number.
-        return io.TextIOWrapper(io.BytesIO(self.data), self.encoding, errors="replace")
-
-    def records(self, start: int = 1) -> Iterator[Record]:
-        """The records that are not blank, from line `start` on."""
-        reader = csv.reader(
-            self.lines(), delimiter=self.delimiter, skipinitialspace=True, strict=True
-        )
-        line = 0  # the last one of the previous record
+def read_bytes(path: Path, encoding: str | None) -> Bytes:
+    """The file's text, unpacked, as UTF-8."""
+    openers: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _unzip}
+    with openers.get(path.suffix.lower(), open)(path, "rb") as file:
+        if isinstance(file, io.BufferedReader) and path.is_file() and path.stat().st_size:
+            data: Bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)  # saves a copy
+        else:
+            data = file.read(source.MAX_BYTES + 1)  # pipes and archives do not tell their size
+    check_bytes(len(data))
+    if encoding:
         try:
-            for cells in reader:
-                if line + 1 >= start and any(map(str.strip, cells)):
-                    yield line + 1, cells
-                line = reader.line_num
-        except csv.Error as error:
-            raise ValueError(f"line {line + 1} has a quote out of place ({error})") from None
+            return str(data, encoding).removeprefix("\ufeff").encode()
+        except (LookupError, UnicodeError) as error:
+            raise ValueError(f"--encoding {encoding} does not fit: {error}") from None
+    if (
+        np.frombuffer(data, np.uint8).max(initial=0) < 128
+        and b"\0" not in data[:_SAMPLE_CHARACTERS]
+    ):
+        return data
+    import chardet
+
+    # Only the bytes beyond ASCII tell the encodings apart, and the first may come late.
+    beyond = re.search(rb"[\0\x80-\xff]", data)
+    start = max(beyond.start() // 2 * 2 - 100, 0) if beyond else 0
+    sample = data[start : start + _HEAD_CHARACTERS]
+    encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise ValueError("it is not a text file; if it is, name its --encoding")
+    # A byte that cannot be decoded is harmless in a name, and an error in a number.
+    return str(data, encoding, errors="replace").encode()
+
+
+def _unzip(path: Path, _mode: str) -> Any:
+    with ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not re.search("^__MACOSX/|/$", name)]
+        if len(names) != 1:
+            raise ValueError(f"it holds {len(names)} files; unpack the one with the table")
+        return archive.open(names[0])
+
+
+def open_text(
+    data: Bytes, given: Format, expected: Collection[str], as_text: Collection[str]
+) -> Source:
+    """The table in UTF-8 `data`. The columns in `as_text` are not taken for numbers."""
+    lines = _first(_lines(data), _HEAD_CHARACTERS)
+    if not lines:
+        raise ValueError("it is empty")
+    sep = given.sep or _delimiter(lines, given.decimal, expected)
+    head = list(islice(_records(data, sep), len(lines)))
+    if sep == "," and not (given.sep or given.decimal):
+        _refuse_split_numbers(head)
+    names, start, notes = find_layout(head, expected, given.header)
+    check_shape(max((_count(data, "\n") or _count(data, "\r")) - start + 1, 1), len(names))
+    head = [(line, cells) for line, cells in head if line >= start]
+    records = partial(_records, data, sep, start)
+    as_text = set(map(folded, as_text))
+    texts = {i for i, name in enumerate(names) if as_text and folded(name) in as_text}
+
+    def without_texts(records: Iterable[Record]) -> Iterator[Record]:
+        return ((line, [c for i, c in enumerate(row) if i not in texts]) for line, row in records)
+
+    mark, doubt = (given.decimal, None) if given.decimal else decimal_mark(without_texts(head), sep)
+    unsure = {",": [], ";": [b",", b"."]}.get(sep, [b","])  # marks that later lines could have
+    if doubt or (not mark and any(data.find(other, 0) >= 0 for other in unsure)):
+        mark, doubt = decimal_mark(without_texts(records()), sep)
+    if doubt:
+        raise ValueError(f"{doubt} could have decimals or thousands; say which mark is --decimal")
+    texts |= {i for _, row in head for i, cell in enumerate(row) if not _PLAIN.fullmatch(cell)}
+    cells, faults = _parse(data, sep, mark or ".", start, len(names), texts)
+    cells.columns = pd.Index(names)
+    for i in (i for i, name in enumerate(names) if not name and any(names[:i])):
+        if cells.iloc[:, i].notna().any():
+            faults.append(f"the column after {names[i - 1]!r} has no name")
+    if "" in names:
+        cells = cells.loc[:, (cells.columns != "") | cells.notna().any().to_numpy()]
+    numbers = cache(lambda: [line for line, _ in records()])
+    return Source(cells, (), lambda row: f"line {numbers()[row]}", mark or ".", notes, faults)
+
+
+def _parse(
+    data: Bytes, sep: str, mark: str, start: int, width: int, texts: set[int]
+) -> tuple[pd.DataFrame, list[str]]:
+    """The cells from line `start` on, and the lines that have too many or too few of them."""
+    above = re.match(rb"(?:[^\r\n]*+(?:\r\n?+|\n)){%d}" % (start - 1), data)
+    offset = above.end() if above else 0
+    padded = f"{sep} ".encode() in data[offset : offset + _HEAD_CHARACTERS]  # which costs time
+
+    def parse(texts: set[int], gaps: list[str], **options: Any) -> pd.DataFrame:
+        file = BufferReader(data)
+        file.seek(offset)
+        options |= _EXACT | {"header": None, "skipinitialspace": padded, "decimal": mark}
+        options |= {
+            "dtype": dict.fromkeys(texts, str) or None,
+            "keep_default_na": False,
+            "na_values": gaps,
+        }
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return pd.read_csv(file, sep=r"\s+" if sep == " " else sep, **options)
+
+    try:
+        cells = parse(texts, ["", "NA", "nan", "NaN"])
+        # pandas pads a short line with gaps, which leaves fewer delimiters than it needs.
+        regular = cells.shape[1] == width and (
+            cells[width - 1].notna().all()
+            or (
+                _count(data, sep, offset) == len(cells) * (width - 1)
+                and cells.notna().any(axis=1).all()
+            )
+        )
+        late = {i for i, dtype in cells.dtypes.items() if dtype.kind not in "iuf"} - texts
+    except pd.errors.ParserError:
+        regular, late = False, set()
+    if regular:
+        return (parse(texts | late, [""]) if late else cells), []
+    # Give pandas the same cells again, without blank rows and in lines of one length.
+    faults, tidy = [], io.StringIO()
+    writer = csv.writer(tidy, delimiter=";")
+    for line, row in _records(data, sep, start):
+        if len(row) < width or any(map(str.strip, row[width:])):
+            faults.append(f"line {line} has {len(row)} cells, but the table has {width}")
+        writer.writerow([*row[:width], *[""] * (width - len(row)), 0])
+    cells, _ = _parse(tidy.getvalue().encode(), ";", mark, 1, width + 1, texts)
+    return cells.iloc[:, :width], faults
+
+
+def _count(data: Bytes, character: str, start: int = 0) -> int:
+    """As `bytes.count`, in a third of its time."""
+    blocks = np.array_split(np.frombuffer(data, np.uint8)[start:], 1 + len(data) // 2**18)
+    return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
+
+
+def _lines(data: Bytes) -> io.TextIOWrapper:
+    return io.TextIOWrapper(BufferReader(data), "utf-8")
+
+
+def _records(data: Bytes, sep: str, start: int = 1) -> Iterator[Record]:
+    """The records that are not blank, from line `start` on."""
+    lines = (line.strip() for line in _lines(data)) if sep == " " else _lines(data)
+    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=True)
+    line = 0  # the last one of the previous record
+    try:
+        for cells in reader:
+            if line + 1 >= start and any(map(str.strip, cells)):
+                yield line + 1, cells
+            line = reader.line_num
+    except csv.Error as error:
+        raise ValueError(f"line {line + 1} has a quote out of place ({error})") from None
 
 
 def _first(lines: Iterable[str], characters: int) -> list[str]:
-    """The first lines, up to about this many characters."""
-    taken = []
-    for line in islice(lines, _HEAD_LINES):
+    """The first lines that are not blank: about this many characters, but two long lines."""
+    taken, long = [], 0
+    for line in islice(filter(str.strip, lines), _HEAD_LINES):
         taken.append(line)
         characters -= len(line)
-        if characters < 0 and len(taken) >= 3:
+        long += characters < 0
+        if long == 2:
             break
     return taken
 
 
-def open_text(path: Path, expected: Collection[str] = ()) -> Source:
-    with path.open("rb") as file:
-        data = file.read(source.MAX_BYTES + 1)  # a pipe does not tell its size beforehand
-    check_bytes(len(data))
-    if not data or data.isspace():
-        raise ValueError("it is empty")
-    text = _Text(data)
-    head = list(islice(text.records(), text.head_length))
-    if text.delimiter == ",":
-        _refuse_split_numbers(head)
-    layout = find_layout(head, expected)
-    check_shape(max(data.count(b"\n"), data.count(b"\r"), 1), len(layout.names))
-    return Source(layout.names, partial(_load, text, layout), layout.row_names, layout.skipped)
+def _delimiter(head: list[str], decimal: str | None, expected: Collection[str]) -> str:
+    """The one mark that sets off an expected name, or else the one that the lines agree on."""
+    text = "\n" + "".join(head)[:_HEAD_CHARACTERS].casefold().replace('"', "") + "\n"
+    words = [re.escape(name.casefold()) for name in islice(expected, 3) if not is_number(name)]
+    beside = re.findall(f"([,;\t|\n])(?:{'|'.join(words)})(?=([,;\t|\n]))", text) if words else []
+    named = {mark for pair in beside for mark in pair} - {"\n"}
+    if len(named) == 1:
+        return named.pop()
+    lines = _QUOTED.sub("text", "".join(head)).splitlines()
+    # The later lines are the ones that are surely data, whatever stands above the table.
+    sample = "\n".join(_first(reversed(lines[len(lines) // 2 :]), _SAMPLE_CHARACTERS)) + "\n"
+    marks = [mark for mark in ",;\t|" if mark in sample and mark != decimal]
+    if len(marks) == 1 and all(marks[0] in line for line in sample.splitlines()):
+        return marks[0]
+    if beside and not marks:  # one column, whose cells may hold spaces
+        return "\t"
+    from clevercsv import Detector  # slow to import, and most files leave no doubt
+
+    # Spaces come last, as they also part the words within a cell.
+    dialect = Detector().detect(sample, delimiters=marks or [" "])
+    if dialect is None:
+        raise ValueError("its first lines do not show what separates the cells; name it with --sep")
+    return dialect.delimiter or "\t"
 
 
 def _refuse_split_numbers(head: list[Record]) -> None:
@@ -103,86 +232,8 @@ def _refuse_split_numbers(head: list[Record]) -> None:
     below = lines[len(above) :]
     named = above and "," in above[-1][1]
     if not named and all(_NUMBER_WITH_COMMA.fullmatch(text) for _, text in below):
-        for line, text in below:
-            if "," in text:
-                raise ValueError(
-                    f"line {line}: {text!r} could be one number or two; "
-                    "use decimal points, or give each column a name"
-                )
-
-
-def _load(text: _Text, layout: Layout, columns: list[int]) -> Array:
-    width = len(layout.names)
-    unread = sorted(set(range(width)).difference(columns))
-
-    def selected(positions: list[int]) -> Iterator[Record]:
-        for line, cells in text.records(layout.start):
-            if len(cells) != width:
-                _check_width(line, cells, layout.names)
-            yield line, cells[:width] if len(positions) == width else [cells[i] for i in positions]
-
-    unquoted_commas = text.delimiter == "," and b'"' not in text.data
-    mark = "." if unquoted_commas else decimal_mark(selected(columns), text.delimiter)
-    plain = _load_plain(text, layout, columns, unread, mark)
-    if plain is not None:
-        return plain
-    records = list(selected(unread)) if unread else []
-    for i, column in enumerate(unread):
-        labels = [cells[i].strip() for _, cells in records]
-        refuse_summary(layout.names[column], labels, lambda row: f"line {records[row][0]}")
-    return _load_cells(selected(columns), layout, columns, mark)
-
-
-def _load_plain(
-    text: _Text, layout: Layout, columns: list[int], unread: list[int], mark: str
-) -> Array | None:
-    """Arrow's strict and fast reading, or None if some line needs a closer look."""
-    above = re.match(rb"(?:[^\r\n]*+(?:\r\n?+|\n)){%d}" % (layout.start - 1), text.data)
-    names = numbered(len(layout.names))
-    numeric = [names[i] for i in columns]
-    types = dict.fromkeys(names, pa.binary()) | dict.fromkeys(numeric, pa.float64())
-    try:
-        table = arrow.read_csv(
-            pa.py_buffer(text.data)[above.end() if above else 0 :],
-            arrow.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
-            arrow.ParseOptions(delimiter=text.delimiter, quote_char=False),
-            arrow.ConvertOptions(column_types=types, decimal_point=mark),
-        )
-    except pa.ArrowInvalid:
-        return None
-    for column in unread:
-        labels = [cell.decode("latin-1").strip(' \t"') for cell in table[column].to_pylist()]
-        if find_summary(labels) is not None:
-            return None
-    values = np.array([table[name].to_numpy() for name in numeric]).T
-    return values if np.isfinite(values).all() else None
-
-
-def _load_cells(records: Iterator[Record], layout: Layout, columns: list[int], mark: str) -> Array:
-    """Any spelling of a number, and the place of the first cell that is not one."""
-    blocks = []
-    while block := list(islice(records, 1 + _BLOCK_CELLS // len(columns))):
-        values = to_numbers([cell for _, cells in block for cell in cells], mark)
-        values = values.reshape(len(block), len(columns))
-        for row, column in np.argwhere(~np.isfinite(values))[:1]:
-            line, cells = block[row]
-            name, cell = layout.names[columns[column]], cells[column].strip()
-            raise CellError(f"line {line}", name, cell, _why(cell, cells, mark))
-        blocks.append(values)
-    return np.concatenate(blocks)
-
-
-def _why(cell: str, row: list[str], mark: str) -> str:
-    if is_number(cell) and np.isnan(to_number(cell, mark)):
-        return f", since earlier numbers have {mark!r} as decimal mark"
-    if len(row) > 1 and not any(map(is_number, row)):
-        return " (the line has no number: does it hold units, a note or a second header?)"
-    return ""
-
-
-def _check_width(line: int, cells: list[str], names: list[str]) -> None:
-    if len(cells) < len(names):
-        detail = f" (the line has {len(cells)} of {len(names)} cells, from {cells[0]!r:.40})"
-        raise CellError(f"line {line}", names[len(cells)], None, detail)
-    if any(map(str.strip, cells[len(names) :])):
-        raise ValueError(f"line {line} has {len(cells)} cells, but the table has {len(names)}")
+        for line, text in filter(lambda line: "," in line[1], below):
+            raise ValueError(
+                f"line {line}: {text!r} could be one number or two; "
+                "name the columns, or say which with --decimal , or --sep ,"
+            )

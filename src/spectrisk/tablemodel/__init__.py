@@ -1,0 +1,1 @@
+"""A regression on a raw table: encoding its columns, fitting, reporting, saving and applying."""

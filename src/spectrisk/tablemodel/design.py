@@ -1,0 +1,141 @@
+"""From a file to a regression problem: which rows and columns serve, and as what."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from spectrisk.arrays import Array
+from spectrisk.linalg.dataset import Indices, Matrix
+from spectrisk.selection.folds import Folds
+from spectrisk.tablemodel.encoding import Column, encode, feature_names, learn
+from spectrisk.tables import Format, Table, find_column, load_table
+from spectrisk.tables.cells import Mask, is_day_first
+
+_FEWEST_ROWS = 5
+_TIME_FOLDS = 5
+_ADVICE = "\nCorrect the file, leave a column out with --exclude, or name it in --factors."
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the user says of the columns."""
+
+    target: str
+    exclude: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    factors: Sequence[str] = ()
+    groups: str | None = None
+    weights: str | None = None
+    time: str | None = None
+
+
+@dataclass(frozen=True)
+class Design:
+    """The rows that have a target, in the order of time if there is one."""
+
+    X: Matrix
+    y: Array
+    groups: Array | None
+    weights: Array | None
+    folds: Folds | None
+    features: list[str]
+    columns: list[Column]
+    roles: dict[str, str]  # the table's names for the target, groups, weights and time
+    left_out: dict[str, str]
+    labels: list[str]
+    day_first: bool | None
+    rows_without_target: int
+    filled: dict[str, int]
+    notes: list[str]
+
+
+def read_design(path: Path, given: Format, asked: Roles, fill: bool) -> Design:
+    """Without `fill`, every gap is a fault. All of the file's faults are raised together."""
+    wanted = {role: getattr(asked, role) for role in ("target", "groups", "weights", "time")}
+    wanted = {role: name for role, name in wanted.items() if name is not None}
+    texts = [*asked.factors, *([asked.groups] if asked.groups is not None else [])]
+    table = load_table(path, given, asked.exclude, [*wanted.values(), *asked.keep], texts)
+    table.blame_summary()
+    if table.absent or any(find_column(table.names, n) not in table.kinds for n in wanted.values()):
+        table.check(advice=_ADVICE)
+    roles = {role: find_column(table.names, name) for role, name in wanted.items()}
+    if len(set(roles.values())) < len(roles):
+        raise ValueError("the target, the groups, the weights and the time take a column each")
+    target, kept = roles["target"], {find_column(table.names, name) for name in asked.keep}
+    used = ~table.gaps(target) if fill else np.ones(len(table.numbers), bool)
+    _check_roles(table, roles, used)
+    rows_without_target = int((~used).sum())
+    notes = [*table.source.notes, *table.counters(ignore=[*roles.values(), *kept])]
+    if "weights" in roles and roles["weights"] in table.numbers:
+        weightless = used & (table.numbers[roles["weights"]].to_numpy() == 0)
+        notes += [f"rows left out for a weight of 0: {weightless.sum():,}"] * bool(weightless.any())
+        used = used & ~weightless
+
+    labels = [*table.left_out, *(roles[role] for role in ("groups", "time") if role in roles)]
+    left_out, names = dict(table.left_out), []
+    filled: dict[str, int] = {}
+    for name in table.kinds:
+        if name == target or (name in roles.values() and name not in kept):
+            continue
+        gaps = table.gaps(name)
+        if not fill:
+            table.blame(name, gaps)
+        if (count := int((gaps & used).sum())) == used.sum():
+            left_out[name] = "it is empty"
+            continue
+        names.append(name)
+        filled |= {name: count} if count else {}
+    table.check(advice=_ADVICE)
+    rows = np.flatnonzero(used)
+    if len(rows) < _FEWEST_ROWS:
+        raise ValueError(f"a fit takes at least {_FEWEST_ROWS} rows, and {len(rows)} can be used")
+
+    def values(role: str) -> Array:
+        return table.numbers[roles[role]].to_numpy()[rows]
+
+    if "time" in roles:
+        rows = rows[np.argsort(values("time"), kind="stable")]
+    columns = learn(table, names, rows)
+    dates = [table.text(name) for name in names if table.kinds[name] == "date"]
+    shown = is_day_first(pd.concat(dates)) if dates else None
+    return Design(
+        X=encode(table, columns, names)[rows],
+        y=values("target"),
+        groups=table.text(roles["groups"]).to_numpy(str)[rows] if "groups" in roles else None,
+        weights=values("weights") if "weights" in roles else None,
+        folds=_later_rows(values("time")) if "time" in roles else None,
+        features=feature_names(columns),
+        columns=columns,
+        roles=roles,
+        left_out=left_out,
+        labels=labels,
+        day_first=given.day_first if shown is None else shown,
+        rows_without_target=rows_without_target,
+        filled=filled,
+        notes=notes,
+    )
+
+
+def _check_roles(table: Table, roles: dict[str, str], used: Mask) -> None:
+    for role, name in roles.items():
+        kind, gaps = table.kinds[name], table.gaps(name)
+        table.blame(name, gaps & used)
+        if role != "groups" and (kind == "text" or (kind == "date" and role != "time")):
+            due = "a date or a number" if role == "time" else "a number"
+            table.blame(name, ~gaps, f"is not {due}, as the {role} must be")
+        elif role == "weights":
+            table.blame(name, table.numbers[name].to_numpy() < 0, "is a negative weight")
+
+
+def _later_rows(times: Array) -> Folds:
+    """Folds that test the later half of the times, each part from all the times before it."""
+    distinct, rank = np.unique(times, return_inverse=True)
+    if len(distinct) < 2:
+        raise ValueError("all rows have the same time, so there are no later rows to validate on")
+    later = len(distinct) // 2
+    count = min(_TIME_FOLDS, later)
+    parts: list[Indices] = np.array_split(np.arange(len(distinct) - later, len(distinct)), count)
+    return [(np.flatnonzero(rank < p[0]), np.flatnonzero(np.isin(rank, p))) for p in parts]

@@ -1,0 +1,100 @@
+"""An estimator's fit to a design, in the table's own units and names."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, stats
+
+from spectrisk.arrays import Array
+from spectrisk.linalg.dataset import Dataset, Matrix
+from spectrisk.tablemodel.design import Design
+from spectrisk.tablemodel.encoding import dense
+from spectrisk.tablemodel.model import Kernel, Model
+
+LEVELS = ("0.5", "0.8", "0.9", "0.95", "0.99")  # of the prediction intervals that a model keeps
+_EXTREME = 1e50  # numbers beyond this, or its inverse, may overflow once squared twice
+
+
+@dataclass(frozen=True)
+class Fit:
+    design: Design
+    estimator: Any
+    constant: list[str]
+    coefficients: pd.DataFrame  # a row for each feature, or none for a kernel; NaN for no estimate
+    model: Model
+
+
+def fit(design: Design, estimator: Any) -> Fit:
+    """Fit the features that vary. The others get a coefficient of 0."""
+    intercept, target, weights = estimator.fit_intercept, design.roles["target"], design.weights
+    if not Dataset(
+        _moderated(design.y[:, None])[0], design.y, weights, centred=intercept
+    ).spread.all():
+        raise ValueError(f"the target {target!r} is constant, so there is nothing to explain")
+    linear = getattr(estimator, "kernel", "linear") == "linear"
+    X, unit = design.X if linear else dense(design.X), np.ones(len(design.features))
+    if linear and estimator.standardize and design.features:
+        X, unit = _moderated(X)
+    spread = Dataset(X, design.y, weights, centred=intercept).spread if design.features else unit
+    if not (used := spread > 0).any():
+        raise ValueError(f"the table has no feature: no column besides {target!r} varies")
+    names = pd.Index(design.features)[used]
+    constant = [name for name, varies in zip(design.features, used, strict=True) if not varies]
+    X = X[:, np.flatnonzero(used)] if constant else X
+    if design.folds:
+        estimator.set_params(cv=design.folds)
+    named = X if sparse.issparse(X) else pd.DataFrame(X, columns=names, copy=False)
+    estimator.fit(named, design.y, groups=design.groups, sample_weight=weights)
+
+    found = pd.DataFrame()
+    if linear:
+        found = _coefficients(estimator, names, unit[used], spread[used]).reindex(design.features)
+        found.loc[constant, ["coefficient", "per_sd"]] = 0.0
+    margins = {level: float(estimator.margin(float(level))) for level in LEVELS}
+    model = Model(
+        format="spectrisk model",
+        version=1,
+        target=target,
+        labels=design.labels,
+        day_first=design.day_first,
+        columns=design.columns,
+        intercept=estimator.intercept_,
+        coefficients=found["coefficient"].to_dict() if linear else {},
+        kernel=None if linear else _kernel(estimator, names),
+        margins={level: None if margin == np.inf else margin for level, margin in margins.items()},
+    )
+    return Fit(design, estimator, constant, found, model)
+
+
+def _coefficients(estimator: Any, names: pd.Index, unit: Array, spread: Array) -> pd.DataFrame:
+    coef = estimator.coef_
+    found = pd.DataFrame({"coefficient": coef / unit, "per_sd": coef * spread}, index=names)
+    if getattr(estimator, "debiased_coef_", None) is not None:
+        found["debiased"] = estimator.debiased_coef_ / unit
+        found[["low", "high"]] = estimator.conf_int(0.95) / unit[:, None]
+        found["p_value"] = estimator.pvalues_
+        found["q_value"] = stats.false_discovery_control(estimator.pvalues_)
+    return found + 0.0  # which clears -0.0
+
+
+def _kernel(estimator: Any, names: pd.Index) -> Kernel:
+    return Kernel(
+        name=estimator.kernel,
+        gamma=estimator.gamma or 1 / len(names),
+        degree=estimator.degree,
+        coef0=estimator.coef0,
+        features=names.tolist(),
+        offset=np.broadcast_to(estimator.X_offset_, len(names)).tolist(),
+        scale=np.broadcast_to(estimator.X_scale_, len(names)).tolist(),
+        rows=estimator.X_fit_.tolist(),
+        weights=estimator.dual_coef_.tolist(),
+    )
+
+
+def _moderated(X: Matrix) -> tuple[Matrix, Array]:
+    """X with each column of extreme size divided by that size, and the divisors."""
+    size = np.maximum(dense(X.max(axis=0)), -dense(X.min(axis=0))).ravel()
+    unit = np.where((size > _EXTREME) | ((size < 1 / _EXTREME) & (size > 0)), size, 1.0)
+    return (X if (unit == 1).all() else X @ sparse.diags_array(1 / unit)), unit

@@ -1,0 +1,241 @@
+"""A fit as a record for programs, and as a summary for people."""
+
+import math
+from collections.abc import Iterable
+from textwrap import fill
+from typing import Any
+
+import pandas as pd
+
+from spectrisk.tablemodel.encoding import Column, Factor
+from spectrisk.tablemodel.fitting import Fit
+from spectrisk.tablemodel.model import counted
+
+_SHOWN = 10  # names in a line of the summary
+_SHOWN_FEATURES = 20
+_ATTRIBUTES = {
+    "replica": "selection reason l1 l2 boundary noise_variance noise_variance_std",
+    "lepskii": "kernel lambda boundary noise_variance",
+}
+_ENCODED = {
+    "percentage": ("Percentages", "as fractions"),
+    "boolean": ("Booleans", "True is 1"),
+    "date": ("Dates", "in days since 1970"),
+}
+_ROLES = {
+    "groups": "rows with the same {} are held out together",
+    "time": "each row tested is later, by {}, than those fitted",
+    "weights": "rows are weighted by {}",
+}
+
+
+def as_record(fit: Fit, fdr: float) -> dict[str, Any]:
+    """Everything that the fit found, with None where it has no finite estimate."""
+    design, estimator, found = fit.design, fit.estimator, fit.coefficients
+    method = "replica" if hasattr(estimator, "selection_") else "lepskii"
+    estimates = {
+        name: getattr(estimator, name if name == "kernel" else f"{name}_")
+        for name in _ATTRIBUTES[method].split()
+    }
+    if method == "replica":
+        estimates["mse"] = estimator.standardized_mse_
+        estimates["mse_std"] = estimator.standardized_mse_std_
+    rmse = math.sqrt(estimator.test_error_)
+    discoveries = None
+    if "q_value" in found:
+        chosen = found[found["q_value"] <= fdr]
+        discoveries = list(_largest_first(chosen).index)
+    record = {
+        "method": method,
+        **{role: design.roles.get(role) for role in ("target", *_ROLES)},
+        "n_samples": len(design.y),
+        "n_features": len(design.features) - len(fit.constant),
+        "rmse": rmse,
+        "rmse_std": rmse and estimator.test_error_std_ / (2 * rmse),
+        "r2": estimator.test_r2_,
+        "r2_std": estimator.test_r2_std_,
+        "margin": fit.model.margins["0.95"],
+        "fdr": fdr,
+        "discoveries": discoveries,
+        "notes": [*estimator.notes_, *(f"{note[0].upper()}{note[1:]}." for note in design.notes)],
+        "rows_without_target": design.rows_without_target,
+        "left_out": design.left_out,
+        "constant": fit.constant,
+        "filled": design.filled,
+        "encoded": {c.name: _encoding(c) for c in design.columns if c.kind != "number"},
+        "standardized": estimator.standardize,
+        **estimates,
+        "intercept": fit.model.intercept,
+        "coefficients": {name: _finite(row) for name, row in found.to_dict("index").items()},
+    }
+    return _finite(record)
+
+
+def summary(fit: Fit, fdr: float) -> str:
+    record = as_record(fit, fdr)
+    size = f"{counted(record['n_samples'], 'row')} and {counted(record['n_features'], 'feature')}"
+    sections = [
+        [f"How well {_printable(record['target'])} will be predicted", *_lines(_accuracy(record))],
+        _features(fit, record),
+        [f"The table: {size}", *_lines(_preparation(record))],
+        ["The fit", *_lines(_method(fit, record))],
+    ]
+    return "\n\n".join("\n".join(section) for section in sections)
+
+
+def _accuracy(record: dict[str, Any]) -> list[tuple[str, str]]:
+    margin = record["margin"]
+    within = (
+        margin is not None and f"95% of new values lie within {_number(margin)} of the prediction"
+    )
+    how = [text.format(_printable(record[role])) for role, text in _ROLES.items() if record[role]]
+    return [
+        (
+            "RMSE",
+            f"{_uncertain(record['rmse'], record['rmse_std'])}, the typical miss on a new row",
+        ),
+        ("R²", f"{_uncertain(record['r2'], record['r2_std'])}; 1 is perfect, 0 is the mean's"),
+        ("Range", within or "too few rows to bound 95% of new values"),
+        ("Tested", "; ".join(["on rows that were held out, with +/- one standard error", *how])),
+        *(("Note", _printable(note)) for note in record["notes"]),
+    ]
+
+
+def _features(fit: Fit, record: dict[str, Any]) -> list[str]:
+    found, chosen = fit.coefficients, record["discoveries"]
+    if found.empty:
+        return [f"The {record['kernel']} kernel gives a curved fit, which has no coefficients."]
+    if chosen is None:
+        why = record.get("reason") or "--method lepskii gives none"
+        title = f"The largest coefficients. Without intervals, any may be chance: {why}"
+        shown = _largest_first(found[found["coefficient"] != 0])
+        headings = {"coefficient": "effect", "per_sd": "per SD"}
+        legend = "; per SD is that for one standard deviation of it."
+    else:
+        rate = f"a false discovery rate of {100 * record['fdr']:g}%"
+        title = (
+            f"Features that matter: {len(chosen) or 'none'} of {record['n_features']:,}, at {rate}"
+        )
+        shown = found.loc[chosen]
+        headings = {"debiased": "effect", "low": "95% from", "high": "to", "p_value": "p-value"}
+        legend = ", with the other features held fixed. It need not be a cause."
+    if shown.empty:
+        return [
+            *_lines([("", title)], indent=0),
+            "  No feature stands out from the noise by itself.",
+        ]
+
+    references = {
+        feature: f"  vs {_printable(column.reference)}"
+        for column in fit.design.columns
+        if isinstance(column, Factor)
+        for feature in column.features()
+    }
+    rows = [["", *headings.values()]] + [
+        [_printable(name), *map(_number, numbers)]
+        for name, *numbers in shown[list(headings)].head(_SHOWN_FEATURES).itertuples()
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = [
+        "  ".join(["", row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
+        + references.get(name, "")
+        for name, row in zip(["", *shown.index], rows, strict=False)
+    ]
+    if len(shown) > _SHOWN_FEATURES:
+        table.append(f"  and {len(shown) - _SHOWN_FEATURES:,} more; --coefficients writes them all")
+    legend = (
+        f"An effect is the change in {_printable(record['target'])} per unit of a feature{legend}"
+    )
+    return [*_lines([("", title)], indent=0), *table, *_lines([("", legend)])]
+
+
+def _preparation(record: dict[str, Any]) -> list[tuple[str, str]]:
+    encoded, lines = record["encoded"], []
+    if count := record["rows_without_target"]:
+        lines.append(("Left out", f"{counted(count, 'row')} without a target"))
+    labels = (f"{name or 'the unnamed column'} ({why})" for name, why in record["left_out"].items())
+    filled = (f"{name} ({count:,})" for name, count in record["filled"].items())
+    factors = (
+        f"{name} ({how['levels']:,} levels, against {how['reference']})"
+        for name, how in encoded.items()
+        if how["kind"] == "factor"
+    )
+    lines += [
+        ("Left out", _some(labels)),
+        ("Constant", _some(record["constant"], ": not fitted")),
+        ("Gaps", _some(filled, ": filled, and marked by a feature of their own")),
+        ("Factors", _some(factors)),
+    ]
+    for kind, (label, meaning) in _ENCODED.items():
+        names = (name for name, how in encoded.items() if how["kind"] == kind)
+        lines.append((label, _some(names, f": {meaning}")))
+    return [(label, text) for label, text in lines if text]
+
+
+def _method(fit: Fit, record: dict[str, Any]) -> list[tuple[str, str]]:
+    if record["method"] == "replica":
+        nonzero = counted((fit.coefficients["coefficient"] != 0).sum(), "nonzero coefficient")
+        model = f"{'elastic net' if record['l2'] else 'LASSO'} with {nonzero}"
+        chooser = "the replica formula" if record["selection"] == "replica" else "cross-validation"
+        penalty = f"l1 = {record['l1']:.4g}, l2 = {record['l2']:.4g}, chosen by {chooser}"
+    else:
+        model = f"a dense fit with the {record['kernel']} kernel"
+        penalty = f"lambda = {record['lambda']:.4g}, chosen by the Lepskii rule"
+    if record["boundary"]:
+        penalty += f" (the {record['boundary']} that it considers)"
+    scale = "standardized features" if record["standardized"] else "features in their own units"
+    lines = [("Model", f"{model}, on {scale}"), ("Penalty", penalty)]
+    if (noise := record["noise_variance"]) is not None:
+        origin = "estimated" if fit.estimator.noise_variance is None else "given"
+        lines.append(("Noise", f"standard deviation {_number(noise**0.5)} ({origin})"))
+    return [*lines, ("Intercept", f"{record['intercept']:.6g}")]
+
+
+def _encoding(column: Column) -> dict[str, Any]:
+    if not isinstance(column, Factor):
+        return {"kind": column.kind}
+    levels = 1 + sum(map(bool, column.levels)) + column.pooled
+    return {"kind": "factor", "levels": levels, "reference": column.reference}
+
+
+def _largest_first(found: pd.DataFrame) -> pd.DataFrame:
+    return found.sort_values("per_sd", key=abs, ascending=False, kind="stable")
+
+
+def _lines(facts: Iterable[tuple[str, str]], indent: int = 2) -> list[str]:
+    """Wrapped text, beside its label if it has one."""
+    leads = ((" " * indent + (label and label.ljust(13)), text) for label, text in facts)
+    return [
+        fill(text, 100, initial_indent=lead, subsequent_indent=" " * len(lead))
+        for lead, text in leads
+    ]
+
+
+def _some(items: Iterable[str], ending: str = "") -> str:
+    names = [_printable(item) for item in items]
+    more = f" and {len(names) - _SHOWN:,} more (see --json)" if names[_SHOWN:] else ""
+    return ", ".join(names[:_SHOWN]) + more + ending if names else ""
+
+
+def _uncertain(value: float, std: float | None) -> str:
+    """A value with as many decimals as the first two digits of its standard error."""
+    if not std or not 1e-5 < std < 1e12:
+        return f"{_number(value)} +/- {'unknown' if std is None else f'{std:.2g}'}"
+    digits = 1 - math.floor(math.log10(std))
+    return " +/- ".join(f"{round(x, digits):,.{max(digits, 0)}f}" for x in (value, std))
+
+
+def _number(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
+
+
+def _finite(values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: None if isinstance(x, float) and not math.isfinite(x) else x
+        for name, x in values.items()
+    }
+
+
+def _printable(text: str) -> str:
+    """Text that cannot break a line or send a command to the terminal."""
+    return text if text.isprintable() else repr(text)

@@ -1,0 +1,132 @@
+"""A file's columns with their kinds, less those that label the rows, and all its faults."""
+
+from collections import Counter
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from spectrisk.tables.cells import Kind, Mask, as_text, interpret
+from spectrisk.tables.labels import find_summary, is_label
+from spectrisk.tables.source import Source, find_column
+
+_SHOWN_CELLS = 5  # of one column, in an error
+_SHOWN_FAULTS = 50
+_COUNTED = 5  # a shorter run of 1, 2, 3, … may well be chance
+
+
+class Table:
+    """The columns in `keep` and `factors` must be there and are no labels; `factors` stay text."""
+
+    def __init__(
+        self,
+        path: object,
+        source: Source,
+        exclude: Collection[str],
+        keep: Collection[str],
+        factors: Collection[str],
+        day_first: bool | None,
+    ) -> None:
+        self.path, self.source = path, source
+        self.kinds: dict[str, Kind] = {}  # of the columns of data, in the file's order
+        self.left_out: dict[str, str] = {}  # the labels, each with the reason
+        # Each with its column, or with None if it is a fault of the whole table.
+        self.faults: list[tuple[str | None, str]] = [(None, fault) for fault in source.faults]
+        self.names = Counter(source.cells.columns.tolist())
+        self._texts: dict[str, pd.Series] = {}
+        self.absent: set[str] = set()  # the names that were asked for in vain
+        excluded, kept, factors = map(self._find, (exclude, [*keep, *factors], factors))
+        for name in excluded & kept:
+            self.faults.append((None, f"column {name!r} cannot be both used and excluded"))
+
+        converted = {}
+        for name, dtype in source.cells.dtypes.items():
+            if name in excluded:
+                continue
+            if self.names[name] > 1:
+                self.faults.append((name, f"{self.names[name]} columns are called {name!r}"))
+                continue
+            kind: Kind = "text" if name in factors else "number"
+            if dtype.kind not in "iuf" and name not in factors:
+                kind, values, wrong, due = interpret(self.text(name), source.decimal, day_first)
+                self.blame(name, wrong, due)
+                converted[name] = np.where(wrong, 0, values)  # a fault is not a gap as well
+            optional = name not in kept and len(self.names) > 1
+            if optional and (name in source.index or is_label(name, kind, self.text)):
+                self.left_out[name] = "it labels the rows"
+            else:
+                self.kinds[name] = kind
+
+        names = [name for name, kind in self.kinds.items() if kind != "text"]
+        cells = source.cells
+        if converted:
+            cells = pd.concat([cells.drop(columns=[*converted]), pd.DataFrame(converted)], axis=1)
+        values = (cells if names == cells.columns.tolist() else cells[names]).to_numpy(
+            float, copy=True
+        )
+        self.numbers = pd.DataFrame(values, columns=names, copy=False)  # with NaN for a gap
+        self._gappy = set(self.numbers.columns[~np.isfinite(values).all(axis=0)])
+        for name in filter(self._gappy.__contains__, names):
+            self.blame(name, np.isinf(self.numbers[name].to_numpy()), "is not a finite number")
+        self._no_gaps = np.zeros(len(values), bool)
+
+    def text(self, name: str) -> pd.Series:
+        """A column as the file has it, with "" for a gap."""
+        if name not in self._texts:
+            self._texts[name] = as_text(self.source.cells[name])
+        return self._texts[name]
+
+    def gaps(self, name: str) -> Mask:
+        """Which cells of a column of data are missing."""
+        if self.kinds[name] == "text":
+            return (self.text(name) == "").to_numpy(bool)
+        return np.isnan(self.numbers[name].to_numpy()) if name in self._gappy else self._no_gaps
+
+    def counters(self, ignore: Collection[str]) -> list[str]:
+        """Notes on the columns of data that go up by 1 from each row to the next."""
+        starts = (np.diff(self.numbers[:_COUNTED], axis=0) == 1).sum(axis=0) == _COUNTED - 1
+        return [
+            f"column {name!r} counts the rows, but is taken for data"
+            for name in self.numbers.columns[starts]
+            if name not in ignore and (np.diff(self.numbers[name]) == 1).all()
+        ]
+
+    def blame(self, name: str, wrong: Mask, problem: str = "is missing") -> None:
+        """Record a fault in the cells of a column at which `wrong` is true."""
+        rows = wrong.nonzero()[0]
+        for row in rows[:_SHOWN_CELLS]:
+            cell = as_text(self.source.cells[name].iloc[[row]]).item()
+            what = f"{cell!r:.60}" if cell else "the value"
+            self.faults.append(
+                (name, f"{self.source.place(row)}, column {name!r}: {what} {problem}")
+            )
+        if len(rows) > _SHOWN_CELLS:
+            self.faults.append((name, f"and {len(rows) - _SHOWN_CELLS:,} more in column {name!r}"))
+
+    def blame_summary(self) -> None:
+        """Record a row that summarizes the others as a fault."""
+        with np.errstate(all="ignore"):
+            found = find_summary(self.numbers.to_numpy())
+        if found:
+            fault = f"is a summary, with the {found[1]} of other rows; remove it"
+            self.faults.append((None, f"{self.source.place(found[0])} {fault}"))
+
+    def check(self, ignore: Collection[str] = (), advice: str = "") -> None:
+        """Raise one ValueError with all faults. `advice` follows if some are in columns."""
+        ignored = {*ignore, *self.left_out}
+        found = {fault: name for name, fault in self.faults if name not in ignored}
+        faults = list(found)[:_SHOWN_FAULTS]
+        faults += [f"and {len(found) - _SHOWN_FAULTS:,} more"] * (len(found) > _SHOWN_FAULTS)
+        if faults:
+            text = ("\n  " if faults[1:] else " ").join([f"{self.path}:", *faults])
+            raise ValueError(text + advice * any(found.values()))
+
+    def _find(self, wanted: Collection[str]) -> set[str]:
+        found = set()
+        for name in wanted:
+            try:
+                found.add(find_column(self.names, name))
+            except ValueError as error:
+                self.absent.add(name)
+                self.faults.append((None, str(error)))
+        return found

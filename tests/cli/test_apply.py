@@ -1,0 +1,133 @@
+"""A saved model, applied to tomorrow's file."""
+
+import io
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import spectrisk as sr
+from spectrisk.cli import main
+from spectrisk.tablemodel.design import Roles, read_design
+from spectrisk.tables import Format
+
+VERSION_1 = Path(__file__).parents[1] / "data" / "model-v1.json"
+NEW = "id,site,dose,day\n007,north,1.5,02/01/1970\n008,,,11/01/1970\n"
+
+
+@pytest.fixture
+def apply(tmp_path, monkeypatch, capsys):
+    """Apply a model to a table or a text, and return the predictions or None, and stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def apply(table, *options, model="model.json"):
+        Path("new.csv").write_text(table if isinstance(table, str) else table.to_csv(index=False))
+        code = main(["apply", str(model), "new.csv", *options])
+        out, err = capsys.readouterr()
+        assert (code == 0) == bool(out)
+        return pd.read_csv(io.StringIO(out), dtype={"id": str}) if out else None, err
+
+    return apply
+
+
+@pytest.mark.parametrize("kernel", [None, "linear", "rbf", "laplacian", "poly"])
+def test_a_saved_model_predicts_as_the_fitted_one(record, apply, raw, kernel):
+    raw.loc[:9, ["idle", "site"]] = np.nan
+    options = ["--method", "lepskii", "--kernel", kernel] if kernel else []
+    record(raw, "--save", "model.json", *options)
+    design = read_design(Path("data.csv"), Format(), Roles("y"), fill=True)
+    peer = sr.LepskiiRegressor(kernel, standardize=True) if kernel else sr.ReplicaRegressor()
+    peer.fit(design.X, design.y)
+    found, _ = apply(raw.iloc[:, ::-1].drop(columns="y").rename(columns={"dose": "DOSE"}))
+    assert list(found) == ["id", "prediction", "low", "high"]
+    assert found.id.tolist() == raw.id.tolist()
+    np.testing.assert_allclose(found.prediction, peer.predict(design.X), rtol=0, atol=1e-10)
+    np.testing.assert_allclose(found[["low", "high"]], peer.predict_interval(design.X), atol=1e-10)
+
+
+def test_intervals_cover_new_rows(record, apply, raw):
+    record(raw[:200], "--save", "model.json")
+    for level in (0.5, 0.95):
+        found, _ = apply(raw[200:], "--level", str(level))
+        covered = raw.y[200:].reset_index(drop=True).between(found.low, found.high).mean()
+        assert covered == pytest.approx(level, abs=3 * (level * (1 - level) / 100) ** 0.5)
+
+
+def test_too_few_rows_give_unbounded_intervals(record, apply, raw):
+    assert record(raw[["dose", "y"]][:10], "--save", "model.json")["margin"] is None
+    found, err = apply("dose\n0.5\n")
+    assert found[["line", "low", "high"]].to_numpy().tolist() == [[2, -np.inf, np.inf]]
+    assert "too few rows" in err
+
+
+def test_a_file_of_version_1_predicts_by_its_numbers(apply):
+    found, err = apply(NEW, model=VERSION_1)
+    predictions = [10 + 2 * 1.5 + 3 + 0.125 * 1, 10 + 2 * 0.25 + 0.5 - 1 + 0.125 * 10]
+    assert found.to_dict("list") == {
+        "id": ["007", "008"],
+        "prediction": predictions,
+        "low": [x - 1.5 for x in predictions],
+        "high": [x + 1.5 for x in predictions],
+    }
+    assert "'dose': 1 gap filled" in err
+
+
+def test_an_unseen_level_counts_as_the_commonest_and_is_reported(apply):
+    table = "site,dose,day\nsouth,1,1970-01-01\neast,1,1970-01-01\nEast,1,1970-01-01\n"
+    found, err = apply(table, model=VERSION_1)
+    assert found.prediction.tolist() == [12] * 3
+    assert "2 rows with a level" in err and "'east', 'East'" in err
+
+
+def test_rows_without_labels_are_known_by_their_lines(apply):
+    table = "site,dose,day\nnorth,1,1970-01-01\n,,\nwest,1,1970-01-01\n"
+    assert apply(table, model=VERSION_1)[0].line.tolist() == [2, 4]
+
+
+def test_other_columns_may_hold_anything(apply):
+    table = "site,dose,day,y,z,z\n" + "north,1,1970-01-01,3,,\n" * 2 + "west,1,1970-01-01,?!,,\n"
+    assert apply(table, model=VERSION_1)[0].prediction.tolist() == [15, 15, 12]
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "messages"),
+    [
+        ("site,x\nnorth,1.5\n", [], ["no column 'dose'", "no column 'day'"]),
+        ("site,dose,day\nnorth,lots,45000\n", [], ["'lots' is not a number", "is not a date"]),
+        ("site,dose,day\nnorth,1e308,1970-01-01\n", [], ["line 2 has values too large"]),
+        (NEW, ["--missing", "error"], ["line 3, column 'dose'", "line 3, column 'site'"]),
+        (NEW, ["--level", "0.7"], ["0.95"]),
+        (NEW, ["--output", "new.csv"], ["would overwrite"]),
+    ],
+)
+def test_what_cannot_be_predicted_is_named(apply, table, options, messages):
+    found, err = apply(table, *options, model=VERSION_1)
+    assert found is None and all(message in err for message in messages)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2}, "format version 2"),
+        ({"format": "other"}, "not a model"),
+        ({"intercept": float("nan")}, "damaged: intercept"),
+        ({"coefficients": {"mass": 1}}, "no column gives the features 'mass'"),
+        (None, "not a model"),
+    ],
+)
+def test_other_files_are_no_models(apply, change, message):
+    content = json.loads(VERSION_1.read_text())
+    saved = json.dumps(content | change).encode() if change else pickle.dumps(content)
+    Path("model.json").write_bytes(saved)
+    assert message in apply(NEW)[1]
+
+
+def test_an_output_file_keeps_labels_as_text(tmp_path, capsys):
+    new, output = tmp_path / "new.csv", tmp_path / "out.csv"
+    new.write_text(NEW.replace("007", "=1+1"))
+    assert main(["apply", str(VERSION_1), str(new), "--output", str(output)]) == 0
+    assert output.read_text().splitlines()[1] == "'=1+1,16.125,14.625,17.625"
+    assert "2 rows" in capsys.readouterr().out
