@@ -44,7 +44,7 @@ def test_the_chain_has_the_exact_posterior_of_a_small_problem():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((12, 3)) @ [[1, 0.9, 0], [0, 0.3, 0], [0, 0, 1]]
     data = Dataset(X, X[:, 0] + rng.standard_normal(12)).standardized()
-    problem = posterior.pose(data, np.array([1.0, 0, 0]), find_families(data), None, False)
+    problem = posterior.pose(data, np.array([1.0, 0, 0]), find_families(data), False)
     assert len(problem.twins) == 1
 
     logs, means = [], []

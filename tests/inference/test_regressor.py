@@ -167,6 +167,21 @@ def test_assessing_changes_no_fit_and_every_run_is_the_same():
     assert np.array_equal(X, before[0]) and np.array_equal(y, before[1])
 
 
+def test_on_uncorrelated_columns_the_choice_is_nearer_the_oracle_than_cross_validations():
+    ratios = []
+    for seed in range(10):
+        X, y, x0 = planted(200, 150, seed)
+        model = fit(X, y, standardize=False, assess=False)
+        l1, error = model.curve_
+        path = sr.solve(X - X.mean(axis=0), y - y.mean(), sr.penalties.Lasso(l1)).x
+        errors = np.sum((np.vstack([model.coef_, path[error.argmin()], path]) - x0) ** 2, axis=1)
+        ratios.append(errors[:2] / errors.min())
+        assert model.selection_ == "replica"
+    ours, validated = np.mean(ratios, axis=0)
+    assert ours < min(1.03, validated)
+    assert fit(X + X[:, :1], y, assess=False).selection_ == "cv"
+
+
 def test_the_curve_is_lassocvs_on_the_callers_folds():
     X, y, _ = planted(200, 30)
     model = fit(X, y, cv=TimeSeriesSplit(3), standardize=False, assess=False)

@@ -12,17 +12,16 @@ from spectrisk.inference.dependence import decorrelated
 from spectrisk.inference.families import find_families
 from spectrisk.inference.gibbs import LEAST_NOISE, NOISE, SHARES, Problem
 from spectrisk.inference.intervals import Estimates, Smoother, debias
-from spectrisk.inference.posterior import Draws
+from spectrisk.inference.posterior import MAX_SPARSE_ORDER, Draws
 from spectrisk.inference.prediction import PredictionError
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.linalg.decomposition import decompose
 from spectrisk.memory import require_memory
 from spectrisk.priors import GaussianMixture
 from spectrisk.selection.folds import copies
+from spectrisk.selection.training import stored_by_content
 
-MAX_SPARSE_ORDER = 5000  # the shorter side of a sparse X, whose square must be held dense
 _TALL = 5  # from so many rows a column, least squares needs no help from a prior
-_WORTH_ROTATING = 2  # from so many, the chains run on the decomposition
 # The posterior has fitted the noise a little, which would bias the intervals towards 0. Every
 # prior variance is therefore raised by this share of the mean posterior variance.
 _VARIANCE_FLOOR = 0.5
@@ -69,16 +68,13 @@ def assess_coefficients(
 ) -> Assessment:
     """For any `fit`, whose held-out residuals are in `tested`. `noise` is a guess, unless known."""
     _require_assessable(data)
-    data, tested = _without_copies(data, tested)
+    data, tested = _without_copies(stored_by_content(data), tested)
     families, (even, unshared) = find_families(data), decorrelated(data, tested)
     is_noise_known &= even is data  # or else its split into two parts is not
     rows_a_column = data.shape[0] / np.count_nonzero(data.norms)
     # Least squares takes the rows as they are, so that its intervals are the textbook's.
     plain = decompose(data.standardized()) if rows_a_column >= _TALL else None
-    rotation = None
-    if rows_a_column >= _WORTH_ROTATING and not data.is_sparse:
-        rotation = plain if plain and even is data else decompose(even.standardized())
-    problem = posterior.pose(even, fit, families, rotation, is_noise_known)
+    problem = posterior.pose(even, fit, families, is_noise_known, plain if even is data else None)
 
     def attempt(problem: Problem) -> tuple[Draws, Estimates, float]:
         draws, (means, variances), shifts = posterior.sample(

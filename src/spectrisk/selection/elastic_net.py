@@ -57,6 +57,9 @@ class Curve:
     def __iter__(self) -> Iterator[Array]:
         return iter((self.l1, self.error))
 
+    def boundary(self, l1: float) -> Boundary:
+        return "largest" if l1 == self.l1[0] else "smallest" if l1 == self.l1[-1] else None
+
 
 @dataclass(frozen=True, eq=False)
 class Choice:
@@ -96,6 +99,18 @@ def validate_elastic_net(data: Dataset, folds: Folds, choice: Choice) -> HeldOut
         data, folds, (f.predict(_fit(f, nets, choice.x * (f.gain > 0))) for f in fits)
     )
     return _single(held)
+
+
+def nearest_plausible(
+    data: Dataset, folds: Folds, units: Indices, choice: Choice, guess: Array
+) -> Choice:
+    """Of the LASSOs within a standard error of the best one, the nearest to a guess at x₀."""
+    search, curve = _Search(stored_by_content(data), folds, units, lambda: None), choice.curve
+    l1 = curve.l1[curve.error <= (curve.error + curve.error_std)[curve.error.argmin()]]
+    path = _fit(search.fits[-1], _untied(data, l1, 0.0), np.zeros_like(guess))
+    at = np.square(path - guess).sum(axis=1).argmin()
+    moved = replace(choice, l1=float(l1[at]), x=path[at], boundary=curve.boundary(l1[at]))
+    return replace(moved, x=search.certified(moved), held=validate_elastic_net(data, folds, moved))
 
 
 class _Search:
@@ -148,10 +163,8 @@ class _Search:
             if _is_over(error[-1], least, training_error, before, is_full):
                 break
         curve = Curve(*map(np.concatenate, zip(*pieces, strict=True)))
-        end: Boundary = (
-            "largest" if l1 == curve.l1[0] else "smallest" if l1 == curve.l1[-1] else None
-        )
-        return Choice(l1, l2, best[-1][0], end, curve, _single(self._held_out(best, slice(None))))
+        held = _single(self._held_out(best, slice(None)))
+        return Choice(l1, l2, best[-1][0], curve.boundary(l1), curve, held)
 
     def _held_out(self, paths: list[Array], rows: slice) -> HeldOut:
         pairs = zip(self.fits[:-1], paths, strict=False)

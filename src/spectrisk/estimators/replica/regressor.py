@@ -16,9 +16,16 @@ from spectrisk.arrays import Array, number
 from spectrisk.estimators.base import Regressor, require_level, sample
 from spectrisk.inference.coefficients import Assessment, Withheld, assess_coefficients
 from spectrisk.inference.intervals import Estimates
+from spectrisk.inference.posterior import rough_mean, suits_refinement
 from spectrisk.inference.prediction import PredictionError, assess_prediction
 from spectrisk.linalg.dataset import Dataset, Matrix
-from spectrisk.selection.elastic_net import Choice, choose_elastic_net, validate_elastic_net
+from spectrisk.selection.elastic_net import (
+    Choice,
+    choose_elastic_net,
+    nearest_plausible,
+    validate_elastic_net,
+)
+from spectrisk.selection.training import stored_by_content
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -81,7 +88,8 @@ class ReplicaRegressor(Regressor):
     reason_ : str or None
         Why `mse_` and the intervals are withheld, if they are.
     selection_ : str
-        "cv", the method that chose the penalty.
+        "cv", or "replica" if the coefficients' estimated error refined that choice, as it does
+        on uncorrelated columns.
 
     Examples
     --------
@@ -150,6 +158,12 @@ class ReplicaRegressor(Regressor):
             desc="cross-validation", unit=" steps", disable=not self.verbose, leave=False
         ) as bar:
             choice = choose_elastic_net(data, folds, units, self.tune_l2, bar.update)
+            self.selection_ = "cv"
+            if not (given.given_folds or choice.l2) and suits_refinement(data, units):
+                noise, is_known = self._noise(data, choice, y_unit), self.noise_variance is not None
+                guess = rough_mean(stored_by_content(data), choice.x, noise, is_known, bar.update)
+                self.selection_ = "replica"
+                choice = nearest_plausible(data, folds, units, choice, guess)
             self._record_choice(data, choice, x_unit, y_unit)
             tested, notes = [], []
             if self.assess:
@@ -267,6 +281,14 @@ class ReplicaRegressor(Regressor):
         check_scalar(count, "count", Integral, min_val=1)
         return draw_coefficients(self.summary(level), self._spread, count, level, ax)
 
+    def _noise(self, data: Dataset, choice: Choice, y_unit: float) -> float:
+        """The given noise variance, or else the residual's per degree of freedom, in data.y."""
+        if self.noise_variance is not None:
+            return self.noise_variance / y_unit**2
+        spare = data.shape[0] - data.centred - np.count_nonzero(choice.x)
+        misfit = np.sum((data.y - data.times(choice.x)) ** 2) / data.weights.mean()
+        return float(min(misfit / spare if spare > 0 else np.inf, choice.held.error))
+
     def _record_choice(self, data: Dataset, choice: Choice, x_unit: float, y_unit: float) -> None:
         coefficients, intercept = data.in_original_units(choice.x)
         self.coef_, self.intercept_ = coefficients * y_unit, float(intercept * y_unit)
@@ -278,13 +300,10 @@ class ReplicaRegressor(Regressor):
             error=curve.error * y_unit**2,
             error_std=curve.error_std * y_unit**2,
         )
-        self.selection_, self.boundary_, self._spread = "cv", choice.boundary, data.spread
-
-        # Until it is assessed, the noise is the residual's per degree of freedom.
-        spare = data.shape[0] - data.centred - np.count_nonzero(choice.x)
-        misfit = np.sum((data.y - data.times(choice.x)) ** 2) / data.weights.mean()
-        noise = min(misfit / spare if spare > 0 else np.inf, float(choice.held.error)) * y_unit**2
-        self.noise_variance_ = float(noise if self.noise_variance is None else self.noise_variance)
+        self.boundary_, self._spread = choice.boundary, data.spread
+        self.noise_variance_ = self._noise(data, choice, y_unit) * y_unit**2
+        if self.noise_variance is not None:
+            self.noise_variance_ = float(self.noise_variance)
         self.reason_: str | None = "assess is False"
         self._estimates: Estimates | None = None
         self.__dict__.update(dict.fromkeys(_ASSESSED.split()))
