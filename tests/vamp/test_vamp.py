@@ -111,9 +111,19 @@ def test_singular_values_too_small_to_square_still_count(alpha):
     np.testing.assert_allclose(vamp.run(F, y, penalties.Ridge(1e-4)).x, exact, atol=1e-8)
 
 
-@pytest.mark.parametrize("alpha", [0.7, 2])
-def test_columns_in_very_different_units_give_ridge(alpha):
+@pytest.mark.parametrize("l2", [1e-2, 1e-12, 1e-15])
+@pytest.mark.parametrize("decades", [0, 3, 6])
+@pytest.mark.parametrize("alpha", [0.3, 0.7, 2])
+def test_columns_in_very_different_units_give_ridge(alpha, decades, l2):
     F, y, _ = problem(ensembles.Gaussian(alpha))
-    F = F * np.geomspace(1e-3, 1e3, 100)
-    exact = np.linalg.lstsq(np.vstack([F, 0.1 * np.eye(100)]), np.pad(y, (0, 100)))[0]
-    np.testing.assert_allclose(vamp.run(F, y, penalties.Ridge(0.01)).x, exact, atol=1e-7)
+    F = F * np.logspace(-decades / 2, decades / 2, 100)
+    U, singular, Vt = np.linalg.svd(F, full_matrices=False)
+    exact = (singular / (singular**2 + l2) * (y @ U)) @ Vt
+    np.testing.assert_allclose(vamp.run(F, y, penalties.Ridge(l2)).x, exact, atol=1e-7)
+
+
+@pytest.mark.parametrize("l2", [1e-15, 1e-18, 1e-21])
+def test_an_exact_fit_is_not_taken_for_the_minimizer_of_a_tiny_penalty(l2):
+    F, y, _ = problem(ensembles.Gaussian(0.5))
+    result = vamp.run(F, y, penalties.Ridge(l2))
+    np.testing.assert_allclose(result.x, np.linalg.lstsq(F, y)[0], atol=1e-8)

@@ -167,9 +167,13 @@ def _iterate(
 
     def resolvent(b: Array, A2: float) -> Array:
         """(FᵀF + A₂)⁻¹ b."""
+        along = b @ V
         if rank == n:
-            return V @ (b @ V / (eigenvalues + A2))
-        return (b - V @ (b @ V * (eigenvalues / (eigenvalues + A2)))) / A2
+            return V @ (along / (eigenvalues + A2))
+        # A tiny A₂ magnifies whatever rounding leaves of b along V, so that is taken out twice.
+        rest = b - V @ along
+        left = rest @ V
+        return V @ ((along + left) / (eigenvalues + A2)) + (rest - V @ left) / A2
 
     rows: list[tuple[Values, ...]] = []
     r2 = np.zeros(n) + finite("start", start)
@@ -195,10 +199,12 @@ def _iterate(
         # x̂₂ is found as a correction to x that vanishes at the minimizer. So the decomposition's
         # rounding, which grows with the condition number, cannot move the fixed point.
         shift = x - r2 + resolvent(pull + A2 * (r2 - x), A2)
-        # The gradient must cancel the subgradient at x and at x̂₂ alike, or at x to rounding.
-        at_x = norm(pull - subgradient)
-        between = norm(A2 * shift - subgradient) + eigenvalues[0] * norm(r2 + shift - x)
-        if at_x <= rounding or max(at_x, between) <= tolerance * norm(subgradient) + rounding:
+        # The gradient must cancel the subgradient at x and at x̂₂ alike. Rounding may hide that at
+        # x̂₂, which must then be next to x: under a tiny penalty, any exact fit has a tiny gradient.
+        at_x, distance = norm(pull - subgradient), norm(r2 + shift - x)
+        between = norm(A2 * shift - subgradient) + eigenvalues[0] * distance
+        at_rounding = at_x <= rounding and distance <= tolerance * norm(x)
+        if at_rounding or max(at_x, between) <= tolerance * norm(subgradient) + rounding:
             converged, verdict = True, "converged in"
             break
     history = History(*map(np.array, zip(*rows, strict=True))) if keep_history else None
