@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from jinja2 import Template
 
 import spectrisk as sr
-from spectrisk.paper import batches, report, simulation
+from spectrisk.paper import batches, keys, report, simulation
 from spectrisk.paper.batches import Cost
 from spectrisk.paper.claims import Agreement, Claim
 from spectrisk.paper.keys import key, sources
@@ -137,6 +137,16 @@ def test_a_key_follows_a_users_imports_of_any_form(tmp_path, monkeypatch):
 def test_a_key_follows_a_file_in_any_settings(tmp_path):
     with pytest.raises(FileNotFoundError):
         key({"models": {"a": [{"prior": {"kind": "empirical", "file": str(tmp_path / "x")}}]}})
+
+
+def test_a_key_changes_when_two_files_trade_contents(tmp_path):
+    def key_with(*contents):
+        for name, text in zip("ab", contents, strict=True):
+            (tmp_path / name).write_text(text)
+        keys._digest.cache_clear()
+        return key([{"file": str(tmp_path / name)} for name in "ab"])
+
+    assert key_with("1", "2") == key_with("1", "2") != key_with("2", "1")
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ _LIBRARIES = "spectrisk numpy scipy cvxpy daqp numba scikit-learn pandas matplot
 def key(settings: Any, *code: Path | str, skip: tuple[str, ...] = ()) -> str:
     """Of plain `settings` with the user's files that they name, and of the `sources` of `code`."""
     files = sources(*code, *dict.fromkeys(_users_own(settings)), skip=skip)
-    everything = json.dumps([settings, sorted(map(_digest, files)), versions()])
+    everything = json.dumps([settings, [_digest(file) for file in sorted(files)], versions()])
     return hashlib.sha256(everything.encode()).hexdigest()[:12]
 
 
