@@ -109,3 +109,8 @@ def test_the_optimum_beats_a_wide_scan_in_any_units(prior, penalty, noise):
 def test_only_strengths_are_optimized(penalty, over):
     with pytest.raises(ValueError, match="over must name strengths"):
         sr.optimize(ensembles.Gaussian(2), SPARSE, penalty, 0.1, over)
+
+
+def test_a_strength_named_twice_is_optimized_once():
+    model = ensembles.Gaussian(2), SPARSE, penalties.Lasso(1), 0.01
+    assert sr.optimize(*model, over=("l1", "l1")).penalty.l1 == sr.optimize(*model).penalty.l1

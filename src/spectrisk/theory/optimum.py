@@ -78,7 +78,7 @@ def optimize(
     (0.063, {'l2': 'zero'})
     """
     point = single_point(design, prior, penalty, noise_variance)
-    names = [over] if isinstance(over, str) else list(over or penalty.strengths[:1])
+    names = [over] if isinstance(over, str) else [*dict.fromkeys(over or penalty.strengths[:1])]
     if not names or not set(names) <= set(penalty.strengths):
         known = ", ".join(penalty.strengths) or "it has none"
         raise ValueError(f"over must name strengths of {type(penalty).__name__} ({known}): {names}")
