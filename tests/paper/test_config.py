@@ -11,6 +11,7 @@ from snakemake.utils import update_config
 from spectrisk.paper.config import SCALES, load
 from spectrisk.paper.simulation import draw
 from spectrisk.paper.streams import Streams
+from spectrisk.specs.parts import make_prior
 
 ROOT = Path(__file__).parents[2]
 LEFT = "experiments.figure1_left"
@@ -165,3 +166,15 @@ def test_the_command_line_means_what_a_file_does(raw_config, setting):
 def test_a_title_may_be_the_word_null(raw_config):
     config = load(changed(raw_config, f"{LEFT}.title", "null"))
     assert config.experiments["figure1_left"].title == "null"
+
+
+def test_compared_files_are_found_from_the_data_folder(raw_config, tmp_path):
+    for name in "12":
+        (tmp_path / f"{name}.csv").write_text(f"0\n{name}\n")
+    raw_config["experiments"]["figure1_left"] |= {
+        "prior": "empirical",
+        "compare": {"parameter": "prior.file", "values": ["1.csv", "2.csv"]},
+        "control": None,
+    }
+    groups = load(raw_config | {"data_folder": str(tmp_path)}).experiments["figure1_left"].groups
+    assert [make_prior(group.problem.prior).second_moment for group in groups] == [0.5, 2]

@@ -112,6 +112,8 @@ def load(raw: dict[str, Any]) -> Config:
             if not value.keys() & {scale, "default"}:
                 raise ValueError(f"{path}: has no value for the {scale} scale and no default")
             return resolved(value.get(scale, value.get("default")), path)
+        if str(value.get("parameter")).endswith(".file") and "values" in value:
+            value = value | {"values": resolved(value["values"], f"{path}.file")}
         return {key: resolved(entry, f"{path}.{key}") for key, entry in value.items()}
 
     data = {key: resolved(value, str(key)) for key, value in raw.items()}
