@@ -15,11 +15,13 @@ from hypothesis import strategies as st
 from jinja2 import Template
 
 import spectrisk as sr
+from spectrisk.cli import main
 from spectrisk.paper import batches, keys, report, simulation
 from spectrisk.paper.batches import Cost
 from spectrisk.paper.claims import Agreement, Claim
 from spectrisk.paper.keys import key, sources
 from spectrisk.paper.results import judged, moved_numbers, read_draws
+from spectrisk.paper.run import Run
 from spectrisk.paper.simulation import draw
 from spectrisk.paper.streams import Streams
 from spectrisk.paper.studies.sweep import Experiment, Settings, figure, formula
@@ -185,3 +187,30 @@ def test_text_in_the_report_stays_text():
     page = Template(report.summary([claim], {"seed": 1}) + "\n.. _Figures: #\n").render()
     html = publish_parts(page, writer="html")["body"]
     assert "&lt;b&gt;{{ 6 * 7 }}&lt;/b&gt; *x* |y| link_" in html and "FAILED" in html
+
+
+@pytest.fixture
+def verdict(tmp_path, monkeypatch):
+    """The files of an earlier run that passed."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "results").mkdir()
+    files = [tmp_path / "results" / name for name in ("claims.csv", "claims.passed")]
+    for file in files:
+        file.touch()
+    return files
+
+
+@pytest.mark.parametrize("code", ["1 / 0", "def"])
+def test_a_fault_in_a_users_module_leaves_no_verdict(raw_config, verdict, monkeypatch, code):
+    Path("broken.py").write_text(code)
+    monkeypatch.syspath_prepend(Path.cwd())
+    raw_config["experiments"]["figure1_left"]["penalty"] = "broken.Penalty"
+    with pytest.raises((ZeroDivisionError, SyntaxError)):
+        Run(raw_config, SCRIPTS.parent)
+    assert not any(map(Path.exists, verdict))
+
+
+def test_a_config_that_is_not_yaml_leaves_no_verdict(verdict):
+    Path("mine.yaml").write_text("only: [")
+    assert main(["reproduce", ".", "--configfile", "mine.yaml"]) == 1
+    assert not any(map(Path.exists, verdict))

@@ -8,6 +8,8 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
+from spectrisk.paper.jobs import withdraw_verdict
+
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the checkout's workflow files. An editable install still lives in the checkout.
 _COPY = _PACKAGE / "paper/project"
@@ -52,6 +54,8 @@ def run(args: Namespace) -> int:
     command += ["--config", *settings] if settings else []
     env = os.environ | dict.fromkeys(_CACHES, str(scratch)) | {"PYTHONDONTWRITEBYTECODE": "1"}
     status = subprocess.call(command, env=env)
+    if status and (folder / "results/claims.passed").exists():  # it failed before the Snakefile
+        withdraw_verdict(folder)
     if args.report and (folder / "results/claims.csv").exists():  # a failed claim is reported too
         return subprocess.call([*command, "--report", args.report], env=env) or status
     return status

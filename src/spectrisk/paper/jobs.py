@@ -36,10 +36,10 @@ def logged(job: Any) -> Iterator[SimpleNamespace]:
         sys.exit(f"{name} failed: {str(error) or type(error).__name__}")
 
 
-def withdraw_verdict() -> None:
+def withdraw_verdict(folder: Path = Path()) -> None:
     """So that an earlier run's claims cannot pass for those of a run that does not finish."""
     for file in ("results/claims.csv", "results/claims.passed"):
-        Path(file).unlink(missing_ok=True)
+        (folder / file).unlink(missing_ok=True)
 
 
 def span(batch: str) -> range:

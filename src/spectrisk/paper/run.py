@@ -6,6 +6,8 @@ an empty file whose name is the key.
 
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -26,15 +28,24 @@ _BACK_ENDS = {"cvxpy": "spectrisk.solvers.convex", "native": "spectrisk.solvers.
 _PLOTS = ("spectrisk.estimators.lepskii.plot", "spectrisk.estimators.replica.plot")
 
 
+@contextmanager
+def _planning() -> Iterator[None]:
+    """A run that cannot be planned leaves no verdict. A user's own module may raise anything."""
+    try:
+        yield
+    except Exception as error:
+        withdraw_verdict()
+        if isinstance(error, ValueError | OSError):
+            sys.exit(f"Invalid config: {error}")
+        raise
+
+
 class Run:
     """The workflow in `root`, with this config, in the working folder."""
 
+    @_planning()
     def __init__(self, raw_config: dict[str, Any], root: Path) -> None:
-        try:
-            self.config = load(raw_config)
-        except (ValueError, OSError) as error:
-            withdraw_verdict()
-            sys.exit(f"Invalid config: {error}")
+        self.config = load(raw_config)
         self.root, self.work = root, f"results/{self.config.scale}"
         self.figures, self.settings = self.config.figures(), self.config.figure_settings()
         record = root / RECORD
