@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spectrisk.arrays import Array
+from spectrisk.channels import GaussianNoise
 from spectrisk.errors import ConvergenceError
 from spectrisk.paper.streams import Streams
 from spectrisk.solvers import solve
@@ -25,19 +26,19 @@ class Draws(NamedTuple):
 def draw(problem: Problem, streams: list[Streams], reduced: bool = True) -> Draws:
     """One draw for each stream. It depends on the problem and the stream alone."""
     design, prior = problem.design(), make_prior(problem.prior)
-    (rows, columns), count = problem.shape(), len(streams)
+    (rows, columns), channel = problem.shape(), GaussianNoise(problem.noise_variance)
     kept = design.n_reduced(columns) if reduced else rows
     sample = design.sample_reduced if reduced else design.sample
     # Where a file is kept must not change the numbers.
     identity = problem.model_dump(exclude={"ensemble": {"file"}, "prior": {"file"}})
     point = json.dumps(identity, sort_keys=True)
     shapes = (kept, columns), (columns,), (kept,), ()
-    F, x0, y, unexplained = (np.empty((count, *shape)) for shape in shapes)
+    F, x0, y, unexplained = (np.empty((len(streams), *shape)) for shape in shapes)
     for k, stream in enumerate(streams):
         rng = stream(point)
         F[k], x0[k] = sample(columns, rng), prior.sample(columns, rng)
-        noise = rng.normal(scale=problem.noise_variance**0.5, size=rows)
-        y[k], unexplained[k] = F[k] @ x0[k] + noise[:kept], noise[kept:] @ noise[kept:]
+        responses = channel.sample(np.append(F[k] @ x0[k], np.zeros(rows - kept)), rng)
+        y[k], unexplained[k] = responses[:kept], responses[kept:] @ responses[kept:]
     return Draws(F, x0, y, unexplained)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from spectrisk import spectral
+from spectrisk import channels, spectral
 from spectrisk.arrays import Array, Values
 from spectrisk.paper.streams import Streams
 from spectrisk.paper.studies.lepskii_inverse import Settings
@@ -24,7 +24,7 @@ def _true_dimension(lam: Array) -> Array:
 def _sample(settings: Settings, n: int, rng: np.random.Generator) -> pd.DataFrame:
     operator, x = spectral.Integration(), np.sort(rng.random(n))
     integral = _truth(settings.amplitudes, x)[1]
-    y = integral + settings.noise_std * rng.standard_normal(n)
+    y = channels.GaussianNoise(settings.noise_std**2).sample(integral, rng)
     decomposition = spectral.decompose_kernel(operator.kernel(x, x), y)
     path = spectral.Path(decomposition)
     noise = spectral.residual_noise(path.projection)

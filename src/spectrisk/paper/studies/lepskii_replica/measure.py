@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from spectrisk import ensembles, priors, spectral
+from spectrisk import channels, ensembles, priors, spectral
 from spectrisk.paper.streams import Streams
 from spectrisk.paper.studies.lepskii_replica import Settings
 
@@ -22,7 +22,7 @@ def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
         F = design.sample(settings.n_features, rng)
         M, N = F.shape
         signal = priors.GaussBernoulli(settings.rho).sample(N, rng)
-        y = F @ signal + np.sqrt(settings.noise_variance) * rng.standard_normal(M)
+        y = channels.GaussianNoise(settings.noise_variance).sample(F @ signal, rng)
         decomposition = spectral.decompose(F, y)
         path = spectral.Path(decomposition, "tikhonov")
         index = spectral.lepskii(path, spectral.residual_noise(path.projection))
