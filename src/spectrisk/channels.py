@@ -2,9 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
 
-import numpy as np
 from numpy.random import Generator
 
 from spectrisk.arrays import Array, Values, bounded, number
@@ -12,8 +10,6 @@ from spectrisk.arrays import Array, Values, bounded, number
 
 class Channel(ABC):
     """How responses arise from Fx₀, independently in each row."""
-
-    kind: ClassVar[str]
 
     @abstractmethod
     def sample(self, z: Array, rng: Generator) -> Array:
@@ -37,13 +33,10 @@ class GaussianNoise(Channel):
     1.0 2.0
     """
 
-    kind = "gaussian_noise"
     variance: Values
 
     def __post_init__(self) -> None:
         self.variance = bounded("noise_variance", self.variance)
 
     def sample(self, z: Array, rng: Generator) -> Array:
-        return z + rng.normal(
-            scale=number("noise_variance", self.variance) ** 0.5, size=np.shape(z)
-        )
+        return rng.normal(z, number("noise_variance", self.variance) ** 0.5)

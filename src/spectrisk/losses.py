@@ -2,15 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
 
 from spectrisk.arrays import Array
 
 
 class Loss(ABC):
     """A function g(y, z) that is convex in z. Its methods are elementwise."""
-
-    kind: ClassVar[str]
 
     @abstractmethod
     def value(self, y: Array, z: Array) -> Array:
@@ -35,12 +32,9 @@ class Squared(Loss):
 
     Examples
     --------
-    >>> from spectrisk.losses import Squared
-    >>> Squared().value(np.array([1.0, 3.0]), np.zeros(2))
+    >>> sr.losses.Squared().value(np.array([1.0, 3.0]), np.zeros(2))
     array([0.5, 4.5])
     """
-
-    kind = "squared"
 
     def value(self, y: Array, z: Array) -> Array:
         return (y - z) ** 2 / 2

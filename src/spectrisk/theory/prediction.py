@@ -15,12 +15,12 @@ from spectrisk.errors import ConvergenceError
 from spectrisk.penalties import Penalty
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory.equations import Equations
+from spectrisk.theory.scalar import REACH
 
 _CHUNK = 4096  # points × components of the prior that are solved together, which bounds memory
 # A sample's pools are checked against slightly more of them, whose edges fall elsewhere. If the
 # equations move by more than the last number, the work is done again on several times as many.
 _RIVAL, _FINER, _POOLING_ERROR = 1.15, 4, 1e-4
-_REACH = 40  # standard deviations, beyond which a normal tail underflows
 _HALVINGS = 56  # of a bracket, which exhaust a float's 53 bits
 
 
@@ -107,7 +107,7 @@ class Prediction:
     def _preimage(self, x: Values) -> Array:
         """The largest r with prox(r) ≤ x, by bisection on a logarithmic scale."""
         noise, widest = np.sqrt(self.tau1), np.sqrt(self.prior.variances.max() + self.tau1)
-        reach = np.abs(self.prior.means).max() + _REACH * widest
+        reach = np.abs(self.prior.means).max() + REACH * widest
         position, stride = np.zeros(np.broadcast(x, noise).shape), np.arcsinh(reach / noise)
         for _ in range(_HALVINGS):
             stride = stride / 2

@@ -16,7 +16,7 @@ from spectrisk.priors import GaussianMixture
 from spectrisk.theory.quadrature import Rows, gaussian_panels
 
 _FAR = 1e150  # stands for infinity, where 0 · ∞ must be 0. Its square is still a float
-_REACH = 40  # standard deviations, beyond which a normal tail underflows
+REACH = 40  # standard deviations, beyond which a normal tail underflows
 _NARROW = 1e-3  # a difference of Φ over less than this loses more digits than a short series
 
 
@@ -80,7 +80,7 @@ def _pieces(penalty: PiecewiseQuadratic, step: Array) -> Array:
 
 def _normal_moments(low: Array, width: Array, high: Array) -> tuple[Array, Array, Array]:
     """∫ uᵏ φ(u) du over [low, high] for k = 0, 1, 2, to full relative accuracy."""
-    low, high = low.clip(-_REACH, _REACH), high.clip(-_REACH, _REACH)
+    low, high = low.clip(-REACH, REACH), high.clip(-REACH, REACH)
     at_low, at_high = _density(low), _density(high)
     side = np.where(low > 0, -1.0, 1.0)  # differences are exact only in the left tail
     mass = side * (ndtr(side * high) - ndtr(side * low))
