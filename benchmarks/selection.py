@@ -32,7 +32,7 @@ from spectrisk.selection.folds import dealt, independent_units
 
 PEERS = {
     "glmnet": lambda: glmnet.ElasticNet(n_splits=5, cut_point=0, random_state=0),
-    "LassoCV": lambda: make_pipeline(StandardScaler(), LassoCV()),
+    "LassoCV": lambda: make_pipeline(StandardScaler(with_mean=False), LassoCV()),
     "RidgeCV": lambda: make_pipeline(StandardScaler(), RidgeCV(np.logspace(-6, 6, 49))),
 }
 
@@ -51,7 +51,7 @@ def glmnet_seconds(X, y):
 
 
 def peer_error(name, X, X_test, y, y_test):
-    if name == "glmnet" and np.mean(X != 0) < 0.01:  # it is three times quicker so
+    if name != "RidgeCV" and np.mean(X != 0) < 0.01:  # they are several times quicker so
         X = sparse.csr_matrix(X)
     return np.mean((PEERS[name]().fit(X, y).predict(X_test) - y_test) ** 2)
 

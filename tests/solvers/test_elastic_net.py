@@ -119,3 +119,10 @@ def test_collinear_spectra_down_to_least_squares(solver, smallest, tecator, cent
     assert least <= losses[-1] * (1 + 1e-9)
     objective = losses[-1] / 2 + l1[-1] * np.abs(x[-1]).sum()
     assert objective <= (least / 2 + l1[-1] * np.abs(fit).sum()) * (1 + 1e-7)
+
+
+def test_least_squares_beside_a_column_of_unix_times():
+    rng = np.random.default_rng(0)
+    F, y = rng.standard_normal((30, 10)), rng.standard_normal(30)
+    sizes = np.r_[1.7e18, np.ones(9)]  # in nanoseconds
+    assert_allclose(solve(F * sizes, y, Lasso(0)).x * sizes, np.linalg.lstsq(F, y)[0], rtol=1e-6)

@@ -53,6 +53,14 @@ def test_elastic_nets(problem, shares, curvature):
     assert_solvers_agree(*problem, ElasticNet(l1, curvature * (F**2).mean()))
 
 
+@given(problems(decades=2), st.sampled_from([0, 1e-6, 1]), st.integers(0, 2**32))
+def test_elastic_nets_with_weights(problem, curvature, seed):
+    F, y = (array.astype(float) for array in problem)
+    weights = np.random.default_rng(seed).choice([0, 0.01, 1, 30], F.shape[1])
+    l1 = np.abs(y @ F).max() * np.array([0, 1e-3, 0.5])
+    assert_solvers_agree(*problem, ElasticNet(l1, curvature * (F**2).mean(), weights))
+
+
 @given(
     problems(decades=1),
     st.sampled_from([NonNegativeElasticNet([0.1, 0.01]), Box(-0.5, 1), Huber(0.3, 0.5)]),

@@ -28,8 +28,10 @@ def duality_gap(data: Dataset, x: Array, nets: Nets, enough: float = MAX_GAP) ->
     pull = data.transpose_times(dual)
     gap = gap_at(data.y, fit, x, dual, pull, nets)
     for i in (gap > enough).nonzero()[0]:
-        support = (x[i] != 0) | (nets.l1[i] * nets.weights == 0)
-        gap[i] = min(gap[i], stationary_gap(data, fit[i], x[i], pull[i], nets[i], support))
+        free = (nets.l1[i] + nets.l2[i]) * nets.weights == 0
+        for columns in free, free | (x[i] != 0):
+            if gap[i] > enough and columns.any():
+                gap[i] = min(gap[i], stationary_gap(data, fit[i], x[i], pull[i], nets[i], columns))
     return gap
 
 

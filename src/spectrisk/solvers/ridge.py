@@ -16,16 +16,33 @@ FACTORS = 16
 
 def is_ridge(data: Dataset, nets: Nets) -> Flags:
     """Which penalties `ridge` takes."""
-    plain = not data.is_sparse and nets.is_plain
-    return (nets.l1 == 0) & (plain | (nets.l2 == 0)) | (not nets.weights.any())
+    return (nets.l1 == 0) & ((nets.l2 == 0) | (not data.is_sparse)) | (not nets.weights.any())
 
 
 def ridge(data: Dataset, nets: Nets) -> Array:
     """One row for each λ₂. At λ₂ = 0 it is the least-squares solution of least norm."""
-    y, l2 = data.y, nets.l2 * nets.weights.max()
-    if not l2.any():
-        return np.tile(least_norm(data, y), (len(l2), 1))
-    F = data.F
+    x, curved = np.empty((len(nets), data.shape[1])), nets.l2 * nets.weights.max() > 0
+    if not curved.all():
+        x[~curved] = least_norm(data, data.y)
+    if curved.any():
+        l2 = nets.l2[curved]
+        x[curved] = _plain(data, l2) if nets.is_plain else _weighted(data, l2, nets.weights)
+    return x
+
+
+def _weighted(data: Dataset, l2: Array, weights: Array) -> Array:
+    """Scale the penalized columns to weight 1, and fit what the free ones leave of them and y."""
+    free, roots = weights == 0, np.sqrt(weights[weights > 0])
+    both, basis = np.column_stack([data.F[:, ~free] / roots, data.y]), data.F[:, free]
+    explained = interruptible(lambda: np.linalg.lstsq(basis, both)[0], data)
+    both -= basis @ explained
+    scaled, x = _plain(Dataset(both[:, :-1], both[:, -1]), l2), np.empty((len(l2), len(free)))
+    x[:, ~free], x[:, free] = scaled / roots, explained[:, -1] - scaled @ explained[:, :-1].T
+    return x
+
+
+def _plain(data: Dataset, l2: Array) -> Array:
+    F, y = data.F, data.y
     if l2.min() <= WELL_CONDITIONED * np.linalg.norm(F) ** 2:
         left, singular, right = interruptible(lambda: np.linalg.svd(F, full_matrices=False), data)
         kept = singular > EPS * max(F.shape) * singular[0]

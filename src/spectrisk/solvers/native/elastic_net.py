@@ -32,11 +32,12 @@ def elastic_nets(
     data: Dataset, nets: Nets, start: Array | None = None, tolerance: float = MAX_GAP
 ) -> tuple[Array, Array]:
     """A row of x and its duality gap for each penalty. `start` is near the strongest one's x."""
-    x, gap = np.empty((len(nets), data.shape[1])), np.empty(len(nets))
+    x, gap = np.empty((len(nets), data.shape[1])), np.full(len(nets), np.inf)
     rows = np.lexsort((-nets.l1, -nets.l2))
     if not (nets.is_plain and nets.l1.all()) and (closed := is_ridge(data, nets)).any():
-        rows, x[closed] = rows[~closed[rows]], ridge(data, nets[closed])
+        x[closed] = ridge(data, nets[closed])
         gap[closed] = duality_gap(data, x[closed], nets[closed], tolerance)
+        rows = rows[~(gap[rows] <= tolerance)]
 
     # Each method solves as many of the remaining rows as suit it, and hands on its last iterate.
     # The later ones are for a support too large to factor, as with a wide F and λ₂ > 0.
