@@ -30,8 +30,12 @@ class Noise(NamedTuple):
     low: float
     high: float
 
+    @property
+    def is_determined(self) -> bool:
+        return self.high <= _VAGUE * self.low
+
     def notes(self) -> list[str]:
-        if self.high <= _VAGUE * self.low:
+        if self.is_determined:
             return []
         return [
             "These data do not determine the noise level: its variance may be anything from "

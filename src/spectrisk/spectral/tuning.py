@@ -28,6 +28,7 @@ from spectrisk.spectral.validation import (
 _FOLDS = 10  # for groups, or for a filter that has no exact leave-one-out
 _AMPLE = 10  # with so many independent rows for each dimension, the Lepskii rule stands alone
 _TOLERANCE = 0.05  # otherwise its risk may pass the least by this share
+_EVIDENCE = 16  # n log(risk ratio), as in a likelihood ratio test, that it takes to lower λ
 _TIE = 1e-9  # errors within this share differ by rounding
 _RESOLVED = 1e-4  # the sum of ridges blurs errors below this share of that of no fit
 _WELL_CONDITIONED = 10  # the most that the mean eigenvalue of K/n + λ is over their harmonic mean
@@ -106,14 +107,17 @@ class Tuner(NamedTuple):
         is_ample = _AMPLE * len(projection.eigenvalues) <= count
         if not self.rule.startswith("lepskii") or (is_ample and not is_told):
             return fixed(index)
-        allowed = slice(None if self.may_lower else index + 1)
+        # A smaller λ than the rule's endangers the reconstruction, so it must be clearly better.
+        evidence = _EVIDENCE if noise.is_determined else _EVIDENCE / 2
+        allowed = np.arange(len(path) if self.may_lower else index + 1)
+        handicap = np.where(allowed > index, np.exp(evidence / count), 1)
         if not needs_refits and count >= _EVEN * projection.dimension:
             # The spectrum may suffice, which saves forming the eigenvectors.
-            bounded = int(_nearest(even_error(path)[allowed], index, _TOLERANCE))
+            bounded = int(_nearest(even_error(path)[allowed] * handicap, index, _TOLERANCE))
             if _is_regular(projection, path.lambdas[max(index, bounded)]):
                 return fixed(bounded)
         held, slacks = leave_one_out_path(target, path)
-        caution = _unevenness(path, slacks, held.weights)[allowed] ** 2
+        caution = _unevenness(path, slacks, held.weights)[allowed] ** 2 * handicap
         return validated(refits() if needs_refits else held, index, caution, _TOLERANCE)
 
     def _rng(self) -> np.random.Generator:
