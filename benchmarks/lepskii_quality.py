@@ -48,14 +48,16 @@ def flat(rng: np.random.Generator) -> Iterator[Problem]:
         yield Problem(X, X @ truth + rng.standard_normal(n), truth, np.ones(p))
 
 
-def ratios(problem: Problem) -> list[np.ndarray]:
+def ratios(problem: Problem, rng: np.random.Generator) -> list[np.ndarray]:
     """For each rule: both errors over the oracle's, then both over RidgeCV's."""
+    decomposition = spectral.decompose(problem.X, problem.y)
+    noise = spectral.residual_noise(decomposition.projection)
     ridge = problem.errors(RidgeCV(ALPHAS, fit_intercept=False).fit(problem.X, problem.y).coef_)
     rows = []
     for filter, rule in RULES:
-        model = sr.LepskiiRegressor(filter=filter, fit_intercept=False, rule=rule, assess=False)
-        curves = np.array(problem.errors(model.fit(problem.X, problem.y).path_.coefs))
-        errors = curves[:, model.index_]
+        path = spectral.Path(decomposition, filter)
+        curves = np.array(problem.errors(path.coefs))
+        errors = curves[:, spectral.choose(rule, path, decomposition, noise, rng)]
         rows.append(np.concatenate([errors / curves.min(axis=1), errors / ridge]))
     return rows
 
@@ -67,15 +69,27 @@ def cells(values: np.ndarray) -> list[str]:
 
 
 def bed_rows(rng: np.random.Generator) -> Iterator[list[str]]:
-    by_r = {r: np.array([ratios(p) for p in decaying(r, rng)]) for r in (0.2, 0.4, 0.8)}
+    by_r = {r: np.array([ratios(p, rng) for p in decaying(r, rng)]) for r in (0.2, 0.4, 0.8)}
     pooled = {
         "decaying": np.concatenate(list(by_r.values())),
-        "flat": np.array([ratios(problem) for problem in flat(rng)]),
+        "flat": np.array([ratios(problem, rng) for problem in flat(rng)]),
     }
     for (spectrum, values), (index, rule) in product(pooled.items(), enumerate(RULES)):
         yield [spectrum, ", ".join(rule), *cells(values[:, index])]
     for r, values in by_r.items():
         yield [f"decaying, r = {r}", ", ".join(RULES[0]), *cells(values[:, 0])]
+
+
+def bound_rows(rng: np.random.Generator) -> Iterator[list[object]]:
+    """What the estimator's held-out bound does to the rule's errors over the oracle's."""
+    for spectrum, problems in {"decaying, r = 0.4": decaying(0.4, rng), "flat": flat(rng)}.items():
+        found = []
+        for problem in problems:
+            model = sr.LepskiiRegressor(fit_intercept=False, assess=False).fit(*problem[:2])
+            curves = np.array(problem.errors(model.path_.coefs))
+            chosen = [spectral.lepskii(model.path_, model.noise_variance_), model.index_]
+            found.append(np.ravel(curves[:, chosen] / curves.min(axis=1, keepdims=True)))
+        yield [spectrum, *np.exp(np.log(found).mean(axis=0))]
 
 
 def noise_rows(rng: np.random.Generator) -> Iterator[list[object]]:
@@ -143,6 +157,8 @@ if __name__ == "__main__":
     print_table(["Spectrum", "Filter, rule", *columns], bed_rows(rng))
     print("Median of the estimated noise variance over the true one.\n")
     print_table(["Design", "σ", "Residual", "Split", "Residual of 60 components"], noise_rows(rng))
+    header = ["Spectrum", "Prediction", "with the bound", "Reconstruction", "with the bound"]
+    print_table(header, bound_rows(np.random.default_rng(2)))
     header = [
         "n × p",
         "σ̂²/σ², median",
@@ -150,6 +166,6 @@ if __name__ == "__main__":
         "90th percentile",
         "Undetermined",
     ]
-    print_table(header, square_rows(rng))
+    print_table(header, square_rows(np.random.default_rng(3)))
     header = ["Data", "n × p", "Median test error", "/ RidgeCV, 37 values", "/ RidgeCV, default"]
     print_table(header, real_rows(sys.argv[1:]))

@@ -108,9 +108,11 @@ class Tuner(NamedTuple):
         if not self.rule.startswith("lepskii") or (is_ample and not is_told):
             return fixed(index)
         # A smaller λ than the rule's endangers the reconstruction, so it must be clearly better.
-        evidence = _EVIDENCE if noise.is_determined else _EVIDENCE / 2
+        # Near interpolation few components make up the held-out error, and it dips by chance.
+        freedom = _residual_freedom(path)
+        evidence = _EVIDENCE / freedom if noise.is_determined else _EVIDENCE / 2 / count
         allowed = np.arange(len(path) if self.may_lower else index + 1)
-        handicap = np.where(allowed > index, np.exp(evidence / count), 1)
+        handicap = np.exp(evidence * (np.arange(len(path)) > index))[allowed]
         if not needs_refits and count >= _EVEN * projection.dimension:
             # The spectrum may suffice, which saves forming the eigenvectors.
             bounded = int(_nearest(even_error(path)[allowed] * handicap, index, _TOLERANCE))
@@ -151,6 +153,13 @@ def _effective_count(decomposition: Decomposition) -> float:
     return round(float(1 / (shares @ shares)), 6)
 
 
+def _residual_freedom(path: Path) -> Array:
+    """For each λ, how many components count in ridge regression's residual."""
+    projection = path.projection
+    r = 1 / (1 + projection.eigenvalues[: projection.dimension] / path.lambdas[:, None])
+    return (r.sum(axis=1) + projection.nullity) ** 2 / (np.vecdot(r, r) + projection.nullity)
+
+
 def _unevenness(path: Path, slacks: Array, weights: Array) -> Array:
     """For each λ, the mean of 1/(1 − leverage) over that of a Gaussian design with this spectrum.
 
@@ -160,9 +169,7 @@ def _unevenness(path: Path, slacks: Array, weights: Array) -> Array:
     shares, projection = weights / weights.sum(), path.projection
     found = ((1 + _LONE) / (slacks / (slacks @ shares)[:, None] + _LONE)) @ shares
     # A Gaussian design's slacks have nearly a gamma law, of this relative variance.
-    r = 1 / (1 + projection.eigenvalues[: projection.dimension] / path.lambdas[:, None])
-    total, squares = ((r**power).sum(axis=1) + projection.nullity for power in (1, 2))
-    variance = 2 * (squares / total**2 - 1 / projection.dimension)
+    variance = 2 / _residual_freedom(path) - 2 / projection.dimension
     return np.maximum(found / (1 + variance + variance**2 / 2), 1)  # that law's mean, within 10%
 
 
