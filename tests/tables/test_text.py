@@ -298,8 +298,23 @@ def test_the_order_of_day_and_month_is_never_guessed(saved):
         load_table(path, Format()).check()
     assert load_table(path, Format(day_first=True)).numbers["day"].tolist() == [31, 2]
     assert load_table(path, Format(day_first=False)).numbers["day"].tolist() == [1, 59]
-    with pytest.raises(ValueError, match=r"line 3, .*'01/13/1970' is not a date like"):
+    with pytest.raises(
+        ValueError, match=r"line 3, .*'01/13/1970' is not a date with the day first"
+    ):
         load_table(saved("day,y\n13/01/1970,1.5\n01/13/1970,2\n"), Format()).check()
+
+
+@pytest.mark.parametrize("cell", ["13/01/1970", "today", "2024"])
+def test_a_cell_that_breaks_the_given_order_of_dates_is_a_fault(saved, cell):
+    path = saved(f"day,y\n01/02/1970,1.5\n01/03/1970,2\n{cell},7\n")
+    with pytest.raises(ValueError, match=f"line 4, column 'day': '{cell}' is not a date"):
+        load_table(path, Format(day_first=False)).check()
+
+
+@pytest.mark.parametrize("word", ["Orléans", "東京", "Київ", "ok 🙂", "µ±5°"])
+def test_one_word_beyond_ascii_is_enough_for_utf8(saved, word):
+    path = saved("site,b\n" + "north,1.5\n" * 50 + f"{word},2\n")
+    assert load_table(path, Format()).text("site").iloc[-1] == word
 
 
 def test_measurements_with_units_are_no_labels(saved):

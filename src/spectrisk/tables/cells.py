@@ -81,9 +81,8 @@ def _kind(cells: pd.Series) -> Kind:
     quantities = _matching(cells.drop_duplicates(), _QUANTITY)
     numeric = _matching(cells, f"{_ANY_NUMBER}|{_ERROR}").mean() >= 0.5
     if numeric or (len(quantities) > _FEW_QUANTITIES and quantities.mean() > 0.5):
-        return (
-            "percentage" if 2 * _matching(cells, ".*%").sum() > (cells != "0").sum() else "number"
-        )
+        percent = 2 * _matching(cells, ".*%").sum() > (cells != "0").sum()
+        return "percentage" if percent else "number"
     return "text"
 
 
@@ -116,11 +115,11 @@ def is_day_first(text: pd.Series) -> bool | None:
 
 def _to_days(text: pd.Series, day_first: bool | None) -> tuple[Array, str]:
     """Days since 1970, and what is wrong where they are NaN. Times without a zone are UTC."""
+    text = text.where(_matching(text, _DATE))
     times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
-    others = text.where(times.isna() & _matching(text, _DATE)).dropna()
+    others = text[times.isna()].dropna()
     parts = others.str.extract(_DAY_AND_MONTH).astype(float)
-    shown = is_day_first(others)
-    order = day_first if shown is None else shown
+    order = is_day_first(others) if day_first is None else day_first
     others = others[~(parts[int(bool(order))] > 12)]  # or else the parser would swap them
     times = times.combine_first(
         pd.to_datetime(others, format="mixed", dayfirst=bool(order), errors="coerce", utc=True)
@@ -129,7 +128,8 @@ def _to_days(text: pd.Series, day_first: bool | None) -> tuple[Array, str]:
     if order is None and (doubts := (parts[0] - parts[1]).abs() > 0).any():
         days[doubts.idxmax()] = np.nan
         return days.to_numpy(float), "could be day or month first; use --day-first or --month-first"
-    return days.to_numpy(float), "is not a date like the others"
+    first = {True: " with the day first", False: " with the month first", None: ""}[order]
+    return days.to_numpy(float), f"is not a date{first}"
 
 
 def _matching(text: pd.Series, pattern: str) -> Mask:

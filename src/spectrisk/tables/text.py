@@ -53,10 +53,8 @@ def read_bytes(path: Path, encoding: str | None) -> Bytes:
             return str(data, encoding).removeprefix("\ufeff").encode()
         except (LookupError, UnicodeError) as error:
             raise ValueError(f"--encoding {encoding} does not fit: {error}") from None
-    if (
-        np.frombuffer(data, np.uint8).max(initial=0) < 128
-        and b"\0" not in data[:_SAMPLE_CHARACTERS]
-    ):
+    is_ascii = np.frombuffer(data, np.uint8).max(initial=0) < 128
+    if is_ascii and b"\0" not in data[:_SAMPLE_CHARACTERS]:  # zeros could be UTF-16's
         return data
     import chardet
 
@@ -110,7 +108,7 @@ def open_text(
     cells, faults = _parse(data, sep, mark or ".", start, len(names), texts)
     cells.columns = pd.Index(names)
     for i in (i for i, name in enumerate(names) if not name and any(names[:i])):
-        if cells.iloc[:, i].notna().any():
+        if "" not in as_text and cells.iloc[:, i].notna().any():
             faults.append(f"the column after {names[i - 1]!r} has no name")
     if "" in names:
         cells = cells.loc[:, (cells.columns != "") | cells.notna().any().to_numpy()]
@@ -125,18 +123,14 @@ def _parse(
     above = re.match(rb"(?:[^\r\n]*+(?:\r\n?+|\n)){%d}" % (start - 1), data)
     offset = above.end() if above else 0
     padded = f"{sep} ".encode() in data[offset : offset + _HEAD_CHARACTERS]  # which costs time
+    options = {"header": None, "skipinitialspace": padded, "decimal": mark, **_EXACT}
+    options |= {"sep": r"\s+" if sep == " " else sep, "keep_default_na": False}
 
-    def parse(texts: set[int], gaps: list[str], **options: Any) -> pd.DataFrame:
-        file = BufferReader(data)
+    def parse(texts: set[int], gaps: list[str]) -> pd.DataFrame:
+        file, types = BufferReader(data), dict.fromkeys(texts, str) or None
         file.seek(offset)
-        options |= _EXACT | {"header": None, "skipinitialspace": padded, "decimal": mark}
-        options |= {
-            "dtype": dict.fromkeys(texts, str) or None,
-            "keep_default_na": False,
-            "na_values": gaps,
-        }
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            return pd.read_csv(file, sep=r"\s+" if sep == " " else sep, **options)
+            return pd.read_csv(file, dtype=types, na_values=gaps, **options)
 
     try:
         cells = parse(texts, ["", "NA", "nan", "NaN"])
