@@ -76,5 +76,5 @@ def test_the_report_has_the_claims_the_figures_and_their_origin(folder):
     page = (folder / "report.html").read_text("utf-8")
     assert "claims passed in this smoke run" in page and "scikit-learn" in page
     assert all(f"{name}.png" in page for name in FIGURES)
-    captions = re.findall(r'"caption": "(.*?)", "mime_type": "image/png"', page)
+    captions = re.findall(r'"caption": "((?:[^"\\]|\\.)*)", "mime_type": "image/png"', page)
     assert len(captions) == len(FIGURES) and all("seed: 2020" in text for text in captions)
