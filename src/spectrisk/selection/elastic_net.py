@@ -41,7 +41,10 @@ _SHARE_POWER = 2 / 3
 # The LASSO has many minimizers if columns are dependent, and rounding would choose among them.
 # A ridge term of this size, relative to the ℓ₁ term, chooses the shortest.
 _TIE = 1e-4
-_RISEN, _OVERFITTED, _SPENT = 1.05, 0.7, 0.1  # see `_is_over`
+# Relative to the least held-out error: a held-out error that has risen, a training error that
+# follows the noise, and one that leaves nothing to fit.
+_RISEN, _OVERFITTED, _SPENT = 1.05, 0.7, 0.1
+_STILL = 0.1  # a fit is still if a block gains this share of the gap between the two errors
 _COPY = 1e-10  # columns are copies if their products with random vectors agree to this
 
 
@@ -84,21 +87,17 @@ def choose_elastic_net(
         mixed = search.along_l1(_MIXED, _MIXED_L2 * ridge.l2)
         best = min(best, mixed, ridge, key=lambda choice: float(choice.held.error))
         if best is ridge:
-            best = replace(
-                ridge, curve=search.along_l1(_SKETCH, ridge.l2).curve, boundary="smallest"
-            )
+            curve = search.along_l1(_SKETCH, ridge.l2).curve
+            best = replace(ridge, curve=curve, boundary="smallest")
     return replace(best, x=search.certified(best))
 
 
 def validate_elastic_net(data: Dataset, folds: Folds, choice: Choice) -> HeldOut:
     """The residuals of the chosen penalty on other folds."""
     data = stored_by_content(data)
-    fits = trainings(data, folds)
-    nets = _untied(data, np.array([choice.l1]), choice.l2)
-    held = HeldOut.of(
-        data, folds, (f.predict(_fit(f, nets, choice.x * (f.gain > 0))) for f in fits)
-    )
-    return _single(held)
+    net, fits = _untied(data, np.array([choice.l1]), choice.l2), trainings(data, folds)
+    predictions = (fit.predict(_fit(fit, net, choice.x * (fit.gain > 0))) for fit in fits)
+    return _single(HeldOut.of(data, folds, predictions))
 
 
 def nearest_plausible(
@@ -128,18 +127,19 @@ class _Search:
         self.unevenness = self.norms.min() / self.norms.max() if len(self.norms) else 1.0
 
     def along_l1(self, grid: _Grid, l2: float) -> Choice:
+        """The best λ₁ for this λ₂."""
         blocks = _blocks(grid, self.largest, self.unevenness)
         choice = self._scan((_untied(self.data, l1, l2), seen) for l1, seen in blocks)
         return replace(choice, l2=l2)
 
     def along_l2(self) -> Choice:
-        N, blocks = (
-            self.data.shape[1],
-            _blocks(_RIDGE, np.sum(self.norms**2), self.unevenness**2),
-        )
+        """The best ridge."""
+        N, top = self.data.shape[1], np.sum(self.norms**2)
+        blocks = _blocks(_RIDGE, top, self.unevenness**2)
         return self._scan((Nets.of(0.0, l2, None, l2.shape, N), seen) for l2, seen in blocks)
 
     def _scan(self, blocks: Iterator[tuple[Nets, bool]]) -> Choice:
+        """The best of these penalties, with an x that is only as exact as a fold's."""
         data, whole = self.data, self.fits[-1]
         paths = [np.zeros((1, data.shape[1]))] * len(self.fits)
         pieces, least, training_error = [], np.inf, np.inf
@@ -208,7 +208,7 @@ def _is_over(error: float, least: float, training: float, before: float, is_full
     """
     if error > _RISEN * least and training < _OVERFITTED * least:
         return True
-    is_still = before - training <= _SPENT * abs(error - training)
+    is_still = before - training <= _STILL * abs(error - training)
     return is_still and (is_full or training < _SPENT * least)
 
 
