@@ -133,6 +133,16 @@ def test_rare_features_and_wild_noise_give_no_false_discoveries(rows, noise):
     assert found["false"] <= 0.05 and found["power"] > 0.6
 
 
+@pytest.mark.parametrize("rows", [1, 2])
+def test_rare_levels_are_not_discovered_by_chance(rows):
+    def problem(rng):
+        X = np.c_[rng.standard_normal((600, 10)), np.eye(600 // rows, 50).repeat(rows, axis=0)]
+        return X, 1.0 * (np.arange(60) < 10), rng.standard_t(4, 600)
+
+    found = trials(problem, 12)
+    assert found["false"] <= 0.05 and found["power"] == 1
+
+
 @pytest.mark.parametrize(("M", "N", "size"), [(600, 30, 10), (300, 120, 5), (800, 15, 80)])
 @pytest.mark.parametrize("is_series", [False, True])
 def test_shared_noise(M, N, size, is_series):

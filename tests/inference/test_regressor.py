@@ -169,8 +169,8 @@ def test_assessing_changes_no_fit_and_every_run_is_the_same():
 
 def test_on_uncorrelated_columns_the_choice_is_nearer_the_oracle_than_cross_validations():
     ratios = []
-    for seed in range(10):
-        X, y, x0 = planted(200, 150, seed)
+    for seed in range(30):
+        X, y, x0 = planted(300, 50, seed)
         model = fit(X, y, standardize=False, assess=False)
         l1, error = model.curve_
         path = sr.solve(X - X.mean(axis=0), y - y.mean(), sr.penalties.Lasso(l1)).x

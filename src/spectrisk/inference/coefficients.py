@@ -100,7 +100,8 @@ def assess_coefficients(
     if is_noise_known:
         _require_consistent(draws, problem)
 
-    estimates.centre[families.unidentified], estimates.std[families.unidentified] = 0.0, np.inf
+    for values, unknown in (estimates.centre, 0), (estimates.std, np.inf), (estimates.p_values, 1):
+        values[families.unidentified] = unknown
     blind = np.count_nonzero(np.isinf(estimates.std) & (data.norms > 0))
     notes = []
     if blind:

@@ -17,13 +17,15 @@ from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Dataset, Indices, Mask, Matrix
 from spectrisk.linalg.decomposition import Decomposition
 
-_BLOCK_ENTRIES = 2**19  # of K at a time
+# A block of K has this many rows, for the speed of products, if that gives it so many entries.
+_BLOCK_ROWS, _BLOCK_ENTRIES = 64, np.array([2**16, 2**22])
 _MOST_CELLS = 32  # of a unit, in which its leverage is resolved
 _ROUNDING = 1e-8  # a leverage this close to 1 is 1
 _CONDITION = 1e12  # the largest at which an inverse keeps a few digits
 # Satterthwaite's degrees of freedom are kept above this, where t is within 9% of the normal
 # law at 95%. Below it, the leverage correction already makes the standard errors too large.
 _FEWEST_DEGREES = 15
+_TAILS_A_CARRIER = 4  # a single row's noise is taken to have the tails of Student's t₄
 
 
 class Estimates(NamedTuple):
@@ -32,14 +34,11 @@ class Estimates(NamedTuple):
     centre: Array
     std: Array  # infinite where the data say nothing
     degrees: Array
+    p_values: Array
 
     def intervals(self, level: float) -> Array:
         reach = stdtrit(self.degrees, (1 + level) / 2) * self.std
         return np.column_stack([self.centre - reach, self.centre + reach])
-
-    def p_values(self) -> Array:
-        size = np.abs(self.centre) / np.maximum(self.std, np.finfo(float).tiny ** 0.5)
-        return 2 * stdtr(self.degrees, -size)
 
 
 class Smoother(NamedTuple):
@@ -114,21 +113,29 @@ def debias(
     if smoother.variances is not None:
         measured = np.maximum(sandwich * max(noise / typical, 1) - noise * load, 0)
         variance = np.maximum(smoother.variances * own * (1 - own), noise * load) + measured
+    from_shifts = shift_variances @ (shifts * own - np.reshape(leaks, shifts.shape)) ** 2
+    centre = np.where(is_seen, fitted / own + shift_means @ shifts, 0.0)
     with np.errstate(all="ignore"):  # where nothing is measured, the degrees of freedom are all
-        degrees = np.maximum(load**2 / concentration * (variance / measured) ** 2, _FEWEST_DEGREES)
-    variance = variance + shift_variances @ (shifts * own - np.reshape(leaks, shifts.shape)) ** 2
-    estimates = Estimates(
-        np.where(is_seen, fitted / own + shift_means @ shifts, 0.0),
-        np.where(is_seen, np.sqrt(variance) / own, np.inf),
-        np.fmin(degrees, max(totals.shape[0] - 1, 1)),
-    )
+        carriers = load**2 / concentration  # how many units carry each coefficient
+        degrees = np.maximum(carriers * (variance / measured) ** 2, _FEWEST_DEGREES)
+    degrees = np.fmin(degrees, max(totals.shape[0] - 1, 1))
+
+    def std(variance: Array) -> Array:
+        return np.where(is_seen, np.sqrt(variance + from_shifts) / own, np.inf)
+
+    # A few rows, such as a rare level's, may agree by chance or hold an outlier. Among many such
+    # columns some would pass for discoveries, so their tests are more cautious than the intervals.
+    is_rare = carriers < _FEWEST_DEGREES
+    cautious = std(np.maximum(variance, is_rare * noise * load)) + np.finfo(float).tiny ** 0.5
+    tails = np.where(is_rare, np.minimum(degrees, _TAILS_A_CARRIER * carriers), degrees)
+    estimates = Estimates(centre, std(variance), degrees, 2 * stdtr(tails, -abs(centre) / cautious))
     excess = sandwich[is_seen] / load[is_seen] / typical
     return estimates, float(excess.mean()) if len(excess) else 1.0
 
 
 def _blocks(data: Dataset, advance: Callable[[], object]) -> Iterator[slice]:
     M, N = data.shape
-    width = min(_BLOCK_ENTRIES // M, max(N // 4, 2**14 // M)) + 1
+    width = np.clip(min(_BLOCK_ROWS, N // 4), *_BLOCK_ENTRIES // M) + 1
     for start in range(0, N, width):
         yield slice(start, start + width)
         advance()

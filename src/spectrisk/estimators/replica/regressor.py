@@ -343,11 +343,10 @@ class ReplicaRegressor(Regressor):
         if not is_known:
             self.noise_variance_, self.noise_variance_std_ = median_and_std(draws.noise, noise_unit)
         self.prior_ = found.prior(unit)
-        centre, std, degrees = found.estimates
+        centre, std, degrees, self.pvalues_ = found.estimates
         to_caller = y_unit / np.where(np.isfinite(data.scale), data.scale, 1.0)
-        self._estimates = Estimates(centre * to_caller, std * to_caller, degrees)
-        self.debiased_coef_, self.debiased_std_, _ = self._estimates
-        self.pvalues_ = found.estimates.p_values()
+        self.debiased_coef_, self.debiased_std_ = centre * to_caller, std * to_caller
+        self._estimates = Estimates(self.debiased_coef_, self.debiased_std_, degrees, self.pvalues_)
         return found.notes
 
 
