@@ -21,3 +21,4 @@ dependencies:
       - clevercsv==0.8.5
       - cvxpy==1.10.0
       - daqp==0.12.1
+      - python-calamine==0.12.0

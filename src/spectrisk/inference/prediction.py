@@ -59,7 +59,11 @@ class PredictionError(NamedTuple):
 
 
 def assess_prediction(
-    data: Dataset, held: HeldOut, units: Indices, validate: Callable[[Folds], HeldOut]
+    data: Dataset,
+    held: HeldOut,
+    units: Indices,
+    fitted_degrees: float,
+    validate: Callable[[Folds], HeldOut],
 ) -> PredictionError:
     """From one fit's held-out residuals. `validate` gives those of other folds, for a series."""
     rows = data.shape[0]
@@ -71,12 +75,15 @@ def assess_prediction(
     variance = float(held._replace(residuals=baseline).error) or np.inf
     error = float(held.error)
     influence = (held.residuals**2 - error / variance * baseline**2) / variance
+    # The folds share their training rows, and the true error varies with those rows too. For least
+    # squares that adds about four times the degrees of freedom per unit, and at most doubles.
+    widening = np.sqrt(1 + min(4 * fitted_degrees / (units.max() + 1), 1))
     order = np.argsort(np.abs(held.residuals))
     return PredictionError(
         error=error,
-        error_std=float(held.error_std(units)),
+        error_std=float(widening * held.error_std(units)),
         r2=1 - error / variance if variance < np.inf else 0.0,
-        r2_std=float(held.standard_error(influence, units)),
+        r2_std=float(widening * held.standard_error(influence, units)),
         sizes=np.abs(held.residuals[order]),
         # The new row counts as one more, of the mean weight, as in conformal prediction.
         levels=np.cumsum(held.weights[order]) / (held.weights.sum() + held.weights.mean()),

@@ -331,7 +331,8 @@ def _assess(whole: Decomposition, choices: list[Choice], given: Sample) -> list[
             held = refit(target, choice.path.filter, [chosen], folds)[0]
             return held._replace(residuals=held.residuals[0])
 
-        return assess_prediction(target.basis.data, choice.held_out(), units, validate)
+        degrees = choice.path.degrees_of_freedom[choice.position]
+        return assess_prediction(target.basis.data, choice.held_out(), units, degrees, validate)
 
     return list(map(assessed, whole.by_target(), choices))
 

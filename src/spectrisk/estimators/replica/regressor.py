@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -168,12 +169,9 @@ class ReplicaRegressor(Regressor):
             tested, notes = [], []
             if self.assess:
                 bar.set_description("assessment")
-                found = assess_prediction(
-                    data,
-                    choice.held,
-                    units,
-                    lambda other: validate_elastic_net(data, other, choice),
-                )
+                validate = partial(validate_elastic_net, data, choice=choice)
+                nonzero = float(np.count_nonzero(choice.x))
+                found = assess_prediction(data, choice.held, units, nonzero, validate)
                 tested = [found.times(y_unit)]
                 notes = self._assess(data, choice.x, found, x_unit, y_unit, bar.update)
         self._record_test_errors(tested)
