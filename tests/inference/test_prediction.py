@@ -37,11 +37,18 @@ def test_the_estimate_its_standard_error_and_the_intervals(draw):
     assert said == (draw is series)
 
 
-def test_rows_sorted_by_a_feature_are_no_series():
+@pytest.mark.parametrize("key", ["a feature", "the target within three parts"])
+def test_sorted_rows_are_no_series(key):
     X, y, _ = independent(np.random.default_rng(0), 300)
-    order = np.argsort(X[:, 0])
+    order = np.argsort(X[:, 0]) if key == "a feature" else np.lexsort((y, np.arange(300) % 3))
     base, moved = sr.ReplicaRegressor().fit(X, y), sr.ReplicaRegressor().fit(X[order], y[order])
     assert moved.test_error_ == pytest.approx(base.test_error_) and not moved.notes_
+
+
+def test_a_target_that_seldom_changes_in_time_is_a_series():
+    X, y, _ = series(np.random.default_rng(0), 400)
+    model = sr.ReplicaRegressor().fit(X, np.arange(400) // 40 % 2)
+    assert "time series" in str(model.notes_) and model.test_r2_ < 0.2
 
 
 def test_pure_noise_is_said_to_predict_no_better_than_the_mean():

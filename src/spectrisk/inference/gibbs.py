@@ -62,9 +62,14 @@ class State(NamedTuple):
 
 def step(problem: Problem, state: State, rng: Generator) -> None:
     """Three moves, as each is slow where another is quick."""
+    _local_moves(problem, state, rng)
+    _redraw_together(problem, state, rng)
+
+
+@kernel
+def _local_moves(problem: Problem, state: State, rng: Generator) -> None:
     _sweep(problem, state, rng)
     _swap_twins(problem, state, rng)
-    _redraw_together(problem, state, rng)
 
 
 @helper
@@ -74,7 +79,7 @@ def _draw_variance(now: float, squares: float, count: float, scale: float, rng: 
     return (squares / 2 + mixed) / rng.standard_gamma((count + 1) / 2)
 
 
-@kernel
+@helper
 def _sweep(problem: Problem, state: State, rng: Generator) -> None:
     """Draw the prior's parameters and the noise, then each coefficient given all the others."""
     columns, squares, kinds = problem.columns, problem.squares, problem.kinds
@@ -126,7 +131,7 @@ def _sweep(problem: Problem, state: State, rng: Generator) -> None:
                 x[j] = new
 
 
-@kernel
+@helper
 def _swap_twins(problem: Problem, state: State, rng: Generator) -> None:
     """Hand a coefficient to a column's twin, which single steps could do only through a bad fit."""
     columns, squares, x, residual = problem.columns, problem.squares, state.x, state.residual

@@ -14,6 +14,8 @@ from spectrisk.selection.holdout import HeldOut
 _LAGS = 3  # a fit that interpolates the noise can hide its correlation at one lag, not at three
 _FALSE_ALARM = 1e-3  # the chance that independent rows are taken for a series
 _BLOCKS = 10
+_FEW_REVERSALS = 0.1  # the share of steps against the order, in a table that is sorted by parts
+_PROBES, _ALIKE = 16, 0.3  # random combinations of columns, and a high correlation of neighbours
 _CLEAR_RISE = 2.5  # in standard errors, from holding out single rows to holding out runs
 
 
@@ -100,9 +102,9 @@ def _is_series(
 
     The second shows when a flexible fit has followed the shared noise and left none behind.
     """
-    steps, is_alone = np.diff(data.target), np.bincount(units)[units] == 1
-    if (steps >= 0).all() or (steps <= 0).all():  # the order is the target's own, not time's
+    if _is_sorted_by_target(data):
         return False
+    is_alone = np.bincount(units)[units] == 1
     if _is_autocorrelated(_by_row(data, held) * is_alone):
         return True
     if not _is_autocorrelated((data.target - data.target.mean()) * is_alone):
@@ -112,6 +114,16 @@ def _is_series(
     rise = _by_row(data, apart) ** 2 - _by_row(data, held) ** 2
     std = held.standard_error(rise[held.rows], runs)
     return bool(np.average(rise[held.rows], weights=held.weights) > _CLEAR_RISE * std)
+
+
+def _is_sorted_by_target(data: Dataset) -> bool:
+    """Wholly, or in stretches. A target that seldom changes in time has alike features too."""
+    steps = np.diff(data.target)
+    reversals = min(np.mean(steps < 0), np.mean(steps > 0))
+    if not 0 < reversals <= _FEW_REVERSALS:
+        return not reversals
+    sketch = data.times(np.random.default_rng(0).standard_normal((_PROBES, data.shape[1])))
+    return bool(np.vdot(sketch[:, 1:], sketch[:, :-1]) < _ALIKE * np.vdot(sketch, sketch))
 
 
 def _is_autocorrelated(values: Array) -> bool:
