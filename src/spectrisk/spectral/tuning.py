@@ -108,9 +108,9 @@ class Tuner(NamedTuple):
         if not self.rule.startswith("lepskii") or (is_ample and not is_told):
             return fixed(index)
         # A smaller λ than the rule's endangers the reconstruction, so it must be clearly better.
-        # Near interpolation few components make up the held-out error, and it dips by chance.
-        freedom = _residual_freedom(path)
-        evidence = _EVIDENCE / freedom if noise.is_determined else _EVIDENCE / 2 / count
+        # Near interpolation few components make up the held-out error, and it dips by chance. Less
+        # is asked where the rule's own noise level is in doubt.
+        evidence = _EVIDENCE / (_residual_freedom(path) if noise.is_determined else 2 * count)
         allowed = np.arange(len(path) if self.may_lower else index + 1)
         handicap = np.exp(evidence * (np.arange(len(path)) > index))[allowed]
         if not needs_refits and count >= _EVEN * projection.dimension:
