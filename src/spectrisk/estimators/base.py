@@ -52,8 +52,9 @@ def sample(
 
     weights, kept = None, np.arange(rows)
     if sample_weight is not None:
-        weights = bounded("sample_weight", sample_weight)
-        weights = _per_row("sample_weight", weights if np.ndim(weights) else [weights] * rows, rows)
+        given_weights = np.asarray(bounded("sample_weight", sample_weight))
+        each = given_weights if given_weights.ndim else np.full(rows, given_weights)
+        weights = _per_row("sample_weight", each, rows)
         kept = np.flatnonzero(weights)
         if len(kept) < 2:
             raise ValueError("sample_weight is zero for all rows, or for all but one sample")

@@ -49,15 +49,14 @@ class Dataset:
         """The root mean square of each column of X about its centre: 0 if it is constant."""
         if self.is_sparse:
             X = self.X.tocoo(copy=False)
-            stored, squares = (
-                np.bincount(X.col, self.weights[X.row] * values, self.shape[1])
-                for values in (1.0, (X.data - self.centre[X.col]) ** 2)
-            )
-            unstored = self.weights.sum() - stored
-            squares = squares + (unstored > self.weights.min() / 2) * unstored * self.centre**2
+            weights, deviations = self.weights[X.row], X.data - self.centre[X.col]
+            unstored = self.weights.sum() - np.bincount(X.col, weights, self.shape[1])
+            squares = np.bincount(X.col, weights * deviations**2, self.shape[1]).astype(float)
+            squares += (unstored > self.weights.min() / 2) * unstored * self.centre**2
         else:
-            blocks = self._about(self.X, self.centre)
-            squares = sum(self.weights[rows] @ np.square(part, out=part) for rows, part in blocks)
+            squares = np.zeros(self.shape[1])
+            for rows, part in self._about(self.X, self.centre):
+                squares += self.weights[rows] @ np.square(part, out=part)
         spread = np.sqrt(squares / self.weights.sum())
         return np.where(spread > _ROUNDING * np.abs(self.centre), spread, 0.0)
 
