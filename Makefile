@@ -33,7 +33,7 @@ accept: .venv/requirements.installed
 	$(SNAKEMAKE)
 
 BENCHMARKS ?= theory robustness formulations solvers solver_scaling lepskii_speed lepskii_quality \
-	replica replica_quality reading
+	lepskii_real replica replica_quality selection reading
 bench: .venv/requirements-bench.installed
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
 
