@@ -107,6 +107,40 @@ def test_a_factor_whose_levels_all_differ_from_the_first(first):
     assert found["power"] > 0.6 or not first
 
 
+def test_a_factor_is_found_among_other_dummies():
+    def problem(rng):
+        X = np.c_[np.eye(12)[rng.permutation(240) % 12, 1:], rng.random((240, 289)) < 0.3]
+        x0, order = np.append(np.full(11, 5.0), signal(rng, 289, 0.03)), rng.permutation(300)
+        return X[:, order], x0[order], 0.5 * rng.standard_normal(240)
+
+    found = trials(problem, 3)
+    assert 0.6 < found["ratio"] < 1.6 and found["coverage"] > 0.8
+
+
+@pytest.mark.parametrize("is_precision", [False, True])
+def test_weights_may_mark_importance_or_precision(is_precision):
+    weights = 10.0 ** (np.arange(100) % 3) if is_precision else 0.95 ** np.arange(100)
+
+    def problem(rng):
+        noise = rng.standard_normal(100) / np.sqrt(weights if is_precision else 1)
+        return rng.standard_normal((100, 150)), signal(rng, 150, 0.05), noise, None, weights
+
+    found = trials(problem, 12)
+    assert found["false"] <= 0.1 and found["holds"] >= 0.7 and found["coverage"] > 0.85
+
+
+@pytest.mark.parametrize("is_cumulative", [False, True])
+def test_unrelated_random_walks_are_a_series(is_cumulative):
+    rng, found = np.random.default_rng(0), []
+    for _ in range(15):
+        X, steps = rng.standard_normal((200, 10)).cumsum(axis=0), rng.standard_normal(200)
+        model = sr.ReplicaRegressor().fit(X, np.cumsum(abs(steps) if is_cumulative else steps))
+        found.append((model.summary().q_value <= 0.05).any())
+        assert "time series" in str(model.notes_)
+    # A column that drifts is the best linear predictor of a steady trend, so that is no null.
+    assert is_cumulative or np.mean(found) <= 0.15
+
+
 @pytest.mark.parametrize(("parts", "missing"), [(200, 0), (15, 0), (200, 1)])
 def test_columns_with_a_constant_sum_get_a_true_interval(parts, missing):
     def problem(rng):
@@ -131,6 +165,7 @@ def test_rare_features_and_wild_noise_give_no_false_discoveries(rows, noise):
 
     found = trials(problem)
     assert found["false"] <= 0.05 and found["power"] > 0.6
+    assert 0.7 < found["ratio"] < 1.4 and found["holds"] >= 0.5
 
 
 @pytest.mark.parametrize("rows", [1, 2])
@@ -209,18 +244,20 @@ def test_noiseless_data_are_recovered_and_nothing_false_is_said(shape):
     model = sr.ReplicaRegressor().fit(X, X @ x0)
     np.testing.assert_allclose(model.coef_, x0, atol=1e-3)
     assert model.reason_ is None and not model.notes_ and model.noise_variance_ < 1e-6
-    assert model.mse_ < 1e-6
+    assert model.mse_ < 1e-6 and (model.pvalues_[x0 == 0] > 0.01).all()
 
 
-@pytest.mark.parametrize("kind", ["copied", "projected", "centred"])
+@pytest.mark.parametrize("kind", ["copied", "rounded", "projected", "centred"])
 def test_dependent_rows_do_not_pass_for_an_absence_of_noise(kind):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((200, 260))
     table = np.c_[X[:, :5].sum(axis=1) + rng.standard_normal(200), X]
     Q = np.linalg.qr(np.c_[np.ones(200), rng.standard_normal((200, 20 * (kind == "projected")))])[0]
     table = table[rng.integers(200, size=300)] if kind == "copied" else table - Q @ (Q.T @ table)
+    if kind == "rounded":
+        table = np.vstack([table, np.c_[table[:, 0], table[:, 1:].astype(np.float32)]])
     model = sr.ReplicaRegressor(kind == "copied").fit(table[:, 1:], table[:, 0])
-    assert model.noise_variance_ == pytest.approx(1, rel=0.4)
+    assert model.noise_variance_ == pytest.approx(1, rel=0.4) and model.test_error_ > 0.8
 
 
 @pytest.mark.parametrize(("given", "words"), [(0.1, "far larger"), (10, "far smaller"), (1.2, "")])

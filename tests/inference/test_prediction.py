@@ -37,10 +37,11 @@ def test_the_estimate_its_standard_error_and_the_intervals(draw):
     assert said == (draw is series)
 
 
-@pytest.mark.parametrize("key", ["a feature", "the target within three parts"])
+@pytest.mark.parametrize("key", ["a feature", "the target in parts", "the rounded target"])
 def test_sorted_rows_are_no_series(key):
     X, y, _ = independent(np.random.default_rng(0), 300)
-    order = np.argsort(X[:, 0]) if key == "a feature" else np.lexsort((y, np.arange(300) % 3))
+    keys = {"a feature": [X[:, 0]], "the target in parts": [y, np.arange(300) % 3]}
+    order = np.lexsort(keys.get(key, [y.round()]))
     base, moved = sr.ReplicaRegressor().fit(X, y), sr.ReplicaRegressor().fit(X[order], y[order])
     assert moved.test_error_ == pytest.approx(base.test_error_) and not moved.notes_
 

@@ -178,7 +178,7 @@ def test_on_uncorrelated_columns_the_choice_is_nearer_the_oracle_than_cross_vali
         ratios.append(errors[:2] / errors.min())
         assert model.selection_ == "replica"
     ours, validated = np.mean(ratios, axis=0)
-    assert ours < min(1.03, validated)
+    assert ours - 1 < (validated - 1) / 2
     assert fit(X + X[:, :1], y, assess=False).selection_ == "cv"
 
 

@@ -60,6 +60,7 @@ def sample(
             raise ValueError("sample_weight is zero for all rows, or for all but one sample")
         if len(kept) < rows:
             X, y, weights = X[kept], y[kept], weights[kept]
+        weights = None if (weights == 1).all() else weights
     if groups is not None:
         groups = np.unique(groups[kept].astype(str), return_inverse=True)[1]
         if not groups.any():

@@ -4,18 +4,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtr
 
 from spectrisk.arrays import Array
 from spectrisk.inference import posterior
-from spectrisk.inference.dependence import decorrelated
 from spectrisk.inference.families import find_families
-from spectrisk.inference.gibbs import LEAST_NOISE, NOISE, SHARES, Problem
+from spectrisk.inference.gibbs import NOISE, SHARES, Problem
 from spectrisk.inference.intervals import Estimates, Smoother, debias
 from spectrisk.inference.posterior import MAX_SPARSE_ORDER, Draws
 from spectrisk.inference.prediction import PredictionError
-from spectrisk.linalg.dataset import Dataset
-from spectrisk.linalg.decomposition import decompose
+from spectrisk.inference.whitening import decorrelated, precision_weighted, without_outliers
+from spectrisk.linalg.dataset import Dataset, Indices
 from spectrisk.memory import require_memory
 from spectrisk.priors import GaussianMixture
 from spectrisk.selection.folds import copies
@@ -27,6 +25,8 @@ _TALL = 5  # from so many rows a column, least squares needs no help from a prio
 _VARIANCE_FLOOR = 0.5
 _NOTABLE = 1.3  # noise that hits this many times harder or softer than modelled is sampled anew
 _COINCIDENCES = 0.1  # up to this share of a tall table's rows may equal another by chance
+_NOISELESS = 1e-6  # a share of y's variance that rounding in the data could explain
+_SURPRISE = 4  # standard deviations
 _FAR_APART = 2.0  # chains with this gap have found different explanations
 
 
@@ -69,36 +69,40 @@ def assess_coefficients(
     """For any `fit`, whose held-out residuals are in `tested`. `noise` is a guess, unless known."""
     _require_assessable(data)
     data, tested = _without_copies(stored_by_content(data), tested)
-    families, (even, unshared) = find_families(data), decorrelated(data, tested)
-    is_noise_known &= even is data  # or else its split into two parts is not
-    rows_a_column = data.shape[0] / np.count_nonzero(data.norms)
+    families, is_tall = find_families(data), data.shape[0] >= _TALL * np.count_nonzero(data.norms)
     # Least squares takes the rows as they are, so that its intervals are the textbook's.
-    plain = decompose(data.standardized()) if rows_a_column >= _TALL else None
-    problem = posterior.pose(even, fit, families, is_noise_known, plain if even is data else None)
+    plain = Smoother.least_squares(data, noise) if is_tall else None
+    if plain and tested.is_series and not _runs_matter(plain, tested.units, advance):
+        tested = tested._replace(is_series=False, units=np.arange(data.shape[0]))
+    even, unshared = decorrelated(precision_weighted(data, tested.residuals), tested)
+    if plain and tested.is_series:  # The textbook has no valid ones for those.
+        plain = Smoother.least_squares(even, noise * unshared)
+    # The intervals keep the outliers, which may be all that there is to explain.
+    tame = without_outliers(even, tested.residuals)
+    rotation = plain.decomposition if plain and plain.data is tame else None
+    problem = posterior.pose(tame, fit, families, False, rotation)
 
     def attempt(problem: Problem) -> tuple[Draws, Estimates, float]:
         draws, (means, variances), shifts = posterior.sample(
-            problem, even, fit, families.shifts, noise * unshared, advance
+            problem, tame, fit, families.shifts, noise * unshared, advance
         )
-        level = float(np.median(draws.noise))
         floor = _VARIANCE_FLOOR * variances[data.norms > 0].mean()
-        smoother = (
-            Smoother.least_squares(data, plain, level / unshared)
-            if plain
-            else Smoother.best_linear(even, means**2 + variances + floor, level)
+        smoother = plain or Smoother.best_linear(
+            even, means**2 + variances + floor, float(np.median(draws.noise))
         )
-        found = debias(smoother, tested.units, families.shifts, shifts, advance)
-        if plain and tested.is_series:  # runs are few, so their noisier estimate must be needed
-            by_row = debias(smoother, np.arange(data.shape[0]), families.shifts, shifts, advance)
-            found = found if found[1] > _NOTABLE * by_row[1] else by_row
-        return draws, *found
+        return draws, *debias(smoother, tested.units, families.shifts, shifts, advance)
 
     draws, estimates, excess = attempt(problem)
-    if even is data and not 1 / _NOTABLE < excess < _NOTABLE:
-        problem = problem._replace(redundancy=float(np.clip(excess, 0.01, problem.degrees)))
-        draws, estimates, _ = attempt(problem)
     if is_noise_known:
-        _require_consistent(draws, problem)
+        _require_consistent(draws.noise / unshared, noise, problem.scales[NOISE])
+    # Noise that hits softer than modelled is trusted only where no fit can interpolate it.
+    is_uneven = tame is data and (excess > _NOTABLE or (is_tall and excess < 1 / _NOTABLE))
+    is_pinned = is_noise_known and unshared == 1  # or else its split into two parts is unknown
+    if is_uneven or is_pinned:
+        redundancy = float(np.clip(excess, 0.01, problem.degrees)) if is_uneven else 1.0
+        draws, estimates, _ = attempt(
+            problem._replace(redundancy=redundancy, is_noise_known=is_pinned)
+        )
 
     for values, unknown in (estimates.centre, 0), (estimates.std, np.inf), (estimates.p_values, 1):
         values[families.unidentified] = unknown
@@ -148,13 +152,20 @@ def _without_copies(data: Dataset, tested: PredictionError) -> tuple[Dataset, Pr
     return data.subset(kept), tested._replace(units=units, residuals=tested.residuals[kept])
 
 
-def _require_consistent(draws: Draws, problem: Problem) -> None:
-    """A given noise variance must be within a factor of 2 of what the signal leaves, or chance."""
-    given, rows = float(draws.noise.mean()), problem.degrees / problem.redundancy
-    ratio = float(np.median(draws.misfit)) / given
-    is_unlikely = not 1e-4 < chdtr(rows, rows * ratio) < 1 - 1e-4
-    is_noiseless = given <= 2 * LEAST_NOISE * problem.scales[NOISE]
-    if is_unlikely and (ratio > 2 or (ratio < 0.5 and not is_noiseless)):
+def _runs_matter(plain: Smoother, runs: Indices, advance: Callable[[], object]) -> bool:
+    """Whether a series' shared noise makes least squares clearly less certain."""
+    no_shifts = np.zeros((0, plain.data.shape[1])), np.zeros((2, 0))
+    by_run, by_row = (
+        debias(plain, u, *no_shifts, advance)[1] for u in (runs, np.arange(len(runs)))
+    )
+    return by_run > _NOTABLE * by_row
+
+
+def _require_consistent(draws: Array, given: float, total: float) -> None:
+    """A given noise variance must be within a factor of 2 of the data's own, or within chance."""
+    ratio, sizes = np.median(draws) / max(given, _NOISELESS * total), np.sqrt(draws)
+    is_far = ratio > 2 or (ratio < 0.5 and given > _NOISELESS * total)
+    if is_far and abs(sizes.mean() - np.sqrt(given)) > _SURPRISE * sizes.std():
         raise Withheld(
             "the given noise variance contradicts the data, whose noise is far "
             + ("larger" if ratio > 1 else "smaller")

@@ -5,6 +5,7 @@ of all their coefficients then changes the fit as little as one coefficient does
 """
 
 from collections.abc import Iterator
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +13,11 @@ from scipy import sparse
 
 from spectrisk.arrays import Array
 from spectrisk.compiled import kernel
-from spectrisk.linalg.dataset import Dataset, Indices, Mask
+from spectrisk.linalg.dataset import Dataset, Indices, Mask, Matrix
 
-# Dummies are a factor's if independent ones would have overlapped in at least this many rows.
-_LEAST_MISSED_OVERLAPS = 4.0
+# Minus the logarithm of the chance that independent dummies exclude each other: enough for a
+# factor, and the deficit at which the search gives up.
+_LEAST_EVIDENCE, _HOPELESS = 6.0, 20.0
 # The variance of a sum of columns over the sum of their variances: at most this for a mixture
 # that lacks a part or was rescaled, and at most this for a whole one with rounded entries.
 _NEARLY_CONSTANT, _CONSTANT = 0.02, 1e-4
@@ -34,7 +36,7 @@ class Families(NamedTuple):
 
 
 def find_families(data: Dataset) -> Families:
-    """Among adjacent columns, as encoders and tables have them."""
+    """A factor's dummies may lie anywhere. A mixture's parts must be adjacent."""
     N = data.shape[1]
     shifts, is_hidden, unidentified = [], [], np.zeros(N, bool)
 
@@ -62,22 +64,50 @@ def find_families(data: Dataset) -> Families:
 
 
 def _factors(data: Dataset) -> Iterator[tuple[Indices, Array, bool]]:
-    """Runs of dummies that exclude each other, their steps, and whether they cover every row."""
-    dummies, steps, members = _dummies(data)
-    rows, start = data.shape[0], 0
-    while start < len(dummies):
-        end, covered, count, missed_overlaps = start, np.zeros(rows, bool), 0, 0.0
-        while end < len(dummies) and not covered[members[end]].any():
-            covered[members[end]] = True
-            missed_overlaps += len(members[end]) * count / rows
-            end, count = end + 1, count + len(members[end])
-        if missed_overlaps >= _LEAST_MISSED_OVERLAPS:
-            yield dummies[start:end], steps[start:end], count == rows
-        start = end
+    """Sets of dummies that exclude each other, their steps, and whether they cover every row."""
+    dummies, steps, is_high = _dummies(data)
+    starts, rows = is_high.indptr.astype(np.intp), is_high.indices.astype(np.intp)
+    leaders = np.full(len(dummies), -1)
+    _gather_exclusive(starts, rows, leaders, np.full(data.shape[0], -1))
+    for leader in np.unique(leaders[leaders >= 0]):
+        levels = leaders == leader
+        yield dummies[levels], steps[levels], np.diff(starts)[levels].sum() == data.shape[0]
 
 
-def _dummies(data: Dataset) -> tuple[Indices, Array, list[Indices]]:
-    """The columns that take two values, the step between those, and the rows with the higher."""
+@kernel
+def _gather_exclusive(starts: Indices, rows: Indices, leaders: Indices, taken_by: Indices) -> None:
+    """Give each dummy of a factor the first one as its leader.
+
+    A leader takes each later dummy that overlaps none taken so far. That counts as evidence, less
+    a price for the dummies passed over, and the factor ends where the evidence peaks.
+    """
+    for leader in range(len(leaders)):
+        if leaders[leader] >= 0:
+            continue
+        covered, passed, evidence, peak, last = 0, 0, 0.0, _LEAST_EVIDENCE, -1
+        for j in range(leader, len(leaders)):
+            entry = starts[j]
+            while leaders[j] < 0 and entry < starts[j + 1] and taken_by[rows[entry]] != leader:
+                entry += 1
+            if entry < starts[j + 1]:
+                passed += leaders[j] < 0
+                continue
+            size = starts[j + 1] - starts[j]
+            evidence -= size * log(1 - covered / len(taken_by)) + 2 * log(1 + passed)
+            covered, passed, leaders[j] = covered + size, 0, leader
+            for entry in range(starts[j], starts[j + 1]):
+                taken_by[rows[entry]] = leader
+            if evidence > peak:
+                peak, last = evidence, j
+            if evidence < -_HOPELESS:
+                break
+        for j in range(max(leader, last + 1), len(leaders)):
+            if leaders[j] == leader:
+                leaders[j] = -1
+
+
+def _dummies(data: Dataset) -> tuple[Indices, Array, Matrix]:
+    """The columns that take two values, the step between those, and where each has the higher."""
     X = data.X
     if data.is_sparse:  # the lower value is 0
         steps, is_high = np.ravel(X.max(axis=0).toarray()), X != 0
@@ -87,8 +117,7 @@ def _dummies(data: Dataset) -> tuple[Indices, Array, list[Indices]]:
         steps, is_high = high - low, high == X
         is_dummy = (is_high | (low == X)).all(axis=0)
     dummies = np.flatnonzero(is_dummy & (data.norms > 0))
-    is_high = sparse.csc_array(is_high[:, dummies])
-    return dummies, steps[dummies], np.split(is_high.indices, is_high.indptr[1:-1])
+    return dummies, steps[dummies], sparse.csc_array(is_high[:, dummies])
 
 
 def _mixtures(data: Dataset) -> Iterator[tuple[Indices, float]]:

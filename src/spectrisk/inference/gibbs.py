@@ -153,9 +153,10 @@ def _redraw_together(problem: Problem, state: State, rng: Generator) -> None:
     """Move the two variances with the nonzero coefficients integrated out, then draw those anew.
 
     Of too many coefficients some are drawn, and the rest would pin the variances down anyway.
+    That repays its cost only if columns are strongly correlated.
     """
     x, variances, chosen = state.x, state.variances, np.flatnonzero(state.components)
-    if not len(chosen):
+    if not len(chosen) or (len(chosen) > _MOST_TOGETHER and not len(problem.twins)):
         return
     candidates = [variances.copy()]
     if len(chosen) > _MOST_TOGETHER:

@@ -14,8 +14,9 @@ from scipy import linalg, sparse
 from scipy.special import stdtr, stdtrit
 
 from spectrisk.arrays import Array
+from spectrisk.inference.gibbs import LEAST_NOISE
 from spectrisk.linalg.dataset import Dataset, Indices, Mask, Matrix
-from spectrisk.linalg.decomposition import Decomposition
+from spectrisk.linalg.decomposition import Decomposition, decompose
 
 # A block of K has this many rows, for the speed of products, if that gives it so many entries.
 _BLOCK_ROWS, _BLOCK_ENTRIES = 64, np.array([2**16, 2**22])
@@ -49,14 +50,18 @@ class Smoother(NamedTuple):
     rows: Callable[[slice], Array]
     variances: Array | None  # None for least squares
     is_seen: Mask  # whether the data say anything of each coefficient
+    decomposition: Decomposition | None = None  # of the standardized columns, if one was needed
 
     @classmethod
-    def least_squares(cls, data: Dataset, standardized: Decomposition, noise: float) -> Self:
+    def least_squares(cls, data: Dataset, noise: float) -> Self:
+        standardized = decompose(data.standardized())
         root = standardized.right_vectors()
         is_seen = np.vecdot(root, root) > 1 - _ROUNDING
         units = np.divide(data.scale, data.spread, out=0.0 * is_seen, where=data.spread > 0)
         root = root / np.sqrt(standardized.eigenvalues) * units[:, None]
-        return cls(data, noise, lambda block: data.times(root[block] @ root.T), None, is_seen)
+        return cls(
+            data, noise, lambda block: data.times(root[block] @ root.T), None, is_seen, standardized
+        )
 
     @classmethod
     def best_linear(cls, data: Dataset, variances: Array, noise: float) -> Self:
@@ -109,7 +114,7 @@ def debias(
 
     # The sandwich estimate of the noise's part serves least squares alone. Otherwise the other
     # coefficients add a part, and the sandwich counts only where it exceeds the model.
-    variance = measured = sandwich
+    variance = measured = np.maximum(sandwich, LEAST_NOISE * np.mean(y**2) * load)
     if smoother.variances is not None:
         measured = np.maximum(sandwich * max(noise / typical, 1) - noise * load, 0)
         variance = np.maximum(smoother.variances * own * (1 - own), noise * load) + measured

@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 
 from spectrisk.arrays import Array
 from spectrisk.inference import gibbs
-from spectrisk.inference.columns import add_all, columns_of
+from spectrisk.inference.columns import columns_of
 from spectrisk.inference.families import Families, find_families
 from spectrisk.inference.gibbs import NOISE, SLAB, Problem, State
 from spectrisk.linalg.dataset import Dataset, Indices
@@ -31,7 +31,6 @@ class Draws(NamedTuple):
     error: Array  # the mean of (x̂ − x₀)², in the units of X's columns
     scaled_error: Array  # the same in the units of F's
     noise: Array
-    misfit: Array  # ‖y − Fx₀‖² per degree of freedom
     slab: Array
     wide: Array  # the share of coefficients in the wide slab
     narrow: Array
@@ -102,10 +101,9 @@ def sample(
         gibbs.step(problem, state, rng)
         advance()
         miss = state.x[:N] + state.x[N:] @ mixing - fit
-        left = add_all(problem.columns, live[:0], fit[:0], state.residual) / problem.degrees
         shares = np.bincount(state.components[:N], minlength=3)[1:] / N
         errors = np.square([miss / scale, miss]).sum(axis=1) / N
-        return [*errors, state.variances[NOISE], left, state.variances[SLAB], *shares]
+        return [*errors, state.variances[NOISE], state.variances[SLAB], *shares]
 
     def run(steps: int) -> tuple[Array, Array]:
         for state in states:
@@ -177,7 +175,8 @@ def _twins(data: Dataset, fit: Array, live: Indices) -> tuple[Indices, Array]:
     norms = data.norms[live]
     count = min(np.count_nonzero(fit), _LEADERS, min(data.shape) // 4 + 1)
     leaders = np.argsort(-np.abs(fit * norms).astype(np.float32), kind="stable")[:count]
-    overlaps = data.transpose_times(data.columns(live[leaders]).T)[:, live]
+    batches = np.array_split(live[leaders], count // 16 + 1)  # all at once could be as large as X
+    overlaps = (row[live] for b in batches for row in data.transpose_times(data.columns(b).T))
     pairs, products = [], []
     for leader, row in zip(leaders, overlaps, strict=True):
         closeness = np.abs(row) / (norms * norms[leader])

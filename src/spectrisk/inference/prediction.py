@@ -117,13 +117,15 @@ def _is_series(
 
 
 def _is_sorted_by_target(data: Dataset) -> bool:
-    """Wholly, or in stretches. A target that seldom changes in time has alike features too."""
-    steps = np.diff(data.target)
-    reversals = min(np.mean(steps < 0), np.mean(steps > 0))
-    if not 0 < reversals <= _FEW_REVERSALS:
-        return not reversals
+    """Wholly, roughly or in stretches. If time has put it in order, the features are alike too."""
+    runs = np.arange(data.shape[0]) // round(data.shape[0] ** 0.5)
+    means = np.bincount(runs, data.target) / np.bincount(runs)
+    steps = map(np.diff, (data.target, means))
+    if min(min(np.mean(s < 0), np.mean(s > 0)) for s in steps if len(s)) > _FEW_REVERSALS:
+        return False
     sketch = data.times(np.random.default_rng(0).standard_normal((_PROBES, data.shape[1])))
-    return bool(np.vdot(sketch[:, 1:], sketch[:, :-1]) < _ALIKE * np.vdot(sketch, sketch))
+    sketch -= np.outer(sketch @ data.y, data.y / (data.y @ data.y or 1.0))
+    return bool(np.vdot(sketch[:, 1:], sketch[:, :-1]) <= _ALIKE * np.vdot(sketch, sketch))
 
 
 def _is_autocorrelated(values: Array) -> bool:

@@ -77,9 +77,17 @@ class Choice:
 
 
 def choose_elastic_net(
-    data: Dataset, folds: Folds, units: Indices, tune_l2: bool, advance: Callable[[], object]
+    data: Dataset,
+    folds: Folds,
+    units: Indices,
+    tune_l2: bool,
+    advance: Callable[[], object],
+    guess: Callable[[Choice], Array] | None = None,
 ) -> Choice:
-    """The fit of least held-out error. `advance` is called often, an unknown number of times."""
+    """The fit of least held-out error. `advance` is called often, an unknown number of times.
+
+    If `guess` can estimate x₀ from a LASSO, the plausible LASSO nearest to that is taken instead.
+    """
     search = _Search(stored_by_content(data), folds, units, advance)
     best = search.along_l1(_LASSO, 0.0)
     if tune_l2 and search.largest:
@@ -89,27 +97,20 @@ def choose_elastic_net(
         if best is ridge:
             curve = search.along_l1(_SKETCH, ridge.l2).curve
             best = replace(ridge, curve=curve, boundary="smallest")
-    return replace(best, x=search.certified(best))
+    best = replace(best, x=search.certified(best))
+    return search.nearest_plausible(best, guess(best)) if guess and not best.l2 else best
 
 
 def validate_elastic_net(data: Dataset, folds: Folds, choice: Choice) -> HeldOut:
     """The residuals of the chosen penalty on other folds."""
     data = stored_by_content(data)
-    net, fits = _untied(data, np.array([choice.l1]), choice.l2), trainings(data, folds)
+    return _validate(data, folds, trainings(data, folds), choice)
+
+
+def _validate(data: Dataset, folds: Folds, fits: list[Training], choice: Choice) -> HeldOut:
+    net = _untied(data, np.array([choice.l1]), choice.l2)
     predictions = (fit.predict(_fit(fit, net, choice.x * (fit.gain > 0))) for fit in fits)
     return _single(HeldOut.of(data, folds, predictions))
-
-
-def nearest_plausible(
-    data: Dataset, folds: Folds, units: Indices, choice: Choice, guess: Array
-) -> Choice:
-    """Of the LASSOs within a standard error of the best one, the nearest to a guess at x₀."""
-    search, curve = _Search(stored_by_content(data), folds, units, lambda: None), choice.curve
-    l1 = curve.l1[curve.error <= (curve.error + curve.error_std)[curve.error.argmin()]]
-    path = _fit(search.fits[-1], _untied(data, l1, 0.0), np.zeros_like(guess))
-    at = np.square(path - guess).sum(axis=1).argmin()
-    moved = replace(choice, l1=float(l1[at]), x=path[at], boundary=curve.boundary(l1[at]))
-    return replace(moved, x=search.certified(moved), held=validate_elastic_net(data, folds, moved))
 
 
 class _Search:
@@ -169,6 +170,16 @@ class _Search:
     def _held_out(self, paths: list[Array], rows: slice) -> HeldOut:
         pairs = zip(self.fits[:-1], paths, strict=False)
         return HeldOut.of(self.data, self.folds, (fit.predict(x[rows]) for fit, x in pairs))
+
+    def nearest_plausible(self, choice: Choice, guess: Array) -> Choice:
+        """Of the LASSOs within a standard error of the best one, the nearest to a guess at x₀."""
+        curve = choice.curve
+        l1 = curve.l1[curve.error <= (curve.error + curve.error_std)[curve.error.argmin()]]
+        path = _fit(self.fits[-1], _untied(self.data, l1, 0.0), np.zeros_like(guess))
+        at = np.square(path - guess).sum(axis=1).argmin()
+        moved = replace(choice, l1=float(l1[at]), x=path[at], boundary=curve.boundary(l1[at]))
+        held = _validate(self.data, self.folds, self.fits[:-1], moved)
+        return replace(moved, x=self.certified(moved), held=held)
 
     def certified(self, choice: Choice) -> Array:
         """The choice's x to the usual gap, with equal shares for exact copies of a column."""

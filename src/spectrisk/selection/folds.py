@@ -14,6 +14,9 @@ Nearness = Callable[[Indices, Indices], Flags]
 # empty text, and not copies of one sample.
 _MOST_COPIES = 10
 _EQUAL = 1e-9  # fingerprints this close, relative to their range, belong to equal rows
+# Those of a row and its rounded copy may differ by this much, unless rows are so many that a share
+# above _CHANCE of them would come as close.
+_ROUNDED, _CHANCE = 1e-4, 0.01
 
 
 def independent_units(data: Dataset, groups: Indices | None = None) -> Indices:
@@ -24,7 +27,9 @@ def independent_units(data: Dataset, groups: Indices | None = None) -> Indices:
     target, fingerprints = _target(data), _fingerprints(data)
     labels = copies(data) if groups is None else groups
     sizes = np.bincount(labels)
-    order = np.lexsort([np.bincount(labels, key) / sizes for key in (fingerprints, target)])
+    # The means are rounded, or the rounding of their sums would break ties.
+    keys = ((key - key.min()) / (np.ptp(key) or 1.0) for key in (fingerprints, target))
+    order = np.lexsort([(np.bincount(labels, key) / sizes).round(10) for key in keys])
     return np.argsort(order)[labels]
 
 
@@ -47,9 +52,10 @@ def _by_label(labels: Indices) -> Folds:
     return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held]
 
 
-def _fingerprints(data: Dataset) -> Array:
+def _fingerprints(data: Dataset, variant: int = 0) -> Array:
     """Each row's product with a fixed vector that has no structure, in the columns' own units."""
-    probe = np.cos(np.arange(data.shape[1]) ** 2.0) / np.where(data.spread > 0, data.spread, np.inf)
+    probe = np.cos(np.arange(data.shape[1]) ** 2.0 * (1 + variant))
+    probe /= np.where(data.spread > 0, data.spread, np.inf)
     # Unlike a product, `einsum` does not copy an X of another type.
     return data.X @ probe if data.is_sparse else np.einsum("ij,j->i", data.X, probe)
 
@@ -74,7 +80,12 @@ def copies(data: Dataset, are_near: Nearness | None = None) -> Indices:
     first, second = order[:-1], order[1:]
     linked = (target[first] == target[second]) & is_pure[first] & is_pure[second]
     first, second = first[linked], second[linked]
-    linked[linked] = are_near(first, second) if are_near else cells[first] == cells[second]
+    if are_near:
+        linked[linked] = are_near(first, second)
+    else:
+        both = np.array([fingerprints, _fingerprints(data, 1)])
+        reach = min(_ROUNDED, _CHANCE / rows) * np.ptp(both, axis=1, keepdims=True)
+        linked[linked] = (np.abs(both[:, first] - both[:, second]) <= reach).all(axis=0)
     labels = _runs(order, linked)
     sizes = np.bincount(labels)
     linked &= sizes[labels[order[1:]]] <= _MOST_COPIES * np.median(sizes)

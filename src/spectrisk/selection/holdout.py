@@ -1,6 +1,6 @@
 """Cross-validation: the residuals of held-out rows, and their mean square."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -43,10 +43,3 @@ class HeldOut(NamedTuple):
         if count < 2:
             return np.full(values.shape[:-1], np.inf)
         return np.sqrt(np.vecdot(terms, terms) * count / (count - 1))
-
-
-def cross_validate(
-    data: Dataset, folds: Folds, predict: Callable[[Indices, Indices], Array]
-) -> HeldOut:
-    """`predict(train, test)` fits some rows and predicts the others."""
-    return HeldOut.of(data, folds, (predict(train, test) for train, test in folds))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 from pandas import DataFrame
 
 from spectrisk.arrays import Array
@@ -14,13 +15,16 @@ _COUNTS_SHOWN = 9
 _LONGEST_NAME = 40
 
 
-def draw_curve(curve: Curve, l1: float, l2: float, nonzero: int, ax: Axes | None) -> Figure:
+def draw_curve(
+    curve: Curve, l1: float, l2: float, nonzero: int, error: float, ax: Axes | None
+) -> Figure:
     """The held-out error with its standard errors, under the number of nonzero coefficients."""
-    ax = ax or Figure(figsize=(5.5, 3.8), layout="constrained").add_subplot()
+    ax = ax or Figure(figsize=(5.5, 4), layout="constrained").add_subplot()
     bars = np.where(np.isfinite(curve.error_std), curve.error_std, 0)
     style: dict[str, Any] = {"fmt": "o-", "markersize": 3, "linewidth": 1, "elinewidth": 0.7}
     ax.errorbar(curve.l1, curve.error, bars, ecolor="0.6", label="± 1 standard error", **style)
-    ax.axvline(l1, color="C1", ls="--", label=rf"chosen: $\lambda_1$ = {l1:.3g}, {nonzero} nonzero")
+    mark, place = (ax.axvline, l1) if l1 else (ax.axhline, error)  # a log axis has no place for 0
+    mark(place, color="C1", ls="--", label=rf"chosen: $\lambda_1$ = {l1:.3g}, {nonzero} nonzero")
     if curve.l1.min() > 0:  # otherwise nothing in y depends on X, and the curve is one point
         ax.set_xscale("log")
     if 0 < 10 * (curve.error - bars).min() < curve.error.max():
@@ -31,7 +35,8 @@ def draw_curve(curve: Curve, l1: float, l2: float, nonzero: int, ax: Axes | None
     top = ax.secondary_xaxis("top", xlabel="nonzero coefficients")
     top.set_xticks(curve.l1[shown], [f"{count:.0f}" for count in curve.nonzero[shown]])
     top.minorticks_off()
-    ax.legend(frameon=False)
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2, frameon=False)
     return _figure(ax)
 
 

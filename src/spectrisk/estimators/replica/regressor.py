@@ -23,7 +23,6 @@ from spectrisk.linalg.dataset import Dataset, Matrix
 from spectrisk.selection.elastic_net import (
     Choice,
     choose_elastic_net,
-    nearest_plausible,
     validate_elastic_net,
 )
 from spectrisk.selection.training import stored_by_content
@@ -158,13 +157,16 @@ class ReplicaRegressor(Regressor):
         with tqdm(
             desc="cross-validation", unit=" steps", disable=not self.verbose, leave=False
         ) as bar:
-            choice = choose_elastic_net(data, folds, units, self.tune_l2, bar.update)
-            self.selection_ = "cv"
-            if not (given.given_folds or choice.l2) and suits_refinement(data, units):
+
+            def guess(choice: Choice) -> Array:
                 noise, is_known = self._noise(data, choice, y_unit), self.noise_variance is not None
-                guess = rough_mean(stored_by_content(data), choice.x, noise, is_known, bar.update)
-                self.selection_ = "replica"
-                choice = nearest_plausible(data, folds, units, choice, guess)
+                return rough_mean(stored_by_content(data), choice.x, noise, is_known, bar.update)
+
+            refines = not given.given_folds and suits_refinement(data, units)
+            choice = choose_elastic_net(
+                data, folds, units, self.tune_l2, bar.update, guess if refines else None
+            )
+            self.selection_ = "replica" if refines and not choice.l2 else "cv"
             self._record_choice(data, choice, x_unit, y_unit)
             tested, notes = [], []
             if self.assess:
@@ -254,7 +256,8 @@ class ReplicaRegressor(Regressor):
         from spectrisk.estimators.replica.plot import draw_curve
 
         check_is_fitted(self)
-        return draw_curve(self.curve_, self.l1_, self.l2_, int(np.sum(self.coef_ != 0)), ax)
+        nonzero = int(np.sum(self.coef_ != 0))
+        return draw_curve(self.curve_, self.l1_, self.l2_, nonzero, self._held_error, ax)
 
     def plot_coefficients(
         self, ax: "Axes | None" = None, *, count: int = 15, level: float = 0.95
@@ -299,6 +302,7 @@ class ReplicaRegressor(Regressor):
             error_std=curve.error_std * y_unit**2,
         )
         self.boundary_, self._spread = choice.boundary, data.spread
+        self._held_error = float(choice.held.error) * y_unit**2
         self.noise_variance_ = self._noise(data, choice, y_unit) * y_unit**2
         if self.noise_variance is not None:
             self.noise_variance_ = float(self.noise_variance)

@@ -1,20 +1,53 @@
-"""Rows that share their noise, turned into rows that do not, as in generalized least squares."""
+"""Rows turned into ones with independent, equal noise, as in generalized least squares.
+
+The held-out residuals show how. They also hold the fit's own error, which errs on the safe side.
+"""
 
 import numpy as np
 from scipy import sparse
+from scipy.special import logsumexp
 
 from spectrisk.arrays import Array
 from spectrisk.inference.prediction import PredictionError
 from spectrisk.linalg.dataset import Dataset
 
-_NEGLIGIBLE, _STRONGEST = 0.02, 0.95  # correlations; at 1, nothing of the shared part would be left
+_NEGLIGIBLE, _STRONGEST = 0.02, 0.99  # correlations; at 1, nothing of the shared part would be left
+_POWERS = np.linspace(0, 1, 5)
+_BULK, _WILD = 0.98, 2.2  # an outlier is this many times that quantile: 5σ in Gaussian noise
+
+
+def precision_weighted(data: Dataset, residuals: Array) -> Dataset:
+    """Weights may mark precise rows, or just important ones. Keep the likeliest power of them."""
+    seen = residuals != 0
+    if not (data.is_weighted and seen.any()):
+        return data
+    shares = data.weights / data.weights.max()
+    logs = np.log(shares[seen]) * _POWERS[:, None]
+    deviance = seen.sum() * logsumexp(logs + 2 * np.log(abs(residuals[seen])), 1) - logs.sum(1)
+    return _reweighted(data, shares ** (_POWERS[deviance.argmin()] - 1))
+
+
+def without_outliers(data: Dataset, residuals: Array) -> Dataset:
+    """Give each isolated outlier the noise variance that its own residual shows."""
+    sizes = np.abs(residuals) * data.roots
+    bulk = np.quantile(sizes, _BULK, method="lower")
+    is_wild = (sizes > _WILD * bulk) & (bulk > 0)
+    if not is_wild.any():
+        return data
+    typical = np.mean(sizes[~is_wild] ** 2)
+    return _reweighted(data, typical / np.where(is_wild, sizes**2, typical))
+
+
+def _reweighted(data: Dataset, factors: Array) -> Dataset:
+    """The weights times these factors, on the scale that keeps the mean noise variance."""
+    weights = data.weights * factors * np.mean(1 / factors)
+    return Dataset(data.X, data.target, weights, centred=data.centred).scaled(data.scale)
 
 
 def decorrelated(data: Dataset, tested: PredictionError) -> tuple[Dataset, float]:
     """Take from each row a share of its predecessor, in a series, or of its unit's mean.
 
-    Also returns the share of the noise variance that is left. The correlation is that of the
-    held-out residuals, which also hold the fit's own error, so it errs on the high side.
+    Also returns the share of the noise variance that is left.
     """
     rows, units, residuals = data.shape[0], tested.units, tested.residuals
     sizes = np.bincount(units)
