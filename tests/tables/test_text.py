@@ -336,3 +336,26 @@ def test_pandas_files_round_trip(tmp_path_factory, rows, columns, dialect, heade
     frame = pd.DataFrame(values).add_prefix("x")
     frame.to_csv(path, sep=dialect[0], decimal=dialect[1], header=header, index=False)
     np.testing.assert_array_equal(read_matrix(path), values)
+
+
+@pytest.mark.parametrize("blank", [",,", " , , ", '"","",""', "  "])
+def test_a_late_blank_row_is_skipped_and_shifts_no_line(saved, blank):
+    content = "a,b,site\n" + "1.5,2,north\n" * 200 + f"{blank}\nx,2,north\n"
+    with pytest.raises(ValueError, match=r"csv: line 203, column 'a': 'x' is not a number$"):
+        read_table(saved(content), exclude=["site"])
+
+
+def test_a_late_quote_that_is_left_open_swallows_no_rows(saved):
+    content = "a,note\n" + "1.5,ok\n" * 200 + '2.5,"see\n' + "3.5,ok\n" * 5
+    with pytest.raises(ValueError, match="line 202 has a quote out of place"):
+        read_table(saved(content), exclude=["note"])
+
+
+def test_a_quote_after_a_space_is_no_part_of_the_text(saved):
+    table = load_table(saved('a, site\n1.5, "north"\n2.5, "north"\n'), Format())
+    assert table.text("site").tolist() == ["north", "north"]
+
+
+def test_a_quoted_line_break_in_the_header_costs_no_row(saved):
+    table = read_table(saved('"dose\n(mg)",y\n1.5,2\n2.5,7\n'))
+    assert table.to_numpy().tolist() == [[1.5, 2], [2.5, 7]]

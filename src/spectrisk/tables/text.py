@@ -1,4 +1,4 @@
-"""Delimited text: chardet finds the encoding, CleverCSV the delimiter, and pandas parses."""
+"""Delimited text: chardet finds the encoding, CleverCSV the delimiter, and Arrow parses."""
 
 import bz2
 import csv
@@ -7,8 +7,8 @@ import io
 import lzma
 import mmap
 import re
-import warnings
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import cache, partial
 from itertools import islice, takewhile
 from pathlib import Path
@@ -17,10 +17,12 @@ from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
-from pyarrow import BufferReader
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from spectrisk.tables import source
-from spectrisk.tables.cells import Record, decimal_mark, is_number
+from spectrisk.tables.cells import Record, as_text, decimal_mark, is_number
 from spectrisk.tables.layout import find_layout
 from spectrisk.tables.source import Format, Source, check_bytes, check_shape, folded
 
@@ -32,11 +34,10 @@ _HEAD_CHARACTERS = 200_000
 _SAMPLE_CHARACTERS = 5_000
 _QUOTED = re.compile(r'(?<![^,;\t| \n])"[^"]*"')
 _NUMBER_WITH_COMMA = re.compile(r"-?\d+(,\d+(e[+-]?\d+)?)?", re.I)
-# What pandas can take for a number without loss, unlike the identifier 007.
+# What Arrow can take for a number without loss, unlike the identifier 007.
 _PLAIN = re.compile(r"(?!0\d|\d{16})[-+]?\d*[.,]?\d*([eE][-+]?\d+)? *|NA|nan|NaN")
-# Before 3.1, pandas rounds correctly only on request.
-_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
-_EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
+_GAPS = ["", "NA", "nan", "NaN"]
+_BLOCK_BYTES = 2**20  # parsed at a time, and a further 4 kB for each column
 
 
 def read_bytes(path: Path, encoding: str | None) -> Bytes:
@@ -78,9 +79,9 @@ def _unzip(path: Path, _mode: str) -> Any:
 
 
 def open_text(
-    data: Bytes, given: Format, expected: Collection[str], as_text: Collection[str]
+    data: Bytes, given: Format, expected: Collection[str], verbatim: Collection[str]
 ) -> Source:
-    """The table in UTF-8 `data`. The columns in `as_text` are not taken for numbers."""
+    """The table in UTF-8 `data`. The columns in `verbatim` are not taken for numbers."""
     lines = _first(_lines(data), _HEAD_CHARACTERS)
     if not lines:
         raise ValueError("it is empty")
@@ -92,8 +93,8 @@ def open_text(
     check_shape(max((_count(data, "\n") or _count(data, "\r")) - start + 1, 1), len(names))
     head = [(line, cells) for line, cells in head if line >= start]
     records = partial(_records, data, sep, start)
-    as_text = set(map(folded, as_text))
-    texts = {i for i, name in enumerate(names) if as_text and folded(name) in as_text}
+    verbatim = set(map(folded, verbatim))
+    texts = {i for i, name in enumerate(names) if verbatim and folded(name) in verbatim}
 
     def without_texts(records: Iterable[Record]) -> Iterator[Record]:
         return ((line, [c for i, c in enumerate(row) if i not in texts]) for line, row in records)
@@ -107,11 +108,11 @@ def open_text(
     texts |= {i for _, row in head for i, cell in enumerate(row) if not _PLAIN.fullmatch(cell)}
     cells, faults = _parse(data, sep, mark or ".", start, len(names), texts)
     cells.columns = pd.Index(names)
-    for i in (i for i, name in enumerate(names) if not name and any(names[:i])):
-        if "" not in as_text and cells.iloc[:, i].notna().any():
+    empty = [i for i, name in enumerate(names) if not name and not any(as_text(cells.iloc[:, i]))]
+    for i, name in enumerate(names):
+        if not (name or i in empty or "" in verbatim) and any(names[:i]):
             faults.append(f"the column after {names[i - 1]!r} has no name")
-    if "" in names:
-        cells = cells.loc[:, (cells.columns != "") | cells.notna().any().to_numpy()]
+    cells = cells.iloc[:, [i for i in range(len(names)) if i not in empty]] if empty else cells
     numbers = cache(lambda: [line for line, _ in records()])
     return Source(cells, (), lambda row: f"line {numbers()[row]}", mark or ".", notes, faults)
 
@@ -120,52 +121,49 @@ def _parse(
     data: Bytes, sep: str, mark: str, start: int, width: int, texts: set[int]
 ) -> tuple[pd.DataFrame, list[str]]:
     """The cells from line `start` on, and the lines that have too many or too few of them."""
-    above = re.match(rb"(?:[^\r\n]*+(?:\r\n?+|\n)){%d}" % (start - 1), data)
-    offset = above.end() if above else 0
-    padded = f"{sep} ".encode() in data[offset : offset + _HEAD_CHARACTERS]  # which costs time
-    options = {"header": None, "skipinitialspace": padded, "decimal": mark, **_EXACT}
-    options |= {"sep": r"\s+" if sep == " " else sep, "keep_default_na": False}
+    types, quoted = {str(i): pa.string() for i in texts}, data.find(b'"', 0) >= 0
+    options = ConvertOptions(
+        column_types=types, null_values=_GAPS, decimal_point=mark, true_values=[], false_values=[]
+    )
 
-    def parse(texts: set[int], gaps: list[str]) -> pd.DataFrame:
-        file, types = BufferReader(data), dict.fromkeys(texts, str) or None
-        file.seek(offset)
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            return pd.read_csv(file, dtype=types, na_values=gaps, **options)
+    def parse(data: Bytes, sep: str, skipped: int) -> pa.Table:
+        names, size = source.numbered(width), _BLOCK_BYTES + 4096 * width
+        layout = ReadOptions(column_names=names, skip_rows=skipped, block_size=size)
+        dialect = ParseOptions(delimiter=sep, newlines_in_values=quoted)
+        return read_csv(pa.BufferReader(data), layout, dialect, options)
 
-    try:
-        cells = parse(texts, ["", "NA", "nan", "NaN"])
-        # pandas pads a short line with gaps, which leaves fewer delimiters than it needs.
-        regular = cells.shape[1] == width and (
-            cells[width - 1].notna().all()
-            or (
-                _count(data, sep, offset) == len(cells) * (width - 1)
-                and cells.notna().any(axis=1).all()
-            )
-        )
-        late = {i for i, dtype in cells.dtypes.items() if dtype.kind not in "iuf"} - texts
-    except pd.errors.ParserError:
-        regular, late = False, set()
-    if regular:
-        return (parse(texts | late, [""]) if late else cells), []
-    # Give pandas the same cells again, without blank rows and in lines of one length.
-    faults, tidy = [], io.StringIO()
+    # Arrow would run on after a quote that is left open, and keep those that follow a space.
+    if not quoted or (_count(data, '"') % 2 == 0 and data.find(f'{sep} "'.encode(), 0) < 0):
+        with suppress(pa.ArrowInvalid):
+            if not _has_blank_row(cells := parse(data, sep, start - 1)):
+                return cells.to_pandas(), []
+    # Give Arrow the same cells again, without blank rows and in lines of one length.
+    faults, tidy, quoted = [], io.StringIO(), True
     writer = csv.writer(tidy, delimiter=";")
     for line, row in _records(data, sep, start):
         if len(row) < width or any(map(str.strip, row[width:])):
             faults.append(f"line {line} has {len(row)} cells, but the table has {width}")
-        writer.writerow([*row[:width], *[""] * (width - len(row)), 0])
-    cells, _ = _parse(tidy.getvalue().encode(), ";", mark, 1, width + 1, texts)
-    return cells.iloc[:, :width], faults
+        writer.writerow([*row[:width], *[""] * (width - len(row))])
+    return parse(tidy.getvalue().encode(), ";", 0).to_pandas(), faults
 
 
-def _count(data: Bytes, character: str, start: int = 0) -> int:
+def _has_blank_row(cells: pa.Table) -> bool:
+    for i in range(cells.num_columns):
+        is_text = cells[i].type == pa.string()
+        blank = pc.match_substring_regex(cells[i], r"^[\s\pZ]*$") if is_text else cells[i].is_null()
+        if not (cells := cells.filter(blank)):
+            return False
+    return True
+
+
+def _count(data: Bytes, character: str) -> int:
     """As `bytes.count`, in a third of its time."""
-    blocks = np.array_split(np.frombuffer(data, np.uint8)[start:], 1 + len(data) // 2**18)
+    blocks = np.array_split(np.frombuffer(data, np.uint8), 1 + len(data) // 2**18)
     return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
 
 
 def _lines(data: Bytes) -> io.TextIOWrapper:
-    return io.TextIOWrapper(BufferReader(data), "utf-8")
+    return io.TextIOWrapper(pa.BufferReader(data), "utf-8")
 
 
 def _records(data: Bytes, sep: str, start: int = 1) -> Iterator[Record]:
