@@ -190,3 +190,36 @@ def test_columns_are_found_in_any_case_unless_that_is_ambiguous():
         find_column(names, "ph")
     with pytest.raises(ValueError, match="did you mean 'Fat'"):
         find_column(names, "Fatt")
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".parquet"])
+def test_numbers_stored_as_text_do_not_change_the_real_ones(tmp_path, suffix):
+    def read(texts, **given):
+        frame, path = pd.DataFrame({"a": [1.234, 2.125], "b": texts}), tmp_path / f"data{suffix}"
+        (frame.to_excel if suffix == ".xlsx" else frame.to_parquet)(path, index=False)
+        table = load_table(path, Format(**given))
+        table.check()
+        return table.numbers.to_dict("list")
+
+    assert read(["1,5", "2,25"]) == {"a": [1.234, 2.125], "b": [1.5, 2.25]}
+    assert read(["1,500", "2,250"], decimal=",") == {"a": [1.234, 2.125], "b": [1.5, 2.25]}
+    with pytest.raises(ValueError, match=r"row .: '1,500' could have decimals or thousands"):
+        read(["1,500", "2,250"])
+
+
+def test_a_small_table_in_a_sheets_far_corner_is_small(tmp_path):
+    FRAME.to_excel(tmp_path / "data.xlsx", index=False, startrow=1_000_000, startcol=16_000)
+    pd.testing.assert_frame_equal(read_table(tmp_path / "data.xlsx"), FRAME)
+
+
+def test_the_limit_on_bytes_counts_a_shared_text_in_each_cell(tmp_path, monkeypatch):
+    write_xls(pd.DataFrame({"a": range(200), "note": "x" * 5000}), tmp_path / "data.xls")
+    monkeypatch.setattr(source, "MAX_BYTES", 100_000)
+    assert (tmp_path / "data.xls").stat().st_size < source.MAX_BYTES
+    with pytest.raises(ValueError, match="more than the limit"):
+        read_table(tmp_path / "data.xls", exclude=["note"])
+
+
+def test_a_workbook_keeps_the_spaces_in_its_text(tmp_path):
+    FRAME.assign(site="St  Ives").to_excel(tmp_path / "data.xlsx")
+    assert load_table(tmp_path / "data.xlsx", Format()).text("site")[0] == "St  Ives"

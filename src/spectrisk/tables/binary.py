@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 from zipfile import ZipFile, is_zipfile
@@ -11,13 +12,25 @@ import numpy as np
 import pandas as pd
 from numpy.lib import format as npy
 
-from spectrisk.tables.source import Source, check_bytes, check_shape, find_column, listed, numbered
+from spectrisk.tables.cells import decimal_mark
+from spectrisk.tables.source import (
+    Format,
+    Source,
+    check_bytes,
+    check_shape,
+    find_column,
+    listed,
+    numbered,
+)
+
+_HEAD_ROWS = 1000  # of a Parquet file, in which its text may show a decimal mark
 
 
-def sheet_as_csv(path: Path, name: str | None) -> tuple[bytes, list[str]]:
-    """The named sheet, or else the only one that holds a table, and a note on that choice."""
+def sheet_as_csv(path: Path, given: Format) -> tuple[bytes, Format, list[str]]:
+    """The named sheet, or else the only one that holds a table, its dialect, and notes."""
     from python_calamine import CalamineError, CalamineWorkbook, CellError
 
+    name = given.sheet
     if is_zipfile(path):
         with ZipFile(path) as archive:
             check_bytes(sum(member.file_size for member in archive.infolist()))
@@ -31,20 +44,33 @@ def sheet_as_csv(path: Path, name: str | None) -> tuple[bytes, list[str]]:
     if len(tables) > 1:
         raise ValueError(f"it has the sheets {listed(names)}; choose one with --sheet")
     check_shape(tables[0].height, tables[0].width)
-    text, margin = io.StringIO(), (tables[0].start or (0, 0))[1]
-    csv.writer(text).writerows(
-        [cell.value if isinstance(cell, CellError) else _written(cell) for cell in row[margin:]]
-        for row in tables[0].to_python(skip_empty_area=False, preserve_errors=True)
-    )
-    return text.getvalue().encode(), [f"read the sheet {tables[0].name!r}"] * (len(names) > 1)
+    top, rows = (tables[0].start or (0, 0))[0], tables[0].to_python(preserve_errors=True)
+    mark = given.decimal or _mark_of_texts(enumerate(rows, top + 1))
+
+    def written(cell: object) -> str:
+        if type(cell) is float:
+            return repr(cell).removesuffix(".0").replace(".", mark)
+        return " ".join(str(cell.value if isinstance(cell, CellError) else cell).splitlines())
+
+    text = io.StringIO()
+    text.write("\n" * top)  # so that the lines of the text are the rows of the sheet
+    for row in rows:
+        csv.writer(text).writerow(map(written, row))
+        check_bytes(text.tell())  # a workbook stores a text once, however many cells show it
+    notes = [f"read the sheet {tables[0].name!r}"] * (len(names) > 1)
+    return text.getvalue().encode(), replace(given, sep=",", decimal=mark), notes
 
 
-def _written(cell: object) -> str:
-    """A cell on one line, so that the lines of the text are the rows of the sheet."""
-    return repr(cell).removesuffix(".0") if type(cell) is float else " ".join(str(cell).split())
+def _mark_of_texts(rows: Iterable[tuple[int, Iterable[object]]]) -> str:
+    """The decimal mark of the numbers that are stored as text. The others say nothing of it."""
+    texts = ((number, [cell for cell in row if isinstance(cell, str)]) for number, row in rows)
+    mark, doubt = decimal_mark(texts, ",")
+    if doubt:
+        raise ValueError(doubt.replace("line", "row"))
+    return mark or "."
 
 
-def open_parquet(path: Path) -> Source:
+def open_parquet(path: Path, mark: str | None) -> Source:
     from pyarrow.parquet import ParquetFile
 
     with ParquetFile(path) as file:
@@ -54,7 +80,9 @@ def open_parquet(path: Path) -> Source:
     for i in np.flatnonzero(cells.dtypes.map(pd.api.types.is_object_dtype)):  # decimals, lists, …
         cells.isetitem(i, cells.iloc[:, i].map(str, na_action="ignore"))
     cells.columns = cells.columns.str.strip()
-    return Source(cells, [name for name in index if isinstance(name, str)])
+    head = cells.head(_HEAD_ROWS).select_dtypes(exclude="number").to_numpy()
+    mark = mark or _mark_of_texts(enumerate(head, 1))
+    return Source(cells, [name for name in index if isinstance(name, str)], decimal=mark)
 
 
 def array_shapes(path: Path, only_one: bool = False) -> dict[str, tuple[int, ...]]:

@@ -30,6 +30,7 @@ _DATE = (
     r"|[0-9]{1,2}(?:[-/][0-9]{1,2}[-/](?:[0-9]{2})?|\.[0-9]{1,2}\.[0-9]{2})[0-9]{2}"
     r"|(?:[0-9]{1,2}[ -]MONTH|MONTH [0-9]{1,2},)[ -][0-9]{2,4})(?:[T ].*)?"
 ).replace("MONTH", "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
+_IN_DOUBT = "could have decimals or thousands; say which mark is --decimal"
 _SAMPLE = 2000  # cells that decide a column's kind
 _FEW_QUANTITIES = 10  # up to so many different ones, like doses of "5 mg", are levels
 
@@ -94,7 +95,7 @@ def to_numbers(text: pd.Series, mark: str) -> Array:
 
 
 def decimal_mark(records: Iterable[Record], sep: str) -> tuple[str | None, str | None]:
-    """The mark in the first number that can be read in one way only, or else a cell in doubt."""
+    """The mark in the first number that can be read in one way only, or else what is in doubt."""
     doubt = None
     for line, cells in records:
         for cell in filter(lambda cell: "." in cell or "," in cell, cells):
@@ -103,7 +104,7 @@ def decimal_mark(records: Iterable[Record], sep: str) -> tuple[str | None, str |
                 return marks[0], None
             # 1.234 is in doubt only between semicolons, which suggest a decimal comma.
             if marks and ("," in cell or sep == ";"):
-                doubt = doubt or f"line {line}: {cell!r}"
+                doubt = doubt or f"line {line}: {cell!r} {_IN_DOUBT}"
     return None, doubt
 
 

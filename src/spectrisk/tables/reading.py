@@ -111,16 +111,16 @@ def _open(path: Path, given: Format, expected: Collection[str], texts: Collectio
         raise ValueError(f"{suffix} files are not read; use text, a workbook, Parquet or .npz")
     if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
         _refuse_options(given, "sep", "encoding")
-        data, notes = sheet_as_csv(path, given.sheet)
-        source = open_text(data, replace(given, sep=","), expected, texts)
+        data, dialect, notes = sheet_as_csv(path, given)
+        source = open_text(data, dialect, expected, texts)
         return replace(
             source,
             place=lambda row: source.place(row).replace("line", "row"),
             notes=[*notes, *source.notes],
         )
     if suffix in (*_NUMPY, ".parquet", ".pq"):
-        _refuse_options(given, "sheet", "header", "sep", "decimal", "encoding")
-        return open_numpy(path) if suffix in _NUMPY else open_parquet(path)
+        _refuse_options(given, "sheet", "header", "sep", "encoding")
+        return open_numpy(path) if suffix in _NUMPY else open_parquet(path, given.decimal)
     _refuse_options(given, "sheet")
     return open_text(read_bytes(path, given.encoding), given, expected, texts)
 

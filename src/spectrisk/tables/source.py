@@ -57,8 +57,8 @@ def numbered(count: int) -> list[str]:
 
 
 def folded(name: str) -> str:
-    """A name without its letter case."""
-    return unicodedata.normalize("NFKC", name).strip().casefold()
+    """A name without its letter case and line breaks."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def find_column(names: Collection[str], wanted: str, noun: str = "column") -> str:

@@ -104,7 +104,7 @@ def open_text(
     if doubt or (not mark and any(data.find(other, 0) >= 0 for other in unsure)):
         mark, doubt = decimal_mark(without_texts(records()), sep)
     if doubt:
-        raise ValueError(f"{doubt} could have decimals or thousands; say which mark is --decimal")
+        raise ValueError(doubt)
     texts |= {i for _, row in head for i, cell in enumerate(row) if not _PLAIN.fullmatch(cell)}
     cells, faults = _parse(data, sep, mark or ".", start, len(names), texts)
     cells.columns = pd.Index(names)
