@@ -359,3 +359,28 @@ def test_a_quote_after_a_space_is_no_part_of_the_text(saved):
 def test_a_quoted_line_break_in_the_header_costs_no_row(saved):
     table = read_table(saved('"dose\n(mg)",y\n1.5,2\n2.5,7\n'))
     assert table.to_numpy().tolist() == [[1.5, 2], [2.5, 7]]
+
+
+def test_two_currencies_in_a_column_are_a_fault(saved):
+    with pytest.raises(ValueError, match=r"line 3, column 'a': '€7' is not a number in \$"):
+        read_table(saved("a,b\n$5,1\n€7,2\n$6,9\n"))
+
+
+@pytest.mark.parametrize(
+    ("cell", "date"),
+    [("13/02/65", "1965-02-13"), ("13/02/2065", "2065-02-13"), ("Feb 2024", "2024-02-01")],
+)
+def test_a_short_date_is_completed(saved, cell, date):
+    table = load_table(saved(f"born,y\n{cell},1.5\n{cell},2\n"), Format())
+    assert pd.to_datetime(table.numbers["born"][0], unit="D") == pd.Timestamp(date)
+
+
+def test_a_first_column_can_be_called_hash(saved):
+    path = saved("#,a,b\n1,1.5,2\n2,3.5,7\n")
+    assert list(read_table(path).attrs["left_out"]) == ["#"]
+    assert list(read_table(path, keep=["#"])) == ["#", "a", "b"]
+
+
+def test_a_line_above_the_header_may_name_the_target(saved):
+    table = read_table(saved(lines("Response,yield,", CLEAN)), keep=["yield"])
+    assert (list(table), table.to_numpy().tolist()) == (NAMES, VALUES)

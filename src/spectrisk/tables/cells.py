@@ -28,9 +28,10 @@ _DAY_AND_MONTH = r"^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.](?:[0-9]{2}){1,2}\b"
 _DATE = (
     r"(?:[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{4}-[01][0-9]"
     r"|[0-9]{1,2}(?:[-/][0-9]{1,2}[-/](?:[0-9]{2})?|\.[0-9]{1,2}\.[0-9]{2})[0-9]{2}"
-    r"|(?:[0-9]{1,2}[ -]MONTH|MONTH [0-9]{1,2},)[ -][0-9]{2,4})(?:[T ].*)?"
+    r"|(?:[0-9]{1,2}[ -]MONTH|MONTH [0-9]{1,2},)[ -][0-9]{2,4}|MONTH[ -][0-9]{4})(?:[T ].*)?"
 ).replace("MONTH", "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
 _IN_DOUBT = "could have decimals or thousands; say which mark is --decimal"
+_YEARS_AHEAD, _CENTURY = 15, pd.DateOffset(years=100)
 _SAMPLE = 2000  # cells that decide a column's kind
 _FEW_QUANTITIES = 10  # up to so many different ones, like doses of "5 mg", are levels
 
@@ -69,6 +70,10 @@ def interpret(text: pd.Series, mark: str, day_first: bool | None) -> tuple[Kind,
         values = to_numbers(distinct, mark) / (100 if kind == "percentage" else 1)
         values[(_matching(distinct, ".*%") != (kind == "percentage")) & (values != 0)] = np.nan
         problem += " with a decimal comma" * (mark == ",")
+        signs = [sign for sign in "$€£" if _matching(distinct, f".*[{sign}].*").any()]
+        if signs[1:]:  # the amounts cannot be compared
+            values[_matching(distinct, f".*[{''.join(signs[1:])}].*")] = np.nan
+            problem += f" in {signs[0]}, like others in its column"
     return kind, values[codes], filled & np.isnan(values[codes]), problem
 
 
@@ -125,6 +130,9 @@ def _to_days(text: pd.Series, day_first: bool | None) -> tuple[Array, str]:
     times = times.combine_first(
         pd.to_datetime(others, format="mixed", dayfirst=bool(order), errors="coerce", utc=True)
     )
+    # With a year of two digits, a date that would be far ahead is one of the last century.
+    late = times.dt.year > pd.Timestamp.now().year + _YEARS_AHEAD
+    times = times.mask(late & ~_matching(text.fillna(""), ".*[0-9]{4}.*"), times - _CENTURY)
     days = (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
     if order is None and (doubts := (parts[0] - parts[1]).abs() > 0).any():
         days[doubts.idxmax()] = np.nan

@@ -1,6 +1,5 @@
 """Where the header and the data are among the first lines of a text file."""
 
-import re
 from collections import Counter
 from collections.abc import Collection
 from statistics import median_high
@@ -32,7 +31,9 @@ def find_layout(
     usual = median_high([count for count in values.values() if count] or [0])
     first = next((i for i in plain if 2 * values[i] > usual), len(rows))
 
-    header = _named_line(rows, width, set(map(folded, expected)).difference(numbered(width)))
+    header = _named_line(
+        [cells for _, cells in head], width, set(map(folded, expected)).difference(numbered(width))
+    )
     if header is None:
         header = _line_above(head[:first], width)
     if header is None:
@@ -60,7 +61,9 @@ def _named_line(rows: list[list[str]], width: int, expected: set[str]) -> int | 
     found = [len(expected.intersection(map(folded, _uncommented(row)))) for row in rows if expected]
     if not any(found):
         return None
-    return min(range(len(rows)), key=lambda i: (-found[i], len(rows[i]) < width - 1))
+    # R's header is one cell short. A title is shorter still, or padded to the table's width.
+    short = [len(_trimmed(row)) < width - bool(row[-1].strip()) for row in rows]
+    return min(range(len(rows)), key=lambda i: (-found[i], short[i]))
 
 
 def _line_above(above: list[Record], width: int) -> int | None:
@@ -142,14 +145,12 @@ def _trimmed(cells: list[str]) -> list[str]:
 
 
 def _is_comment(cells: list[str]) -> bool:
-    return bool(re.match(r"#(\s|$)", cells[0]))
+    return cells[0].startswith(("# ", "#\t")) or _trimmed(cells) == ["#"]
 
 
 def _uncommented(cells: list[str]) -> list[str]:
     """The cells without the "# " that numpy.savetxt puts before a header."""
-    if not _is_comment(cells):
-        return cells
-    return cells[1:] if cells[0] == "#" else [cells[0][1:].strip(), *cells[1:]]
+    return [cells[0][1:].strip(), *cells[1:]] if _is_comment(cells) else cells
 
 
 def _quote(cells: list[str]) -> str:

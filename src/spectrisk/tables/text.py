@@ -173,6 +173,8 @@ def _records(data: Bytes, sep: str, start: int = 1) -> Iterator[Record]:
     line = 0  # the last one of the previous record
     try:
         for cells in reader:
+            if sep == " " and cells[:1] == ["#"]:  # a comment's sign, and no cell
+                cells[:2] = [" ".join(cells[:2])]
             if line + 1 >= start and any(map(str.strip, cells)):
                 yield line + 1, cells
             line = reader.line_num
