@@ -4,27 +4,20 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from spectrisk.cli.files import (
-    add_file,
-    check_outputs,
-    few_collections,
-    file_format,
-    progress,
-    show,
-)
+from spectrisk.cli import files
 
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL", help="a file from `spectrisk fit --save`")
-    add_file(parser)
+    files.add_file(parser)
     add("--output", type=Path, metavar="CSV", help="where to write (default: standard output)")
     add("--level", type=float, default=0.95, help="of the intervals: 0.5, 0.8, 0.9, 0.95 or 0.99")
 
 
-@few_collections()
+@files.few_collections()
 def run(args: Namespace) -> int:
-    check_outputs([args.output], [args.model, args.file])
+    files.check_outputs([args.output], [args.model, args.file])
 
     from spectrisk.tablemodel.model import Model, counted
     from spectrisk.tables import as_csv, write_table
@@ -32,13 +25,15 @@ def run(args: Namespace) -> int:
     model, level = Model.load(args.model), str(args.level)
     if level not in model.margins:
         raise ValueError(f"the model has intervals at --level {', '.join(model.margins)} only")
-    with progress(f"predicting {args.file}"):
-        table, notes = model.apply(args.file, file_format(args), level, args.missing == "fill")
+    with files.progress(f"predicting {args.file}"):
+        table, notes = model.apply(
+            args.file, files.file_format(args), level, args.missing == "fill"
+        )
     if args.output:
         write_table(table, args.output, exact=True)
         done = f"predicted {model.target!r} for {counted(len(table), 'row')}, in {args.output}"
-        show("\n".join([done, *notes]))
+        files.show("\n".join([done, *notes]))
     else:
-        show(as_csv(table, exact=True).removesuffix("\n"))
+        files.show(as_csv(table, exact=True).removesuffix("\n"))
         sys.stderr.writelines(f"{note}\n" for note in notes)
     return 0

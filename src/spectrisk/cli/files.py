@@ -34,17 +34,8 @@ def add_file(parser: ArgumentParser) -> None:
     add("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
     add("--encoding", metavar="NAME", help="such as shift_jis or cp1251")
     add = group.add_mutually_exclusive_group().add_argument
-    for flag, value, month in (
-        ("--day-first", True, "February"),
-        ("--month-first", False, "January"),
-    ):
-        add(
-            flag,
-            dest="day_first",
-            action="store_const",
-            const=value,
-            help=f"1/2/2024 is in {month}",
-        )
+    add("--day-first", action="store_const", const=True, help="1/2/2024 is in February")
+    add("--month-first", dest="day_first", action="store_const", const=False, help="or in January")
 
 
 def file_format(args: Namespace) -> "Format":

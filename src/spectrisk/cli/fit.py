@@ -11,14 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import spectrisk as sr
-from spectrisk.cli.files import (
-    add_file,
-    check_outputs,
-    few_collections,
-    file_format,
-    progress,
-    show,
-)
+from spectrisk.cli import files
 from spectrisk.cli.plots import plot_path, save_plot
 
 
@@ -64,11 +57,11 @@ def configure(parser: ArgumentParser) -> None:
     add("--save", type=Path, metavar="JSON", help="write the model, for `spectrisk apply`")
     add("--coefficients", type=Path, metavar="CSV", help="write every coefficient, by name")
     add("--plot", type=plot_path, metavar="IMAGE", help="write the diagnostic plot: PDF, PNG, SVG")
-    add_file(parser)
+    files.add_file(parser)
     parser.set_defaults(refuse=parser.error)
 
 
-@few_collections()
+@files.few_collections()
 def run(args: Namespace) -> int:
     replica, curved = args.method == "replica", args.kernel not in (None, "linear")
     for wrong, rule in (
@@ -80,7 +73,7 @@ def run(args: Namespace) -> int:
     ):
         if wrong:
             args.refuse(rule)
-    check_outputs([args.save, args.coefficients, args.plot], [args.file])
+    files.check_outputs([args.save, args.coefficients, args.plot], [args.file])
 
     from spectrisk.tablemodel.design import Roles, read_design
     from spectrisk.tablemodel.fitting import fit
@@ -88,11 +81,11 @@ def run(args: Namespace) -> int:
     from spectrisk.tables import write_table
 
     roles = Roles(**{field.name: getattr(args, field.name) for field in fields(Roles)})
-    with progress(f"reading {args.file}"):
-        design = read_design(args.file, file_format(args), roles, args.missing == "fill")
+    with files.progress(f"reading {args.file}"):
+        design = read_design(args.file, files.file_format(args), roles, args.missing == "fill")
     estimator = _estimator(args)
     activity = f"fitting {len(design.y):,} rows of {len(design.features):,} features"
-    with nullcontext() if getattr(estimator, "verbose", False) else progress(activity):
+    with nullcontext() if getattr(estimator, "verbose", False) else files.progress(activity):
         result = fit(design, estimator)
     try:
         if args.save:
@@ -105,11 +98,8 @@ def run(args: Namespace) -> int:
             save_plot(figure, args.plot)
     finally:  # a full disk must not cost the user the result
         fdr = args.fdr or 0.05
-        show(
-            json.dumps(as_record(result, fdr), allow_nan=False)
-            if args.json
-            else summary(result, fdr)
-        )
+        report = json.dumps(as_record(result, fdr), allow_nan=False) if args.json else None
+        files.show(report or summary(result, fdr))
     return 0
 
 

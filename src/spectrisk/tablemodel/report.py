@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from textwrap import fill
+from textwrap import fill, wrap
 from typing import Any
 
 import pandas as pd
@@ -11,6 +11,7 @@ from spectrisk.tablemodel.encoding import Column, Factor
 from spectrisk.tablemodel.fitting import Fit
 from spectrisk.tablemodel.model import counted
 
+_WIDTH = 100
 _SHOWN = 10  # names in a line of the summary
 _SHOWN_FEATURES = 20
 _ATTRIBUTES = {
@@ -84,19 +85,19 @@ def summary(fit: Fit, fdr: float) -> str:
 
 
 def _accuracy(record: dict[str, Any]) -> list[tuple[str, str]]:
-    margin = record["margin"]
-    within = (
-        margin is not None and f"95% of new values lie within {_number(margin)} of the prediction"
-    )
+    rmse, r2 = (_uncertain(record[name], record[f"{name}_std"]) for name in ("rmse", "r2"))
+    within = "too few rows to bound 95% of new values"
+    if record["margin"] is not None:
+        within = f"95% of new values lie within {_number(record['margin'])} of the prediction"
     how = [text.format(_printable(record[role])) for role, text in _ROLES.items() if record[role]]
     return [
+        ("RMSE", f"{rmse}, the typical miss on a new row"),
+        ("R²", f"{r2}, where 1 is perfect and 0 is no better than the average"),
+        ("Range", within),
         (
-            "RMSE",
-            f"{_uncertain(record['rmse'], record['rmse_std'])}, the typical miss on a new row",
+            "Tested",
+            "; ".join(["on rows that the model had not seen", *how, "+/- is one standard error"]),
         ),
-        ("R²", f"{_uncertain(record['r2'], record['r2_std'])}; 1 is perfect, 0 is the mean's"),
-        ("Range", within or "too few rows to bound 95% of new values"),
-        ("Tested", "; ".join(["on rows that were held out, with +/- one standard error", *how])),
         *(("Note", _printable(note)) for note in record["notes"]),
     ]
 
@@ -105,48 +106,34 @@ def _features(fit: Fit, record: dict[str, Any]) -> list[str]:
     found, chosen = fit.coefficients, record["discoveries"]
     if found.empty:
         return [f"The {record['kernel']} kernel gives a curved fit, which has no coefficients."]
+    legend = f"An effect is the change in {_printable(record['target'])} per unit of a feature"
     if chosen is None:
         why = record.get("reason") or "--method lepskii gives none"
         title = f"The largest coefficients. Without intervals, any may be chance: {why}"
         shown = _largest_first(found[found["coefficient"] != 0])
         headings = {"coefficient": "effect", "per_sd": "per SD"}
-        legend = "; per SD is that for one standard deviation of it."
+        legend += "; per SD is that for one standard deviation of it."
     else:
-        rate = f"a false discovery rate of {100 * record['fdr']:g}%"
-        title = (
-            f"Features that matter: {len(chosen) or 'none'} of {record['n_features']:,}, at {rate}"
-        )
+        count, rate = f"{len(chosen) or 'none'} of {record['n_features']:,}", 100 * record["fdr"]
+        title = f"Features that matter: {count}, at a false discovery rate of {rate:g}%"
         shown = found.loc[chosen]
         headings = {"debiased": "effect", "low": "95% from", "high": "to", "p_value": "p-value"}
-        legend = ", with the other features held fixed. It need not be a cause."
+        legend += (
+            ", with the other features held fixed. It need not be a cause. "
+            f"On average, at most {rate:g}% of such a list is there by chance."
+        )
     if shown.empty:
-        return [
-            *_lines([("", title)], indent=0),
-            "  No feature stands out from the noise by itself.",
-        ]
+        return [fill(title, _WIDTH), "  No feature stands out from the noise by itself."]
 
-    references = {
-        feature: f"  vs {_printable(column.reference)}"
-        for column in fit.design.columns
-        if isinstance(column, Factor)
-        for feature in column.features()
-    }
-    rows = [["", *headings.values()]] + [
-        [_printable(name), *map(_number, numbers)]
-        for name, *numbers in shown[list(headings)].head(_SHOWN_FEATURES).itertuples()
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = [
-        "  ".join(["", row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
-        + references.get(name, "")
-        for name, row in zip(["", *shown.index], rows, strict=False)
-    ]
+    factors = (column for column in fit.design.columns if isinstance(column, Factor))
+    against = {name: f" vs {c.reference}" for c in factors for name in c.features()}
+    table = shown[list(headings)].head(_SHOWN_FEATURES).map(_number).rename(columns=headings)
+    table.index = pd.Index([_printable(name + against.get(name, "")) for name in table.index])
+    with pd.option_context("display.max_colwidth", None):
+        lines = table.to_string(col_space=9).splitlines()
     if len(shown) > _SHOWN_FEATURES:
-        table.append(f"  and {len(shown) - _SHOWN_FEATURES:,} more; --coefficients writes them all")
-    legend = (
-        f"An effect is the change in {_printable(record['target'])} per unit of a feature{legend}"
-    )
-    return [*_lines([("", title)], indent=0), *table, *_lines([("", legend)])]
+        lines.append(f"and {len(shown) - _SHOWN_FEATURES:,} more; --coefficients writes them all")
+    return [fill(title, _WIDTH), *(f"  {line}" for line in [*lines, *wrap(legend, _WIDTH - 2)])]
 
 
 def _preparation(record: dict[str, Any]) -> list[tuple[str, str]]:
@@ -156,7 +143,8 @@ def _preparation(record: dict[str, Any]) -> list[tuple[str, str]]:
     labels = (f"{name or 'the unnamed column'} ({why})" for name, why in record["left_out"].items())
     filled = (f"{name} ({count:,})" for name, count in record["filled"].items())
     factors = (
-        f"{name} ({how['levels']:,} levels, against {how['reference']})"
+        f"{name} ({how['levels']:,} levels, against {how['reference']}"
+        + ("; those that occur once count as one)" if "pooled" in how else ")")
         for name, how in encoded.items()
         if how["kind"] == "factor"
     )
@@ -195,19 +183,18 @@ def _encoding(column: Column) -> dict[str, Any]:
     if not isinstance(column, Factor):
         return {"kind": column.kind}
     levels = 1 + sum(map(bool, column.levels)) + column.pooled
-    return {"kind": "factor", "levels": levels, "reference": column.reference}
+    pooled = {"pooled": True} if column.pooled else {}
+    return {"kind": "factor", "levels": levels, "reference": column.reference, **pooled}
 
 
 def _largest_first(found: pd.DataFrame) -> pd.DataFrame:
     return found.sort_values("per_sd", key=abs, ascending=False, kind="stable")
 
 
-def _lines(facts: Iterable[tuple[str, str]], indent: int = 2) -> list[str]:
-    """Wrapped text, beside its label if it has one."""
-    leads = ((" " * indent + (label and label.ljust(13)), text) for label, text in facts)
+def _lines(facts: Iterable[tuple[str, str]]) -> list[str]:
+    """Wrapped text beside its label."""
     return [
-        fill(text, 100, initial_indent=lead, subsequent_indent=" " * len(lead))
-        for lead, text in leads
+        fill(f"  {label:13}{text}", _WIDTH, subsequent_indent=" " * 15) for label, text in facts
     ]
 
 
