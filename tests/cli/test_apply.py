@@ -111,9 +111,9 @@ def test_what_cannot_be_predicted_is_named(apply, table, options, messages):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "format version 2"),
+        ({"version": 2, "a_new_field": 1}, "version: Input should be 1"),
         ({"format": "other"}, "not a model"),
-        ({"intercept": float("nan")}, "damaged: intercept"),
+        ({"intercept": float("nan")}, "intercept: Input should be a finite number"),
         ({"coefficients": {"mass": 1}}, "no column gives the features 'mass'"),
         (None, "not a model"),
     ],
@@ -131,3 +131,36 @@ def test_an_output_file_keeps_labels_as_text(tmp_path, capsys):
     assert main(["apply", str(VERSION_1), str(new), "--output", str(output)]) == 0
     assert output.read_text().splitlines()[1] == "'=1+1,16.125,14.625,17.625"
     assert "2 rows" in capsys.readouterr().out
+
+
+def test_labels_keep_their_spelling(tmp_path, capsys):
+    labels = ["1e5", "1.10", "NA", "7.0", *map(str, range(200)), "007"]
+    rows = "".join(f"{label},north,1,1970-01-01\n" for label in labels)
+    (new := tmp_path / "new.csv").write_text(f"ID,site,dose,day\n{rows}")
+    assert main(["apply", str(VERSION_1), str(new)]) == 0
+    assert [line.split(",")[0] for line in capsys.readouterr().out.split()] == ["ID", *labels]
+
+
+def test_a_lost_or_added_percent_sign_is_a_fault_unless_fractions_stand_in(record, apply, raw):
+    table = raw[["share", "y"]].assign(age=np.arange(400) % 50)
+    record(table, "--method", "lepskii", "--save", "model.json")
+    assert apply("share,age\n0.5,9\n")[0].equals(apply("share,age\n50%,9\n")[0])
+    for row, column in (("50,9", "share"), ("50%,9%", "age")):
+        found, err = apply(f"share,age\n{row}\n")
+        assert found is None and f"line 2, column {column!r}" in err
+
+
+def test_a_new_gap_in_a_factor_is_the_reference_and_no_rare_level(record, apply, raw):
+    table = raw[["dose", "site", "y"]].copy()
+    table.loc[:9, "site"], table.loc[:9, "y"] = list("abcdefghij"), 50
+    record(table, "--method", "lepskii", "--save", "model.json")
+    found, err = apply("dose,site\n1,south\n1,\n")
+    assert found.prediction[0] == found.prediction[1]
+    assert err == "column 'site': 1 gap filled\n"
+
+
+def test_columns_with_different_orders_of_dates_are_not_given_one(record, apply, raw):
+    days = {"eu": raw.day.dt.strftime("%d/%m/%Y"), "us": raw.day[::-1].dt.strftime("%m/%d/%Y")}
+    record(raw[["y"]].assign(**days), "--method", "lepskii", "--save", "model.json")
+    found, err = apply("eu,us\n13/02/2024,01/02/2024\n")
+    assert found is None and "'01/02/2024' could be day or month first" in err

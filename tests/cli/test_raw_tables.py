@@ -184,3 +184,23 @@ def test_a_sparse_design_is_the_dense_one_and_rare_levels_are_pooled(raw, tmp_pa
     monkeypatch.setattr(encoding, "_DENSE_CELLS", 0)
     design = read_design(tmp_path / "data.csv", Format(), Roles("y"), True)
     np.testing.assert_array_equal(design.X.toarray(), plain.X)
+
+
+def test_names_with_one_repeat_do_not_swamp_a_small_table(run, record, raw):
+    table = raw[["dose"]][:60].assign(name=[f"n{i % 59}" for i in range(60)])
+    table["y"] = 2 * table.dose + raw.idle[:60] / 10
+    found = coefficients(record(table, "--method", "lepskii")).coefficient
+    assert found.to_dict() == pytest.approx({"dose": 2, "name is rare": 0}, abs=0.2)
+    assert "those that occur once count as one" in run(table, "--method", "lepskii")[1]
+
+
+def test_an_identifier_that_repeats_is_pointed_out(record, raw):
+    table = raw[["dose", "y"]].assign(patient_id=np.arange(400) // 4)
+    assert "'patient_id' is named like an identifier" in record(table)["notes"][-1]
+    assert "patient_id" not in str(record(table, "--groups", "patient_id")["notes"])
+
+
+def test_a_table_of_factors_alone_is_fitted(record, raw):
+    expected = smf.ols("y ~ C(site, Treatment('south'))", raw).fit().params[1:]
+    found = coefficients(record(raw[["site", "y"]])).debiased
+    assert found.tolist() == pytest.approx(expected.tolist(), abs=0.01)

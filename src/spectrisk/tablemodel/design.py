@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Indices, Matrix
@@ -68,7 +67,7 @@ def read_design(path: Path, given: Format, asked: Roles, fill: bool) -> Design:
     used = ~table.gaps(target) if fill else np.ones(len(table.numbers), bool)
     _check_roles(table, roles, used)
     rows_without_target = int((~used).sum())
-    notes = [*table.source.notes, *table.counters(ignore=[*roles.values(), *kept])]
+    notes = [*table.source.notes, *table.doubts(ignore=[*roles.values(), *kept])]
     if "weights" in roles and roles["weights"] in table.numbers:
         weightless = used & (table.numbers[roles["weights"]].to_numpy() == 0)
         notes += [f"rows left out for a weight of 0: {weightless.sum():,}"] * bool(weightless.any())
@@ -99,8 +98,9 @@ def read_design(path: Path, given: Format, asked: Roles, fill: bool) -> Design:
     if "time" in roles:
         rows = rows[np.argsort(values("time"), kind="stable")]
     columns = learn(table, names, rows)
-    dates = [table.text(name) for name in names if table.kinds[name] == "date"]
-    shown = is_day_first(pd.concat(dates)) if dates else None
+    # Where columns differ in their order of day and month, a new file must show it again.
+    orders = {is_day_first(table.text(name)) for name in names if table.kinds[name] == "date"}
+    orders = {*orders, given.day_first} - {None}
     return Design(
         X=encode(table, columns, names)[rows],
         y=values("target"),
@@ -112,7 +112,7 @@ def read_design(path: Path, given: Format, asked: Roles, fill: bool) -> Design:
         roles=roles,
         left_out=left_out,
         labels=labels,
-        day_first=given.day_first if shown is None else shown,
+        day_first=orders.pop() if len(orders) == 1 else None,
         rows_without_target=rows_without_target,
         filled=filled,
         notes=notes,

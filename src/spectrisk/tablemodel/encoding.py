@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 from scipy import sparse
+from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder
 
 from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Indices, Matrix
 from spectrisk.tables import Table
 
-_MOST_LEVELS = 100  # beyond this, the levels that occur once share a feature
+_FEW_RARE = 5  # more levels that occur once share a feature, or each would fit its row's noise
+_RARE = " rare"  # no level starts with a space
 _DENSE_CELLS = 5_000_000  # a larger design is sparse, if most of its cells are zeros
 _SPARSE_SHARE = 0.2
 
@@ -32,9 +34,6 @@ class Numbers(Saved):
     kind: Literal["number", "percentage", "boolean", "date"]
     fill: float
     indicator: bool
-
-    def features(self) -> list[str]:
-        return [self.name, f"{self.name} is missing"][: 1 + self.indicator]
 
 
 class Factor(Saved):
@@ -54,13 +53,13 @@ class Factor(Saved):
         return names + [f"{self.name} is rare"] * self.pooled
 
     def unlisted(self, text: pd.Series) -> pd.Series:
-        return ~text.isin([self.reference, *self.levels])
+        return ~text.isin([self.reference, *self.levels, ""])
 
     def dummies(self, text: pd.Series) -> Matrix:
-        known = pd.Index([self.reference, *self.levels]).get_indexer(text)
-        codes = np.where(known < 0, (len(self.levels) + 1) * self.pooled, known)
-        encoder = OneHotEncoder(categories=[np.arange(len(self.features()) + 1)], drop="first")
-        return encoder.fit_transform(codes[:, None])
+        encoder = OneHotEncoder(
+            categories=[self.levels + [_RARE] * self.pooled], handle_unknown="ignore"
+        )
+        return encoder.fit_transform(text.mask(self.unlisted(text), _RARE).to_frame())
 
 
 Column = Annotated[Numbers | Factor, Field(discriminator="kind")]
@@ -69,18 +68,18 @@ Column = Annotated[Numbers | Factor, Field(discriminator="kind")]
 def learn(table: Table, names: Sequence[str], rows: Indices) -> list[Column]:
     """These columns' encoding: medians fill gaps, and the commonest level is the reference."""
     numeric = [name for name in names if table.kinds[name] != "text"]
-    found: dict[str, Column] = {}
-    if numeric:
-        values = table.numbers[numeric].to_numpy()[rows]
-        gappy, fills = np.isnan(values).any(axis=0), np.nanmedian(values, axis=0)
-        for name, fill, indicator in zip(numeric, fills.tolist(), gappy.tolist(), strict=True):
-            found[name] = Numbers.model_validate(
-                {"name": name, "kind": table.kinds[name], "fill": fill, "indicator": indicator}
-            )
+    values = table.numbers[numeric].to_numpy()[rows]
+    fills, gappy = np.nanmedian(values, axis=0).tolist(), np.isnan(values).any(axis=0).tolist()
+    found: dict[str, Column] = {
+        name: Numbers(name=name, kind=kind, fill=fill, indicator=indicator)
+        for name, fill, indicator in zip(numeric, fills, gappy, strict=True)
+        if (kind := table.kinds[name]) != "text"
+    }
     for name in set(names).difference(numeric):
         counts = table.text(name).iloc[rows].value_counts().sort_index()
         reference = counts.drop("", errors="ignore").idxmax()
-        rare = (counts == 1) & (len(counts) > _MOST_LEVELS)
+        rare = (counts == 1) & ~counts.index.isin(["", reference])
+        rare &= rare.sum() > _FEW_RARE
         levels = [level for level in counts.index[~rare] if level != reference]
         found[name] = Factor(
             name=name, kind="text", reference=reference, levels=levels, pooled=bool(rare.any())
@@ -89,7 +88,10 @@ def learn(table: Table, names: Sequence[str], rows: Indices) -> list[Column]:
 
 
 def feature_names(columns: Sequence[Column]) -> list[str]:
-    names = [name for column in columns for name in column.features()]
+    """In the order of `encode`: the numbers, the marks of their gaps, and the factors' levels."""
+    names = [c.name for c in columns if isinstance(c, Numbers)]
+    names += [f"{c.name} is missing" for c in columns if isinstance(c, Numbers) and c.indicator]
+    names += [name for c in columns if isinstance(c, Factor) for name in c.features()]
     for name in (name for name, count in Counter(names).items() if count > 1):
         raise ValueError(f"two features would be called {name!r}; rename the column of that name")
     return names
@@ -97,23 +99,19 @@ def feature_names(columns: Sequence[Column]) -> list[str]:
 
 def encode(table: Table, columns: Sequence[Column], names: Sequence[str]) -> Matrix:
     """The features of all rows, where `names` are what this table calls the columns."""
-    starts = np.cumsum([0, *(len(column.features()) for column in columns)])
-    numeric = [(i, c) for i, c in enumerate(columns) if isinstance(c, Numbers)]
-    values = table.numbers[[names[i] for i, _ in numeric]].to_numpy()
-    gaps = np.isnan(values)
-    blocks = [np.where(gaps, [column.fill for _, column in numeric], values)]
-    blocks.append(gaps[:, [column.indicator for _, column in numeric]])
-    places = [starts[i] for i, _ in numeric] + [starts[i] + 1 for i, c in numeric if c.indicator]
-    for i, column in enumerate(columns):
+    named = list(zip(names, columns, strict=True))
+    numeric = [(name, c) for name, c in named if isinstance(c, Numbers)]
+    blocks = [table.numbers[[name for name, _ in numeric]].to_numpy()]
+    if numeric:  # two rows teach the imputer the saved medians, and which columns had gaps
+        lesson = [(c.fill, np.nan if c.indicator else c.fill) for _, c in numeric]
+        blocks = [SimpleImputer(add_indicator=True).fit(np.transpose(lesson)).transform(blocks[0])]
+    for name, column in named:
         if isinstance(column, Factor) and column.features():
-            blocks.append(column.dummies(table.text(names[i])))
-            places += range(starts[i], starts[i + 1])
-    if len(places) == len(numeric):
-        return blocks[0]
-    if len(values) * len(places) > _DENSE_CELLS and len(columns) < _SPARSE_SHARE * len(places):
-        stacked = sparse.hstack([sparse.csc_array(block) for block in blocks], format="csc")
-        return stacked[:, np.argsort(places)].tocsr()
-    return np.hstack([dense(block) for block in blocks]).take(np.argsort(places), axis=1)
+            blocks.append(column.dummies(table.text(name)))
+    width = sum(block.shape[1] for block in blocks)
+    if len(table.numbers) * width > _DENSE_CELLS and len(columns) < _SPARSE_SHARE * width:
+        return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
+    return np.hstack([dense(block) for block in blocks])
 
 
 def dense(X: Matrix) -> Array:

@@ -1,6 +1,5 @@
 """A fitted model as readable JSON, and its predictions for a new table."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self
@@ -14,7 +13,7 @@ from spectrisk.linalg.dataset import Matrix
 from spectrisk.outputs import atomic
 from spectrisk.tablemodel.encoding import Column, Factor, Saved, dense, encode, feature_names
 from spectrisk.tables import Format, Table, find_column, load_table
-from spectrisk.tables.source import check_bytes, listed
+from spectrisk.tables.source import check_bytes, folded, listed
 
 _BATCH_CELLS = 2**22  # of a kernel matrix between new rows and those of the fit
 
@@ -71,20 +70,11 @@ class Model(Saved):
     def load(cls, path: Path) -> Self:
         check_bytes(path.stat().st_size)
         try:
-            content = json.loads(path.read_bytes())
-            ours = content["format"] == "spectrisk model"
-        except (ValueError, LookupError, TypeError, RecursionError):
-            ours = False
-        if not ours:
-            raise ValueError(f"{path} is not a model from `spectrisk fit --save`")
-        if (version := content.get("version")) != 1:
-            raise ValueError(f"{path} has format version {version!r}; this spectrisk reads 1")
-        try:
-            return cls.model_validate(content)
+            return cls.model_validate_json(path.read_bytes())
         except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, first["loc"]))
-            raise ValueError(f"{path} is damaged: {place}: {first['msg']}") from None
+            first = min(error.errors(), key=lambda fault: fault["type"] == "extra_forbidden")
+            fault = ": ".join([*map(str, first["loc"]), first["msg"]])
+            raise ValueError(f"{path} is not a model that this spectrisk reads: {fault}") from None
 
     def predict(self, X: Matrix) -> Array:
         """The predictions for encoded rows."""
@@ -100,10 +90,11 @@ class Model(Saved):
         """Each row's labels, prediction and interval, and notes on what the rows needed."""
         wanted = [column.name for column in self.columns]
         texts = [column.name for column in self.columns if isinstance(column, Factor)]
+        copied = set(self.labels).difference(wanted)
         given = replace(given, day_first=self.day_first) if given.day_first is None else given
-        table = load_table(path, given, keep=wanted, factors=texts)
-        names = [find_column(table.names, name) for name in wanted if name not in table.absent]
+        table = load_table(path, given, keep=wanted, factors=texts, labels=copied)
         present = [column for column in self.columns if column.name not in table.absent]
+        names = [find_column(table.names, column.name) for column in present]
         notes = [*table.source.notes]
         for column, name in zip(present, names, strict=True):
             if name in table.kinds:
@@ -118,10 +109,11 @@ class Model(Saved):
             notes.append(f"the fit had too few rows to bound a prediction at the level {level}")
             margin = np.inf
         result = {"prediction": prediction, "low": prediction - margin, "high": prediction + margin}
+        known, cells = set(map(folded, self.labels)), table.source.cells
         labels = {
-            f"{name} (input)" if name in result else name or "index": table.text(name)
+            f"{name} (input)" if name in result else name or "index": cells[name].convert_dtypes()
             for name, count in table.names.items()
-            if count == 1 and (name in self.labels or name in table.left_out)
+            if count == 1 and (folded(name) in known or name in table.left_out)
         }
         if not labels:  # "line 2" or "row 1": unlike a count, it allows for skipped lines
             places = [table.source.place(row).split() for row in range(len(prediction))]
@@ -145,7 +137,11 @@ def _compare(table: Table, column: Column, name: str, fill: bool) -> list[str]:
     elif kind == "text" or (kind == "date") != (column.kind == "date"):
         table.blame(name, ~gaps, "is not a date" if column.kind == "date" else "is not a number")
     elif (kind == "percentage") != (column.kind == "percentage") and not gaps.all():
-        notes.append(f"column {name!r} has % signs here or in the fit, not both; 12% is 0.12")
+        # Fractions are what a workbook stores for percentages, but 12 for 12% is 100 times off.
+        bare = column.fill if kind == "percentage" else table.numbers[name].abs().max()
+        differs = "has a % sign here or in the fit, not both; 12% is 0.12"
+        table.blame(name, ~gaps & (abs(bare) > 1), differs)
+        notes.append(f"column {name!r} {differs}")
     if gaps.any():
         notes.append(f"column {name!r}: {counted(gaps.sum(), 'gap')} filled")
     return notes

@@ -9,7 +9,7 @@ import pandas as pd
 from spectrisk.arrays import Array
 from spectrisk.tables.cells import Kind
 
-_ID_NAME = re.compile(
+ID_NAME = re.compile(
     r"""\#|no\.|level_0|index|idx|row|uu?id|guid
     |(.*[ ._-])?id|id[ ._-].*|(?-i:.*[a-z\d]I[Dd]|I[Dd][A-Z][a-z].*)
     |(row|sample|subject|patient|participant|customer|user|record|case|obs|serial)
@@ -29,7 +29,7 @@ def is_label(name: str, kind: Kind, text: Callable[[str], pd.Series]) -> bool:
     """Whether a column only labels the rows. `text` gives its cells, if they are needed."""
     if _INDEX_NAME.fullmatch(name):
         return True
-    if kind != "text" and not (kind == "number" and _ID_NAME.fullmatch(name)):
+    if kind != "text" and not (kind == "number" and ID_NAME.fullmatch(name)):
         return False
     cells = text(name)[text(name) != ""]
     measured = kind == "number" and cells.str.fullmatch("-?[0-9]*[.,][0-9]+").any()

@@ -61,7 +61,7 @@ def read_table(
         table.faults.append((None, "it has no column of data"))
     table.check()
     left_out = [f"left out column {name!r}, as {why}" for name, why in table.left_out.items()]
-    for note in [*table.source.notes, *left_out, *table.counters(ignore=keep)]:
+    for note in [*table.source.notes, *left_out, *table.doubts(ignore=keep)]:
         log.warning("%s: %s", path, note)
     table.numbers.attrs["left_out"] = table.left_out
     return table.numbers
@@ -97,10 +97,12 @@ def load_table(
     exclude: Collection[str] = (),
     keep: Collection[str] = (),
     factors: Collection[str] = (),
+    labels: Collection[str] = (),
 ) -> Table:
-    """A file's table, with gaps, text and dates. Its faults wait for `Table.check`."""
+    """A file's table, whose faults wait for `Table.check`. Any `labels` keep their spelling."""
+    texts = [*factors, *exclude]
     with _naming(path):
-        source = _open(Path(path), given, [*keep, *factors, *exclude], [*factors, *exclude])
+        source = _open(Path(path), given, [*keep, *texts], [*texts, *labels])
     return Table(path, source, exclude, keep, factors, given.day_first)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from spectrisk.tables.cells import Kind, Mask, as_text, interpret
-from spectrisk.tables.labels import find_summary, is_label
+from spectrisk.tables.labels import ID_NAME, find_summary, is_label
 from spectrisk.tables.source import Source, find_column
 
 _SHOWN_CELLS = 5  # of one column, in an error
@@ -82,14 +82,18 @@ class Table:
             return (self.text(name) == "").to_numpy(bool)
         return np.isnan(self.numbers[name].to_numpy()) if name in self._gappy else self._no_gaps
 
-    def counters(self, ignore: Collection[str]) -> list[str]:
-        """Notes on the columns of data that go up by 1 from each row to the next."""
+    def doubts(self, ignore: Collection[str]) -> list[str]:
+        """Notes on the columns of data that may be labels: by their name, or as they count."""
         starts = (np.diff(self.numbers[:_COUNTED], axis=0) == 1).sum(axis=0) == _COUNTED - 1
-        return [
-            f"column {name!r} counts the rows, but is taken for data"
-            for name in self.numbers.columns[starts]
-            if name not in ignore and (np.diff(self.numbers[name]) == 1).all()
-        ]
+        found = {
+            name: "is named like an identifier"
+            for name in filter(ID_NAME.fullmatch, self.numbers.columns.tolist())
+            if not (self.numbers[name] % 1).any()
+        }
+        for name in self.numbers.columns[starts]:
+            if (np.diff(self.numbers[name]) == 1).all():
+                found[name] = "counts the rows"
+        return [f"column {n!r} {found[n]}, but is taken for data" for n in found if n not in ignore]
 
     def blame(self, name: str, wrong: Mask, problem: str = "is missing") -> None:
         """Record a fault in the cells of a column at which `wrong` is true."""
