@@ -164,3 +164,25 @@ def test_columns_with_different_orders_of_dates_are_not_given_one(record, apply,
     record(raw[["y"]].assign(**days), "--method", "lepskii", "--save", "model.json")
     found, err = apply("eu,us\n13/02/2024,01/02/2024\n")
     assert found is None and "'01/02/2024' could be day or month first" in err
+
+
+def test_levels_survive_being_saved_by_a_spreadsheet(record, apply, raw):
+    table = raw[["site", "treated", "y"]].replace({"north": "02", "south": "1.50", "west": "10"})
+    record(table, "--factors", "site", "treated", "--save", "model.json")
+    found, err = apply("site,treated\n02,True\n2,TRUE\n1.50,False\n1.5,FALSE\n")
+    assert found.prediction[0] == found.prediction[1] != found.prediction[2] == found.prediction[3]
+    assert not err
+
+
+def test_a_boolean_may_be_1_or_0_and_no_other_number(record, apply, raw):
+    record(raw[["treated", "y"]], "--save", "model.json")
+    assert apply("treated\n1\n0\n")[0].equals(apply("treated\nTrue\nFalse\n")[0])
+    assert "line 3, column 'treated': '2' is not True or False" in apply("treated\n1\n2\n")[1]
+
+
+@pytest.mark.parametrize("order", [[2, 0, 1], [3, 2, 1, 0]])
+def test_columns_named_by_numbers_are_matched_in_any_order(record, apply, raw, order):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)))
+    table[3] = table[0] - 2 * table[2] + raw.idle[:30] / 10
+    record(table, "--target", "3", "--save", "model.json")
+    assert apply(table[order])[0].equals(apply(table)[0])

@@ -15,7 +15,9 @@ from spectrisk.tables.cells import Mask, is_day_first
 
 _FEWEST_ROWS = 5
 _TIME_FOLDS = 5
-_ADVICE = "\nCorrect the file, leave a column out with --exclude, or name it in --factors."
+_ADVICE = (
+    "\nCorrect the file. A feature can also be left out with --exclude, or named in --factors."
+)
 
 
 @dataclass(frozen=True)

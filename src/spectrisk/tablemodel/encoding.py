@@ -1,7 +1,9 @@
 """How a table's columns become features. The fit and a saved model go through the same code."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Annotated, Literal
 
 import numpy as np
@@ -14,9 +16,10 @@ from sklearn.preprocessing import OneHotEncoder
 from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Indices, Matrix
 from spectrisk.tables import Table
+from spectrisk.tables.source import folded
 
 _FEW_RARE = 5  # more levels that occur once share a feature, or each would fit its row's noise
-_RARE = " rare"  # no level starts with a space
+RARE = " rare"  # no level starts with a space
 _DENSE_CELLS = 5_000_000  # a larger design is sparse, if most of its cells are zeros
 _SPARSE_SHARE = 0.2
 
@@ -52,14 +55,18 @@ class Factor(Saved):
         names = [f"{self.name}={x}" if x else f"{self.name} is missing" for x in self.levels]
         return names + [f"{self.name} is rare"] * self.pooled
 
-    def unlisted(self, text: pd.Series) -> pd.Series:
-        return ~text.isin([self.reference, *self.levels, ""])
+    def respelled(self, text: pd.Series) -> pd.Series:
+        """The cells as the fit spells them, where that leaves no doubt, or `RARE`."""
+        known = {self.reference, *self.levels, ""}
+        counts = Counter(map(_plain, known))
+        alike = {_plain(level): level for level in known if counts[_plain(level)] == 1}
+        return text.map({x: x if x in known else alike.get(_plain(x), RARE) for x in set(text)})
 
     def dummies(self, text: pd.Series) -> Matrix:
         encoder = OneHotEncoder(
-            categories=[self.levels + [_RARE] * self.pooled], handle_unknown="ignore"
+            categories=[self.levels + [RARE] * self.pooled], handle_unknown="ignore"
         )
-        return encoder.fit_transform(text.mask(self.unlisted(text), _RARE).to_frame())
+        return encoder.fit_transform(self.respelled(text).to_frame())
 
 
 Column = Annotated[Numbers | Factor, Field(discriminator="kind")]
@@ -112,6 +119,12 @@ def encode(table: Table, columns: Sequence[Column], names: Sequence[str]) -> Mat
     if len(table.numbers) * width > _DENSE_CELLS and len(columns) < _SPARSE_SHARE * width:
         return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
     return np.hstack([dense(block) for block in blocks])
+
+
+def _plain(level: str) -> str | Decimal:
+    """What is left of a level once a spreadsheet has turned True into TRUE, and 02 into 2."""
+    is_code = re.fullmatch("-?[0-9]+([.,][0-9]+)?", level)
+    return Decimal(level.replace(",", ".")) if is_code else folded(level)
 
 
 def dense(X: Matrix) -> Array:

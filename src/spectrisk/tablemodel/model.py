@@ -11,7 +11,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, ValidationError, model_val
 from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Matrix
 from spectrisk.outputs import atomic
-from spectrisk.tablemodel.encoding import Column, Factor, Saved, dense, encode, feature_names
+from spectrisk.tablemodel.encoding import RARE, Column, Factor, Saved, dense, encode, feature_names
 from spectrisk.tables import Format, Table, find_column, load_table
 from spectrisk.tables.source import check_bytes, folded, listed
 
@@ -128,7 +128,7 @@ def _compare(table: Table, column: Column, name: str, fill: bool) -> list[str]:
         table.blame(name, gaps)
     if isinstance(column, Factor):
         text = table.text(name)
-        if len(new := text[column.unlisted(text)]):
+        if len(new := text[column.respelled(text) == RARE]):
             stand_in = "a rare level" if column.pooled else f"the commonest, {column.reference!r}"
             notes.append(
                 f"column {name!r}: {counted(len(new), 'row')} with a level that the fit has no "
@@ -136,6 +136,8 @@ def _compare(table: Table, column: Column, name: str, fill: bool) -> list[str]:
             )
     elif kind == "text" or (kind == "date") != (column.kind == "date"):
         table.blame(name, ~gaps, "is not a date" if column.kind == "date" else "is not a number")
+    elif column.kind == "boolean":
+        table.blame(name, ~gaps & ~np.isin(table.numbers[name], (0, 1)), "is not True or False")
     elif (kind == "percentage") != (column.kind == "percentage") and not gaps.all():
         # Fractions are what a workbook stores for percentages, but 12 for 12% is 100 times off.
         bare = column.fill if kind == "percentage" else table.numbers[name].abs().max()

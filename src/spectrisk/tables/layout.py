@@ -39,7 +39,7 @@ def find_layout(
     if header is None:
         # A line that is half numbers is no title, however damaged it is.
         first = next((i for i in plain if 2 * values[i] >= min(len(rows[i]), width)), first)
-        if has_header or (has_header is None and _is_numeric_header(head[first:], width)):
+        if has_header or (has_header is None and _is_numeric_header(head[first:], width, expected)):
             header = first
     if has_header is False and header is not None:
         first, header = header if header in plain else first, None
@@ -78,7 +78,7 @@ def _line_above(above: list[Record], width: int) -> int | None:
     return None if all(map(is_value, filter(None, above[best][1]))) else best
 
 
-def _is_numeric_header(records: list[Record], width: int) -> bool:
+def _is_numeric_header(records: list[Record], width: int, expected: Collection[str]) -> bool:
     """Whether the first line names the columns with numbers: 0, 1, 2, wavelengths or gene ids."""
     if len(records) < 2:
         return False
@@ -94,6 +94,7 @@ def _is_numeric_header(records: list[Record], width: int) -> bool:
     far = ordered and len(data) > 0 and top.min() > data.max() + np.ptp(data)
     names = [cell for cell in _trimmed(records[0][1]) if cell.isdecimal()]
     positions = names == numbered(len(names)) and len(names) >= max(width - 1, 1)
+    positions |= len(expected) > 1 and len(set(names)) == width and set(expected) <= set(names)
     if sum([named, whole, ordered, far, positions]) >= 2:
         return True
     if (positions and len(top) > 2) or (
