@@ -82,6 +82,40 @@ def test_heavy_tailed_rows_are_predicted_as_well_as_by_a_searched_kernel_ridge()
     assert errors[0] < 1.2 * errors[1]
 
 
+def test_a_chance_dip_of_the_held_out_error_does_not_wreck_a_reconstruction():
+    bed = spectral.testbeds.RandomSigns(r=0.8, s=0.6, n_features=60)
+    rng, model, ratios = np.random.default_rng(0), LepskiiRegressor(assess=False), []
+    for _ in range(400):
+        problem = bed.sample(25, 0.05, rng)
+        errors = problem.errors(model.fit(*problem[:2]).path_.coefs).reconstruction
+        alone = spectral.lepskii(model.path_, model.noise_variance_)
+        ratios.append(errors[model.index_] / errors[alone])
+    assert np.mean(ratios) < 1.1
+
+
+@pytest.mark.parametrize("shape", [(200, 20), (80, 200)])
+def test_uneven_weights_do_not_pass_for_outlying_rows(shape):
+    (n, p), errors = shape, np.zeros(2)
+    for seed in range(20):
+        X, y = data(n + 300, p, seed)
+        weights = np.random.default_rng(seed).lognormal(0, 2, n)
+        for index, model in enumerate([LepskiiRegressor(), RidgeCV(np.geomspace(1e-3, 1e5, 17))]):
+            model.fit(X[:n], y[:n], sample_weight=weights)
+            errors[index] += np.mean((model.predict(X[n:]) - y[n:]) ** 2)
+    assert errors[0] < 1.1 * errors[1]
+
+
+def test_texts_of_unlike_lengths_are_predicted_as_well_as_by_a_searched_kernel_ridge():
+    rng, errors = np.random.default_rng(0), np.zeros(2)
+    peer = GridSearchCV(KernelRidge(kernel="laplacian"), {"alpha": np.geomspace(1e-3, 10, 5)}, cv=3)
+    for _ in range(4):
+        y = rng.integers(2, size=400)
+        X = rng.poisson(rng.gamma(0.5, 0.1, (2, 300))[y] * rng.lognormal(0, 1.3, (400, 1))) * 1.0
+        for index, model in enumerate([LepskiiRegressor("laplacian", standardize=False), peer]):
+            errors[index] += np.mean((model.fit(X[:200], y[:200]).predict(X[200:]) - y[200:]) ** 2)
+    assert errors[0] < 1.1 * errors[1]
+
+
 def test_a_square_design_is_fitted_well_and_its_noise_is_called_undetermined():
     rng, ratios, holds, notes = np.random.default_rng(0), [], [], []
     for _ in range(100):

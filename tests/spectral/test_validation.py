@@ -45,6 +45,15 @@ def test_with_equal_leverages_the_spectrum_gives_the_leave_one_out_error(filter,
     np.testing.assert_allclose(even_error(path), leave_one_out_path(found, path)[0].error, 1e-6)
 
 
+@pytest.mark.parametrize("p", [4, 30])
+def test_the_held_out_variances_are_those_of_ridge_fits_to_the_other_rows(p):
+    X = np.random.default_rng(0).normal(size=(12, p))
+    path = spectral.Path(found := spectral.decompose(X, X[:, 0]), "tikhonov")
+    K, ridges = X @ X.T, 12 * path.lambdas[:, None, None] * np.eye(11)
+    expected = 1 + np.square(np.linalg.solve(K[1:, 1:] + ridges, K[0, 1:])).sum(axis=1)
+    np.testing.assert_allclose(leave_one_out_path(found, path)[1][:25, 0], expected[:25], 1e-6)
+
+
 @pytest.mark.parametrize("count", [2, 25])
 def test_copies_are_found_in_a_tall_table_however_many(count):
     rng, source = np.random.default_rng(0), np.tile(np.arange(50), count)

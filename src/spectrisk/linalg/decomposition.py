@@ -42,6 +42,7 @@ class Decomposition:
     expand: Expansion  # c ↦ Vc, or for a kernel the weights a of Σ aᵢ k(xᵢ, ·)
     left_vectors: Callable[[], Array] | None = None  # U, unless F is tall: see `left_blocks`
     row_weights: Expansion | None = None  # for a wide F, c ↦ the a with Vc = Fᵀa
+    row_squares: Array | None = None  # the diagonal of FFᵀ, if that was formed
 
     def right_vectors(self) -> Array:
         """V, with a column for each eigenvalue."""
@@ -143,6 +144,7 @@ def _from_rows(data: Dataset, system: Eigensystem, floor: float) -> Decompositio
         _squares(scores[rank:]),
         expand=lambda coordinates: system.combine(coordinates / np.sqrt(values[:, None])),
         left_vectors=cache(lambda: system.leading(rank)),
+        row_squares=system.diagonal,
     )
 
 

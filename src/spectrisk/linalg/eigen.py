@@ -23,7 +23,7 @@ class Eigensystem:
     """
 
     def __init__(self, matrix: Array) -> None:
-        size = len(matrix)
+        size, self.diagonal = len(matrix), matrix.diagonal().copy()
         packed, diagonal, off_diagonal, self._tau, _ = lapack.dsytrd(
             matrix.T, lower=True, lwork=_BLOCK * size, overwrite_a=True
         )

@@ -15,7 +15,6 @@ from spectrisk.spectral.decomposition import Decomposition
 from spectrisk.spectral.filters import Filter
 from spectrisk.spectral.noise import Noise, estimate_noise, split_noise
 from spectrisk.spectral.path import Path
-from spectrisk.spectral.projection import Projection
 from spectrisk.spectral.validation import (
     equal_shares,
     even_error,
@@ -29,11 +28,12 @@ _FOLDS = 10  # for groups, or for a filter that has no exact leave-one-out
 _AMPLE = 10  # with so many independent rows for each dimension, the Lepskii rule stands alone
 _TOLERANCE = 0.05  # otherwise its risk may pass the least by this share
 _EVIDENCE = 16  # n log(risk ratio), as in a likelihood ratio test, that it takes to lower λ
+_CHECKED = 2  # held-out rows can check a change of f up to this squared norm, in σ²/t_max
 _TIE = 1e-9  # errors within this share differ by rounding
 _RESOLVED = 1e-4  # the sum of ridges blurs errors below this share of that of no fit
 _WELL_CONDITIONED = 10  # the most that the mean eigenvalue of K/n + λ is over their harmonic mean
 _EVEN = 0.9  # weights are even if the effective count is this share of the rows
-_LONE = 0.05  # a row with under this share of the mean slack is fitted alone, however far it lies
+_UNLIKE = 0.5  # rows are unlike if their squared lengths spread by this share of the mean
 
 
 class Choice(NamedTuple):
@@ -107,19 +107,16 @@ class Tuner(NamedTuple):
         is_ample = _AMPLE * len(projection.eigenvalues) <= count
         if not self.rule.startswith("lepskii") or (is_ample and not is_told):
             return fixed(index)
-        # A smaller λ than the rule's endangers the reconstruction, so it must be clearly better.
-        # Near interpolation few components make up the held-out error, and it dips by chance. Less
-        # is asked where the rule's own noise level is in doubt.
-        evidence = _EVIDENCE / (_residual_freedom(path) if noise.is_determined else 2 * count)
-        allowed = np.arange(len(path) if self.may_lower else index + 1)
-        handicap = np.exp(evidence * (np.arange(len(path)) > index))[allowed]
+        steps = np.arange(len(path))
+        allowed = steps if self.may_lower else steps[: index + 1]
+        handicap = np.exp(_evidence(path, index, noise, count) * (steps > index))[allowed]
         if not needs_refits and count >= _EVEN * projection.dimension:
             # The spectrum may suffice, which saves forming the eigenvectors.
             bounded = int(_nearest(even_error(path)[allowed] * handicap, index, _TOLERANCE))
-            if _is_regular(projection, path.lambdas[max(index, bounded)]):
+            if _is_regular(path, max(index, bounded), target.basis.row_squares):
                 return fixed(bounded)
-        held, slacks = leave_one_out_path(target, path)
-        caution = _unevenness(path, slacks, held.weights)[allowed] ** 2 * handicap
+        held, variances = leave_one_out_path(target, path)
+        caution = _unevenness(target, path, variances)[allowed] ** 2 * handicap
         return validated(refits() if needs_refits else held, index, caution, _TOLERANCE)
 
     def _rng(self) -> np.random.Generator:
@@ -160,21 +157,43 @@ def _residual_freedom(path: Path) -> Array:
     return (r.sum(axis=1) + projection.nullity) ** 2 / (np.vecdot(r, r) + projection.nullity)
 
 
-def _unevenness(path: Path, slacks: Array, weights: Array) -> Array:
-    """For each λ, the mean of 1/(1 − leverage) over that of a Gaussian design with this spectrum.
+def _evidence(path: Path, index: int, noise: Noise, count: float) -> Array:
+    """For each λ below the rule's, the log ratio by which its risk must be the lower one.
 
-    Where a few rows have most of the leverage, a new row may lie further out than any of them.
-    Held-out errors seldom show this, but the leverages do, whatever y is.
+    Such a λ endangers the reconstruction, and near interpolation few components make up the
+    held-out error, which then dips by chance.
     """
-    shares, projection = weights / weights.sum(), path.projection
-    found = ((1 + _LONE) / (slacks / (slacks @ shares)[:, None] + _LONE)) @ shares
-    # A Gaussian design's slacks have nearly a gamma law, of this relative variance.
-    variance = 2 / _residual_freedom(path) - 2 / projection.dimension
-    return np.maximum(found / (1 + variance + variance**2 / 2), 1)  # that law's mean, within 10%
+    if noise.is_determined:
+        return _EVIDENCE / _residual_freedom(path)
+    # The rule itself is in doubt, so less is asked. But a change that is large in f and small in
+    # its predictions is one that held-out rows can hardly check.
+    projection = path.projection
+    changes = (path.gains - path.gains[index]) ** 2 @ projection.least_squares**2
+    sizes = changes * projection.t_max / (_CHECKED * noise.high)
+    return _EVIDENCE / 2 * np.log(np.maximum(sizes, np.e)) / count
 
 
-def _is_regular(projection: Projection, lam: float) -> bool:
-    """Whether the spectrum shows no sign, at this λ, of uneven leverages or of uneven noise."""
+def _unevenness(target: Decomposition, path: Path, variances: Array) -> Array:
+    """For each λ, the held-out variances' mean over their harmonic mean, beyond chance.
+
+    Where a few rows are predicted by far extrapolation, a new row may lie further out than any of
+    them. Held-out errors seldom show this, but the variances do, whatever y is.
+    """
+    labels = target.copies
+    weights = np.bincount(labels, target.basis.data.weights)
+    variances = 1 + (variances - 1) * (weights.mean() / weights[labels])  # as if of one weight
+    shares = 1 / (np.bincount(labels)[labels] * len(weights))
+    found = (variances @ shares) * ((1 / variances) @ shares)
+    # In a Gaussian design their inverses have nearly a gamma law, of this relative variance.
+    spread = 2 / _residual_freedom(path) - 2 / path.projection.dimension
+    return np.maximum(found / (1 + spread + spread**2 / 2), 1)  # that law's ratio, within 10%
+
+
+def _is_regular(path: Path, index: int, lengths: Array | None) -> bool:
+    """Whether there is no sign, at this λ, of uneven leverages or of uneven noise."""
+    if lengths is not None and lengths.std() > _UNLIKE * lengths.mean():
+        return False
+    projection, lam = path.projection, path.lambdas[index]
     count, nullity = projection.dimension, projection.nullity
     t = np.append(projection.eigenvalues[:count], np.zeros(nullity)) + lam
     if t.mean() * (1 / t).mean() > _WELL_CONDITIONED:

@@ -83,18 +83,22 @@ def residuals_and_slacks(
 def leave_one_out_path(
     decomposition: Decomposition, path: Path, part: slice = slice(None)
 ) -> tuple[HeldOut, Array]:
-    """The leave-one-out residuals on `part` of a default grid, and ridge regression's slacks.
+    """The leave-one-out residuals on `part` of a default grid, and their variances.
 
     A smooth filter is a weighted sum of ridge filters, so its fit without a sample is that same sum
-    of their fits. For any other filter, the residuals are ridge regression's.
+    of their fits. For any other filter, the residuals are ridge regression's. So are the variances,
+    which are those that the noise alone would give, over σ².
     """
     factors, mixture = _ridges(path, part)
-    left_out, slacks = [], []
-    for residuals, slack in residuals_and_slacks(decomposition, factors):
-        left_out.append(mixture @ (residuals / slack))
-        slacks.append(slack[_REACH : _REACH + len(mixture)].copy())
+    own, count = slice(_REACH, _REACH + len(mixture)), len(factors)
+    left_out, variances = [], []
+    # With R = 1 − the hat matrix, a residual is (Ry)ᵢ/Rᵢᵢ, and its variance σ² (R²)ᵢᵢ/Rᵢᵢ².
+    both = np.vstack([factors, factors[own] ** 2])
+    for residuals, slacks in residuals_and_slacks(decomposition, both):
+        left_out.append(mixture @ (residuals[:count] / slacks[:count]))
+        variances.append(slacks[count:] / slacks[own] ** 2)
     weights = decomposition.basis.data.weights
-    return HeldOut(np.arange(len(weights)), np.hstack(left_out), weights), np.hstack(slacks)
+    return HeldOut(np.arange(len(weights)), np.hstack(left_out), weights), np.hstack(variances)
 
 
 def even_error(path: Path) -> Array:
