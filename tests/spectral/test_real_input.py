@@ -116,6 +116,16 @@ def test_texts_of_unlike_lengths_are_predicted_as_well_as_by_a_searched_kernel_r
     assert errors[0] < 1.1 * errors[1]
 
 
+def test_rescaling_does_not_blow_up_rare_values_under_a_polynomial():
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(8):
+        X = rng.lognormal(0, 1, (600, 40)) * (rng.random((600, 40)) < np.geomspace(0.9, 0.01, 40))
+        y = np.tanh(X[:, :5]).sum(axis=1) + rng.normal(0, 0.2, 600)
+        X[:, -1] = rng.normal(0, 1e3, 600)
+        errors.append(1 - LepskiiRegressor("poly").fit(X[:150], y[:150]).score(X[150:], y[150:]))
+    assert np.mean(errors) < 1
+
+
 def test_a_square_design_is_fitted_well_and_its_noise_is_called_undetermined():
     rng, ratios, holds, notes = np.random.default_rng(0), [], [], []
     for _ in range(100):

@@ -16,6 +16,9 @@ from spectrisk.spectral import Operator
 
 _FAR = 1e3  # past this γx², a distance found as x² − 2xx′ + x′² loses digits that count
 _UNLIKE = 10  # spreads that differ by this factor may be in different units
+# The most that a rescaled column may span. Its spread alone would blow up a rare value, and a new
+# row's more than any that was held out. A polynomial then raises it to a power.
+_SPAN, _POLYNOMIAL_SPAN = 4, 2
 
 
 class Kernel(NamedTuple):
@@ -37,7 +40,7 @@ class Kernel(NamedTuple):
             is_named = isinstance(self.kind, str)
             return pairwise_kernels(X, other, self.kind, filter_params=is_named, **self.parameters)
 
-    def standardized(self, data: Dataset, least_scale: float = 0.0) -> Self:
+    def standardized(self, data: Dataset, least_scale: Array | float = 0.0) -> Self:
         """The kernel of columns over their spreads. They are centred too, where that is allowed."""
         columns = _about_mean(data)
         is_fixed = data.is_sparse or self.kind in ("chi2", "additive_chi2")
@@ -52,9 +55,11 @@ class Kernel(NamedTuple):
         largest, smallest = spread.max(), spread[spread > 0].min(initial=1)
         if largest <= _UNLIKE * smallest:
             return []
+        ranges = _dense(data.X.max(axis=0)).ravel() * 1.0 - _dense(data.X.min(axis=0)).ravel()
+        least = ranges / (_POLYNOMIAL_SPAN if self.kind.startswith("poly") else _SPAN)
         # A column of Unix times may be all that is amiss: the second leaves small columns alone.
-        shrinks = largest > _UNLIKE and smallest < 1
-        return [self.standardized(data), *([self.standardized(data, 1.0)] if shrinks else [])]
+        floors = [0, 1] if largest > _UNLIKE and smallest < 1 else [0]
+        return [self.standardized(data, np.maximum(least, floor)) for floor in floors]
 
     def _prepared(self, X: Matrix) -> Matrix:
         if sparse.issparse(X):
