@@ -183,18 +183,6 @@ def choose(
 ) -> int:
     """Apply one of `RULES` by its name."""
     match rule:
-        case "leave-one-out":
-            return leave_one_out(path, decomposition)
-        case "k-fold":
-            return k_fold(path, decomposition, rng)
-        case "hold-out":
-            return hold_out(path, decomposition, rng)
-    return choose_by_spectrum(rule, path, noise_variance, kappa)
-
-
-def choose_by_spectrum(rule: str, path: Path, noise_variance: float, kappa: float) -> int:
-    """Apply one of the rules that need no single samples."""
-    match rule:
         case "lepskii":
             return lepskii(path, noise_variance, kappa)
         case "lepskii-prediction":
@@ -205,4 +193,10 @@ def choose_by_spectrum(rule: str, path: Path, noise_variance: float, kappa: floa
             return discrepancy(path, noise_variance)
         case "gcv":
             return gcv(path)
+        case "leave-one-out":
+            return leave_one_out(path, decomposition)
+        case "k-fold":
+            return k_fold(path, decomposition, rng)
+        case "hold-out":
+            return hold_out(path, decomposition, rng)
     raise ValueError(f"rule must be one of {', '.join(RULES)}, got {rule!r}")

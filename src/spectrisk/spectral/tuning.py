@@ -87,36 +87,27 @@ class Tuner(NamedTuple):
             return Choice(path, index, noise, held_out)
 
         def validated(held: HeldOut, start: int, factors: Array, tolerance: float) -> Choice:
-            def held_out() -> HeldOut:
-                """Each unit's residuals at the λ that the other units would choose."""
-                labels = (target.copies if self.groups is None else self.groups)[held.rows]
-                squares = held.residuals**2 * held.weights
-                own = np.array([np.bincount(labels, row)[labels] for row in squares])
-                others = np.maximum(squares.sum(axis=1) - own.T, 0)
-                chosen = _nearest(others[:, : len(factors)] * factors, start, tolerance)
-                return held._replace(residuals=held.residuals[chosen, np.arange(len(chosen))])
-
-            index = _nearest(held.error[: len(factors)] * factors, start, tolerance)
-            return Choice(path, int(index), noise, held_out)
+            pick = partial(_nearest, factors=factors, start=start, tolerance=tolerance)
+            units = target.copies if self.groups is None else self.groups
+            return Choice(path, int(pick(held.error)), noise, lambda: _nested(held, units, pick))
 
         if self.rule in ("k-fold", "hold-out", "leave-one-out"):
             held = refits() if needs_refits else leave_one_out_path(target, path)[0]
             return validated(held, 0, np.ones(len(path)), _TIE)
-        index = rules.choose_by_spectrum(self.rule, path, noise.variance, self.kappa)
+        index = rules.choose(self.rule, path, target, noise.variance, self._rng(), self.kappa)
         count = _effective_count(target)
         is_ample = _AMPLE * len(projection.eigenvalues) <= count
         if not self.rule.startswith("lepskii") or (is_ample and not is_told):
             return fixed(index)
-        steps = np.arange(len(path))
-        allowed = steps if self.may_lower else steps[: index + 1]
-        handicap = np.exp(_evidence(path, index, noise, count) * (steps > index))[allowed]
+        end = len(path) if self.may_lower else index + 1
+        handicap = np.exp(_evidence(path, index, noise, count)[:end] * (np.arange(end) > index))
         if not needs_refits and count >= _EVEN * projection.dimension:
             # The spectrum may suffice, which saves forming the eigenvectors.
-            bounded = int(_nearest(even_error(path)[allowed] * handicap, index, _TOLERANCE))
-            if _is_regular(path, max(index, bounded), target.basis.row_squares):
+            bounded = int(_nearest(even_error(path), handicap, index, _TOLERANCE))
+            if _has_even_leverages(path, max(index, bounded), target.basis.row_squares):
                 return fixed(bounded)
         held, variances = leave_one_out_path(target, path)
-        caution = _unevenness(target, path, variances)[allowed] ** 2 * handicap
+        caution = _unevenness(target, path, variances)[:end] ** 2 * handicap
         return validated(refits() if needs_refits else held, index, caution, _TOLERANCE)
 
     def _rng(self) -> np.random.Generator:
@@ -141,6 +132,14 @@ class Tuner(NamedTuple):
                 variance=split_noise(target, self._rng(), target.units(self.groups))
             )
         return found
+
+
+def _nested(held: HeldOut, units: Indices, pick: Callable[[Array], Indices]) -> HeldOut:
+    """Each unit's residuals at the λ that `pick` takes by the errors of the other units."""
+    labels, squares = units[held.rows], held.residuals**2 * held.weights
+    own = np.array([np.bincount(labels, row)[labels] for row in squares])
+    chosen = pick(np.maximum(squares.sum(axis=1) - own.T, 0))
+    return held._replace(residuals=held.residuals[chosen, np.arange(len(chosen))])
 
 
 def _effective_count(decomposition: Decomposition) -> float:
@@ -189,24 +188,22 @@ def _unevenness(target: Decomposition, path: Path, variances: Array) -> Array:
     return np.maximum(found / (1 + spread + spread**2 / 2), 1)  # that law's ratio, within 10%
 
 
-def _is_regular(path: Path, index: int, lengths: Array | None) -> bool:
-    """Whether there is no sign, at this λ, of uneven leverages or of uneven noise."""
+def _has_even_leverages(path: Path, index: int, lengths: Array | None) -> bool:
+    """Whether neither the rows' squared lengths nor the spectrum at this λ suggest otherwise."""
     if lengths is not None and lengths.std() > _UNLIKE * lengths.mean():
         return False
-    projection, lam = path.projection, path.lambdas[index]
-    count, nullity = projection.dimension, projection.nullity
-    t = np.append(projection.eigenvalues[:count], np.zeros(nullity)) + lam
-    if t.mean() * (1 / t).mean() > _WELL_CONDITIONED:
-        return False
-    # Under one noise level the components do not grow towards the smallest eigenvalues. The bound
-    # is two standard errors of the logarithm of the ratio of the last third to the one before.
-    rest = np.full(nullity, projection.residual / max(nullity, 1))
-    squares, third = np.append(projection.scores[:count] ** 2, rest), max(count // 3, 1)
-    return squares[-third:].sum() <= squares[-2 * third : -third].sum() * np.exp(4 / third**0.5)
+    projection = path.projection
+    t = np.append(projection.eigenvalues[: projection.dimension], np.zeros(projection.nullity))
+    t += path.lambdas[index]
+    return t.mean() * (1 / t).mean() <= _WELL_CONDITIONED
 
 
-def _nearest(risks: Array, start: int, tolerance: float) -> Indices:
-    """For each row of risks, the first near to the least on the way from `start` to the least."""
+def _nearest(errors: Array, factors: Array, start: int, tolerance: float) -> Indices:
+    """For each row of errors, the first λ of nearly the least risk, on the way from `start` to it.
+
+    A risk is an error times its factor. A λ past the last factor is ruled out.
+    """
+    risks = errors[..., : len(factors)] * factors
     steps = np.arange(risks.shape[-1]) - start
     is_on_the_way = steps * (risks.argmin(axis=-1, keepdims=True) - start) >= 0
     least = risks.min(axis=-1, keepdims=True)
