@@ -30,7 +30,7 @@ PLANTED = [
     (LAWS[i % 3]([0.03, 0.1, 0.2, 0.4][i % 4]), [4, 30][(i + i // 12) % 2]) for i in range(24)
 ]
 USUAL = [priors.GaussBernoulli(0.15), priors.BernoulliLaplace(0.25), priors.Rademacher(0.08)]
-PEER_COLUMNS = 1000  # past this, the peer takes minutes a fit
+PEER_COLUMNS = 500  # past this, the peer takes minutes a fit
 
 
 def gaussian(rows, columns):

@@ -78,7 +78,7 @@ def assess_coefficients(
     if plain and tested.is_series:  # The textbook has no valid ones for those.
         plain = Smoother.least_squares(even, noise * unshared)
     # The intervals keep the outliers, which may be all that there is to explain.
-    tame = without_outliers(even, tested.residuals)
+    tame = without_outliers(even, fit)
     rotation = plain.decomposition if plain and plain.data is tame else None
     problem = posterior.pose(tame, fit, families, False, rotation)
 
@@ -96,7 +96,7 @@ def assess_coefficients(
     if is_noise_known:
         _require_consistent(draws.noise / unshared, noise, problem.scales[NOISE])
     # Noise that hits softer than modelled is trusted only where no fit can interpolate it.
-    is_uneven = tame is data and (excess > _NOTABLE or (is_tall and excess < 1 / _NOTABLE))
+    is_uneven = even is data and (excess > _NOTABLE or (is_tall and excess < 1 / _NOTABLE))
     is_pinned = is_noise_known and unshared == 1  # or else its split into two parts is unknown
     if is_uneven or is_pinned:
         redundancy = float(np.clip(excess, 0.01, problem.degrees)) if is_uneven else 1.0

@@ -27,9 +27,12 @@ def precision_weighted(data: Dataset, residuals: Array) -> Dataset:
     return _reweighted(data, shares ** (_POWERS[deviance.argmin()] - 1))
 
 
-def without_outliers(data: Dataset, residuals: Array) -> Dataset:
-    """Give each isolated outlier the noise variance that its own residual shows."""
-    sizes = np.abs(residuals) * data.roots
+def without_outliers(data: Dataset, fit: Array) -> Dataset:
+    """Give each isolated outlier the noise variance that its own residual shows.
+
+    Held out, the only row of a rare level would look wild too, so these residuals are the fit's.
+    """
+    sizes = np.abs(data.y - data.times(fit))
     bulk = np.quantile(sizes, _BULK, method="lower")
     is_wild = (sizes > _WILD * bulk) & (bulk > 0)
     if not is_wild.any():
