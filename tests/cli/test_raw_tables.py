@@ -204,3 +204,15 @@ def test_a_table_of_factors_alone_is_fitted(record, raw):
     expected = smf.ols("y ~ C(site, Treatment('south'))", raw).fit().params[1:]
     found = coefficients(record(raw[["site", "y"]])).debiased
     assert found.tolist() == pytest.approx(expected.tolist(), abs=0.01)
+
+
+def test_groups_are_not_said_to_be_held_out_when_time_makes_the_folds(run, raw):
+    table = raw[["dose", "day", "y"]].assign(who=np.arange(400) % 20)
+    assert "held out together" in " ".join(run(table, "--groups", "who")[1].split())
+    text = " ".join(run(table, "--groups", "who", "--time", "day")[1].split())
+    assert "later, by day" in text and "together" not in text
+
+
+def test_a_target_of_percentages_is_said_to_be_in_fractions(record, raw):
+    result = record(raw[["share", "y"]], "--target", "share")
+    assert result["rmse"] < 1 and "12% is 0.12" in result["notes"][-1]

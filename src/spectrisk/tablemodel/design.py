@@ -70,6 +70,8 @@ def read_design(path: Path, given: Format, asked: Roles, fill: bool) -> Design:
     _check_roles(table, roles, used)
     rows_without_target = int((~used).sum())
     notes = [*table.source.notes, *table.doubts(ignore=[*roles.values(), *kept])]
+    if table.kinds[target] == "percentage":
+        notes.append("the target, its errors and its predictions are fractions: 12% is 0.12")
     if "weights" in roles and roles["weights"] in table.numbers:
         weightless = used & (table.numbers[roles["weights"]].to_numpy() == 0)
         notes += [f"rows left out for a weight of 0: {weightless.sum():,}"] * bool(weightless.any())

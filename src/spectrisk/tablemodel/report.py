@@ -25,7 +25,7 @@ _ENCODED = {
 }
 _ROLES = {
     "groups": "rows with the same {} are held out together",
-    "time": "each row tested is later, by {}, than those fitted",
+    "time": "each is later, by {}, than the rows fitted",
     "weights": "rows are weighted by {}",
 }
 
@@ -89,7 +89,8 @@ def _accuracy(record: dict[str, Any]) -> list[tuple[str, str]]:
     within = "too few rows to bound 95% of new values"
     if record["margin"] is not None:
         within = f"95% of new values lie within {_number(record['margin'])} of the prediction"
-    how = [text.format(_printable(record[role])) for role, text in _ROLES.items() if record[role]]
+    roles = ("time" if record["time"] else "groups", "weights")  # times decide the folds alone
+    how = [_ROLES[role].format(_printable(record[role])) for role in roles if record[role]]
     return [
         ("RMSE", f"{rmse}, the typical miss on a new row"),
         ("R²", f"{r2}, where 1 is perfect and 0 is no better than the average"),
