@@ -37,7 +37,7 @@ _NUMBER_WITH_COMMA = re.compile(r"-?\d+(,\d+(e[+-]?\d+)?)?", re.I)
 # What Arrow can take for a number without loss, unlike the identifier 007.
 _PLAIN = re.compile(r"(?!0\d|\d{16})[-+]?\d*[.,]?\d*([eE][-+]?\d+)? *|NA|nan|NaN")
 _GAPS = ["", "NA", "nan", "NaN"]
-_BLOCK_BYTES = 2**20  # parsed at a time, and a further 4 kB for each column
+_BLOCK_BYTES = 2**22  # parsed at a time, and a further 4 kB for each column
 
 
 def read_bytes(path: Path, encoding: str | None) -> Bytes:
@@ -126,25 +126,28 @@ def _parse(
         column_types=types, null_values=_GAPS, decimal_point=mark, true_values=[], false_values=[]
     )
 
-    def parse(data: Bytes, sep: str, skipped: int) -> pa.Table:
+    def parse(data: Bytes, sep: str, skipped: int, quoted: bool) -> pa.Table:
         names, size = source.numbered(width), _BLOCK_BYTES + 4096 * width
-        layout = ReadOptions(column_names=names, skip_rows=skipped, block_size=size)
+        layout = ReadOptions(
+            column_names=names, skip_rows=skipped, block_size=size, use_threads=False
+        )
         dialect = ParseOptions(delimiter=sep, newlines_in_values=quoted)
         return read_csv(pa.BufferReader(data), layout, dialect, options)
 
     # Arrow would run on after a quote that is left open, and keep those that follow a space.
-    if not quoted or (_count(data, '"') % 2 == 0 and data.find(f'{sep} "'.encode(), 0) < 0):
+    padded = f'{sep} "'.encode() in data[:_HEAD_CHARACTERS]
+    if not quoted or (_count(data, '"') % 2 == 0 and not padded):
         with suppress(pa.ArrowInvalid):
-            if not _has_blank_row(cells := parse(data, sep, start - 1)):
+            if not _has_blank_row(cells := parse(data, sep, start - 1, quoted)):
                 return cells.to_pandas(), []
     # Give Arrow the same cells again, without blank rows and in lines of one length.
-    faults, tidy, quoted = [], io.StringIO(), True
+    faults, tidy = [], io.StringIO()
     writer = csv.writer(tidy, delimiter=";")
     for line, row in _records(data, sep, start):
         if len(row) < width or any(map(str.strip, row[width:])):
             faults.append(f"line {line} has {len(row)} cells, but the table has {width}")
         writer.writerow([*row[:width], *[""] * (width - len(row))])
-    return parse(tidy.getvalue().encode(), ";", 0).to_pandas(), faults
+    return parse(tidy.getvalue().encode(), ";", 0, quoted=True).to_pandas(), faults
 
 
 def _has_blank_row(cells: pa.Table) -> bool:
