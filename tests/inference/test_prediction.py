@@ -60,6 +60,13 @@ def test_pure_noise_is_said_to_predict_no_better_than_the_mean():
         assert model.mse_interval_[0] <= np.mean(model.coef_**2) <= model.mse_interval_[1]
 
 
+def test_two_groups_or_one_heavy_row_leave_the_error_vague():
+    X, y, _ = independent(np.random.default_rng(0), 200)
+    for given in {"groups": np.arange(200) % 2}, {"sample_weight": np.append(1e9, np.ones(199))}:
+        model = sr.ReplicaRegressor().fit(X[:, :8], y, **given)
+        assert model.test_error_std_ > 0.4 * model.test_error_
+
+
 def test_too_few_rows_for_a_level_give_an_infinite_interval():
     X, y, _ = independent(np.random.default_rng(0), 18)
     model = sr.ReplicaRegressor().fit(X, y)

@@ -80,12 +80,15 @@ def assess_prediction(
     # The folds share their training rows, and the true error varies with those rows too. For least
     # squares that adds about four times the degrees of freedom per unit, and at most doubles.
     widening = np.sqrt(1 + min(4 * fitted_degrees / (units.max() + 1), 1))
+    # Very few units may agree by chance, so the relative error is at least one over their number.
+    masses = np.bincount(units[held.rows], held.weights / held.weights.sum())
+    least = error * float(masses @ masses)
     order = np.argsort(np.abs(held.residuals))
     return PredictionError(
         error=error,
-        error_std=float(widening * held.error_std(units)),
+        error_std=max(float(widening * held.error_std(units)), least),
         r2=1 - error / variance if variance < np.inf else 0.0,
-        r2_std=float(widening * held.standard_error(influence, units)),
+        r2_std=max(float(widening * held.standard_error(influence, units)), least / variance),
         sizes=np.abs(held.residuals[order]),
         # The new row counts as one more, of the mean weight, as in conformal prediction.
         levels=np.cumsum(held.weights[order]) / (held.weights.sum() + held.weights.mean()),

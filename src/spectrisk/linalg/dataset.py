@@ -134,7 +134,7 @@ class Dataset:
     def gram(self) -> Array:
         """FᵀF."""
         if not self.is_sparse:
-            return sum(block.T @ block for _, block in self.row_blocks())  # type: ignore[return-value]
+            return sum((block.T @ block for _, block in self.row_blocks()), np.zeros(()))
         matrix, shift = self.implicit
         gram = (matrix.T @ (sparse.diags_array(self.weights) @ matrix)).toarray()
         gram -= np.outer(self.weights.sum() * shift, shift)
