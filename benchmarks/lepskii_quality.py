@@ -6,7 +6,7 @@ named on the command line, as in datasets.py.
 
 import sys
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 from datasets import load
@@ -31,8 +31,8 @@ RULES = [
 ]
 
 
-def decaying(r: float, rng: np.random.Generator) -> Iterator[Problem]:
-    for n, noise in product([300, 1_000, 3_000], [0.02, 0.06]):
+def decaying(r: float, rng: np.random.Generator, sizes=(300, 1_000, 3_000)) -> Iterator[Problem]:
+    for n, noise in product(sizes, [0.02, 0.06]):
         beds = [
             RandomSigns(r=r, s=0.6, n_features=150),
             RandomSigns(r=r, s=0.33, n_features=150),
@@ -82,14 +82,17 @@ def bed_rows(rng: np.random.Generator) -> Iterator[list[str]]:
 
 def bound_rows(rng: np.random.Generator) -> Iterator[list[object]]:
     """What the estimator's held-out bound does to the rule's errors over the oracle's."""
-    for spectrum, problems in {"decaying, r = 0.4": decaying(0.4, rng), "flat": flat(rng)}.items():
+    beds = {"decaying, r = 0.4": decaying(0.4, rng), "flat": flat(rng)}
+    for n in 15, 30, 60:
+        beds[f"decaying, n = {n}"] = chain(*(decaying(r, rng, [n] * 2) for r in (0.2, 0.4, 0.8)))
+    for spectrum, problems in beds.items():
         found = []
         for problem in problems:
             model = sr.LepskiiRegressor(fit_intercept=False, assess=False).fit(*problem[:2])
             curves = np.array(problem.errors(model.path_.coefs))
             chosen = [spectral.lepskii(model.path_, model.noise_variance_), model.index_]
             found.append(np.ravel(curves[:, chosen] / curves.min(axis=1, keepdims=True)))
-        yield [spectrum, *np.exp(np.log(found).mean(axis=0))]
+        yield [spectrum, *np.exp(np.log(found).mean(axis=0)), *np.mean(found, axis=0)[2:]]
 
 
 def noise_rows(rng: np.random.Generator) -> Iterator[list[object]]:
@@ -158,6 +161,7 @@ if __name__ == "__main__":
     print("Median of the estimated noise variance over the true one.\n")
     print_table(["Design", "σ", "Residual", "Split", "Residual of 60 components"], noise_rows(rng))
     header = ["Spectrum", "Prediction", "with the bound", "Reconstruction", "with the bound"]
+    header += ["Its arithmetic mean", "with the bound"]
     print_table(header, bound_rows(np.random.default_rng(2)))
     header = [
         "n × p",

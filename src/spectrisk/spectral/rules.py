@@ -178,10 +178,10 @@ def choose(
     path: Path,
     decomposition: Decomposition,
     noise_variance: float,
-    rng: np.random.Generator,
+    rng: np.random.Generator | int,
     kappa: float = KAPPA,
 ) -> int:
-    """Apply one of `RULES` by its name."""
+    """Apply one of `RULES` by its name. `rng` may be a seed."""
     match rule:
         case "lepskii":
             return lepskii(path, noise_variance, kappa)
@@ -196,7 +196,7 @@ def choose(
         case "leave-one-out":
             return leave_one_out(path, decomposition)
         case "k-fold":
-            return k_fold(path, decomposition, rng)
+            return k_fold(path, decomposition, np.random.default_rng(rng))
         case "hold-out":
-            return hold_out(path, decomposition, rng)
+            return hold_out(path, decomposition, np.random.default_rng(rng))
     raise ValueError(f"rule must be one of {', '.join(RULES)}, got {rule!r}")

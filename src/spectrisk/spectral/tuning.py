@@ -29,6 +29,7 @@ _AMPLE = 10  # with so many independent rows for each dimension, the Lepskii rul
 _TOLERANCE = 0.05  # otherwise its risk may pass the least by this share
 _EVIDENCE = 16  # n log(risk ratio), as in a likelihood ratio test, that it takes to lower λ
 _CHECKED = 2  # held-out rows can check a change of f up to this squared norm, in σ²/t_max
+_CAUTION = 3  # the power of the rows' unevenness in the risk, calibrated on spectra
 _TIE = 1e-9  # errors within this share differ by rounding
 _RESOLVED = 1e-4  # the sum of ridges blurs errors below this share of that of no fit
 _WELL_CONDITIONED = 10  # the most that the mean eigenvalue of K/n + λ is over their harmonic mean
@@ -94,7 +95,7 @@ class Tuner(NamedTuple):
         if self.rule in ("k-fold", "hold-out", "leave-one-out"):
             held = refits() if needs_refits else leave_one_out_path(target, path)[0]
             return validated(held, 0, np.ones(len(path)), _TIE)
-        index = rules.choose(self.rule, path, target, noise.variance, self._rng(), self.kappa)
+        index = rules.choose(self.rule, path, target, noise.variance, self.random_state, self.kappa)
         count = _effective_count(target)
         is_ample = _AMPLE * len(projection.eigenvalues) <= count
         if not self.rule.startswith("lepskii") or (is_ample and not is_told):
@@ -107,7 +108,7 @@ class Tuner(NamedTuple):
             if _has_even_leverages(path, max(index, bounded), target.basis.row_squares):
                 return fixed(bounded)
         held, variances = leave_one_out_path(target, path)
-        caution = _unevenness(target, path, variances)[:end] ** 2 * handicap
+        caution = _unevenness(target, path, variances)[:end] ** _CAUTION * handicap
         return validated(refits() if needs_refits else held, index, caution, _TOLERANCE)
 
     def _rng(self) -> np.random.Generator:
