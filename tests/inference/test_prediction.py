@@ -47,7 +47,7 @@ def test_sorted_rows_are_no_series(key):
 
 
 def test_a_target_that_seldom_changes_in_time_is_a_series():
-    X, y, _ = series(np.random.default_rng(0), 400)
+    X = series(np.random.default_rng(0), 400)[0]
     model = sr.ReplicaRegressor().fit(X, np.arange(400) // 40 % 2)
     assert "time series" in str(model.notes_) and model.test_r2_ < 0.2
 

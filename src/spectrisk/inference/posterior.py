@@ -173,7 +173,7 @@ def _degrees_of_freedom(data: Dataset) -> int:
 def _twins(data: Dataset, fit: Array, live: Indices) -> tuple[Indices, Array]:
     """Pairs of a leading column of the fit and a close neighbour, with their inner products."""
     norms = data.norms[live]
-    count = min(np.count_nonzero(fit), _LEADERS, min(data.shape) // 4 + 1)
+    count = min(int(np.count_nonzero(fit)), _LEADERS, min(data.shape) // 4 + 1)
     leaders = np.argsort(-np.abs(fit * norms).astype(np.float32), kind="stable")[:count]
     batches = np.array_split(live[leaders], count // 16 + 1)  # all at once could be as large as X
     overlaps = (row[live] for b in batches for row in data.transpose_times(data.columns(b).T))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 from pandas import DataFrame
 
 from spectrisk.arrays import Array
@@ -27,6 +27,8 @@ def draw_curve(
     mark(place, color="C1", ls="--", label=rf"chosen: $\lambda_1$ = {l1:.3g}, {nonzero} nonzero")
     if curve.l1.min() > 0:  # otherwise nothing in y depends on X, and the curve is one point
         ax.set_xscale("log")
+        if curve.l1.max() < 300 * curve.l1.min():  # powers of ten alone would be too few
+            ax.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
     if 0 < 10 * (curve.error - bars).min() < curve.error.max():
         ax.set_yscale("log")
     ax.set_xlabel(r"$\lambda_1$" + (rf", at $\lambda_2$ = {l2:.3g}" if l2 else ""))
