@@ -139,10 +139,8 @@ def _copies(
 
     def are_near(first: Indices, second: Indices) -> Flags:
         limit = _NEAR * values[min(rows // 5, len(values) - 1)] / data.weights.mean()
-        if rows - data.centred > CROWDED * dimensions:
-            limit = min(
-                limit, 64 * EPS * values.sum() / data.weights.sum()
-            )  # equal but for rounding
+        if rows - data.centred > CROWDED * dimensions:  # they must be equal but for rounding
+            limit = min(limit, 64 * EPS * values.sum() / data.weights.sum())
         return squared_distances(first, second) <= 2 * limit
 
     # Where every row adds a dimension of some size, no two are near.

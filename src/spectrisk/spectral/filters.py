@@ -31,6 +31,8 @@ class Filter(ABC):
     0.632
     """
 
+    qualification = np.inf  # the largest power of λ at which the bias can fall
+    D = E = 1.0
     # Whether a few ridge filters add up to this one, which makes leave-one-out exact and quick.
     # Such a filter must be hashable, and depend on t, λ and t_max only through their ratios.
     is_smooth = False
@@ -50,19 +52,6 @@ class Filter(ABC):
         """ζ_λ(t), for t > 0."""
         return self.gain(t, lam, t_max) / bounded("t", t, strict=True)
 
-    @property
-    def qualification(self) -> float:
-        """The largest power of λ at which the bias can fall."""
-        return np.inf
-
-    @property
-    def D(self) -> float:
-        return 1.0
-
-    @property
-    def E(self) -> float:
-        return 1.0
-
     def gamma(self, nu: float) -> float:
         """The constant γ(ν) of the residual's bound: infinite past the qualification."""
         return 1.0 if nu <= self.qualification else np.inf
@@ -78,14 +67,10 @@ class Tikhonov(Filter):
     0.25
     """
 
-    is_smooth = True
+    qualification, is_smooth = 1.0, True
 
     def log_residual(self, t: Values, lam: Values, t_max: float) -> Array:
         return -np.log1p(t / lam)
-
-    @property
-    def qualification(self) -> float:
-        return 1.0
 
 
 @dataclass(frozen=True)
@@ -108,17 +93,11 @@ class IteratedTikhonov(Filter):
     def __post_init__(self) -> None:
         if not isinstance(self.iterations, Integral) or self.iterations < 1:
             raise ValueError(f"iterations must be a positive integer, got {self.iterations!r}")
+        for constant in "qualification", "E":
+            object.__setattr__(self, constant, float(self.iterations))
 
     def log_residual(self, t: Values, lam: Values, t_max: float) -> Array:
         return self.iterations * Tikhonov().log_residual(t, lam, t_max)
-
-    @property
-    def qualification(self) -> float:
-        return float(self.iterations)
-
-    @property
-    def E(self) -> float:
-        return float(self.iterations)
 
 
 @dataclass(frozen=True)

@@ -89,16 +89,12 @@ class Path:
         return coefs, self._y_mean - coefs @ self._centre
 
     @cached_property
-    def _estimates(self) -> tuple[Array, Array]:
-        return self.estimate(slice(None))
-
-    @property
     def coefs(self) -> Array:
-        return self._estimates[0]
+        return self.estimate(slice(None))[0]
 
     @property
     def intercepts(self) -> Array:
-        return self._estimates[1]
+        return self._y_mean - self.coefs @ self._centre
 
     def predict(self, data: Matrix) -> Array:
         """Predictions from new rows of X, or of the kernel against the training samples."""

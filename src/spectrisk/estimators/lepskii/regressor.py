@@ -270,11 +270,8 @@ class LepskiiRegressor(Regressor):
 
     def _tune(self, given: Sample) -> tuple[Kernel | None, Decomposition, list[Choice]]:
         """The kernel, if one is to be evaluated, the decomposition, and each target's choice."""
-        data, noise, kappa = (
-            given.data,
-            self.noise_variance,
-            number("kappa", self.kappa, strict=True),
-        )
+        data, noise = given.data, self.noise_variance
+        kappa = number("kappa", self.kappa, strict=True)
         tuner = Tuner(
             as_filter(self.filter),
             self.rule,
