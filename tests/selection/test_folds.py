@@ -31,3 +31,9 @@ def test_equal_rows_of_a_discrete_table_are_no_copies():
     X = np.repeat([[0.0], [1.0]], 20, axis=0)
     noisy = np.tile([0.0, 1.0], 20)
     assert len(set(units_of(X, noisy))) == len(set(units_of(X, X[:, 0]))) == 40
+
+
+def test_often_repeated_continuous_rows_are_copies_and_no_table():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(40, 30)).repeat(4, axis=0), rng.normal(size=40).repeat(4)
+    assert len(set(units_of(X, y))) == 40

@@ -13,6 +13,7 @@ Nearness = Callable[[Indices, Indices], Flags]
 # Equal rows that are this many times as frequent as the typical row are a common case, such as an
 # empty text, and not copies of one sample.
 _MOST_COPIES = 10
+_COLUMNS_SEEN = 200  # enough to tell whether a table is discrete
 _EQUAL = 1e-9  # fingerprints this close, relative to their range, belong to equal rows
 # Those of a row and its rounded copy may differ by this much, unless rows are so many that a share
 # above _CHANCE of them would come as close.
@@ -91,6 +92,10 @@ def copies(data: Dataset, are_near: Nearness | None = None) -> Indices:
     linked &= sizes[labels[order[1:]]] <= _MOST_COPIES * np.median(sizes)
     # Few distinct rows that recur often are the cells of a noiseless table.
     is_table = len(sizes) <= 2 * data.shape[1] and rows > 3 * data.shape[1]
+    if is_table:  # its columns are discrete, and rows that share none of their values are no cells
+        distinct = data.X[np.unique(labels, return_index=True)[1]][:, :_COLUMNS_SEEN]
+        distinct = np.sort(distinct.toarray() if data.is_sparse else distinct, axis=0)
+        is_table = 2 * np.median(np.count_nonzero(np.diff(distinct, axis=0), axis=0)) <= len(sizes)
     return _runs(order, linked) if linked.any() and not is_table else np.arange(rows)
 
 
