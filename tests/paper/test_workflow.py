@@ -24,7 +24,7 @@ def test_only_what_a_change_affects_is_done_again(checkout):
     assert checkout.contents("figures/*") == committed
 
     closing = {"plot_mine", "claims", "publish", "verdict", "all"}
-    checkout.edit("src/spectrisk/solvers/native/__init__.py", "\n\ndef ", "\n\n# Edited.\ndef ")
+    checkout.edit("src/spectrisk/solvers/native/__init__.py", "__all__", "# Edited.\n__all__")
     checkout.configure(title="Edited")
     assert checkout.pending() == closing
     checkout.edit("src/spectrisk/theory/root.py", "_NEWTON_STEPS = ", "_NEWTON_STEPS = 1 + ")
