@@ -103,7 +103,7 @@ def draw(settings: Settings, table: pd.DataFrame) -> Figure:
     coverage.set(title="(b) Confidence intervals", xlabel="level", ylabel="coverage")
     test.axhline(PREDICTION_LEVEL, color="0.4", linewidth=0.6)
     test.axvline(1, color="0.4", linewidth=0.6)
-    test.update_datalim([(0.7, 0.84), (1.3, 0.96)])
+    test.plot([0.7, 1.3], [0.86, 0.94], alpha=0)  # the least range, so that small gaps look small
     test.set(title="(c) New rows of a real response", xlabel="estimated / true test error")
     test.set_ylabel("coverage of 90% intervals")
     for axis in coverage.xaxis, coverage.yaxis, test.yaxis:
