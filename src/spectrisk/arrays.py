@@ -9,6 +9,7 @@ Flags = NDArray[np.bool_]
 Values = float | Array
 EPS = float(np.finfo(float).eps)
 _EXTREME = 1e150
+_SUM_TOLERANCE = 1e-8  # weights such as 1/3 are typed with a limited number of digits
 
 
 def real(name: str, values: ArrayLike) -> Array:
@@ -56,6 +57,22 @@ def number(
     if np.ndim(value):
         raise ValueError(f"{name} must be one number, got {value!r:.60}")
     return float(bounded(name, value, low, high, strict=strict))
+
+
+def probabilities(weights: ArrayLike) -> Array:
+    """The weights of a mixture, which sum to 1 along the last axis."""
+    array = np.asarray(bounded("weights", weights))
+    if not array.ndim:
+        raise ValueError(f"weights must be a list, got {weights!r:.60}")
+    total = array.sum(axis=-1, keepdims=True)
+    if (wrong := np.abs(total - 1) > _SUM_TOLERANCE).any():
+        raise ValueError(f"weights must sum to 1, got {total[wrong][0]:g}")
+    return array / total
+
+
+def along_last(*entries: Values) -> Array:
+    """Numbers or curves, side by side along a new last axis."""
+    return np.stack(np.broadcast_arrays(*entries), axis=-1, dtype=float)
 
 
 def require_moderate(name: str, values: Values) -> None:

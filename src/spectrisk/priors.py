@@ -1,5 +1,9 @@
-"""Laws of a coordinate of the signal x₀. To the theory each is a mixture of Gaussians and atoms."""
+"""Laws of a coordinate of the signal x₀. To the theory each is a mixture of Gaussians and atoms.
 
+A parameter such as `rho` may be an array, which makes a curve for the theory.
+"""
+
+from collections.abc import Callable
 from copy import copy
 from typing import ClassVar, Self
 
@@ -7,9 +11,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from spectrisk.arrays import Array, bounded, finite, number
+from spectrisk.arrays import Array, Values, along_last, bounded, finite, probabilities
 
-_SUM_TOLERANCE = 1e-8  # weights such as 1/3 are typed with a limited number of digits
 _FIRST_ATOMS = 600  # keeps a curve under a second, and suffices unless the noise is tiny
 _FINEST_POOL = 1e-4  # of the largest value: pools shrink geometrically towards 0 down to this
 
@@ -20,7 +23,7 @@ class GaussianMixture:
     Parameters
     ----------
     weights, means, variances : arrays of one length
-        The weights sum to 1.
+        The weights sum to 1. Axes before the last broadcast, and make a curve.
 
     Examples
     --------
@@ -31,27 +34,52 @@ class GaussianMixture:
     kind: ClassVar[str] = "gaussian_mixture"
 
     def __init__(self, weights: ArrayLike, means: ArrayLike, variances: ArrayLike) -> None:
-        weights = bounded("weights", finite("weights", weights, ndim=1))
         means, variances = finite("means", means), bounded("variances", variances)
-        if not np.shape(weights) == np.shape(means) == np.shape(variances):
+        weights = probabilities(weights)
+        if not weights.shape[-1:] == means.shape[-1:] == np.shape(variances)[-1:]:
             raise ValueError("weights, means and variances must have the same length")
-        if abs(np.sum(weights) - 1) > _SUM_TOLERANCE:
-            raise ValueError(f"weights must sum to 1, got {np.sum(weights):g}")
-        used = np.greater(weights, 0)
-        self.weights: Array = np.asarray(weights)[used] / np.sum(weights)
-        self.means: Array = means[used]
-        self.variances: Array = np.asarray(variances)[used]
+        used = weights.reshape(-1, weights.shape[-1]).any(axis=0)
+        self.weights: Array = weights[..., used]
+        self.means: Array = means[..., used]
+        self.variances: Array = np.asarray(variances)[..., used]
+        self.shape = np.broadcast_shapes(weights.shape, means.shape, np.shape(variances))[:-1]
 
     @property
-    def second_moment(self) -> float:
+    def second_moment(self) -> Values:
         """𝔼x₀²."""
-        return float(self.weights @ (self.means**2 + self.variances))
+        moment = np.vecdot(self.weights, self.means**2 + self.variances)
+        return moment if self.shape else float(moment)
+
+    def map(self, change: Callable[[Array], Array]) -> "GaussianMixture":
+        """The mixture with `change` applied to whichever of its three arrays make a curve."""
+        if not self.shape:
+            return self
+        arrays = self.weights, self.means, self.variances
+        return self._of(*(change(values) if values.ndim > 1 else values for values in arrays))
+
+    def scaled(self, factor: Array) -> "GaussianMixture":
+        """The law of factor · x₀, as a curve along `factor`."""
+        factor = factor[..., None]
+        return self._of(self.weights, factor * self.means, factor**2 * self.variances)
+
+    @staticmethod
+    def _of(weights: Array, means: Array, variances: Array) -> "GaussianMixture":
+        """Without checks, which the theory's inner loop cannot afford."""
+        law = object.__new__(GaussianMixture)
+        law.weights, law.means, law.variances = weights, means, variances
+        law.shape = np.broadcast(weights, means, variances).shape[:-1]
+        return law
 
     def sample(self, size: int, rng: Generator) -> Array:
         """`size` independent coordinates."""
+        self._require_single()
         component = np.searchsorted(np.cumsum(self.weights)[:-1], rng.random(size), side="right")
         noise = rng.standard_normal(size)
         return self.means[component] + np.sqrt(self.variances[component]) * noise
+
+    def _require_single(self) -> None:
+        if self.shape:
+            raise ValueError("a sample needs one prior, not an array of them")
 
     def refined(self, factor: float) -> Self | None:
         """The law with `factor` times the components, or None if these already give it exactly."""
@@ -66,8 +94,8 @@ class GaussBernoulli(GaussianMixture):
 
     Parameters
     ----------
-    rho : float in [0, 1]
-    variance : float, at least 0
+    rho : float or array, in [0, 1]
+    variance : float or array, at least 0
 
     Examples
     --------
@@ -77,9 +105,9 @@ class GaussBernoulli(GaussianMixture):
 
     kind = "gauss_bernoulli"
 
-    def __init__(self, rho: float, variance: float = 1.0) -> None:
-        self.rho = number("rho", rho, 0, 1)
-        super().__init__([1 - self.rho, self.rho], [0, 0], [0, number("variance", variance)])
+    def __init__(self, rho: ArrayLike, variance: ArrayLike = 1.0) -> None:
+        self.rho, variance = bounded("rho", rho, 0, 1), bounded("variance", variance)
+        super().__init__(along_last(1 - self.rho, self.rho), [0, 0], along_last(0, variance))
 
 
 class Discrete(GaussianMixture):
@@ -109,7 +137,7 @@ class Rademacher(Discrete):
 
     Parameters
     ----------
-    rho : float in [0, 1]
+    rho : float or array, in [0, 1]
 
     Examples
     --------
@@ -119,9 +147,9 @@ class Rademacher(Discrete):
 
     kind = "rademacher"
 
-    def __init__(self, rho: float = 1.0) -> None:
-        self.rho = number("rho", rho, 0, 1)
-        super().__init__([-1, 0, 1], [self.rho / 2, 1 - self.rho, self.rho / 2])
+    def __init__(self, rho: ArrayLike = 1.0) -> None:
+        self.rho = bounded("rho", rho, 0, 1)
+        super().__init__([-1, 0, 1], along_last(self.rho / 2, 1 - self.rho, self.rho / 2))
 
 
 class BernoulliLaplace(GaussianMixture):
@@ -129,8 +157,8 @@ class BernoulliLaplace(GaussianMixture):
 
     Parameters
     ----------
-    rho : float in [0, 1]
-    scale : float, greater than 0
+    rho : float or array, in [0, 1]
+    scale : float or array, greater than 0
 
     Examples
     --------
@@ -140,19 +168,20 @@ class BernoulliLaplace(GaussianMixture):
 
     kind = "bernoulli_laplace"
 
-    def __init__(self, rho: float, scale: float = 1.0) -> None:
-        self.rho, self.scale = number("rho", rho, 0, 1), number("scale", scale, strict=True)
+    def __init__(self, rho: ArrayLike, scale: ArrayLike = 1.0) -> None:
+        self.rho, self.scale = bounded("rho", rho, 0, 1), bounded("scale", scale, strict=True)
         # Laplace's law is a Gaussian whose variance is exponential. The trapezoidal rule in the
         # variance's logarithm, stretched where the mass is below 1e-4, is good to about 1e-8.
         t = np.arange(-13, 3.3, 0.45)
         stretch = np.exp(-t - 10)
         exponential = np.exp(t - stretch)
         mass = exponential * np.exp(-exponential) * (1 + stretch)
-        weights = np.append(1 - self.rho, self.rho * mass / mass.sum())
-        variances = np.append(0, 2 * self.scale**2 * exponential)
-        super().__init__(weights, np.zeros(len(weights)), variances)
+        weights = along_last(1 - self.rho, *(self.rho * share for share in mass / mass.sum()))
+        variances = np.multiply.outer(2 * self.scale**2, np.append(0, exponential))
+        super().__init__(weights, np.zeros(len(t) + 1), variances)
 
     def sample(self, size: int, rng: Generator) -> Array:
+        self._require_single()
         return np.where(rng.random(size) < self.rho, rng.laplace(0, self.scale, size), 0.0)
 
 
@@ -197,6 +226,30 @@ class Empirical(Discrete):
 
     def sample(self, size: int, rng: Generator) -> Array:
         return rng.choice(self.values, size)
+
+
+class Fixed(Empirical):
+    """One given signal: every draw is x₀ itself. On an invariant design, only its law matters.
+
+    Parameters
+    ----------
+    values : array of shape (N,)
+
+    Examples
+    --------
+    >>> sr.priors.Fixed([1, 0, 2]).sample(3, np.random.default_rng(0))
+    array([1., 0., 2.])
+    """
+
+    kind = "fixed"
+
+    def __init__(self, values: ArrayLike) -> None:
+        super().__init__(finite("values", values, ndim=1))
+
+    def sample(self, size: int, rng: Generator) -> Array:
+        if size != len(self.values):
+            raise ValueError(f"the fixed signal has {len(self.values)} coefficients, not {size}")
+        return self.values.copy()
 
 
 def _pooled(atoms: Array, counts: Array, steps: int) -> tuple[Array, Array]:

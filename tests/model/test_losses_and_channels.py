@@ -24,5 +24,5 @@ def test_gaussian_noise_is_normal_about_the_clean_response():
     z = np.linspace(-9, 9, 5000)
     noise = GaussianNoise(4).sample(z, np.random.default_rng(0)) - z
     assert stats.kstest(noise, stats.norm(scale=2).cdf).pvalue > 1e-3
-    with pytest.raises(ValueError, match="noise_variance must be one number"):
+    with pytest.raises(ValueError, match="needs one channel"):
         GaussianNoise([1, 2]).sample(z, np.random.default_rng(0))

@@ -1,16 +1,14 @@
 """What a penalty is, and what it may say about itself."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from copy import copy
-from functools import cache, reduce
-from inspect import signature
+from abc import abstractmethod
+from functools import reduce
 from itertools import pairwise
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spectrisk.arrays import Array, Values
+from spectrisk.parameters import Parametrized, drop_stale_shortcuts
 
 # The methods that say which function a penalty is, and what is only true of that function.
 _DEFINITION = ("value", "prox", "segments")
@@ -24,7 +22,7 @@ _SHORTCUTS = {
 _DIFFERENCE = 1e-6
 
 
-class Penalty(ABC):
+class Penalty(Parametrized):
     """A convex function of one coefficient. A subclass needs `value` and `prox`, elementwise.
 
     A subclass that redefines `value`, `prox` or `segments` is another function, so it does not
@@ -46,21 +44,12 @@ class Penalty(ABC):
     ElasticNet(l1=2.0, l2=0.0)
     """
 
-    kind: ClassVar[str]
-    coefficient_parameters: ClassVar[tuple[str, ...]] = ()
-
     def __init_subclass__(cls, **options: Any) -> None:
         """Drop each shortcut that was written for a definition which `cls` has replaced."""
         super().__init_subclass__(**options)
-        ancestry = cls.__mro__[: cls.__mro__.index(Penalty)]
-
-        def age(name: str) -> int:
-            return next((i for i, c in enumerate(ancestry) if name in vars(c)), len(ancestry))
-
-        for name, sources in _SHORTCUTS.items():
-            if min(map(age, sources)) < age(name) < len(ancestry):
-                general = PiecewiseQuadratic if issubclass(cls, PiecewiseQuadratic) else Penalty
-                setattr(cls, name, getattr(general, name))
+        if cls.__module__ != __name__:
+            general = PiecewiseQuadratic if issubclass(cls, PiecewiseQuadratic) else Penalty
+            drop_stale_shortcuts(cls, general, _SHORTCUTS)
 
     @abstractmethod
     def value(self, x: Array) -> Array:
@@ -94,71 +83,14 @@ class Penalty(ABC):
         return type(self).prox is PiecewiseQuadratic.prox
 
     @property
-    def path_parameters(self) -> tuple[str, ...]:
-        return tuple(name for name in _path_arguments(type(self)) if hasattr(self, name))
-
-    @property
     def strengths(self) -> tuple[str, ...]:
         """The parameters that scale the penalty, from none at 0: by default, the first."""
         return self.path_parameters[:1]
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        """The shape that the path parameters broadcast to: () for a single penalty."""
-        return np.broadcast_shapes(*(a.shape for a in self._arrays(self.path_parameters).values()))
-
-    @property
     def n_coefficients(self) -> int | None:
         """The length of the coefficient parameters, or None if all coefficients are alike."""
         return max(map(len, self._arrays(self.coefficient_parameters).values()), default=None)
-
-    def replace(self, **changes: Any) -> Self:
-        """A new penalty of this class, with these arguments of its constructor changed."""
-        kept = (name for name in _arguments(type(self)) if name not in changes)
-        return type(self)(**{name: getattr(self, name) for name in kept}, **changes)
-
-    def map(self, change: Callable[[Array], Values], names: Iterable[str] | None = None) -> Self:
-        """A copy with `change` applied to each array among `names`: by default, the path's."""
-        path = self.path_parameters
-        arrays = self._arrays(path if names is None else names)
-        changes = {name: change(values) for name, values in arrays.items()}
-        if not changes:
-            return self
-        others = vars(self).keys() - {*path, *self.coefficient_parameters}
-        if any(isinstance(getattr(self, name), np.ndarray) for name in others):
-            return self.replace(**changes)  # the constructor may have derived them from the path
-        other = copy(self)
-        for name, values in changes.items():
-            object.__setattr__(other, name, values)  # a frozen dataclass too
-        return other
-
-    def at(self, index: Any) -> Self:
-        """The penalty at one position of its path."""
-        shape = self.shape
-        return self.map(lambda values: np.broadcast_to(values, shape)[index])
-
-    def _arrays(self, names: Iterable[str]) -> dict[str, Array]:
-        given = ((name, getattr(self, name)) for name in names)
-        return {name: np.asarray(value, dtype=float) for name, value in given if np.ndim(value)}
-
-    def __repr__(self) -> str:
-        given = ((name, getattr(self, name, None)) for name in _arguments(type(self)))
-        shown = (f"{name}={value}" for name, value in given if value is not None)
-        return f"{type(self).__name__}({', '.join(shown)})"
-
-
-@cache
-def _arguments(cls: type) -> tuple[str, ...]:
-    """The named arguments of a constructor."""
-    found = signature(cls).parameters.values()
-    return tuple(p.name for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
-
-
-@cache
-def _path_arguments(cls: type[Penalty]) -> tuple[str, ...]:
-    """The arguments of a class and of its parents, but for those that are per coefficient."""
-    names = (name for c in cls.__mro__ if issubclass(c, Penalty) for name in _arguments(c))
-    return tuple(name for name in dict.fromkeys(names) if name not in cls.coefficient_parameters)
 
 
 class Segment(NamedTuple):
