@@ -19,10 +19,17 @@ DESIGNS = [
     ensembles.SingularLaw(2, stats.beta(2, 3)),
     ensembles.SingularLaw(2, stats.binom(3, 0.4)),
     ensembles.Empirical(1.5, [0, 1, 1, 2]),
+    ensembles.Gaussian(3).with_unit_rows(),
+    ensembles.Geometric(0.7, 100).with_unit_rows(),
+]
+GIVEN = [
+    ensembles.Fixed(np.random.default_rng(0).normal(size=(7, 30))),
+    ensembles.Correlated(0.52, np.arange(30)),
+    ensembles.Correlated(2, 1 + np.eye(30)),
 ]
 
 
-@pytest.mark.parametrize("design", DESIGNS, ids=lambda design: design.kind)
+@pytest.mark.parametrize("design", DESIGNS, ids=lambda design: type(design).__name__)
 @pytest.mark.parametrize("method", ["sample", "sample_reduced"])
 def test_the_spectrum_is_that_of_the_matrices(design, method):
     rng = np.random.default_rng(0)
@@ -34,6 +41,23 @@ def test_the_spectrum_is_that_of_the_matrices(design, method):
         limit = spectrum.average(limit, function(0.0))
         assert abs(draws.mean() - limit) < 4 * stats.sem(draws) + 3 / 120 * limit
     assert method == "sample_reduced" or matrices[0].shape == (round(120 * design.alpha), 120)
+
+
+@pytest.mark.parametrize("design", DESIGNS + GIVEN, ids=lambda design: type(design).__name__)
+def test_unit_rows_have_unit_length(design):
+    rng, unit = np.random.default_rng(0), design.with_unit_rows()
+    for sample in unit.sample, unit.sample_reduced:
+        lengths = [np.sum(sample(30, rng) ** 2) / unit.n_samples(30) for _ in range(50)]
+        assert abs(np.mean(lengths) - 1) < 4 * np.std(lengths) / 50**0.5 + 1e-9
+    assert np.sum(unit.row_coordinates(np.eye(30)) ** 2) == pytest.approx(1)
+
+
+def test_correlated_rows_have_their_covariance():
+    covariance = np.array([[2, 1, 0], [1, 1, -0.5], [0, -0.5, 3]])
+    design = ensembles.Correlated(100_000, covariance)
+    F, root = design.sample_reduced(3, np.random.default_rng(0)), design.row_coordinates(np.eye(3))
+    np.testing.assert_allclose(F.T @ F, covariance, atol=0.03)
+    np.testing.assert_allclose(300_000 * root @ root.T, covariance, atol=1e-12)
 
 
 @pytest.mark.parametrize("alpha", [0.02, 0.5, 1 - 1e-6, 1, 1.01, 50])
@@ -131,6 +155,12 @@ def test_geometric_matrices_have_the_given_condition_number():
         (lambda: ensembles.Empirical(1, np.ones((3, 2))), "use from_matrix"),
         (lambda: ensembles.SingularLaw(1, stats.beta), "frozen"),
         (lambda: ensembles.Gaussian(0.01).sample(10, None), "no rows"),
+        (lambda: ensembles.Correlated(1, [[1, 2], [2, 1]]), "negative eigenvalue"),
+        (lambda: ensembles.Correlated(1, [[1, 0.5], [0, 1]]), "symmetric"),
+        (lambda: ensembles.Correlated(1, np.ones((3, 2))), "square"),
+        (lambda: ensembles.Correlated(1, [1, -1]), "at least 0"),
+        (lambda: ensembles.Correlated(1, [1, 2]).sample(3, None), "2 columns, not 3"),
+        (lambda: ensembles.Correlated(1, [1, 2]).spectrum(), "simulate"),
     ],
 )
 def test_impossible_ensembles_are_refused(make, message):

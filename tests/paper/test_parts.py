@@ -51,7 +51,11 @@ def test_a_job_depends_on_the_code_that_it_imports():
         return {file.relative_to(PACKAGE).parts for file in files}
 
     solving = parts("solve.py", skip=("spectrisk.solvers.native",))
-    assert {("penalties", "base.py"), ("ensembles.py",), ("solvers", "certificates.py")} <= solving
+    assert {
+        ("penalties", "base.py"),
+        ("ensembles", "base.py"),
+        ("solvers", "certificates.py"),
+    } <= solving
     assert not any("theory" in path or "native" in path or "plot.py" in path for path in solving)
     assert ("theory", "root.py") in parts("formula.py")
     assert not any("solvers" in path for path in parts("formula.py"))

@@ -1,13 +1,9 @@
-"""Laws of the M × N design F. Each draws matrices and knows its limiting spectrum.
+"""The ensembles that the formula describes by their spectrum alone."""
 
-`alpha` = M/N may be an array, which makes a curve for the theory.
-"""
-
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from abc import abstractmethod
+from dataclasses import dataclass, field
 from math import comb
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -17,6 +13,7 @@ from scipy.linalg.lapack import dorgqr
 from spectrisk import eigenvalues as rules
 from spectrisk.arrays import EPS, Array, Values, bounded, finite, number
 from spectrisk.eigenvalues import Spectrum
+from spectrisk.ensembles.base import Ensemble
 
 _MAX_CONDITION = 1e10  # whose square stays within the rules' RESOLUTION
 _MAX_ATOMS = 1e6  # of a discrete law, which are listed one by one
@@ -40,70 +37,6 @@ def haar(rows: int, columns: int, rng: Generator) -> Array:
     q = dorgqr(vectors.T, 1 - first / diagonal, lwork=_LAPACK_BLOCK * columns, overwrite_a=True)[0]
     q *= np.sign(diagonal)
     return q
-
-
-@dataclass(eq=False)
-class Ensemble(ABC):
-    """A law of designs with `alpha` rows per column.
-
-    Parameters
-    ----------
-    alpha : float or array, greater than 0
-        M/N.
-
-    Examples
-    --------
-    >>> design = sr.ensembles.Gaussian(alpha=0.33)
-    >>> design.sample(10, np.random.default_rng(0)).shape
-    (3, 10)
-    >>> design.realized(10)
-    Gaussian(alpha=0.3)
-    """
-
-    kind: ClassVar[str]
-    alpha: Values
-
-    def __post_init__(self) -> None:
-        self.alpha = bounded("alpha", self.alpha, strict=True)
-
-    @abstractmethod
-    def spectrum(self) -> Spectrum:
-        """The limiting law of the eigenvalues of FᵀF."""
-
-    @abstractmethod
-    def sample(self, n_features: int, rng: Generator) -> Array:
-        """One M × N matrix, with M = round(alpha · N)."""
-
-    def sample_reduced(self, n_features: int, rng: Generator) -> Array:
-        """A matrix whose FᵀF has the same law. It may have fewer rows and be cheaper to draw."""
-        return self.sample(n_features, rng)
-
-    def n_samples(self, n_features: int) -> int:
-        """M."""
-        if np.ndim(self.alpha):
-            raise ValueError("a matrix needs one alpha, not an array of them")
-        rows = round(float(self.alpha) * n_features)
-        if rows < 1:
-            raise ValueError(f"alpha = {self.alpha:g} leaves no rows at n_features = {n_features}")
-        return rows
-
-    def n_reduced(self, n_features: int) -> int:
-        """The number of rows that `sample_reduced` draws."""
-        return self.n_samples(n_features)
-
-    def n_entries(self, n_features: int) -> int:
-        """How many numbers a draw holds in memory."""
-        return self.n_samples(n_features) * n_features
-
-    def realized(self, n_features: int) -> "Ensemble":
-        """This ensemble at the ratio M/N that its matrices really have."""
-        return replace(self, alpha=self.n_samples(n_features) / n_features)
-
-    def _spectrum(
-        self, values: Array, weights: Array, lowest: Values, full: Values = 1
-    ) -> Spectrum:
-        """The spectrum when a fraction `full` of the min(M, N) singular values is not zero."""
-        return Spectrum.of(values, weights, full * np.minimum(self.alpha, 1), self.alpha, lowest)
 
 
 class Gaussian(Ensemble):
@@ -465,42 +398,3 @@ class Empirical(Listed):
     def listed(self, count: int) -> Array:
         ranks = (np.arange(count) + 0.5) / count * len(self.singular_values)
         return np.sort(self.singular_values)[::-1][ranks.astype(int)]
-
-
-class Fixed(Ensemble):
-    """One given matrix: every draw is the matrix itself, and the theory uses its spectrum.
-
-    Parameters
-    ----------
-    matrix : array of shape (M, N)
-
-    Examples
-    --------
-    >>> sr.ensembles.Fixed(np.ones((6, 3))).alpha
-    2.0
-    """
-
-    kind = "matrix"
-
-    def __init__(self, matrix: ArrayLike) -> None:
-        self.matrix = finite("matrix", matrix, ndim=2)
-        super().__init__(len(self.matrix) / self.matrix.shape[1])
-
-    @cached_property
-    def empirical(self) -> Empirical:
-        return Empirical.from_matrix(self.matrix)
-
-    def spectrum(self) -> Spectrum:
-        return self.empirical.spectrum()
-
-    def n_samples(self, n_features: int) -> int:
-        if n_features != self.matrix.shape[1]:
-            raise ValueError(f"the matrix has {self.matrix.shape[1]} columns, not {n_features}")
-        return len(self.matrix)
-
-    def sample(self, n_features: int, rng: Generator) -> Array:
-        return self.matrix[: self.n_samples(n_features)].copy()
-
-    def realized(self, n_features: int) -> "Ensemble":
-        self.n_samples(n_features)
-        return self

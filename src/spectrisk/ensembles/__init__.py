@@ -1,0 +1,37 @@
+"""Laws of the M × N design F. Each draws matrices and knows its limiting spectrum.
+
+`alpha` = M/N may be an array, which makes a curve for the theory.
+"""
+
+from spectrisk.ensembles.base import Ensemble
+from spectrisk.ensembles.catalogue import (
+    Empirical,
+    Gaussian,
+    GaussianProduct,
+    Geometric,
+    Listed,
+    Orthogonal,
+    Rotated,
+    SingularLaw,
+    SubsampledDCT,
+    UniformSingular,
+    haar,
+)
+from spectrisk.ensembles.given import Correlated, Fixed
+
+__all__ = [
+    "Correlated",
+    "Empirical",
+    "Ensemble",
+    "Fixed",
+    "Gaussian",
+    "GaussianProduct",
+    "Geometric",
+    "Listed",
+    "Orthogonal",
+    "Rotated",
+    "SingularLaw",
+    "SubsampledDCT",
+    "UniformSingular",
+    "haar",
+]
