@@ -3,11 +3,10 @@
 from importlib import import_module
 
 import matplotlib.style
-import pandas as pd
 
 from spectrisk.outputs import atomic
 from spectrisk.paper.jobs import logged
-from spectrisk.paper.results import judged, read_draws, read_rows
+from spectrisk.paper.results import claims_table, judged, read_draws, read_rows
 from spectrisk.tables import write_table
 
 with logged(snakemake) as job:
@@ -18,7 +17,9 @@ with logged(snakemake) as job:
     table = study.summarize(settings, measured)
     claims = judged([*study.claims(settings, table)], measured, settings.optional)
     write_table(table, output.csv)
-    write_table(pd.DataFrame(claims), output.claims)
+    if job.study != "sweep":  # whose claims are named after their experiments
+        claims = [claim.within(job.study) for claim in claims]
+    write_table(claims_table(claims, job.smoke), output.claims)
     # The same input gives the same bytes, whatever the date or the user's matplotlibrc.
     with matplotlib.style.context(job.style, after_reset=True):
         figure = study.draw(settings, table)

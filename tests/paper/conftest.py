@@ -2,10 +2,16 @@ import os
 import shutil
 import subprocess
 import sys
+from fnmatch import fnmatchcase
+from importlib import import_module
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import yaml
+
+from spectrisk.paper.config import load
+from spectrisk.paper.streams import Streams
 
 ROOT = Path(__file__).parents[2]
 
@@ -16,6 +22,46 @@ def raw_config():
     dumper = type("Dumper", (yaml.SafeDumper,), {"ignore_aliases": lambda *_: True})
     config = yaml.safe_load((ROOT / "config.yaml").read_text("utf-8"))
     return yaml.safe_load(yaml.dump(config, Dumper=dumper, sort_keys=False))
+
+
+@pytest.fixture
+def can_fail():
+    """Check that each of `judge(data)`'s claims is failed by one of the `faults`.
+
+    `faults` maps a pattern of ids to a function that spoils the data. All that it matches must
+    fail, and by more than chance in the few sound draws may already have made them.
+    """
+
+    def check(judge, data, faults):
+        sound, caught = {claim.id: claim for claim in judge(data)}, set()
+        assert [c.id for c in sound.values() if not (c.holds or c.sampled)] == []
+        for pattern, fault in faults.items():
+            aimed = [claim for claim in judge(fault(data)) if fnmatchcase(claim.id, pattern)]
+            assert aimed, pattern
+            for claim in aimed:
+                change = claim.measured - sound[claim.id].measured
+                assert not claim.holds, claim
+                assert change > 0 if claim.relation == "<=" else change < 0, claim
+                caught.add(claim.id)
+        assert caught == set(sound)
+
+    return check
+
+
+@pytest.fixture
+def study(raw_config):
+    """A study's settings, its module `figure`, and its draws at the smoke scale."""
+
+    def run(name, **changes):
+        raw_config["studies"][name] |= changes
+        config = load(raw_config | {"scale": "smoke"})
+        settings, package = config.studies[name], f"spectrisk.paper.studies.{name}"
+        measure = import_module(f"{package}.measure").measure
+        streams = [Streams(config.seed, name, draw) for draw in range(settings.draws)]
+        draws = [measure(settings, each).assign(draw=each.draw) for each in streams]
+        return settings, import_module(f"{package}.figure"), pd.concat(draws, ignore_index=True)
+
+    return run
 
 
 class Checkout:

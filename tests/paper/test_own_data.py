@@ -45,7 +45,7 @@ def measured():
 
 def failures(measured):
     table = pd.read_csv(io.StringIO(figure.summarize(SETTINGS, measured).to_csv(index=False)))
-    return " ".join(claim.claim for claim in figure.claims(SETTINGS, table) if not claim.passed)
+    return " ".join(claim.claim for claim in figure.claims(SETTINGS, table) if not claim.holds)
 
 
 def test_the_claims_hold_and_the_figure_draws(measured):

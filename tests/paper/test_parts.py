@@ -100,29 +100,29 @@ def test_a_right_theory_passes_where_every_draw_gives_zero(changes):
     theory = formula.evaluate(experiment).assign(experiment="e")
     settings = Settings(agreement=rule, experiments={"e": experiment}, formula=theory)
     table = figure.summarize(settings, solved.assign(experiment="e"))
-    assert all(claim.passed for claim in figure.claims(settings, table))
-    assert not next(figure.claims(settings, table.assign(theory=0.02))).passed
+    assert all(claim.holds for claim in figure.claims(settings, table))
+    assert not next(figure.claims(settings, table.assign(theory=0.02))).holds
 
 
 @pytest.mark.parametrize("measured", [np.nan, [], pd.Series([1, np.nan]), [[1, 1], [np.nan, 1]]])
 def test_a_claim_with_a_missing_measurement_fails(measured):
-    assert not Claim.at_most("x", measured, 1).passed
-    assert not Claim.at_least("x", measured, 1).passed
+    assert not Claim.at_most("id", "x", measured, 1).holds
+    assert not Claim.at_least("id", "x", measured, 1).holds
 
 
 def test_the_worst_measurement_decides_a_claim():
-    assert Claim.at_most("x", [1, 3], 2)[1:] == (3, "<=", 2, False)
-    assert Claim.at_least("x", [1, 3], 2)[1:] == (1, ">=", 2, False)
+    assert Claim.at_most("id", "x", [1, 3], 2)[2:6] == (3, "<=", 2, 2)
+    assert Claim.at_least("id", "x", [1, 3], 2)[2:6] == (1, ">=", 2, 1)
 
 
 def test_a_nan_among_the_draws_fails_the_claims_unless_it_means_unmeasured(tmp_path):
     file = tmp_path / "study/key/0-3.csv"
     file.parent.mkdir(parents=True)
     file.write_text("draw,case,error,solvers\n0,NA,1,0\n1,NA,1,\n2,NA,,\n")
-    claims = [Claim.at_most("x", 0, 1)]
+    claims = [Claim.at_most("id", "x", 0, 1)]
     assert judged(claims, read_draws([file], {"study": 2}), ("solvers",)) == claims
     (claim,) = judged(claims, read_draws([file], {"study": 3}), ("solvers",))
-    assert not claim.passed and claim.claim.endswith("measurements of error]")
+    assert not claim.holds and claim.claim.endswith("measurements of error]")
 
 
 def test_a_key_follows_a_users_imports_of_any_form(tmp_path, monkeypatch):
@@ -187,7 +187,11 @@ def test_verification_is_not_fooled_by_an_overwritten_table(tables, tmp_path):
 
 def test_text_in_the_report_stays_text():
     words = "<b>{{ 6 * 7 }}</b> *x* |y| link_"
-    claim = Claim.at_most(words, 2, 1)._asdict() | {"figure": "f", "run": "custom"}
+    claim = Claim.at_most("id", words, 2, 1)._asdict() | {
+        "status": "failed",
+        "figure": "f",
+        "run": "custom",
+    }
     page = Template(report.summary([claim], {"seed": 1}) + "\n.. _Figures: #\n").render()
     html = publish_parts(page, writer="html")["body"]
     assert "&lt;b&gt;{{ 6 * 7 }}&lt;/b&gt; *x* |y| link_" in html and "FAILED" in html

@@ -1,6 +1,6 @@
 """A claim is a statement, a measurement and the limit that decides it."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,30 +8,92 @@ from pydantic import NonNegativeFloat, PositiveFloat
 
 from spectrisk.specs.section import Section
 
+Status = Literal["passed", "failed", "untested"]
+COARSEST = 0.25  # an agreement that would let so large an error through has tested nothing
+
 
 class Claim(NamedTuple):
-    """One row of claims.csv. Of several measurements the worst decides, and a NaN or none fails."""
+    """Of several measurements the worst decides, and a NaN or none fails.
 
+    `id` is short and stable: workflow/report/results.yaml assigns it to a result. `resolution` is
+    the smallest error that the claim would catch. A `sampled` claim has a limit that leaves no room
+    for the chance in a few draws, so a smoke run cannot test it.
+    """
+
+    id: str
     claim: str
     measured: float
     relation: str
     tolerance: float
-    passed: bool
+    resolution: float
+    sampled: bool = False
+    worst_resolution: float = np.nan  # of an agreement, whose resolutions are relative
 
     @classmethod
-    def at_most(cls, claim: str, measured: ArrayLike, tolerance: float) -> Self:
+    def at_most(
+        cls,
+        id: str,
+        claim: str,
+        measured: ArrayLike,
+        tolerance: float,
+        *,
+        ideal: float | None = 0.0,
+        sampled: bool = False,
+    ) -> Self:
+        """The resolution runs from the limit to the `ideal`, or else to the measurement."""
         worst = float(np.max(np.asarray(measured))) if np.size(measured) else np.nan
-        return cls(claim, worst, "<=", tolerance, worst <= tolerance)
+        resolution = abs(tolerance - (worst if ideal is None else ideal))
+        return cls(id, claim, worst, "<=", tolerance, resolution, sampled)
 
     @classmethod
-    def at_least(cls, claim: str, measured: ArrayLike, tolerance: float) -> Self:
+    def at_least(
+        cls,
+        id: str,
+        claim: str,
+        measured: ArrayLike,
+        tolerance: float,
+        *,
+        ideal: float | None = None,
+        sampled: bool = False,
+    ) -> Self:
         worst = float(np.min(np.asarray(measured))) if np.size(measured) else np.nan
-        return cls(claim, worst, ">=", tolerance, worst >= tolerance)
+        resolution = abs(tolerance - (worst if ideal is None else ideal))
+        return cls(id, claim, worst, ">=", tolerance, resolution, sampled)
+
+    @classmethod
+    def agrees(cls, id: str, claim: str, mean: Any, theory: Any, allowed: Any) -> Self:
+        """|mean − theory| ≤ allowed at every point. The resolution is that of the median point."""
+        text = f"{claim} (largest gap over what the agreement rule allows)"
+        judged = cls.at_most(id, text, abs(mean - theory) / allowed, 1)
+        allowed, size = np.broadcast_arrays(allowed, np.abs(theory))
+        if not (scaled := size > allowed * 1e-3).any():  # an exact zero has no relative error
+            return judged._replace(resolution=float(np.max(allowed, initial=0)))
+        relative = allowed[scaled] / size[scaled]
+        return judged._replace(resolution=np.median(relative), worst_resolution=relative.max())
 
     @classmethod
     def solvers_agree(cls, disagreement: ArrayLike, tolerance: float) -> Self:
         text = "the native solver agrees with cvxpy on a sample of the same draws"
-        return cls.at_most(f"{text} (largest difference over the error)", disagreement, tolerance)
+        text += " (largest difference over the error)"
+        return cls.at_most("solvers", text, disagreement, tolerance)
+
+    def within(self, name: str, label: str = "") -> Self:
+        """As a claim about the part `name`, such as one panel. `label` starts its text."""
+        text = f"{label}: {self.claim}" if label else self.claim
+        return self._replace(id=f"{name}.{self.id}", claim=text)
+
+    @property
+    def holds(self) -> bool:
+        at_most = self.relation == "<="
+        return bool(self.measured <= self.tolerance if at_most else self.measured >= self.tolerance)
+
+    def status(self, smoke: bool = False) -> Status:
+        if smoke and self.sampled and not np.isnan(self.measured):
+            return "untested"
+        if not self.holds:
+            return "failed"
+        is_agreement = not np.isnan(self.worst_resolution)
+        return "untested" if is_agreement and self.resolution > COARSEST else "passed"
 
 
 class Agreement(Section):
@@ -48,3 +110,6 @@ class Agreement(Section):
     def excess(self, table: Any) -> Any:
         """The left-hand side over the right: a point agrees if this is at most 1."""
         return abs(table["mean"] - table.theory) / self.allowed(table)
+
+    def claim(self, id: str, claim: str, table: Any) -> Claim:
+        return Claim.agrees(id, claim, table["mean"], table.theory, self.allowed(table))

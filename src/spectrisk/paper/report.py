@@ -42,16 +42,16 @@ def summary(claims: list[dict[str, Any]], provenance: dict[str, object]) -> str:
     """The first page: the claims, failed ones first, and then how they were made."""
     rows = [
         [
-            "passed" if c["passed"] else "FAILED",
+            c["status"].replace("failed", "FAILED"),
             c["figure"],
             c["claim"],
             c["measured"],
             f"{c['relation']} {c['tolerance']:g}",
         ]
-        for c in sorted(claims, key=lambda claim: claim["passed"])
+        for c in sorted(claims, key=lambda claim: claim["status"])
     ]
     runs = " and ".join(sorted({claim["run"] for claim in claims}))
-    passed = sum(claim["passed"] for claim in claims)
+    passed = sum(claim["status"] == "passed" for claim in claims)
     return "\n".join(
         [
             _LAYOUT,

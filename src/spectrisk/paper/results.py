@@ -35,14 +35,21 @@ def judged(claims: list[Claim], measured: pd.DataFrame, optional: tuple[str, ...
     if not gaps:
         return claims
     note = f" [NaN among the measurements of {', '.join(gaps)}]"
-    return [c._replace(claim=c.claim + note, measured=np.nan, passed=False) for c in claims]
+    return [c._replace(claim=c.claim + note, measured=np.nan) for c in claims]
+
+
+def claims_table(claims: list[Claim], smoke: bool) -> pd.DataFrame:
+    """`passed` is empty where a claim is untested."""
+    table = pd.DataFrame(claims).assign(status=[claim.status(smoke) for claim in claims])
+    table = table.assign(passed=table.status.map({"passed": True, "failed": False}))
+    return table.drop(columns="sampled")
 
 
 def require_passed(claims_file: str, other_faults: Sequence[str] = ()) -> None:
     """Say that every claim passed, or raise an error that lists each fault."""
     claims = read_rows(claims_file)
     line = "{figure}: FAILED {claim}: {measured}, not {relation} {tolerance}"
-    failed = [line.format_map(row) for row in claims[~claims.passed].to_dict("records")]
+    failed = [line.format_map(row) for row in claims[claims.status == "failed"].to_dict("records")]
     if faults := [*other_faults, *failed]:
         raise ValueError("".join(f"\n  {fault}" for fault in faults))
     runs = " and ".join(sorted(set(claims.run)))

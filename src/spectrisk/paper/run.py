@@ -161,6 +161,7 @@ class Run:
                 step: f"{self.work}/{step}/{name}/{self._key(step, told)}.csv"
                 for step, told in self.steps(name).items()
             },
+            "smoke": self.config.scale == "smoke",
             "stamp": f"{label} run: not the settings of the committed figure" if stamped else "",
             "caption": report.caption(text, self.settings[name]),
         }

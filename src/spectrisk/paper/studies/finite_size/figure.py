@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from spectrisk.paper.claims import Claim
-from spectrisk.paper.studies.finite_size import Case, Settings
+from spectrisk.paper.studies.finite_size import Case, Settings, Tolerances
 from spectrisk.paper.style import PAGE_WIDTH, line, points
 from spectrisk.specs.notation import plain
 from spectrisk.theory import predict
@@ -34,19 +34,22 @@ def _row(name: str, case: Case, n: int, found: pd.DataFrame) -> dict[str, object
 def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
     limits = settings.tolerances
     for name, rows in table.groupby("case", sort=False):
-        sizes = f"from N = {rows.n_features.iloc[0]} to {rows.n_features.iloc[-1]}"
-        if rows.peak.any():
-            text = f"{name}: a draw's gap to the formula shrinks {sizes} (its ratio)"
-            ratio = rows.typical_gap.iloc[-1] / rows.typical_gap.iloc[0]
-            yield Claim.at_most(text, ratio, limits.peak_shrinkage)
-            continue
-        text = f"{name}: simulation agrees {sizes} (largest excess by the agreement rule)"
-        yield Claim.at_most(text, limits.agreement.excess(rows), 1)
-        logs = np.log(rows.n_features), np.log(rows.typical_gap)
-        slope = np.polyfit(*logs, 1, w=np.sqrt(rows.draws))[0]
-        text = f"{name}: a draw's gap to the formula falls as N^(−1/2) (error of the exponent)"
-        yield Claim.at_most(text, abs(slope + 0.5), limits.spread_slope)
+        yield from (claim.within(name, name) for claim in _case_claims(limits, rows))
     yield Claim.solvers_agree(table.check_solvers.dropna(), limits.solvers)
+
+
+def _case_claims(limits: Tolerances, rows: pd.DataFrame) -> Iterator[Claim]:
+    sizes = f"from N = {rows.n_features.iloc[0]} to {rows.n_features.iloc[-1]}"
+    if rows.peak.any():
+        text = f"a draw's gap to the formula shrinks {sizes} (its ratio)"
+        ratio = rows.typical_gap.iloc[-1] / rows.typical_gap.iloc[0]
+        yield Claim.at_most("shrinks", text, ratio, limits.peak_shrinkage, ideal=None, sampled=True)
+        return
+    yield limits.agreement.claim("agrees", f"simulation agrees with the formula {sizes}", rows)
+    logs = np.log(rows.n_features), np.log(rows.typical_gap)
+    slope = np.polyfit(*logs, 1, w=np.sqrt(rows.draws))[0]
+    text = "a draw's gap to the formula falls as N^(−1/2) (error of the exponent)"
+    yield Claim.at_most("exponent", text, abs(slope + 0.5), limits.spread_slope, sampled=True)
 
 
 def draw(settings: Settings, table: pd.DataFrame) -> Figure:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -28,19 +29,25 @@ def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
     largest = dict(list(table[table["n_samples"] == n].groupby("quantity")))
     largest["dimension"] = largest["dimension"].query(f"position >= 1 / {n}")
 
-    def bias(quantity: str) -> pd.Series:
-        """The relative bias that the standard errors do not explain."""
+    def unbiased(name: str, text: str, quantity: str, tolerance: float) -> Claim:
+        """Of the points, the one nearest its limit, which includes the standard errors."""
         rows = largest[quantity]
-        excess = (rows["mean"] - rows["truth"]).abs() - limits.standard_errors * rows["stderr"]
-        return (excess / rows["truth"]).clip(lower=0)
+        bias = (rows["mean"] / rows["truth"] - 1).abs()
+        limit = tolerance + limits.standard_errors * rows["stderr"] / rows["truth"]
+        worst = np.argmax((bias / limit).to_numpy())
+        text = f"n = {n}: {text} (relative bias; the limit adds "
+        text += f"{limits.standard_errors:g} standard errors to {tolerance:g})"
+        return Claim.at_most(name, text, bias.iloc[worst], limit.iloc[worst], sampled=True)
 
-    text = f"n = {n}: the derivative's relative squared error"
-    yield Claim.at_most(text, largest["relative error"]["mean"], limits.reconstruction)
+    text, error = f"n = {n}: the derivative is recovered", largest["relative error"]["mean"]
+    yield Claim.at_most(
+        "recovery", f"{text} (relative squared error)", error, limits.reconstruction, sampled=True
+    )
     for quantity, name in NOISE_ESTIMATES.items():
-        text = f"n = {n}: the {name} noise estimate's bias"
-        yield Claim.at_most(text, bias(quantity), limits.noise_bias)
-    text = f"n = {n}: the effective dimension's bias for λ ≥ 1/n"
-    yield Claim.at_most(text, bias("dimension"), limits.dimension)
+        text = f"the {name} estimate is near the noise variance"
+        yield unbiased(f"noise.{quantity.split()[0]}", text, quantity, limits.noise_bias)
+    text = "the empirical effective dimension is near the true one for λ ≥ 1/n"
+    yield unbiased("dimension", text, "dimension", limits.dimension)
 
 
 def _spread(axes: Axes, x: pd.Series, rows: pd.DataFrame, series: int, label: str) -> None:

@@ -24,6 +24,17 @@ def _exponent(norm: str, r: float, s: float, qualification: float = np.inf) -> f
     return -2 * min(r + (norm == "prediction") / 2, qualification) / (2 * r + 1 + s)
 
 
+def _expected(case: Case, norm: str, choice: str, s: float) -> float:
+    """The exponent of a curve. It is the theorem's unless the filter saturates."""
+    qualification = FILTERS[case.filter].qualification
+    if choice == "a priori":
+        return _exponent(norm, case.r, s, qualification)
+    # A λ from the data suits the smoothness that the filter can use in the norm that chooses it.
+    # The rule's norm saturates as prediction does.
+    lost = 0 if (choice, norm) == ("oracle", "reconstruction") else 0.5
+    return _exponent(norm, min(case.r, qualification - lost), s)
+
+
 def _curves(table: pd.DataFrame, case: Case) -> pd.DataFrame:
     return table[(table["filter"] == case.filter) & np.isclose(table["r"], case.r)]
 
@@ -46,16 +57,19 @@ def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
 def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
     limits = settings.tolerances
     for case in settings.cases:
-        for row in _curves(table, case).drop_duplicates(CURVE).to_dict("records"):
-            text = f"{case.filter}, r = {case.r:g}, {row['choice']}: the {row['norm']} slope"
-            gap = row["slope"] - row["theory"]
-            if not _saturates(case):
-                yield Claim.at_most(f"{text} is the theorem's", abs(gap), limits.slope)
-            elif (row["choice"], row["norm"]) == ("a priori", "prediction"):
-                qualification = FILTERS[case.filter].qualification
-                miss = row["slope"] - _exponent("prediction", case.r, settings.s, qualification)
-                yield Claim.at_most(f"{text} is the saturated one", abs(miss), limits.slope)
-                yield Claim.at_least(f"{text} misses the theorem's", gap, limits.saturation)
+        for row in _curves(table, case).drop_duplicates(CURVE).itertuples():
+            expected = _expected(case, row.norm, row.choice, settings.s)
+            shortfall = expected - row.theory
+            name = f"{case.filter}{case.r:g}.{row.choice.split()[-1].lower()}.{row.norm}"
+            start = f"{case.filter}, r = {case.r:g}, {row.choice}: the {row.norm} slope"
+            whose = "saturated" if shortfall else "theorem's"
+            text = f"{start} is the {whose} {expected:.2f} (gap)"
+            yield Claim.at_most(name, text, abs(row.slope - expected), limits.slope, sampled=True)
+            if shortfall:
+                # A λ from the data loses less, and must come nearer to saturation than to the rate.
+                least = limits.saturation if row.choice == "a priori" else shortfall / 2
+                text, gap = f"{start} misses the theorem's (gap)", row.slope - row.theory
+                yield Claim.at_least(f"{name}.misses", text, gap, least, sampled=True)
 
 
 def draw(settings: Settings, table: pd.DataFrame) -> Figure:

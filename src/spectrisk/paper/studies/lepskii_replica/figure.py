@@ -52,12 +52,15 @@ def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
 def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
     limits = settings.tolerances
     for (ensemble, norm), rows in table.groupby(["ensemble", "norm"]):
-        kinds, name = dict(list(rows.groupby("kind"))), f"{ensemble}, {norm}"
-        gap = limits.agreement.excess(kinds["fixed"].assign(n_features=settings.n_features))
-        yield Claim.at_most(f"{name}: the path's gap to the formula, over the allowance", gap, 1.0)
+        kinds = dict(list(rows.groupby("kind")))
+        fixed = kinds["fixed"].assign(n_features=settings.n_features)
         regret = kinds["lepskii"]["theory"].item() / kinds["optimum"]["theory"].item()
-        text = f"{name}: the formula at the rule's λ₂, over its least"
-        yield Claim.at_most(text, regret, limits.regret)
+        text = "the rule lands near the optimum (the formula at its λ₂, over the least)"
+        for claim in (
+            limits.agreement.claim("agrees", "ridge's path agrees with the formula", fixed),
+            Claim.at_most("regret", text, regret, limits.regret, ideal=1, sampled=True),
+        ):
+            yield claim.within(f"{ensemble}.{norm}", f"{ensemble}, {norm}")
 
 
 def draw(settings: Settings, table: pd.DataFrame) -> Figure:

@@ -39,15 +39,21 @@ def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
     ratios, limits = table.set_index(KEYS).to_dict(), settings.tolerances
     for norm in NORMS:
         for column, name in {"median": "median", "q90": "90th percentile"}.items():
-            text = f"the Lepskii rule's {norm} error over the oracle's, {name}"
+            text = f"the Lepskii rule is near the oracle in {norm} ({name} of the errors' ratio)"
             limit = getattr(getattr(limits, norm), column)
-            yield Claim.at_most(text, ratios[column]["small", norm, "lepskii"], limit)
+            ratio = ratios[column]["small", norm, "lepskii"]
+            yield Claim.at_most(
+                f"oracle.{norm}.{column}", text, ratio, limit, ideal=1, sampled=True
+            )
     ours, *theirs = (ratios["q90"]["small", "reconstruction", r] for r in ["lepskii", *VALIDATION])
-    text = "reconstruction, 90th percentile: the best cross-validation over the Lepskii rule"
-    yield Claim.at_least(text, np.array(theirs) / ours, limits.gain_over_validation)
-    text = "the literal constants' prediction error over the oracle's, median"
+    text = "the Lepskii rule reconstructs more reliably than any cross-validation"
+    text += " (the best one's 90th percentile over the rule's)"
+    gain = np.array(theirs) / ours
+    yield Claim.at_least("validation", text, gain, limits.gain_over_validation, sampled=True)
+    text = "the literal constants regularize far too much"
+    text += " (median prediction error over the oracle's)"
     loss = ratios["median"]["large", "prediction", "literal"]
-    yield Claim.at_least(text, loss, limits.literal_loss)
+    yield Claim.at_least("literal", text, loss, limits.literal_loss, sampled=True)
 
 
 def _draw_rules(axes: Axes, rows: pd.DataFrame) -> None:

@@ -69,22 +69,23 @@ def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
 def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
     sweep, limits = table[table.panel == "sweep"], settings.tolerances
     text = "no Oracle-VAMP step outgrows the sharp bound (largest ratio of steps over the bound)"
-    yield Claim.at_most(text, sweep.over_sharp, 1 + 1e-6)
+    yield Claim.at_most("bound.sharp", text, sweep.over_sharp, 1 + 1e-6, ideal=None)
     text = "no step outgrows the slides' bound where A₂ ≥ A₁ (largest ratio over the bound)"
-    yield Claim.at_most(text, sweep.over_slides[sweep.A2 >= sweep.A1], 1 + 1e-6)
+    over = sweep.over_slides[sweep.A2 >= sweep.A1]
+    yield Claim.at_most("bound.slides", text, over, 1 + 1e-6, ideal=None)
     low, high = np.transpose([_edges(alpha) for alpha in sweep.alpha])
     text = "λ_min ≤ A₁ ≤ λ_max and λ₂ ≤ A₂ at every fixed point (largest ratio of the two sides)"
-    yield Claim.at_most(text, [low / sweep.A1, sweep.A1 / high, sweep.l2 / sweep.A2], 1 + 1e-9)
+    ratios = [low / sweep.A1, sweep.A1 / high, sweep.l2 / sweep.A2]
+    yield Claim.at_most("inequalities", text, ratios, 1 + 1e-9, ideal=None)
     text = "a large λ₂ forces convergence (largest rate where the sharp bound is below 1)"
-    yield Claim.at_most(text, sweep.rate[sweep.sharp < 1], 1)
+    yield Claim.at_most("converges", text, sweep.rate[sweep.sharp < 1], 1, ideal=None)
     text = "Oracle-VAMP's limit is cvxpy's solution (largest difference in a coordinate)"
-    yield Claim.at_most(text, sweep.check_limit.dropna(), limits.limit)
-    text = "simulation agrees with the formula at every λ₂ (largest excess by the agreement rule)"
-    yield Claim.at_most(text, limits.agreement.excess(sweep), 1)
+    yield Claim.at_most("limit", text, sweep.check_limit.dropna(), limits.limit)
+    yield limits.agreement.claim("agrees", "simulation agrees with the formula at every λ₂", sweep)
     yield Claim.solvers_agree(sweep.check_solvers, limits.solvers)
     if len(diverging := sweep[sweep.rate > _DIVERGES]):
-        text = f"it agrees at the {len(diverging)} points where Oracle-VAMP diverges"
-        yield Claim.at_most(f"analytic continuation: {text}", limits.agreement.excess(diverging), 1)
+        text = f"simulation agrees at the {len(diverging)} points where Oracle-VAMP diverges"
+        yield limits.agreement.claim("continuation", text, diverging)
 
 
 def draw(settings: Settings, table: pd.DataFrame) -> Figure:

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,42 +41,33 @@ def _statistics(fits: pd.DataFrame) -> dict[str, float]:
 def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
     limits, summary = settings.tolerances, table[table.row == "summary"].set_index("design")
     pooled, each = summary.loc[ALL], summary.loc[list(settings.designs)]
-    for text, measured, limit in [
-        ("fits get an error estimate (share)", pooled.accepted, limits.accepted),
-        ("mse_ is within a factor of 2 (share of fits)", pooled.within_two, limits.within_two),
-        (
-            "95% intervals cover the nonzero coefficients (share, on the worst design)",
-            each.nonzero_coverage,
-            limits.nonzero_coverage,
-        ),
-    ]:
-        yield Claim.at_least(text, measured, limit)
+    least, most = partial(Claim.at_least, sampled=True), partial(Claim.at_most, sampled=True)
+    text = "fits get an error estimate (share)"
+    yield least("accepted", text, pooled.accepted, limits.accepted, ideal=1)
+    text = "mse_ is within a factor of 2 (share of fits)"
+    yield least("within_two", text, pooled.within_two, limits.within_two)
+    text = "95% intervals cover the nonzero coefficients (share, on the worst design)"
+    yield least("nonzero", text, each.nonzero_coverage, limits.nonzero_coverage, ideal=0.95)
+    text = "mse_'s interval holds in 90% of fits (gap)"
+    yield most("interval", text, abs(pooled.interval - 0.9), limits.interval)
     shortfalls = [level - pooled[f"coverage_{level:g}"] for level in settings.levels]
-    most = [
-        ("mse_'s interval holds in 90% of fits (gap)", abs(pooled.interval - 0.9), limits.interval),
-        ("intervals cover at their level (largest shortfall)", shortfalls, limits.coverage),
-        (
-            "false discoveries at a nominal 10% (share, on the worst design)",
-            each.false_discoveries,
-            limits.false_discoveries,
-        ),
-    ]
+    text = "intervals cover at their level (largest shortfall)"
+    yield most("coverage", text, shortfalls, limits.coverage)
+    text = "false discoveries at a nominal 10% (share, on the worst design)"
+    yield most("discoveries", text, each.false_discoveries, limits.false_discoveries, ideal=None)
     if INVARIANT in summary.index:
         row, start = summary.loc[INVARIANT], "on invariant designs, mse_ is"
-        most.append(
-            (f"{start} near the true error (median miss)", row.median_miss, limits.estimate)
-        )
-        most.append(
-            (f"{start} unbiased (|median ratio − 1|)", abs(row.median_ratio - 1), limits.bias)
-        )
+        text = f"{start} near the true error (median miss)"
+        yield most("estimate", text, row.median_miss, limits.estimate)
+        text = f"{start} unbiased (|median ratio − 1|)"
+        yield most("bias", text, abs(row.median_ratio - 1), limits.bias)
     if real := [name for name, case in settings.designs.items() if case.data]:
         rows, start = summary.loc[real], "on real responses,"
         ratios, gaps = rows.test_estimate / rows.test_error, rows.test_covered - PREDICTION_LEVEL
         text = f"{start} test_error_ is near the true one (largest factor between their means)"
-        most.append((text, np.maximum(ratios, 1 / ratios), limits.test_error))
+        yield most("test_error", text, np.maximum(ratios, 1 / ratios), limits.test_error, ideal=1)
         text = f"{start} 90% prediction intervals cover 90% (largest gap)"
-        most.append((text, gaps.abs(), limits.prediction_interval))
-    yield from (Claim.at_most(*claim) for claim in most)
+        yield most("prediction", text, gaps.abs(), limits.prediction_interval)
     yield Claim.solvers_agree(pooled.check_solvers, limits.solvers)
 
 

@@ -28,7 +28,7 @@ def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
         own = [*_panel_claims(experiment, table.loc[name], settings.agreement)]
         if settings.sample and len(checked := checks[checks.experiment == name]):
             own.append(Claim.solvers_agree(checked.disagreement, settings.sample.tolerance))
-        yield from (claim._replace(claim=f"{experiment.panel}: {claim.claim}") for claim in own)
+        yield from (claim.within(name, experiment.panel) for claim in own)
 
 
 def _setting(experiment: Experiment, point: Point) -> dict[str, object]:
@@ -83,20 +83,19 @@ def _resolution(experiment: Experiment, table: pd.DataFrame, agreement: Agreemen
 
 
 def _panel_claims(experiment: Experiment, table: pd.DataFrame, rule: Agreement) -> Iterator[Claim]:
-    judged, excess = table[~table.exempt], "|mean − theory| over what the agreement rule allows"
+    judged, excess = table[~table.exempt], "gap over what the agreement rule allows"
     text = f"simulation agrees with the replica formula at {len(judged)} of {len(table)} points"
-    gaps = abs(judged["mean"] - judged.theory)
-    yield Claim.at_most(f"{text} (largest {excess})", gaps / judged.allowed, 1)
+    yield Claim.agrees("agrees", text, judged["mean"], judged.theory, judged.allowed)
     text = "the formula solves the slides' R-transform equation (largest relative residual)"
-    yield Claim.at_most(text, table.check_slides, SLIDES_TOLERANCE)
+    yield Claim.at_most("equation", text, table.check_slides, SLIDES_TOLERANCE)
     if experiment.control:
         others = table.assign(theory=table.control)[table.control.notna()]
         text = f"control: the {experiment.control.kind} formula is rejected on the other draws"
-        yield Claim.at_least(f"{text} (smallest {excess})", rule.excess(others), 1)
+        yield Claim.at_least("control", f"{text} (smallest {excess})", rule.excess(others), 1)
     if peak := experiment.peak:
         for series, rows in table.groupby("series", sort=False):
             median = rows.set_index("x").sort_index()["median"]
             height = median.loc[slice(*peak.between)].max() / median.iloc[[0, -1]].max()
             judge, a = (Claim.at_least, "a") if series in peak.labels() else (Claim.at_most, "no")
             text = f"series {series} has {a} double-descent peak (its median over that at the ends)"
-            yield judge(text, height, peak.height)
+            yield judge(f"peak.{series}", text, height, peak.height, ideal=None)

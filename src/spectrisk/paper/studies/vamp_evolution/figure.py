@@ -14,7 +14,6 @@ from spectrisk.theory import predict
 from spectrisk.vamp import state_evolution
 
 _SETTLED = 300  # iterations of state evolution that stand for its limit
-_EXCESS = "(largest excess by the agreement rule)"
 _DISTANCE = "(largest distance between distribution functions)"
 _MESSAGES = {
     "r1": r"$B_1/A_1 - x_0$",
@@ -51,17 +50,22 @@ def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
 def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
     error, limits = table[table.kind == "error"], settings.tolerances
     text = "VAMP's error follows state evolution at every iteration"
-    yield Claim.at_most(f"{text} {_EXCESS}", limits.agreement.excess(error), 1)
+    yield limits.agreement.claim("agrees", text, error)
     text = "state evolution's fixed point is the replica formula (largest relative difference)"
-    yield Claim.at_most(text, error.check_limit, limits.fixed_point)
+    yield Claim.at_most("fixed_point", text, error.check_limit, limits.fixed_point)
     distance = table[table.kind == "distance"].groupby("message")["mean"]
-    for judge, message, text in [
-        (Claim.at_most, "r1", "B₁/A₁ − x₀ is Gaussian"),
-        (Claim.at_most, "rotated r2", "B₂/A₂ − x₀ is Gaussian after the design's rotation"),
-        (Claim.at_least, "r2", "control: before that rotation it is not"),
+    for judge, name, message, text in [
+        (Claim.at_most, "gaussian.first", "r1", "B₁/A₁ − x₀ is Gaussian"),
+        (
+            Claim.at_most,
+            "gaussian.second",
+            "rotated r2",
+            "B₂/A₂ − x₀ is Gaussian after the design's rotation",
+        ),
+        (Claim.at_least, "gaussian.control", "r2", "control: before that rotation it is not"),
     ]:
         largest = distance.get_group(message).max(skipna=False)
-        yield judge(f"{text} {_DISTANCE}", largest, limits.gaussianity)
+        yield judge(name, f"{text} {_DISTANCE}", largest, limits.gaussianity, sampled=True)
 
 
 def draw(settings: Settings, table: pd.DataFrame) -> Figure:
