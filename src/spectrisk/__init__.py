@@ -9,6 +9,7 @@ _HOMES = {
     "IllPosedError": "errors",
     "LepskiiRegressor": "estimators.lepskii",
     "ReplicaRegressor": "estimators.replica",
+    "bayes_optimal": "theory.bayes",
     "optimize": "theory",
     "predict": "theory",
     "solve": "solvers",

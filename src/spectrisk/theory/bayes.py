@@ -1,0 +1,189 @@
+"""The least error of any estimator, and the error that Bayes-VAMP reaches.
+
+One iteration of state evolution maps τ₁ to a new τ₁, and that map rises. So VAMP, which comes from
+above, stops at the largest fixed point. The optimum is the fixed point of least free energy.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize.elementwise import find_minimum, find_root
+
+from spectrisk.arrays import Array, Values, bounded, require_moderate
+from spectrisk.eigenvalues import Spectrum
+from spectrisk.ensembles import Ensemble, Fixed
+from spectrisk.errors import ConvergenceError
+from spectrisk.priors import GaussianMixture
+from spectrisk.theory.denoising import denoise
+from spectrisk.theory.linear import LinearStep
+
+Points = NDArray[np.intp]
+
+_STEP = 0.25  # of the scan in log τ₁, which is a fraction of the width of any bend in the map
+_FINEST = 1e-24  # τ₁ over the prior's variance: below it, rounding blurs an atom and its noise
+_NOISELESS, _CERTAIN = 1e-100, 1e-30  # floors on Δ/⟨λ⟩ and τ₂/τ₁, which keep A₂ a positive number
+# A sample's pools are doubled until the errors move by less than this, or they are too many.
+_POOLING_ERROR, _MAX_COMPONENTS = 1e-4, 10_000
+
+
+@dataclass(frozen=True)
+class BayesOptimal:
+    """The result of `bayes_optimal`. Each attribute is a number, or an array along a curve.
+
+    Attributes
+    ----------
+    mse
+        ‖x̂ − x₀‖²/N of the posterior mean, which no estimator can beat.
+    vamp_mse
+        The same for VAMP with the true prior. It is larger only in the hard phase.
+    """
+
+    mse: Values
+    vamp_mse: Values
+
+
+def bayes_optimal(design: Ensemble, prior: GaussianMixture, noise_variance: Values) -> BayesOptimal:
+    """The least error of any estimator that knows the prior and the noise, for y = Fx₀ + noise.
+
+    The design's alpha, the prior's parameters and `noise_variance` broadcast to a curve or a grid.
+
+    Parameters
+    ----------
+    design : Ensemble
+        A rotationally invariant law of F.
+    prior : GaussianMixture
+    noise_variance : float or array, at least 0
+
+    Returns
+    -------
+    BayesOptimal
+
+    Examples
+    --------
+    >>> design, prior = sr.ensembles.Gaussian([0.1, 0.3, 0.5]), sr.priors.GaussBernoulli(0.2)
+    >>> best = sr.bayes_optimal(design, prior, 0)
+    >>> best.mse.round(2), best.vamp_mse.round(2)
+    (array([0.18, 0.  , 0.  ]), array([0.18, 0.08, 0.  ]))
+    """
+    if not isinstance(design, Ensemble) or not isinstance(prior, GaussianMixture):
+        raise TypeError("bayes_optimal takes an ensemble, a prior and the noise's variance")
+    if isinstance(design, Fixed):
+        raise ValueError(
+            "the formula needs a rotationally invariant design, not one matrix: "
+            "ensembles.Empirical.from_matrix gives the one with its spectrum"
+        )
+    spectrum, noise = design.spectrum(), bounded("noise_variance", noise_variance)
+    errors = _errors(spectrum, prior, noise)
+    while finer := prior.refined(2):
+        if len(finer.weights) > _MAX_COMPONENTS:
+            raise ConvergenceError(
+                f"at this noise the error depends on more than {_MAX_COMPONENTS:,} distinct "
+                "values of the prior: describe it as a GaussianMixture"
+            )
+        prior, coarse, errors = finer, errors, _errors(spectrum, finer, noise)
+        if np.allclose(coarse, errors, rtol=_POOLING_ERROR, atol=0):
+            break
+    return BayesOptimal(*(errors if errors.ndim > 1 else errors.tolist()))
+
+
+@dataclass(frozen=True)
+class _Evolution:
+    """State evolution at a flat list of points, for priors of mean 0 and variance 1."""
+
+    spectrum: Spectrum
+    mixtures: Array  # of the distinct priors, as `denoise` takes them
+    prior: Points  # each point's
+    noise: Array
+
+    def linear(self, tau2: Array, at: Points | slice) -> LinearStep:
+        return LinearStep(self.spectrum.map(lambda values, _: values[at]), self.noise[at] / tau2)
+
+    def drop(self, log_tau: Values, tau2: Array, at: Points | slice = slice(None)) -> Array:
+        """How far an iteration lowers log τ₁, given the prior's answer τ₂."""
+        A1 = self.linear(tau2 + _CERTAIN * np.exp(log_tau), at).A1
+        return log_tau - np.log(self.noise[at] / A1)
+
+    def signed_drop(self, log_tau: Array, at: Points, sign: Values = 1.0) -> Array:
+        at = at.astype(int)
+        tau2 = denoise(self.mixtures[:, self.prior[at]], np.exp(log_tau)).tau2
+        return sign * self.drop(log_tau, tau2, at)
+
+    def scan(self, lowest: float) -> tuple[Array, Array]:
+        """A grid of log τ₁ from `lowest` to past the first iterate, and each point's drops."""
+        highest = np.log(self.noise / self.linear(np.ones(len(self.noise)), slice(None)).A1).max()
+        grid = np.arange(lowest - _STEP, max(lowest, highest) + 2 * _STEP, _STEP)
+        count = self.mixtures.shape[1]
+        table = denoise(np.tile(self.mixtures, (1, len(grid), 1)), np.exp(grid).repeat(count)).tau2
+        rows = zip(grid, table.reshape(len(grid), count), strict=True)
+        return grid, np.transpose([self.drop(log_tau, tau2[self.prior]) for log_tau, tau2 in rows])
+
+    def fixed_points(self, lowest: float) -> tuple[Points, Array]:
+        """Every stable one above `lowest`: its point and its log τ₁, in rising order."""
+        grid, drops = self.scan(lowest)
+        places = np.tile(grid, (len(drops), 1))
+        # Two fixed points may lie within one step. So a turn near 0 is moved to its true place.
+        rise, middle = np.diff(drops), drops[:, 1:-1]
+        turns = (middle * rise[:, :-1] < 0) & (middle * rise[:, 1:] > 0)
+        at, k = np.nonzero(turns & (np.abs(middle) < np.abs(np.diff(rise))))
+        sign = np.sign(middle[at, k])
+        turn = find_minimum(self.signed_drop, (grid[k], grid[k + 1], grid[k + 2]), args=(at, sign))
+        at, k = at[turn.success], k[turn.success] + 1  # a failure is a ripple of rounding
+        places[at, k], drops[at, k] = turn.x[turn.success], (sign * turn.f_x)[turn.success]
+
+        at, k = np.nonzero((drops[:, :-1] < 0) & (drops[:, 1:] >= 0))
+        bracket = places[at, k], places[at, k + 1]
+        root = find_root(self.signed_drop, bracket, args=(at,), tolerances={"fatol": 1e-12})
+        # A bracket fails if the drop at one of its ends is so small that rounding decides its sign.
+        nearer = np.where(np.less(*np.abs(root.f_bracket)), *root.bracket)
+        if not np.all(np.abs(root.f_bracket).min(axis=0) < 1e-8):
+            raise ConvergenceError("a fixed point of Bayes-VAMP's state evolution was not found")
+        return at, nearer
+
+
+def _errors(spectrum: Spectrum, prior: GaussianMixture, noise: Values) -> Array:
+    """The optimum's error and VAMP's, along a new first axis."""
+    shapes = np.shape(spectrum.alpha), prior.shape, np.shape(noise)
+    try:
+        shape = np.broadcast_shapes(*shapes)
+    except ValueError:
+        names = "alpha {}, the prior {} and noise_variance {}".format(*shapes)
+        raise ValueError(f"the shapes of {names} do not broadcast") from None
+
+    def flat(values: Values, trailing: int = 0) -> Array:
+        nodes = np.shape(values)[np.ndim(values) - trailing :]
+        return np.broadcast_to(values, shape + nodes).reshape(-1, *nodes)
+
+    laws = np.broadcast_arrays(prior.weights, prior.means, prior.variances)
+    weights, means, variances = np.reshape(laws, (3, -1, laws[0].shape[-1]))
+    means = means - np.vecdot(weights, means)[:, None]
+    power = np.vecdot(weights, means**2 + variances)
+    require_moderate("the prior's variance", power[power > 0])
+    require_moderate("the mean eigenvalue of FᵀF", spectrum.mean)
+    unit = np.where(power > 0, power, 1.0)[:, None]
+    mixtures = np.array([weights, means / np.sqrt(unit), variances / unit])
+    which = flat(np.arange(len(power), dtype=float).reshape(prior.shape)).astype(int)
+    gain = flat(spectrum.mean)
+    least = flat(noise) / unit[which, 0] / gain  # τ₁ if all other coordinates were known
+    if np.any((least > 0) & (least < _FINEST)):
+        raise ValueError(f"noise_variance must be 0, or above {_FINEST:g} of the signal's power")
+    require_moderate("the ratio of noise to signal", least[least > 0])
+
+    evolution = _Evolution(spectrum.map(flat), mixtures, which, gain * (least + _NOISELESS))
+    at, log_tau = evolution.fixed_points(np.log(max(least.min(), _FINEST)))
+    tau = np.exp(log_tau)
+    mmse, tau2, information = denoise(mixtures[:, which[at]], tau)
+    # The free energy: the information between x₀ and y, as each fixed point would have it.
+    seen = evolution.spectrum.map(lambda values, _: values[at])
+    linear = seen.average(np.log1p(seen.values * (tau2 / evolution.noise[at])[:, None]))
+    energy = information + (linear - np.log1p(tau2 / tau)) / 2
+
+    # A point without a fixed point is recovered exactly.
+    errors = np.zeros((2, len(which)))
+    for row, merit in zip(errors, (energy, -tau), strict=True):
+        order = np.lexsort((merit, at))
+        points, best = np.unique(at[order], return_index=True)
+        row[points] = mmse[order[best]]
+    # So is one without noise, by the optimum, if F's rank exceeds the continuous coordinates.
+    errors[0, (least == 0) & (flat(spectrum.rank) > np.vecdot(weights, variances > 0)[which])] = 0
+    return (errors * power[which]).reshape(2, *shape)
