@@ -1,18 +1,26 @@
 """Convex losses g(y, z), which compare a response y with its fitted value z = (Fx)ᵢ."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import expit
 
-from spectrisk.arrays import Array, Values, bounded
+from spectrisk.arrays import Array, Flags, Values, bounded
 from spectrisk.parameters import Parametrized, drop_stale_shortcuts
 
 _DEFINITION = ("value", "derivative")
-_SHORTCUTS = dict.fromkeys(("envelope_slope", "kinks", "fenchel_gap"), _DEFINITION)
+_SHORTCUTS = dict.fromkeys(
+    ("envelope_slope", "envelope_curvature", "kinks", "fenchel_gap", "expression"), _DEFINITION
+) | dict.fromkeys(("is_squared", "is_logistic"), (*_DEFINITION, "expression"))
 _HALLEY_STEPS = 3  # from a start within a factor of 2, these reach rounding
+_DIFFERENCE = 1e-7  # the relative step of a difference quotient: short, so as not to blur a kink
+_TINY = float(np.finfo(float).tiny)
+# Where a loss is probed, in units of a typical fitted value: eight points a decade.
+_MAGNITUDES = np.geomspace(1e-6, 1e3, 73)
+_PROBES = np.concatenate([-_MAGNITUDES[::-1], [0], _MAGNITUDES])[:, None]
+_RESPONSES, _SLACK = 16, 1e-9  # how many y are probed, and the relative error that is allowed
 
 
 class Loss(Parametrized):
@@ -38,6 +46,9 @@ class Loss(Parametrized):
     """
 
     binary: ClassVar[bool] = False
+    # The two losses that have methods of their own.
+    is_squared: ClassVar[bool] = False
+    is_logistic: ClassVar[bool] = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -59,16 +70,17 @@ class Loss(Parametrized):
         """The subgradient (v − prox)/step at the prox, which keeps its digits at any step."""
         with np.errstate(all="ignore"):  # a trial may overflow, and is then on the right side
             start = self.derivative(y, v + np.zeros_like(step))
-            # The slope lies between 0 and `start`. Floats of one sign are ordered like their
-            # bits, so bisecting those finds it to rounding at any scale, and at a kink too.
-            sign, high = np.sign(start), np.abs(start, dtype=float).view(np.int64)
-            low = np.zeros_like(high)
-            for _ in range(63):
-                middle = low + (high - low) // 2
-                size = middle.view(float)
-                short = size < sign * self.derivative(y, v - step * sign * size)
-                low, high = np.where(short, middle, low), np.where(short, high, middle)
-        return sign * high.view(float)
+            sign = np.sign(start)  # The slope lies between 0 and `start`.
+            return sign * _first_failure(
+                lambda size: size < sign * self.derivative(y, v - step * sign * size), np.abs(start)
+            )
+
+    def envelope_curvature(self, y: Array, v: Array, step: Values) -> Array:
+        """The derivative of `envelope_slope` in v, from 0 to 1/step."""
+        z = self.prox(y, v, step)
+        h = _DIFFERENCE * (np.abs(z) + np.abs(v - z) + np.abs(y).mean()) + _TINY
+        bend = np.maximum(self.derivative(y, z + h) - self.derivative(y, z - h), 0) / (2 * h)
+        return bend / (1 + step * bend)
 
     def kinks(self, y: Array, step: Values) -> list[Array] | None:
         """Every v at which `envelope_slope` is not smooth. None leaves the theory to find them."""
@@ -77,10 +89,80 @@ class Loss(Parametrized):
     def fenchel_gap(self, y: Array, z: Array, slope: Array) -> Array:
         """g(y, z) + g*(y, slope) − slope · z, the loss's share of a duality gap.
 
-        It is 0 where `slope` is the derivative. The conjugate g* alone would not do: the three
-        terms are far larger than their sum.
+        It is 0 where `slope` is the derivative, and huge or infinite where g has no such slope.
+        The conjugate g* alone would not do: the three terms are far larger than their sum.
         """
-        raise NotImplementedError
+        with np.errstate(all="ignore"):
+            # The conjugate is attained where the derivative reaches `slope`.
+            sign = np.sign(slope - self.derivative(y, z))
+            move = sign * _first_failure(
+                lambda size: sign * (slope - self.derivative(y, z + sign * size)) > 0,
+                np.full(sign.shape, np.inf),
+            )
+            gap = self.value(y, z) - self.value(y, z + move) + slope * move
+        return np.where(np.isfinite(move) & np.isfinite(gap), gap, np.inf)
+
+    def expression(self, cp: Any, y: Array, z: Any) -> Any:
+        """The vector g(y, z) for an expression z, written with the module `cp` (cvxpy)."""
+        raise ValueError(f'{type(self).__name__} has no cvxpy expression: use solver="native"')
+
+
+def _first_failure(holds: Callable[[Array], Flags], limit: Array) -> Array:
+    """The least float up to `limit` at which a condition stops holding.
+
+    Positive floats are ordered like their bits, so bisecting those is exact at any scale.
+    """
+    high = np.array(limit, dtype=float).view(np.int64)
+    low = np.zeros_like(high)
+    for _ in range(63):
+        middle = low + (high - low) // 2
+        short = holds(middle.view(float))
+        low, high = np.where(short, middle, low), np.where(short, high, middle)
+    return high.view(float)
+
+
+def require_convex_loss(loss: Loss, y: Array, size: float = 1.0) -> None:
+    """Raise unless `loss` suits the responses y, is convex, and has the derivative of its value.
+
+    `size` is the scale of a fitted value in the caller's problem.
+    """
+    if not isinstance(loss, Loss):
+        raise TypeError(f"loss must be a Loss such as Logistic(), got {loss!r:.60}")
+    name = type(loss).__name__
+    if loss.binary and (np.abs(y) != 1).any():
+        advice = ": pass 2 * y - 1" if np.isin(y, (0, 1)).all() else ""
+        raise ValueError(f"{name} needs labels −1 and 1, got {y[np.abs(y) != 1][0]:g}{advice}")
+    if vars(loss).keys() & set(_DEFINITION):
+        raise ValueError(f"this {name} has had a method replaced: override it in a subclass")
+    if type(loss).__module__ == __name__:
+        return
+    y = np.unique(np.quantile(y, np.linspace(0, 1, _RESPONSES), method="nearest"))
+    z = np.sort(np.vstack([size * _PROBES + 0 * y, size * _PROBES + y]), axis=0)
+    for index in np.ndindex(loss.shape):
+        _probe(loss.at(index), y + np.zeros_like(z), z, size)
+
+
+@np.errstate(all="ignore")  # a probe far out may overflow, and then it proves nothing
+def _probe(loss: Loss, y: Array, z: Array, size: float) -> None:
+    """Test a loss on rising z, which has a column for each response."""
+    name, value, slope = type(loss).__name__, loss.value(y, z), loss.derivative(y, z)
+    if np.shape(value) != z.shape or np.shape(slope) != z.shape:
+        raise ValueError(f"the value and the derivative of {name} must be elementwise")
+    if not np.isfinite(value + slope)[z == 0].all():
+        raise ValueError(f"{name} returns NaN or infinity at z = 0")
+    advance, rise, near = np.diff(z, axis=0), np.diff(value, axis=0), np.abs(z) <= size
+    steep = np.abs(slope) + np.nanmedian(np.abs(slope[near]))
+    if (falls := np.diff(slope, axis=0) < -_SLACK * steep[1:]).any():
+        raise ValueError(f"{name} is not convex: its derivative falls near z = {z[1:][falls][0]:.3g}")
+    # Between two points, the slope of g must lie between their derivatives.
+    error = _SLACK * (np.abs(value) + steep * (np.abs(z) + size))
+    miss = np.maximum(slope[:-1] * advance - rise, rise - slope[1:] * advance)
+    if (wrong := miss > error[1:] + error[:-1]).any():
+        raise ValueError(
+            f"the value and the derivative of {name} contradict each other near z = "
+            f"{z[1:][wrong][0]:.3g}: the derivative is in z, and a subclass that changes one "
+            "must change both"
+        )
 
 
 @dataclass(frozen=True)
@@ -94,6 +176,7 @@ class Squared(Loss):
     """
 
     kind = "squared"
+    is_squared = True
 
     def value(self, y: Array, z: Array) -> Array:
         return (y - z) ** 2 / 2
@@ -110,6 +193,9 @@ class Squared(Loss):
     def fenchel_gap(self, y: Array, z: Array, slope: Array) -> Array:
         return (z - y - slope) ** 2 / 2
 
+    def expression(self, cp: Any, y: Array, z: Any) -> Any:
+        return cp.square(z - y) / 2
+
 
 @dataclass(frozen=True)
 class Logistic(Loss):
@@ -122,13 +208,15 @@ class Logistic(Loss):
     """
 
     kind = "logistic"
-    binary = True
+    binary = is_logistic = True
 
     def value(self, y: Array, z: Array) -> Array:
-        return np.logaddexp(0, -y * z)
+        # Several times quicker than logaddexp.
+        return np.maximum(-y * z, 0) + np.log1p(np.exp(-np.abs(z)))
 
+    @np.errstate(over="ignore")
     def derivative(self, y: Array, z: Array) -> Array:
-        return -y * expit(-y * z)
+        return -y / (1 + np.exp(y * z))
 
     def envelope_slope(self, y: Array, v: Array, step: Values) -> Array:
         # The slope's size t solves log t + log(1 + exp(margin + step · t)) = 0. A reflection
@@ -151,6 +239,15 @@ class Logistic(Loss):
 
     def kinks(self, y: Array, step: Values) -> list[Array]:
         return []
+
+    @np.errstate(invalid="ignore")
+    def fenchel_gap(self, y: Array, z: Array, slope: Array) -> Array:
+        odd = -y * slope  # the probability of the other label
+        entropy = odd * np.log(odd + _TINY) + (1 - odd) * np.log1p(odd * (2**-53 - 1))
+        return np.where((odd < 0) | (odd > 1), np.inf, self.value(y, z) + entropy - slope * z)
+
+    def expression(self, cp: Any, y: Array, z: Any) -> Any:
+        return cp.logistic(cp.multiply(-y, z))
 
 
 @dataclass(frozen=True)
@@ -177,6 +274,16 @@ class Hinge(Loss):
 
     def kinks(self, y: Array, step: Values) -> list[Array]:
         return [y, y * (1 - step)]
+
+    def envelope_curvature(self, y: Array, v: Array, step: Values) -> Array:
+        return (np.abs(1 - y * v - step / 2) < step / 2) / step
+
+    def fenchel_gap(self, y: Array, z: Array, slope: Array) -> Array:
+        share, short = -y * slope, 1 - y * z
+        return np.where((share < 0) | (share > 1), np.inf, ((short > 0) - share) * short)
+
+    def expression(self, cp: Any, y: Array, z: Any) -> Any:
+        return cp.pos(1 - cp.multiply(y, z))
 
 
 @dataclass(eq=False)
@@ -212,6 +319,17 @@ class Huber(Loss):
     def kinks(self, y: Array, step: Values) -> list[Array]:
         return [y - self.delta * (1 + step), y + self.delta * (1 + step)]
 
+    def envelope_curvature(self, y: Array, v: Array, step: Values) -> Array:
+        return (np.abs(v - y) < self.delta * (1 + step)) / (1 + step)
+
+    def fenchel_gap(self, y: Array, z: Array, slope: Array) -> Array:
+        own = self.derivative(y, z)
+        gap = (own - slope) * (z - y - (own + slope) / 2)
+        return np.where(np.abs(slope) > self.delta, np.inf, gap)
+
+    def expression(self, cp: Any, y: Array, z: Any) -> Any:
+        return cp.huber(z - y, self.delta) / 2
+
 
 @dataclass(frozen=True)
 class Absolute(Loss):
@@ -236,3 +354,12 @@ class Absolute(Loss):
 
     def kinks(self, y: Array, step: Values) -> list[Array]:
         return [y - step, y + step]
+
+    def envelope_curvature(self, y: Array, v: Array, step: Values) -> Array:
+        return (np.abs(v - y) < step) / step
+
+    def fenchel_gap(self, y: Array, z: Array, slope: Array) -> Array:
+        return np.where(np.abs(slope) > 1, np.inf, (np.sign(z - y) - slope) * (z - y))
+
+    def expression(self, cp: Any, y: Array, z: Any) -> Any:
+        return cp.abs(z - y)

@@ -1,20 +1,29 @@
 """Measures of optimality that need only the data, the loss, the penalty and the candidate x."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
-from spectrisk.arrays import EPS, Array, Flags
+from spectrisk.arrays import EPS, Array, Flags, Values
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.losses import Squared
 from spectrisk.penalties import Penalty
 from spectrisk.solvers.design import column_norms, fitted, least_norm, restricted
 from spectrisk.solvers.nets import TINY, Nets
+from spectrisk.solvers.risk import Risk
 
 MAX_GAP = 1e-7
 MAX_RESIDUAL = 1e-10
 # With unpenalized coefficients the minimum can be 0, and no error is small relative to that.
 # The gap is then relative to at least this share of the objective at x = 0.
 LEAST_OBJECTIVE = 1e-9
-LOSS = Squared()  # asked for its value, derivative and fenchel_gap
+# Likewise for the other losses. At a kink, rounding costs its own size and not its square.
+LEAST_RISK = 1e-4
+# Where a penalty's conjugate is unknown or infinite, x is compared with all points within this many
+# times ‖x‖ + ‖y‖, each coordinate weighted by its column's length.
+REACH = 100
+LOSS = Squared()  # of the certificates that take a Dataset
 
 
 def duality_gap(data: Dataset, x: Array, nets: Nets, enough: float = MAX_GAP) -> Array:
@@ -36,7 +45,19 @@ def duality_gap(data: Dataset, x: Array, nets: Nets, enough: float = MAX_GAP) ->
 
 
 def gap_at(y: Array, fit: Array, x: Array, dual: Array, pull: Array, nets: Nets) -> Array:
-    """The relative gap proved by the point `dual`, where pull = Fᵀdual. Rows are problems.
+    """The relative gap proved by the point `dual`, where pull = Fᵀdual. Rows are problems."""
+    gap, penalty = _net_gap(lambda s: LOSS.fenchel_gap(y, fit, -s * dual).sum(-1), x, pull, nets)
+    objective = LOSS.value(y, fit).sum(-1) + penalty
+    if not (nets.is_plain and nets.l1.all()):
+        unpenalized = (nets.l1 + nets.l2) * nets.weights.min() == 0
+        objective = np.maximum(objective, unpenalized * LEAST_OBJECTIVE * (y @ y) / 2)
+    return np.abs(gap) / np.maximum(objective, TINY)
+
+
+def _net_gap(
+    loss_gap: Callable[[Values], Array], x: Array, pull: Array, nets: Nets
+) -> tuple[Array, Array]:
+    """The absolute gap and the penalty. `loss_gap` is the loss's share at a multiple of the point.
 
     The gap is summed from the two Fenchel-Young terms, so no large numbers cancel.
     """
@@ -47,16 +68,47 @@ def gap_at(y: Array, fit: Array, x: Array, dual: Array, pull: Array, nets: Nets)
         size = np.divide(size, weights, out=np.where(size > 0, np.inf, 0.0), where=weights > 0)
     # Shrunk until no pull exceeds its share of λ₁, the point makes the penalty's conjugate vanish.
     shrink = (l1 + TINY) / (np.maximum(size.max(-1), l1) + TINY)
-    gap = LOSS.fenchel_gap(y, fit, -shrink[..., None] * dual).sum(-1) + penalty - shrink * work
+    gap = loss_gap(shrink[..., None]) + penalty - shrink * work
     if curved:  # With λ₂ > 0, the conjugate is finite at the point as it is.
         excess = np.maximum(size - l1[..., None], 0) ** 2 @ (weights + TINY)
         conjugate = np.divide(excess, 2 * l2, out=np.full_like(gap, np.inf), where=l2 > 0)
-        gap = np.minimum(gap, LOSS.fenchel_gap(y, fit, -dual).sum(-1) + penalty + conjugate - work)
-    objective = LOSS.value(y, fit).sum(-1) + penalty
-    if not (nets.is_plain and l1.all()):
-        unpenalized = (l1 + l2) * weights.min() == 0
-        objective = np.maximum(objective, unpenalized * LEAST_OBJECTIVE * (y @ y) / 2)
-    return np.abs(gap) / np.maximum(objective, TINY)
+        gap = np.minimum(gap, loss_gap(1.0) + penalty + conjugate - work)
+    return gap, penalty
+
+
+def net_gap(risk: Risk, x: Array, fit: Array, slope: Array, pull: Array, nets: Nets) -> tuple[Array, Array]:
+    """For any loss, the relative gap proved by any `slope`, whose pull is given, and the risk.
+
+    Unpenalized coefficients are compared with those within REACH, and the others with all.
+    """
+    stray, free = np.zeros(()), (nets.l1 + nets.l2)[..., None] * nets.weights == 0
+    if free.any():
+        stray, pull = _stray_gap(risk, x, pull * free), pull * ~free
+    gap, penalty = _net_gap(lambda s: risk.fenchel_gap(fit, s * slope), x, pull, nets)
+    size = risk.size(fit)
+    return _relative(risk, np.abs(gap) + stray, size + penalty, free.any(-1)), size
+
+
+def prox_gap(risk: Risk, x: Array, fit: Array, slope: Array, pull: Array, f: Penalty) -> Array:
+    """As `net_gap` for any penalty, from its value and prox. All coefficients are within REACH."""
+    step = risk.stiffness**-1 / risk.norms**2
+    landing = f.prox(x + step * pull, step)
+    # The prox gives a subgradient at its landing, so the conjugate is known there.
+    stray, penalty = (landing - x) / step, f.value(x)
+    gap = (penalty - f.value(landing) - (pull - stray) * (x - landing)).sum()
+    gap = abs(gap + risk.fenchel_gap(fit, slope)) + _stray_gap(risk, x, stray)
+    return _relative(risk, gap, risk.size(fit) + np.abs(penalty).sum(), True)
+
+
+def _stray_gap(risk: Risk, x: Array, pull: Array) -> Array:
+    """The most that a pull which nothing balances can gain within REACH."""
+    radius = np.sqrt(x**2 @ risk.norms**2) + risk.scale * np.sqrt(risk.weights.sum())
+    return REACH * radius * np.linalg.norm(pull / risk.norms, axis=-1)
+
+
+def _relative(risk: Risk, gap: Array, objective: Array, may_vanish: Any) -> Array:
+    least = np.maximum(may_vanish * LEAST_RISK * risk.at_zero, TINY)
+    return gap / np.maximum(objective, least)
 
 
 def stationary_gap(

@@ -47,18 +47,16 @@ def _follow(s: State, l1: Array, l2: Array, path: Array, place: Place, allowance
             if p == 0 or l2[p] != l2[p - 1]:
                 size = restart(s, l2[p])
                 update_pull(s, size)
-            _forecast(s, l1, l2, p)
+            forecast(s, l1, l2, p)
             level, last_error = inf if s.rows.shape[1] < WIDE * len(s.x) else l1[p], inf
-        largest, noise = 0.0, EPS * s.misfit  # noise · norm is the rounding error of a pull
+        noise = EPS * s.misfit  # noise · norm is the rounding error of a pull
         for j in range(len(s.x)):
-            if level > l1[p] and s.weights[j] > 0:
-                largest = max(largest, abs(s.pull[j] / s.weights[j] - l2[p] * s.x[j]))
             noise += EPS * s.norms[j] * abs(s.shift[j])
-        level = max(l1[p], min(level, EASING * largest))
-        old, size = size, _admit(s, s.pull if rounds else s.forecast, size, level, l2[p], noise)
+        level = ease(s, level, l1[p], l2[p])
+        old, size = size, admit(s, s.pull if rounds else s.forecast, size, level, l2[p], noise)
         if size < 0:
             break
-        error = _measure_slack(s, size, level, l2[p], noise)
+        error = measure_slack(s, size, level, l2[p], noise)
         settled, stalled = size == old and level == l1[p], not error < 0.999 * last_error
         if (settled and (error <= 1 or stalled)) or rounds > 200 + 20 * len(s.members):
             for j in range(len(s.x)):
@@ -72,7 +70,17 @@ def _follow(s: State, l1: Array, l2: Array, path: Array, place: Place, allowance
 
 
 @helper
-def _forecast(s: State, l1: Array, l2: Array, p: int) -> None:
+def ease(s: State, level: float, l1: float, l2: float) -> float:
+    """The λ₁ that the next round aims at, on the way from `level` down to `l1`."""
+    largest = 0.0
+    for j in range(len(s.x) if level > l1 else 0):
+        if s.weights[j] > 0:
+            largest = max(largest, abs(s.pull[j] / s.weights[j] - l2 * s.x[j]))
+    return max(l1, min(level, EASING * largest))
+
+
+@helper
+def forecast(s: State, l1: Array, l2: Array, p: int) -> None:
     """Pulls are piecewise linear in λ₁, so the last two tell who will enter at penalty p."""
     reach = 0.0
     if p >= 2 and l2[p] == l2[p - 2] and l1[p - 1] != l1[p - 2]:
@@ -83,7 +91,7 @@ def _forecast(s: State, l1: Array, l2: Array, p: int) -> None:
 
 
 @helper
-def _measure_slack(s: State, size: int, l1: float, l2: float, noise: float) -> float:
+def measure_slack(s: State, size: int, l1: float, l2: float, noise: float) -> float:
     """Set the members' slack. Returns the largest, in units of what is tolerated."""
     error = 0.0
     for i in range(size):
@@ -94,7 +102,7 @@ def _measure_slack(s: State, size: int, l1: float, l2: float, noise: float) -> f
 
 
 @helper
-def _admit(s: State, pull: Array, size: int, l1: float, l2: float, noise: float) -> int:
+def admit(s: State, pull: Array, size: int, l1: float, l2: float, noise: float) -> int:
     """Append the worst violators of |pull| ≤ λ₁. Returns the size, or −1 if there is no room."""
     count = 0
     for j in range(len(s.x)):

@@ -19,6 +19,7 @@ from spectrisk.solvers.native.hooks import (
     dgemm,
     dgemv,
     dsymv,
+    dsyrk,
     helper,
 )
 
@@ -36,6 +37,7 @@ class State(NamedTuple):
     target: Array
     norms: Array
     weights: Array  # of the penalty
+    roots: Array  # of the rows' weights in the factor
     misfit: float  # ‖r‖
     x: Array
     start: Array
@@ -54,7 +56,7 @@ class State(NamedTuple):
     candidates: NDArray[np.intp]
     score: Array
     spare: Array
-    gathered: Array  # The members' columns, if F is wide.
+    gathered: Array  # The members' columns times `roots`, unless `rows` is FᵀF.
     status: NDArray[np.int32]
 
 
@@ -68,19 +70,35 @@ def capacity(data: Dataset) -> int:
 def allocate(data: Dataset, weights: Array, start: Array, room: int) -> State:
     """A state at `start`, for a support of up to `room` members. Kernels then `restart` it."""
     M, N = data.shape
-    room, residual = min(room, N), data.y - (fitted(data, start) if start.any() else 0.0)
+    residual = data.y - (fitted(data, start) if start.any() else 0.0)
     if M >= N:
         rows, target = np.ascontiguousarray(gram(data)), data.transpose_times(residual)
         norms = np.sqrt(np.abs(rows.diagonal()))
     else:
         rows, target = np.array(data.columns(slice(None)).T, order="C"), residual
         norms = np.sqrt(np.vecdot(rows, rows))
+    return state(rows, target, norms, weights, start, room, sqrt(residual @ residual), M < N)
+
+
+def state(
+    rows: Array,
+    target: Array,
+    norms: Array,
+    weights: Array,
+    start: Array,
+    room: int,
+    misfit: float = 0.0,
+    by_columns: bool = True,
+) -> State:
+    """The memory for `rows` that are F's columns, or else FᵀF."""
+    (N, M), room = rows.shape, min(room, len(rows))
     return State(
         rows=rows,
         target=target,
         norms=norms,
         weights=weights,
-        misfit=sqrt(residual @ residual),
+        roots=np.ones(M),
+        misfit=misfit,
         x=start.copy(),
         start=start.copy(),
         shift=np.zeros(N),
@@ -96,7 +114,7 @@ def allocate(data: Dataset, weights: Array, start: Array, room: int) -> State:
         candidates=np.empty(N, np.intp),
         score=np.empty(N),
         spare=np.empty(N),
-        gathered=np.empty((room if M < N else 0, M)),
+        gathered=np.empty((room if by_columns else 0, M)),
         status=np.empty(1, np.int32),
     )
 
@@ -142,11 +160,13 @@ def extend(s: State, old: int, size: int, l2: float) -> int:
         row = s.rows[s.members[i]]
         if len(s.gathered):
             for j in range(M):
-                s.gathered[i, j] = row[j]
+                s.gathered[i, j] = row[j] * s.roots[j]
         else:
             for j in range(max(i, old), size):
                 U[i, j] = row[s.members[j]]
-    if len(s.gathered):
+    if len(s.gathered) and old == 0:
+        dsyrk((LOWER, TRANSPOSED, size, M, 1.0, s.gathered, M, 0.0, U, len(U)))
+    elif len(s.gathered):
         new, every, border = s.gathered[old:], s.gathered, U[0, old:]
         dgemm((TRANSPOSED, PLAIN, size - old, size, M, 1.0, new, M, every, M, 0.0, border, len(U)))
     for i in range(old, size):

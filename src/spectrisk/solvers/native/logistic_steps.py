@@ -1,0 +1,251 @@
+"""Proximal Newton steps for the logistic elastic net, each one a round of the active-set method.
+
+Gradients are exact, but the factor keeps the curvatures of an earlier point, so it can be updated
+along the path. Conjugate directions make up for its age until a new one is the cheaper.
+"""
+
+from math import copysign, exp, inf, log, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from spectrisk.arrays import Array
+from spectrisk.solvers.certificates import REACH
+from spectrisk.solvers.native.active_set import WORK, admit, ease, forecast, measure_slack
+from spectrisk.solvers.native.hooks import PLAIN, TRANSPOSED, daxpy, dgemv, helper, kernel
+from spectrisk.solvers.native.steps import descend
+from spectrisk.solvers.native.support import State, restart, state
+
+# A new factor costs about one round for each this many members.
+MEMBERS_A_ROUND = 12
+# A step is cut back until the slope at its end is under this share of the descent at its start.
+OVERSHOOT = 0.5
+# The rounds that one penalty may take, beyond one for each column.
+ROUNDS = 100
+LEAST_CURVATURE = 1e-12
+
+# Where the kernel stopped: the penalty, the rounds spent on it, the support's size (−1 if it gave
+# up), the rounds since the factor was made, the eased λ₁, and the last round's error.
+Place = tuple[int, int, int, int, float, float]
+
+
+class Rows(NamedTuple):
+    """By row. The state's `target` holds the residuals, which are minus the weighted slopes."""
+
+    y: Array
+    weights: Array
+    z: Array
+    curvature: Array
+    move: Array  # of z in this step
+    last_move: Array
+    last_shift: Array  # By coordinate: the step of x that made `last_move`, or zeros.
+
+
+def logistic_steps(
+    columns: Array,
+    y: Array,
+    weights: Array,
+    penalty: tuple[Array, Array, Array],
+    start: Array,
+    room: int,
+    tolerance: float,
+) -> Array:
+    """Solutions for the leading penalties (λ₁, λ₂, weights): all, unless the method gives up."""
+    (l1, l2, factors), (N, M) = penalty, columns.shape
+    norms = np.sqrt(np.vecdot(columns, columns) * weights.mean())
+    s = state(columns, np.empty(M), np.where(norms > 0, norms, 1.0), factors, start, room)
+    rows, path = Rows(y, weights, *np.zeros((4, M)), np.zeros(N)), np.empty((len(l1), N))
+    place: Place = (0, 0, 0, 0, inf, inf)
+    while place[0] < len(l1) and place[2] >= 0:
+        place = _follow(s, rows, l1, l2, tolerance, path, place, 1 + WORK // columns.size)
+    return path[: place[0]]
+
+
+@kernel
+def _follow(
+    s: State, r: Rows, l1: Array, l2: Array, tolerance: float, path: Array, place: Place, turns: int
+) -> Place:
+    """Run up to `turns` rounds, and write each solution to `path`."""
+    p, rounds, size, age, level, last_error = place
+    N, M = s.rows.shape
+    while p < len(l1) and turns:
+        if rounds == 0:
+            if p == 0:
+                dgemv((PLAIN, M, N, 1.0, s.rows, M, s.x, 1, 0.0, r.z, 1))
+                _evaluate(s, r)
+                _update_pull(s)
+            forecast(s, l1, l2, p)
+            level, last_error = inf if l1[p] else 0.0, inf
+            age = -1 if p == 0 or l2[p] != l2[p - 1] else age
+        error = _error(s, r, l1[p], l2[p]) / tolerance
+        if error <= 1:
+            _record(s, r, l1[p] + l2[p], path[p])
+            p, rounds = p + 1, 0
+            continue
+        if rounds > ROUNDS + N or not error < inf:
+            return p, rounds, -1, age, level, error
+        cost = size / MEMBERS_A_ROUND
+        needed = log(error) / max(log(last_error / error), 0.1)  # rounds, at the present rate
+        if age < 0 or (rounds and age > cost and needed > 1):
+            size, age = _refactor(s, r, l2[p]), 0
+        level = ease(s, level, l1[p], l2[p])
+        old, size = size, admit(s, s.pull if rounds else s.forecast, size, level, l2[p], 0.0)
+        if size < 0:
+            break
+        measure_slack(s, size, level, l2[p], 0.0)
+        for j in range(N):
+            s.start[j], s.shift[j] = s.x[j], 0.0
+        size = descend(s, old, size, level)
+        age = age + 1 if _step(s, r, level, l2[p], rounds > 0 and age > 0) else -1
+        _update_pull(s)
+        rounds, turns, last_error = rounds + 1, turns - 1, error
+    return p, rounds, size, age, level, last_error
+
+
+@helper
+def _evaluate(s: State, r: Rows) -> None:
+    """The residuals and curvatures at z."""
+    for i in range(len(r.z)):
+        s.target[i] = exp(r.y[i] * r.z[i])
+    for i in range(len(r.z)):
+        odd = 1 / (1 + s.target[i])
+        s.target[i] = r.weights[i] * r.y[i] * odd
+        r.curvature[i] = r.weights[i] * (odd * (1 - odd) + LEAST_CURVATURE * odd)
+
+
+@helper
+def _update_pull(s: State) -> None:
+    N, M = s.rows.shape
+    dgemv((TRANSPOSED, M, N, 1.0, s.rows, M, s.target, 1, 0.0, s.pull, 1))
+
+
+@helper
+def _refactor(s: State, r: Rows, l2: float) -> int:
+    """Factor the support with the present curvatures."""
+    N, M = s.rows.shape
+    for i in range(M):
+        s.roots[i] = sqrt(r.curvature[i])
+    for j in range(N):
+        s.start[j], s.shift[j] = s.x[j], 0.0
+    size = restart(s, l2)
+    if _move(s, r):  # Some members did not fit in.
+        daxpy((M, 1.0, r.move, 1, r.z, 1))
+        _evaluate(s, r)
+        _update_pull(s)
+    return size
+
+
+@helper
+def _error(s: State, r: Rows, l1: float, l2: float) -> float:
+    """About the relative duality gap, to first order. The risk is at least Σ|residual|."""
+    risk = mass = worst = held = ridge = work = stray = length = 0.0
+    for i in range(len(r.z)):
+        risk, mass = risk + abs(s.target[i]), mass + r.weights[i]
+    free = 0
+    for j in range(len(s.x)):
+        x, weight = s.x[j], s.weights[j]
+        slack = abs(s.pull[j] - weight * (l2 * x + copysign(l1, x)))
+        slack = slack if x else max(abs(s.pull[j]) - l1 * weight, 0.0)
+        held, ridge = held + weight * abs(x), ridge + weight * x * x / 2
+        work, length = work + slack * abs(x), length + (s.norms[j] * x) ** 2
+        if weight * (l1 + l2):
+            worst = max(worst, slack / weight)
+        else:
+            stray, free = stray + (slack / s.norms[j]) ** 2, free + 1
+    stray = sqrt(stray) * (sqrt(length) + sqrt(mass)) * (REACH if free > 1 else 1)
+    if held == 0 and worst > 0:
+        return worst / (l1 + worst) + stray / risk
+    return (worst * held + work + stray) / (risk + l1 * held + l2 * ridge)
+
+
+@helper
+def _record(s: State, r: Rows, strength: float, out: Array) -> None:
+    """Copy x. A lone free coefficient, as an intercept, gets one more Newton step of its own."""
+    free = last = 0
+    for j in range(len(s.x)):
+        out[j] = s.x[j]
+        if s.weights[j] * strength == 0:
+            free, last = free + 1, j
+    if free == 1 and s.pull[last]:
+        column, curvature = s.rows[last], 0.0
+        for i in range(len(column)):
+            curvature += r.curvature[i] * column[i] * column[i]
+        out[last] += s.pull[last] / curvature
+
+
+@helper
+def _move(s: State, r: Rows) -> bool:
+    """Set the move of z that the shift of x makes. Returns whether there is any."""
+    moved = False
+    for i in range(len(r.move)):
+        r.move[i] = 0.0
+    for j in range(len(s.x)):
+        if s.shift[j] != 0:
+            daxpy((len(r.move), s.shift[j], s.rows[j], 1, r.move, 1))
+            moved = True
+    return moved
+
+
+@helper
+def _step(s: State, r: Rows, l1: float, l2: float, conjugate: bool) -> bool:
+    """Follow the model's shift of x as far as the loss allows. Returns whether the factor holds."""
+    _move(s, r)
+    smooth = _accelerate(s, r, l1, l2, conjugate)
+    # Along the step, the penalty lies under its chord.
+    chord = descent = 0.0
+    for j in range(len(s.x)):
+        old, new, shift = s.start[j], s.x[j], s.shift[j]
+        rise = copysign(1.0, old) * shift if old * new > 0 else abs(new) - abs(old)
+        chord += s.weights[j] * (l1 * rise + l2 * shift * old)
+        descent += s.pull[j] * shift
+        r.last_shift[j] = shift * smooth
+    bend = 0.0
+    for j in range(len(s.x)):
+        bend += l2 * s.weights[j] * s.shift[j] ** 2
+    descent, t, reached = descent - chord, 1.0, 0.0
+    while True:
+        daxpy((len(r.z), t - reached, r.move, 1, r.z, 1))
+        _evaluate(s, r)
+        slope, reached = chord + t * bend, t
+        for i in range(len(r.z)):
+            slope -= s.target[i] * r.move[i]
+        if not (slope > OVERSHOOT * descent > 0 and t > 1e-9):
+            break
+        t *= max(descent / (descent + slope), 0.1)
+    for i in range(len(r.z)):
+        r.last_move[i] = r.move[i] * smooth
+    if t < 1:
+        for j in range(len(s.x)):
+            s.x[j] = s.start[j] + t * s.shift[j]
+    return t == 1 or smooth
+
+
+@helper
+def _accelerate(s: State, r: Rows, l1: float, l2: float, conjugate: bool) -> bool:
+    """Take the Newton step in the plane of this shift and the last, if it changes no sign."""
+    own = cross = last = gain = last_gain = 0.0
+    for j in range(len(s.x)):
+        x, shift, previous, weight = s.start[j], s.shift[j], r.last_shift[j], s.weights[j]
+        if (shift or previous) and not x * s.x[j] > 0:
+            return False
+        slack = s.pull[j] - weight * (l2 * x + copysign(l1, x))
+        gain, last_gain = gain + slack * shift, last_gain + slack * previous
+        own, last = own + l2 * weight * shift**2, last + l2 * weight * previous**2
+        cross += l2 * weight * shift * previous
+    for i in range(len(r.z)):
+        bent = r.curvature[i] * r.move[i]
+        own, cross = own + bent * r.move[i], cross + bent * r.last_move[i]
+        last += r.curvature[i] * r.last_move[i] ** 2
+    a, b, determinant = gain / own, 0.0, own * last - cross**2
+    if conjugate and determinant > 1e-6 * own * last:
+        a = (gain * last - last_gain * cross) / determinant
+        b = (last_gain * own - gain * cross) / determinant
+    for j in range(len(s.x)):
+        if s.x[j] and not s.x[j] * (s.start[j] + a * s.shift[j] + b * r.last_shift[j]) > 0:
+            return False
+    for j in range(len(s.x)):
+        s.shift[j] = a * s.shift[j] + b * r.last_shift[j]
+        s.x[j] = s.start[j] + s.shift[j]
+    for i in range(len(r.z)):
+        r.move[i] = a * r.move[i] + b * r.last_move[i]
+    return own > 0

@@ -1,0 +1,69 @@
+"""The data's side of an objective with any loss."""
+
+from functools import cached_property
+
+import numpy as np
+
+from spectrisk.arrays import Array
+from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.losses import Loss
+from spectrisk.solvers.design import column_norms, fitted
+
+
+class Risk:
+    """Σ wₘ g(yₘ, zₘ) with z = Ax, where A = (X − centre)/scale.
+
+    If the data are centred, A has a last column of ones, and x ends in the intercept.
+    Methods take one vector, or a row for each problem.
+    """
+
+    def __init__(self, data: Dataset, loss: Loss) -> None:
+        self.data, self.loss, self.y, self.weights = data, loss, data.target, data.weights
+        self.width = data.shape[1] + data.centred
+
+    def fit(self, x: Array) -> Array:
+        """Ax."""
+        data = self.data
+        z = fitted(data, x[..., : data.shape[1]])
+        z = z / data.roots if data.is_weighted else z
+        return z + x[..., -1:] if data.centred else z
+
+    def pull(self, slope: Array) -> Array:
+        """Minus the gradient in x, from the loss's slopes."""
+        data = self.data
+        pull = -data.transpose_times(slope * data.roots if data.is_weighted else slope)
+        return np.append(pull, -(slope @ self.weights)[..., None], -1) if data.centred else pull
+
+    def columns(self, chosen: Indices) -> Array:
+        """Some columns of A as rows, in rising order, and then the intercept's."""
+        data, rows = self.data, np.ones((len(chosen) + self.data.centred, len(self.y)))
+        part = data.columns(chosen if len(chosen) < data.shape[1] else slice(None))
+        np.divide(part.T, data.roots, out=rows[: len(chosen)])
+        return rows
+
+    def size(self, z: Array) -> Array:
+        """The risk, if the loss is never negative."""
+        return np.abs(self.loss.value(self.y, z)) @ self.weights
+
+    def fenchel_gap(self, z: Array, slope: Array) -> Array:
+        return self.loss.fenchel_gap(self.y, z, slope) @ self.weights
+
+    @cached_property
+    def at_zero(self) -> float:
+        return float(self.size(np.zeros_like(self.y)))
+
+    @cached_property
+    def norms(self) -> Array:
+        """The weighted length of each column of A, or 1 for a column of zeros."""
+        return np.append(column_norms(self.data), [np.sqrt(self.weights.sum())] * self.data.centred)
+
+    @cached_property
+    def scale(self) -> float:
+        """A typical size of z."""
+        return float(np.abs(self.y) @ self.weights / self.weights.sum()) or 1.0
+
+    @cached_property
+    def stiffness(self) -> float:
+        """A typical curvature of the loss: its slope at 0, over `scale`."""
+        slopes = np.abs(self.loss.derivative(self.y, np.zeros_like(self.y)))
+        return float(slopes @ self.weights / self.weights.sum() / self.scale) or 1.0
