@@ -153,7 +153,9 @@ def _probe(loss: Loss, y: Array, z: Array, size: float) -> None:
     advance, rise, near = np.diff(z, axis=0), np.diff(value, axis=0), np.abs(z) <= size
     steep = np.abs(slope) + np.nanmedian(np.abs(slope[near]))
     if (falls := np.diff(slope, axis=0) < -_SLACK * steep[1:]).any():
-        raise ValueError(f"{name} is not convex: its derivative falls near z = {z[1:][falls][0]:.3g}")
+        raise ValueError(
+            f"{name} is not convex: its derivative falls near z = {z[1:][falls][0]:.3g}"
+        )
     # Between two points, the slope of g must lie between their derivatives.
     error = _SLACK * (np.abs(value) + steep * (np.abs(z) + size))
     miss = np.maximum(slope[:-1] * advance - rise, rise - slope[1:] * advance)

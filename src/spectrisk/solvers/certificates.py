@@ -76,7 +76,9 @@ def _net_gap(
     return gap, penalty
 
 
-def net_gap(risk: Risk, x: Array, fit: Array, slope: Array, pull: Array, nets: Nets) -> tuple[Array, Array]:
+def net_gap(
+    risk: Risk, x: Array, fit: Array, slope: Array, pull: Array, nets: Nets
+) -> tuple[Array, Array]:
     """For any loss, the relative gap proved by any `slope`, whose pull is given, and the risk.
 
     Unpenalized coefficients are compared with those within REACH, and the others with all.

@@ -86,7 +86,7 @@ class LogisticPath:
         while aim > tolerance * TIGHTER**ATTEMPTS:
             if not chosen.all():
                 strength = np.where(chosen, 0.0, nets[-1].strength(pull)[:N])
-                chosen[strongest(strength, max(FEWEST, np.count_nonzero(self._x)))] = True
+                chosen[strongest(strength, max(FEWEST, int(np.count_nonzero(self._x))))] = True
             if not self._suits(chosen, nets, room):
                 return None
             used, columns = np.append(chosen, np.ones(risk.width - N, bool)), self._gather(chosen)
@@ -136,7 +136,9 @@ class LogisticPath:
             model = model.scaled(data.scale)
             (new,), _ = elastic_nets(model, inner, x[:N], max(min(gap[0] / 30, 1e-3), 1e-12))
             if data.centred:
-                new = np.append(new, model.in_original_units(new)[1] + new / data.scale @ data.centre)
+                new = np.append(
+                    new, model.in_original_units(new)[1] + new / data.scale @ data.centre
+                )
             # Along the step, the penalty lies under its chord.
             move, chord, t = risk.fit(new) - z, (penalty.value(new) - penalty.value(x)).sum(), 1.0
             descent = -(slope * move) @ risk.weights - chord

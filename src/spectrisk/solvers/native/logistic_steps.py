@@ -54,7 +54,9 @@ def logistic_steps(
     (l1, l2, factors), (N, M) = penalty, columns.shape
     norms = np.sqrt(np.vecdot(columns, columns) * weights.mean())
     s = state(columns, np.empty(M), np.where(norms > 0, norms, 1.0), factors, start, room)
-    rows, path = Rows(y, weights, *np.zeros((4, M)), np.zeros(N)), np.empty((len(l1), N))
+    z, curvature, move, last_move = np.zeros((4, M))
+    rows = Rows(y, weights, z, curvature, move, last_move, np.zeros(N))
+    path = np.empty((len(l1), N))
     place: Place = (0, 0, 0, 0, inf, inf)
     while place[0] < len(l1) and place[2] >= 0:
         place = _follow(s, rows, l1, l2, tolerance, path, place, 1 + WORK // columns.size)
