@@ -34,6 +34,40 @@ class LinearStep:
         g, h = self.gains()
         return g * tau2 + h * noise_variance
 
+    def row_shares(self) -> tuple[Values, Values]:
+        """The mean leverage of a row, and 1 less that."""
+        alpha, rank = self.spectrum.alpha, self.spectrum.rank
+        return self.a1 / alpha, (self.spectrum.average(self._kept) + (alpha - rank)) / alpha
+
+    def cavity_variance(self, tau2: Values, noise_variance: Values) -> Values:
+        """𝔼(r − z₀)², where r is what the other rows predict for a row."""
+        alpha, (_, rest) = self.spectrum.alpha, self.row_shares()
+        return (self._bias(tau2) / alpha + noise_variance * self._echo()) / rest**2
+
+    def cavity_moments(
+        self, square: Values, overlap: Values, power: Values, mu: Values, noise_variance: Values
+    ) -> tuple[Values, Values]:
+        """𝔼r² and 𝔼rz₀, for responses μz₀ + noise and a guess with this 𝔼r₂² and 𝔼r₂x₀."""
+        spectrum, kept, tilt, (_, rest) = self.spectrum, self._kept, self._tilt(), self.row_shares()
+
+        def mean(terms: Array) -> Values:
+            return spectrum.average(terms * spectrum.values) / spectrum.alpha
+
+        signal = mu * (2 * overlap * mean(kept * tilt) + mu * power * mean(tilt**2))
+        second = square * mean(kept**2) + signal + noise_variance * self._echo()
+        return second / rest**2, (overlap * mean(kept) + mu * power * mean(tilt)) / rest
+
+    def _tilt(self) -> Array:
+        """The fitted share along each eigenvector, less its mean over the rows."""
+        leverage, rest = map(_column, self.row_shares())
+        return np.where(leverage < 0.5, self._fitted - leverage, rest - self._kept)
+
+    def _echo(self) -> Values:
+        """The mean of the tilt's square over the M eigenvalues of FFᵀ."""
+        spectrum, (leverage, _) = self.spectrum, self.row_shares()
+        unseen = (spectrum.alpha - spectrum.rank) * leverage**2
+        return (spectrum.average(self._tilt() ** 2) + unseen) / spectrum.alpha
+
     def prediction_error(self, tau2: Values, noise_variance: Values) -> Values:
         """‖F(x̂ − x₀)‖²/N."""
         return self._bias(tau2) + noise_variance * self.spectrum.average(self._fitted**2)

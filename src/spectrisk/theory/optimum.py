@@ -1,18 +1,30 @@
 """The penalty that minimizes the predicted error."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.polynomial import Chebyshev, chebyshev
+from numpy.polynomial import chebyshev
 
 from spectrisk.arrays import Array, Values
+from spectrisk.channels import Channel
 from spectrisk.ensembles import Ensemble
+from spectrisk.losses import Loss
 from spectrisk.penalties import Penalty
 from spectrisk.priors import GaussianMixture
-from spectrisk.theory.prediction import Prediction, predict_on, single_point
+from spectrisk.theory.equations import Equations
+from spectrisk.theory.points import Points
+from spectrisk.theory.prediction import (
+    Prediction,
+    answers,
+    equations_at,
+    model_points,
+    predict_at,
+    spectrum_of,
+)
 
-OBJECTIVES = ("mse", "prediction_error")
+OBJECTIVES = ("mse", "prediction_error", "test_error")
 # Strengths are searched in decades from their own scale: 15 on each side, and on to 6 beyond the
 # ratio of noise to signal, which is where ridge is best. A spectrum that touches zero is not
 # resolved for a penalty below the last number.
@@ -20,12 +32,22 @@ _REACH, _PAST_THE_NOISE, _WEAKEST = 15, 6, -20
 # Five fourfold zooms from a grid of half decades end with a spacing of 0.1%. A zoom leaves out
 # the two neighbours of its centre, which are known to be no better.
 _SPACING, _ZOOMS, _ZOOM = 0.5, 5, np.arange(-3, 4) / 4
-_NEARBY = _SPACING / 4**_ZOOMS * np.linspace(-1, 1, 9)
-# Roots are polished to rounding, and errors this close count as equal: (closed form, quadrature).
-_AIM, _TIES = 1e-14, (1e-13, 1e-11)
+_FINEST = _SPACING / 4**_ZOOMS
+_NEARBY = _FINEST * np.linspace(-1, 1, 9)
+_BLOCK = 20_000  # points of a first grid that are searched together, which bounds memory
 # Comparing errors locates a minimum only to √(tie/depth), and a smooth fit does to tie/depth. It
 # is used where the error varies by less than `_FLAT` of itself over a decade.
 _FLAT, _WINDOW, _DEGREE = 1e-4, chebyshev.chebpts1(25) / 2, 10
+
+
+class _Effort(NamedTuple):
+    aim: float  # the residual to which roots are polished
+    tie: float  # errors this close count as equal
+    spacing: float  # of the first grid
+
+
+_EXACT, _BY_QUADRATURE = _Effort(1e-14, 1e-13, _SPACING), _Effort(1e-14, 1e-11, _SPACING)
+_ANY_LOSS = _Effort(1e-10, 1e-9, 4 * _SPACING)  # each point is a hundred times dearer
 
 
 @dataclass(frozen=True)
@@ -35,36 +57,40 @@ class Optimum:
     Attributes
     ----------
     penalty : Penalty
-        The best penalty.
+        The best penalty: along a curve, a path.
     prediction : Prediction
         The prediction there.
     limits : dict
-        "zero" or "infinity" for each strength whose error is least at that end.
+        "zero" or "infinity" for each strength whose error is least at that end. Along a curve, an
+        array of them, with "" where the optimum lies between.
     """
 
     penalty: Penalty
     prediction: Prediction
-    limits: dict[str, str]
+    limits: dict[str, Any]
 
 
 def optimize(
     design: Ensemble,
     prior: GaussianMixture,
     penalty: Penalty,
-    noise_variance: float,
+    noise_variance: Values | None = None,
     over: str | Sequence[str] | None = None,
-    objective: str = "mse",
+    objective: str | None = None,
+    *,
+    loss: Loss | None = None,
+    channel: Channel | None = None,
 ) -> Optimum:
     """Find the strengths of a penalty that minimize the predicted error, to 0.1%.
 
     Parameters
     ----------
-    design, prior, penalty, noise_variance
-        As for `predict`, but one setting and not a curve.
+    design, prior, penalty, noise_variance, loss, channel
+        As for `predict`. Along a curve, each point gets its own optimum.
     over : str or sequence of str, optional
         Which of `penalty.strengths` to vary: by default, the first. The rest keep their values.
-    objective : {"mse", "prediction_error"}
-        The error to minimize.
+    objective : {"mse", "prediction_error", "test_error"}, optional
+        The error to minimize: by default "mse", or "test_error" for labels.
 
     Returns
     -------
@@ -76,64 +102,100 @@ def optimize(
     >>> best = sr.optimize(design, prior, sr.penalties.ElasticNet(), 0.01, over=("l1", "l2"))
     >>> round(best.penalty.l1, 3), best.limits
     (0.063, {'l2': 'zero'})
+    >>> curve = sr.optimize(sr.ensembles.Gaussian([1, 2]), prior, sr.penalties.Lasso(1), 0.01)
+    >>> curve.penalty.l1.round(3)
+    array([0.053, 0.063])
     """
-    point = single_point(design, prior, penalty, noise_variance)
+    spectrum = spectrum_of(design)
+    points, shape = model_points(spectrum, prior, penalty, noise_variance, loss, channel)
     names = [over] if isinstance(over, str) else [*dict.fromkeys(over or penalty.strengths[:1])]
     if not names or not set(names) <= set(penalty.strengths):
         known = ", ".join(penalty.strengths) or "it has none"
         raise ValueError(f"over must name strengths of {type(penalty).__name__} ({known}): {names}")
+    if curves := [name for name in names if np.ndim(getattr(penalty, name))]:
+        raise ValueError(f"{curves[0]} is to be optimized, so it must not be an array")
+    objective = objective or ("test_error" if points.binary else "mse")
     if objective not in OBJECTIVES:
         raise ValueError(f"objective must be one of {OBJECTIVES}, got {objective!r}")
-    spectrum, (gain, power) = point.spectrum, point.units[:, 0]
-    scales = [_halving(penalty, name, np.sqrt(power), 1 / gain) for name in names]
-    tie = 1 + _TIES[not penalty.has_closed_form]
+    size = max(1, int(_BLOCK * (_SPACING / (2 * _REACH)) ** len(names)))
+    blocks = [_best(points[i : i + size], names, objective) for i in range(0, len(points), size)]
+    strengths, ends = (np.concatenate(part, axis=1) for part in zip(*blocks, strict=True))
 
-    def at(strengths: Sequence[Values]) -> Prediction:
-        changed = penalty.replace(**dict(zip(names, strengths, strict=True)))
-        return predict_on(spectrum, prior, changed, noise_variance, _AIM)
+    def named(rows: Any) -> dict[str, Any]:
+        shaped = (row.reshape(shape) if shape else row.item() for row in rows)
+        return dict(zip(names, shaped, strict=True))
 
-    def error(decades: Sequence[Array]) -> Array:
-        return getattr(at([s * 10.0**d for s, d in zip(scales, decades, strict=True)]), objective)
+    best = penalty.replace(**named(strengths))
+    flat = points.penalty.replace(**dict(zip(names, strengths, strict=True)))
+    prediction = predict_at(replace(points, penalty=flat), shape, prior, best, _effort(points).aim)
+    limits = named(np.array(["", "zero", "infinity"])[ends])
+    return Optimum(best, prediction, {k: v for k, v in limits.items() if np.any(v != "")})
 
-    ends = [-_REACH, _REACH]
-    if noise_variance and prior.second_moment:
-        ratio, net = noise_variance / prior.second_moment, penalty.as_elastic_net()
-        if names == ["l2"] and net and not net[0]:
-            # Ridge is best at this ratio for any spectrum, however flat its error is there.
-            best = at([ratio])
-            return Optimum(best.penalty, best, {})
-        noise = round(np.log10(ratio / gain))
-        ends = [min(-_REACH, noise - _PAST_THE_NOISE), max(_REACH, noise + _PAST_THE_NOISE)]
-    if spectrum.touches_zero:
-        ends[0] = max(ends[0], _WEAKEST)
-    grid = np.arange(ends[0], ends[1] + _SPACING, _SPACING)
-    _, found = _search(error, grid, tie, [], len(names))
-    decades, limits = np.array(found), {}
-    for index, name in enumerate(names):
+
+def _effort(points: Points) -> _Effort:
+    equations = equations_at(points)
+    if not isinstance(equations, Equations):
+        return _ANY_LOSS
+    return _EXACT if equations.is_exact else _BY_QUADRATURE
+
+
+def _best(points: Points, names: list[str], objective: str) -> tuple[Array, Any]:
+    """For each name and point, the best strength and its place: 0 within, 1 or 2 at an end."""
+    equations, (aim, tie, spacing) = equations_at(points), _effort(points)
+    count, (gain, power) = len(points), points.units
+    limits, low, high = np.zeros((len(names), count), int), -_REACH, _REACH
+    if isinstance(equations, Equations):
+        with np.errstate(all="ignore"):
+            ratio, net = points.noise_variance / points.prior.second_moment, points.penalty.as_elastic_net()
+        noisy = (ratio > 0) & (ratio < np.inf)
+        if noisy.all() and names == ["l2"] and net and not np.any(net[0]):
+            return ratio[None], limits  # ridge is best there for any spectrum, however flat
+        if noisy.any():
+            noise = np.round(np.log10(ratio / gain, where=noisy, out=np.zeros(count)))
+            low = min(low, noise.min() - _PAST_THE_NOISE)
+            high = max(high, noise.max() + _PAST_THE_NOISE)
+    else:
+        gain = equations.units[0]
+    if np.any(points.spectrum.touches_zero):
+        low = max(low, _WEAKEST)
+    scales = np.array([_halving(points.penalty, name, np.sqrt(power), 1 / gain) for name in names])
+
+    def error(decades: Sequence[Array], at: Any = slice(None)) -> Array:
+        """The first axis of each strength's decades is the point's."""
+        decades = np.broadcast_arrays(*decades)
+        index = np.repeat(np.arange(count)[at], decades[0][0].size)
+        strengths = scales[:, index] * 10.0 ** np.reshape(decades, (len(names), -1))
+        trial = points[index]
+        penalty = trial.penalty.replace(**dict(zip(names, strengths, strict=True)))
+        return answers(replace(trial, penalty=penalty), aim)[objective].reshape(decades[0].shape)
+
+    grid = np.arange(low, high + _FINEST, spacing)
+    decades = np.array(_search(error, np.tile(grid, (count, 1)), 1 + tie, [], len(names))[1])
+    for index in range(len(names)):
         # An end is the optimum if it does as well as points within 0.1% of the best. Several are
         # tried at each place, or rounding alone would decide.
-        centres = np.tile(decades[:, None], 2 + len(names))
-        centres[index, :2] = ends
+        centres = np.repeat(decades[..., None], 2 + len(names), axis=-1)
+        centres[index, :, :2] = grid[[0, -1]]
         directions = np.hstack([np.ones((len(names), 2)), np.eye(len(names))])
-        errors = error(list(centres[..., None] + directions[..., None] * _NEARBY))
-        as_good = errors[:2].min(axis=-1) <= tie**3 * errors[2:].max()
-        if as_good.any():
-            end = int(as_good[1])
-            limits[name], decades = ("zero", "infinity")[end], centres[:, end]
-    if len(limits) < len(names) and np.ptp(errors[2:]) < _FLAT * _NEARBY[-1] * errors.min():
-        decades = decades + _flat_minimum(error(list(decades[:, None] + _WINDOW)))
-    best = at((scales * 10.0**decades).tolist())
-    return Optimum(best.penalty, best, limits)
+        errors = error(list(centres[..., None] + directions[:, None, :, None] * _NEARBY))
+        within = errors[:, 2:].reshape(count, -1)
+        as_good = errors[:, :2].min(axis=-1) <= (1 + tie) ** 3 * within.max(-1, keepdims=True)
+        limits[index] = np.where(as_good[:, 1], 2, as_good[:, 0])
+        decades[index] = np.choose(limits[index], [decades[index], grid[0], grid[-1]])
+    flat = ~limits.all(axis=0) & (np.ptp(within, axis=-1) < _FLAT * _FINEST * within.min(axis=-1))
+    if flat.any():
+        decades[:, flat] += _flat_minimum(error(list(decades[:, flat, None] + _WINDOW), flat))
+    return scales * 10.0**decades, limits
 
 
-def _halving(penalty: Penalty, name: str, typical: float, step: float) -> float:
+def _halving(penalty: Penalty, name: str, typical: Array, step: Array) -> Array:
     """The power of ten at which the prox has done half of what it can to a typical value."""
-    trials = 10.0 ** np.clip(np.arange(-200, 201) - round(np.log10(step)), -290, 290)[:, None]
-    v = np.tile([-typical, typical], (len(trials), 1))
+    trials = 10.0 ** np.clip(np.arange(-200, 201)[:, None] - np.round(np.log10(step)), -290, 290)
     with np.errstate(all="ignore"):
-        kept = np.abs(penalty.replace(**{name: trials}).prox(v, step)).sum(axis=1)
-    halved = np.flatnonzero(kept < (np.nanmin(kept) + np.nanmax(kept)) / 2)
-    return float(trials[halved[0], 0]) if len(halved) else 1 / step
+        changed, v = penalty.replace(**{name: trials}), np.broadcast_to(typical, trials.shape)
+        kept = np.abs(changed.prox(v, step)) + np.abs(changed.prox(-v, step))
+    halved = kept < (np.nanmin(kept, axis=0) + np.nanmax(kept, axis=0)) / 2
+    return np.where(halved.any(axis=0), trials[halved.argmax(axis=0), range(len(step))], 1 / step)
 
 
 def _search(
@@ -141,12 +203,13 @@ def _search(
 ) -> tuple[Array, list[Array]]:
     """Minimize over the next strength on ever finer grids, and over the `left` − 1 later ones.
 
-    Returns the least error and every strength's decade, for each entry of the `fixed` earlier ones.
+    `whole` is the first grid, in a row for each point. Returns the least error and every
+    strength's decade, for each point and each entry of the `fixed` earlier ones.
     """
     if not left:
         return error(fixed), fixed
-    grid, width = whole, _SPACING
-    for _ in range(_ZOOMS + 1):
+    grid, width = np.expand_dims(whole, [*range(1, len(fixed) + 1)]), whole[0, 1] - whole[0, 0]
+    while width >= _FINEST:
         errors, where = _search(error, whole, tie, [*(f[..., None] for f in fixed), grid], left - 1)
         # Once x̂ = 0 the error is flat. The first of such ties lies next to any dip.
         tied = errors <= tie * errors.min(axis=-1, keepdims=True)
@@ -155,14 +218,14 @@ def _search(
             np.take_along_axis(np.broadcast_to(values, errors.shape), best, -1)[..., 0]
             for values in (errors, *where)
         )
-        grid = np.clip(chosen[len(fixed)][..., None] + width * _ZOOM, whole[0], whole[-1])
+        grid = np.clip(chosen[len(fixed)][..., None] + width * _ZOOM, *whole[0, [0, -1]])
         width *= _ZOOM[1] - _ZOOM[0]
     return least, chosen
 
 
-def _flat_minimum(errors: Array) -> float:
-    """Where in `_WINDOW` these errors are least if they are nearly equal, and otherwise 0."""
-    if np.ptp(errors) > _FLAT * errors.min():
-        return 0.0
-    shifts, fit = Chebyshev.fit(_WINDOW, errors - errors.min(), _DEGREE).linspace(10_001)
-    return float(shifts[fit.argmin()])
+def _flat_minimum(errors: Array) -> Array:
+    """Where in `_WINDOW` each row of errors is least if they are nearly equal, and otherwise 0."""
+    least, shifts = errors.min(axis=-1), np.linspace(_WINDOW[0], _WINDOW[-1], 10_001)
+    fit = chebyshev.chebfit(2 * _WINDOW, errors.T - least, _DEGREE)
+    best = shifts[chebyshev.chebval(2 * shifts, fit).argmin(axis=-1)]
+    return np.where(np.ptp(errors, axis=-1) > _FLAT * least, 0.0, best)

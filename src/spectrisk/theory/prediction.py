@@ -2,20 +2,25 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr
 
-from spectrisk.arrays import Array, Flags, Values, number, real
-from spectrisk.channels import GaussianNoise
+from spectrisk.arrays import Array, Flags, Values, real
+from spectrisk.channels import Channel, GaussianNoise
 from spectrisk.eigenvalues import Spectrum
-from spectrisk.ensembles import Ensemble
+from spectrisk.ensembles import Ensemble, Fixed
 from spectrisk.errors import ConvergenceError
+from spectrisk.losses import Loss, Squared
 from spectrisk.penalties import Penalty
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory.equations import Equations
-from spectrisk.theory.scalar import REACH
+from spectrisk.theory.general import GeneralEquations
+from spectrisk.theory.points import Points, flattened
+from spectrisk.theory.rows import require_suited
+from spectrisk.theory.scalar import REACH, scalar_message
 
 _CHUNK = 4096  # points × components of the prior that are solved together, which bounds memory
 # A sample's pools are checked against slightly more of them, whose edges fall elsewhere. If the
@@ -30,12 +35,17 @@ class Prediction:
 
     Attributes
     ----------
-    mse, prediction_error, training_residual
-        ‖x̂ − x₀‖²/N, ‖F(x̂ − x₀)‖²/N and ‖y − Fx̂‖²/M.
+    mse, overlap, self_overlap
+        ‖x̂ − x₀‖²/N, x̂ · x₀/N and ‖x̂‖²/N.
+    test_error
+        On a fresh isotropic row of the design's size: the squared error, noise included, or the
+        share of wrong labels.
+    prediction_error, training_residual
+        On the training rows: ‖F(x̂ − x₀)‖²/N and ‖y − Fx̂‖²/M.
     active_fraction, true_positive_rate, false_discovery_rate
         P(x̂ ≠ 0), P(x̂ ≠ 0 | x₀ ≠ 0) and P(x₀ = 0 | x̂ ≠ 0).
-    V, A1, A2, tau1, tau2
-        The fixed point: x̂ behaves like the prox of f/A₁ at x₀ + N(0, τ₁).
+    V, A1, A2, mu, tau1, tau2
+        The fixed point: x̂ behaves like the prox of f/A₁ at μx₀ + N(0, τ₁). Only labels make μ ≠ 1.
     residual
         The relative residual of the replica equations.
 
@@ -48,11 +58,13 @@ class Prediction:
     """
 
     mse: Values
+    test_error: Values
     prediction_error: Values
     training_residual: Values
     V: Values
     A1: Values
     A2: Values
+    mu: Values
     tau1: Values
     tau2: Values
     residual: Values
@@ -60,20 +72,30 @@ class Prediction:
     penalty: Penalty = field(repr=False)
 
     @property
+    def overlap(self) -> Values:
+        """𝔼 x̂x₀."""
+        return self._overlaps[0]
+
+    @property
+    def self_overlap(self) -> Values:
+        """𝔼 x̂²."""
+        return self._overlaps[1]
+
+    @property
     def active_fraction(self) -> Values:
         """P(x̂ ≠ 0)."""
-        return self._active @ self.prior.weights
+        return np.vecdot(self._active, self.prior.weights)
 
     @property
     def true_positive_rate(self) -> Values:
         """P(x̂ ≠ 0 | x₀ ≠ 0), and 0 if x₀ is always 0."""
         weights = self.prior.weights * ~self._is_null
-        return self._active @ weights / (weights.sum() or 1.0)
+        return np.vecdot(self._active, weights) / np.maximum(weights.sum(-1), np.finfo(float).tiny)
 
     @property
     def false_discovery_rate(self) -> Values:
         """P(x₀ = 0 | x̂ ≠ 0), and 0 if x̂ is always 0."""
-        false = self._active @ (self.prior.weights * self._is_null)
+        false = np.vecdot(self._active, self.prior.weights * self._is_null)
         return false / np.maximum(self.active_fraction, np.finfo(float).tiny)
 
     def cdf(self, x: Values) -> Values:
@@ -81,14 +103,28 @@ class Prediction:
         x = real("x", x)
         if np.isnan(x).any():
             raise ValueError("x contains NaN")
-        return ndtr(self._standardized(self._preimage(x))) @ self.prior.weights
+        return np.vecdot(ndtr(self._standardized(self._preimage(x))), self.prior.weights)
 
     def sample(self, size: int, rng: Generator) -> tuple[Array, Array]:
         """`size` pairs (x₀, x̂) from the limiting law. x̂ has a row for each point of a curve."""
         x0, z = self.prior.sample(size, rng), rng.standard_normal(size)
-        tau1, A1 = np.expand_dims(self.tau1, -1), np.expand_dims(self.A1, -1)
+        mu, tau1, A1 = (np.expand_dims(values, -1) for values in (self.mu, self.tau1, self.A1))
         penalty = self.penalty.map(lambda values: values[..., None])
-        return x0, _prox(penalty, x0 + np.sqrt(tau1) * z, 1 / A1)
+        return x0, _prox(penalty, mu * x0 + np.sqrt(tau1) * z, 1 / A1)
+
+    @cached_property
+    def _overlaps(self) -> list[Values]:
+        shape = np.shape(self.mse)
+        prior = self.prior.map(lambda values: flattened(values, shape, 1))
+        penalty = self.penalty.map(lambda values: flattened(values, shape))
+        A1, tau1, mu = map(np.ravel, (self.A1, self.tau1, self.mu))
+        found = scalar_message(prior, penalty, A1, tau1, mu).overlaps(prior.second_moment, mu, tau1)
+        return [_shaped(values, shape) for values in found]
+
+    @cached_property
+    def _signal(self) -> GaussianMixture:
+        """The law of μx₀."""
+        return self.prior.scaled(np.asarray(self.mu))
 
     @property
     def _is_null(self) -> Flags:
@@ -101,13 +137,13 @@ class Prediction:
         return ndtr(self._standardized(below)) + ndtr(-self._standardized(above))
 
     def _standardized(self, r: Array) -> Array:
-        spread = np.sqrt(self.prior.variances + np.expand_dims(self.tau1, -1))
-        return (r[..., None] - self.prior.means) / spread
+        spread = np.sqrt(self._signal.variances + np.expand_dims(self.tau1, -1))
+        return (r[..., None] - self._signal.means) / spread
 
     def _preimage(self, x: Values) -> Array:
         """The largest r with prox(r) ≤ x, by bisection on a logarithmic scale."""
-        noise, widest = np.sqrt(self.tau1), np.sqrt(self.prior.variances.max() + self.tau1)
-        reach = np.abs(self.prior.means).max() + REACH * widest
+        noise, widest = np.sqrt(self.tau1), np.sqrt(self._signal.variances.max(-1) + self.tau1)
+        reach = np.abs(self._signal.means).max(-1) + REACH * widest
         position, stride = np.zeros(np.broadcast(x, noise).shape), np.arcsinh(reach / noise)
         for _ in range(_HALVINGS):
             stride = stride / 2
@@ -125,11 +161,17 @@ def _prox(penalty: Penalty, v: Array, step: Values) -> Array:
 
 
 def predict(
-    design: Ensemble, prior: GaussianMixture, penalty: Penalty, noise_variance: Values
+    design: Ensemble,
+    prior: GaussianMixture,
+    penalty: Penalty,
+    noise_variance: Values | None = None,
+    *,
+    loss: Loss | None = None,
+    channel: Channel | None = None,
 ) -> Prediction:
-    """The replica formula for x̂ = argmin ½‖y − Fx‖² + Σf(xᵢ), where y = Fx₀ + noise.
+    """The replica formula for x̂ = argmin Σg(yᵢ, (Fx)ᵢ) + Σf(xⱼ), where y arises from Fx₀.
 
-    The design's alpha, the penalty's path and `noise_variance` broadcast to a curve or a grid.
+    Array parameters of all the parts broadcast to a curve or a grid.
 
     Parameters
     ----------
@@ -140,7 +182,11 @@ def predict(
     penalty : Penalty
         A convex f, the same for every coefficient.
     noise_variance : float or array, at least 0
-        The variance Δ of the Gaussian noise.
+        Short for `channel=GaussianNoise(noise_variance)`.
+    loss : Loss, optional
+        A convex g, from `losses`. By default, (y − z)²/2.
+    channel : Channel
+        The law of y given Fx₀, from `channels`.
 
     Returns
     -------
@@ -158,70 +204,106 @@ def predict(
     >>> design, prior = sr.ensembles.Gaussian(2), sr.priors.GaussBernoulli(0.3)
     >>> sr.predict(design, prior, sr.penalties.Lasso([0.05, 0.5]), 0.01).mse.round(4)
     array([0.0087, 0.068 ])
+    >>> svm = {"loss": sr.losses.Hinge(), "channel": sr.channels.Sign(flip=0.05)}
+    >>> round(sr.predict(design, prior, sr.penalties.Ridge(0.5), **svm).test_error, 3)
+    0.278
     """
-    _require_kinds(design, prior, penalty)
-    return predict_on(design.spectrum(), prior, penalty, noise_variance)
-
-
-def single_point(
-    design: Ensemble, prior: GaussianMixture, penalty: Penalty, noise_variance: float
-) -> Equations:
-    """The equations of one setting, which must not be a curve."""
-    _require_kinds(design, prior, penalty)
-    number("alpha", design.alpha)
-    if penalty.shape:
-        raise ValueError("the penalty's parameters must be single numbers, not arrays")
-    channel = GaussianNoise(number("noise_variance", noise_variance))
-    return Equations.of(design.spectrum(), prior, penalty, channel)[0]
-
-
-def _require_kinds(design: Ensemble, prior: GaussianMixture, penalty: Penalty) -> None:
-    for name, given, base, home in [
-        ("design", design, Ensemble, "ensembles"),
-        ("prior", prior, GaussianMixture, "priors"),
-        ("penalty", penalty, Penalty, "penalties"),
-    ]:
-        if not isinstance(given, base):
-            raise TypeError(f"{name} must be an object from spectrisk.{home}, got {given!r:.60}")
+    spectrum = spectrum_of(design)
+    return predict_on(spectrum, prior, penalty, noise_variance, loss=loss, channel=channel)
 
 
 def predict_on(
     spectrum: Spectrum,
     prior: GaussianMixture,
     penalty: Penalty,
-    noise_variance: Values,
-    aim: float | None = None,
+    noise_variance: Values | None = None,
+    *,
+    loss: Loss | None = None,
+    channel: Channel | None = None,
 ) -> Prediction:
-    """`predict` for a spectrum at hand, aiming if asked at a residual below the tolerance."""
-    equations, shape = Equations.of(spectrum, prior, penalty, GaussianNoise(noise_variance))
-    size = max(1, _CHUNK // len(prior.weights))
-    parts = [slice(start, start + size) for start in range(0, len(equations), size)]
-    chunks = [_answers(equations[part], aim) for part in parts]
-    fields = {name: np.concatenate([c[name] for c in chunks]).reshape(shape) for name in chunks[0]}
-    if rival := prior.refined(_RIVAL):
+    """`predict` for a spectrum at hand."""
+    points, shape = model_points(spectrum, prior, penalty, noise_variance, loss, channel)
+    return predict_at(points, shape, prior, penalty)
+
+
+def spectrum_of(design: Ensemble) -> Spectrum:
+    """The spectrum of a design on which the formula holds."""
+    _require_kind("design", design, Ensemble)
+    if isinstance(design, Fixed):
+        raise ValueError(
+            "the formula needs a rotationally invariant design, and can be far off on a given "
+            "matrix: use simulate for the error on it, or Empirical.from_matrix for its spectrum"
+        )
+    return design.spectrum()
+
+
+def model_points(
+    spectrum: Spectrum,
+    prior: GaussianMixture,
+    penalty: Penalty,
+    noise_variance: Values | None,
+    loss: Loss | None,
+    channel: Channel | None,
+) -> tuple[Points, tuple[int, ...]]:
+    """`predict`'s arguments, checked, as a list of points and the shape of their curve."""
+    loss, channel = loss_and_channel(noise_variance, loss, channel)
+    _require_kind("prior", prior, GaussianMixture)
+    _require_kind("penalty", penalty, Penalty)
+    require_suited(loss, channel.binary)
+    return Points.of(spectrum, prior, penalty, loss, channel)
+
+
+def loss_and_channel(
+    noise_variance: Values | None, loss: Loss | None, channel: Channel | None
+) -> tuple[Loss, Channel]:
+    """The two objects that these three arguments stand for."""
+    if (noise_variance is None) == (channel is None):
+        raise ValueError("give either noise_variance or a channel")
+    loss = Squared() if loss is None else loss
+    channel = channel if noise_variance is None else GaussianNoise(noise_variance)
+    return _require_kind("loss", loss, Loss), _require_kind("channel", channel, Channel)
+
+
+def _require_kind(name: str, given: Any, base: type) -> Any:
+    if not isinstance(given, base):
+        home = ".".join(base.__module__.split(".")[:2])
+        raise TypeError(f"{name} must be an object from {home}, got {given!r:.60}")
+    return given
+
+
+def equations_at(points: Points) -> Equations | GeneralEquations:
+    """The squared loss sees only the variance of additive noise, and needs two equations."""
+    is_plain = points.loss == Squared() and not points.binary
+    return Equations(points) if is_plain else GeneralEquations(points)
+
+
+def predict_at(
+    points: Points,
+    shape: tuple[int, ...],
+    prior: GaussianMixture,
+    penalty: Penalty,
+    aim: float = np.inf,
+) -> Prediction:
+    """The prediction for this prior and penalty, whose flat forms are in `points`."""
+    fields = {name: _shaped(values, shape) for name, values in answers(points, aim).items()}
+    return Prediction(**fields, prior=prior, penalty=penalty)
+
+
+def answers(points: Points, aim: float = np.inf) -> dict[str, Array]:
+    """A prediction's fields at each point, aiming if asked at a residual below the tolerance."""
+    size = max(1, _CHUNK // points.prior.weights.shape[-1])
+    rival, chunks = points.prior.refined(_RIVAL), []
+    for start in range(0, len(points), size):
+        part = points[start : start + size]
+        equations = equations_at(part)
+        roots, residual = equations.solve(aim)
         # A pooled sample is fine enough if its roots also solve the equations of other pools.
-        roots = np.log([fields["A2"].ravel(), fields["tau1"].ravel()] / equations.units)
-        other = replace(equations, prior=rival)
-        if max(other[part].residuals(roots[:, part])[1].max() for part in parts) > _POOLING_ERROR:
-            return predict_on(
-                spectrum, rival.refined(_FINER) or rival, penalty, noise_variance, aim
-            )
-    answers = {name: values if shape else float(values) for name, values in fields.items()}
-    return Prediction(**answers, prior=prior, penalty=penalty)
+        other = equations_at(replace(part, prior=rival or part.prior))
+        if rival and other.residuals(roots)[1].max() > _POOLING_ERROR:
+            return answers(replace(points, prior=rival.refined(_FINER) or rival), aim)
+        chunks.append(equations.answers(roots) | {"residual": residual})
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 
-def _answers(equations: Equations, aim: float | None) -> dict[str, Values]:
-    A2, tau1, residual = equations.solve(aim)
-    linear, scalar = equations.steps(A2, tau1)
-    tau2 = scalar.excess / linear.a2**2
-    return {
-        "mse": scalar.mse(tau1),
-        "prediction_error": linear.prediction_error(tau2, equations.noise_variance),
-        "training_residual": linear.training_residual(tau2, equations.noise_variance),
-        "V": linear.V,
-        "A1": linear.A1,
-        "A2": A2,
-        "tau1": tau1,
-        "tau2": tau2,
-        "residual": residual,
-    }
+def _shaped(values: Array, shape: tuple[int, ...]) -> Values:
+    return values.reshape(shape) if shape else values.item()

@@ -1,60 +1,80 @@
-"""Adaptive Gaussian averages of a prox, which finds the kinks that a fixed rule would miss."""
+"""Adaptive Gaussian averages, which find the kinks that a fixed rule would miss."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import chebyshev
+from numpy.polynomial import legendre
 from numpy.typing import NDArray
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import EPS, Array
 from spectrisk.errors import ConvergenceError
 
 Rows = NDArray[np.intp]
 
-_TOLERANCE = 5e-12  # of one panel, so that their sum stays far inside the equations' 1e-8
-_ROUNDING = 1e-14  # of the prox, relative to the terms of r: no panel can be smoother than that
+# What a panel may fail to resolve, so that their sum stays far inside the equations' 1e-8. The
+# rule's error is about that much at a kink, and about its square where there is none.
+AT_KINKS, IF_SMOOTH = 5e-12, 1e-6
+_ROUNDING = 1e-14  # of a function's terms: no panel can be smoother than that
 _REACH = 8.0  # standard deviations, which leave out a mass of 1e-15
 # A rough panel is cut in four. A kink keeps one of them rough, but noise keeps them all.
-_FIRST_PANELS, _SPLIT, _MAX_PANELS = 10, 4, 400
+_EDGES, _SPLIT, _MAX_PANELS = _REACH * np.linspace(-1, 1, 11), 4, 400
 
-# Clenshaw-Curtis nodes include a panel's ends, so no kink can hide between two panels.
-_POINTS = chebyshev.chebpts2(11)
-_TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_POINTS, len(_POINTS) - 1))
-_NODES = (_POINTS + 1) / 2
-_WEIGHTS = chebyshev.chebval(1, chebyshev.chebint(_TO_COEFFICIENTS, lbnd=-1)) / 2
+# Gauss-Lobatto nodes include a panel's ends, so no kink can hide between two panels.
+_DEGREE = 10
+_POINTS = np.concatenate([[-1], legendre.Legendre.basis(_DEGREE).deriv().roots(), [1]])
+_TO_COEFFICIENTS = np.linalg.inv(legendre.legvander(_POINTS, _DEGREE))
+_NODES, _WEIGHTS = (_POINTS + 1) / 2, _TO_COEFFICIENTS[0]
+
+
+class Panels(NamedTuple):
+    """Nodes u of a standard normal variable. Axes are (function,) panel and node."""
+
+    row: Rows
+    u: Array
+    weights: Array
+    values: Array
+
+    def mean(self, first: Array, second: Array | float = 1.0) -> Array:
+        """The average of a product, in each row."""
+        return np.bincount(self.row, np.vecdot(self.weights * second, first)).astype(float)
 
 
 def gaussian_panels(
-    prox: Callable[[Rows, Array], Array], means: Array, sigmas: Array, shares: Array
-) -> tuple[Rows, Array, Array, Array, Array]:
-    """Panels that resolve `prox(row, r)` for r = mean + σu, for each row of `means` and `sigmas`.
+    functions: Callable[[Rows, Array], Array],
+    allowed: Callable[[Panels], Array],
+    offsets: Array,
+    kinks: Array | None = None,
+) -> Panels:
+    """Panels that resolve a stack of `functions(row, u)`, for each row of `offsets`.
 
-    A row that will have a small share in the result is resolved less finely.
-    Returns each panel's row, and at its nodes u, the weight under the normal law, r and the prox.
+    `allowed` sees the first panels, and gives the error that one may have, by function and row.
+    A function's argument is proportional to u + offset, which sets its rounding. `kinks` are
+    further edges in u, along the last axis.
     """
-    rows = len(means)
-    width = 2 * _REACH / _FIRST_PANELS
-    row = np.repeat(np.arange(rows), _FIRST_PANELS)
-    left = np.tile(np.arange(_FIRST_PANELS) * width - _REACH, rows)
-    finished, allowed = [], None
+    rows = len(offsets)
+    edges = np.tile(_EDGES, (rows, 1))
+    if kinks is not None:
+        edges = np.sort(np.hstack([edges, kinks.clip(-_REACH, _REACH)]))
+    widths = np.diff(edges)
+    row, left, width = widths.nonzero()[0], edges[:, :-1][widths != 0], widths[widths != 0]
+    finished, limit = [], None
     while len(row):
         if len(row) > _MAX_PANELS * rows:
-            raise ConvergenceError("the penalty's prox is too rough to integrate: is it exact?")
-        u = left[:, None] + width * _NODES
-        r = means[row, None] + sigmas[row, None] * u
-        weights = np.exp(-0.5 * u * u) * (width / np.sqrt(2 * np.pi) * _WEIGHTS)
-        x = prox(row, r)
-        if allowed is None:  # relative to how far the prox moves its argument
-            allowed = (
-                _TOLERANCE * np.sqrt(np.bincount(row, np.vecdot(weights, (r - x) ** 2))) / shares
-            )
-        # The last two Chebyshev coefficients measure what a panel fails to resolve.
-        tail = np.abs(x @ _TO_COEFFICIENTS[-2:].T) @ np.ones(2)
-        rounding = _ROUNDING * (np.abs(r[:, 0]) + np.abs(r[:, -1]) + np.abs(means[row]))
-        rough = (tail - rounding) * (weights @ np.ones(len(_NODES))) > allowed[row]
-        finished.append([part[~rough] for part in (row, u, weights, r, x)])
-        width /= _SPLIT
-        row = np.repeat(row[rough], _SPLIT)
-        left = (left[rough, None] + width * np.arange(_SPLIT)).ravel()
-    row, u, weights, r, x = map(np.concatenate, zip(*finished, strict=True))
-    return row, u, weights, r, x
+            raise ConvergenceError("a prox is too rough to integrate: is it exact?")
+        u = left[:, None] + width[:, None] * _NODES
+        weights = np.exp(-0.5 * u * u) * (width[:, None] * (_WEIGHTS / np.sqrt(2 * np.pi)))
+        values = functions(row, u)
+        limit = allowed(Panels(row, u, weights, values)) if limit is None else limit
+        # The last two Legendre coefficients measure what a panel fails to resolve.
+        tail = np.abs(values @ _TO_COEFFICIENTS[-2:].T) @ np.ones(2)
+        first, last = values[..., 0], values[..., -1]
+        argument = (np.abs(left) + width + 2 * np.abs(offsets[row])) / np.maximum(width, EPS)
+        rounding = _ROUNDING * (np.abs(first) + np.abs(last) + np.abs(last - first) * argument)
+        rough = ((tail - rounding) * (weights @ np.ones(len(_NODES))) > limit[:, row]).any(axis=0)
+        finished.append((row[~rough], u[~rough], weights[~rough], values[:, ~rough]))
+        row, width = np.repeat(row[rough], _SPLIT), width[rough, None] / _SPLIT
+        left, width = (left[rough, None] + width * np.arange(_SPLIT)).ravel(), width.repeat(_SPLIT)
+    *nodes, resolved = zip(*finished, strict=True)
+    row, u, weights = map(np.concatenate, nodes)
+    return Panels(row, u, weights, np.concatenate(resolved, axis=1))

@@ -1,9 +1,10 @@
-"""Solve many systems of n equations at once: Newton's method, and bracketing where that stalls.
+"""Solve many systems of n equations at once, by Newton's method.
 
+Where it stalls, two unknowns can be bracketed, and more can be followed from an easier system.
 Arrays have a row for each unknown or equation, and a column for each system, or "point".
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -18,6 +19,11 @@ _DIFFERENCE = 1e-5  # the step of the Jacobian, long enough to rise above a quad
 # after a good step and is quartered after a bad one, until the point has stalled.
 _FIRST_RADIUS, _STALLED_RADIUS = 1.5, 1e-12
 _BRACKET_WIDTH = {"xatol": 1e-11, "xrtol": 1e-15}  # Newton's method then adds the last digits
+# Where quadrature makes each step dear, a curve this long is first solved at every tenth point.
+_LONG_CURVE, _STRIDE = 50, 10
+# On the way from an easier system, a root need only be roughly found, but in few steps. The stride
+# doubles after a success and is quartered after a failure.
+_ON_THE_WAY, _CORRECTIONS, _FIRST_STRIDE, _STALLED_STRIDE = 1e-4, 8, 2.0, 1e-4
 
 
 class System(Protocol):
@@ -30,6 +36,9 @@ class System(Protocol):
     def __len__(self) -> int: ...
 
     def __getitem__(self, points: Any) -> Self: ...
+
+    def start(self) -> Array:
+        """Unknowns from which Newton's method may set out."""
 
     def residuals(self, unknowns: Array) -> tuple[Array, Array]:
         """The equations' values, and for each point the error that must meet the tolerance."""
@@ -52,13 +61,48 @@ def solve(system: System, start: Array, tolerance: float, aim: float) -> tuple[A
     return unknowns, error
 
 
-def newton(system: System, start: Array, aim: float) -> tuple[Array, Array]:
+def along_curve(system: System, tolerance: float) -> Array:
+    """A start for each point, from the roots of a few of them if there are many."""
+    count = len(system)
+    if count < _LONG_CURVE:
+        return system.start()
+    known = np.linspace(0, count - 1, count // _STRIDE).astype(int)
+    found, _ = newton(system[known], system[known].start(), tolerance)
+    return np.stack([np.interp(np.arange(count), known, row) for row in found])
+
+
+def follow(family: Callable[[NDArray[np.intp], Array], System], count: int, end: float) -> Array:
+    """The roots of `family(points, end)`, by continuation from the easy `family(points, 0)`.
+
+    A point that is lost on the way keeps its last root.
+    """
+    live, position, stride = np.arange(count), np.zeros(count), np.full(count, _FIRST_STRIDE)
+    easy = family(live, position)
+    roots, _ = newton(easy, easy.start(), _ON_THE_WAY)
+    tangent = np.zeros_like(roots)
+    while len(live):
+        target = np.minimum(position[live] + stride[live], end)
+        step = target - position[live]
+        guess = roots[:, live] + tangent[:, live] * step
+        found, error = newton(family(live, target), guess, _ON_THE_WAY, _CORRECTIONS)
+        good = error <= _ON_THE_WAY
+        moved = live[good]
+        tangent[:, moved] = (found[:, good] - roots[:, moved]) / step[good]
+        roots[:, moved], position[moved] = found[:, good], target[good]
+        stride[live] = step * np.where(good, 2, 1 / 4)
+        live = live[(position[live] < end) & (stride[live] > _STALLED_STRIDE)]
+    return roots
+
+
+def newton(
+    system: System, start: Array, aim: float, steps: int = _NEWTON_STEPS
+) -> tuple[Array, Array]:
     """Newton's method with a trust radius at each point. Returns the best iterates and errors."""
     count, (low, high) = len(system), system.bounds[..., None]
     best, best_size, best_error = start.copy(), np.full(count, np.inf), np.full(count, np.inf)
     direction, radius = np.zeros_like(start), np.full(count, _FIRST_RADIUS)
     live, trial = np.arange(count), start
-    for _ in range(_NEWTON_STEPS):
+    for _ in range(steps):
         values, error = (system[live] if len(live) < count else system).residuals(trial)
         size = np.hypot.reduce(values)
         better = (size < best_size[live]) | (error <= aim)

@@ -5,15 +5,15 @@ normal, and x₀ given u is Gaussian with variance vτ/σ². So every average is
 Arrays have one entry a point; inside, axes are (piece of the prox,) point and component.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
-from spectrisk.arrays import Array, Values
+from spectrisk.arrays import EPS, Array, Values
 from spectrisk.penalties import Penalty, PiecewiseQuadratic
 from spectrisk.priors import GaussianMixture
-from spectrisk.theory.quadrature import Rows, gaussian_panels
+from spectrisk.theory.quadrature import AT_KINKS, Panels, Rows, gaussian_panels
 
 _FAR = 1e150  # stands for infinity, where 0 · ∞ must be 0. Its square is still a float
 REACH = 40  # standard deviations, beyond which a normal tail underflows
@@ -31,37 +31,95 @@ class ScalarStep(NamedTuple):
         return self.excess + self.slope**2 * tau
 
 
-def scalar_step(prior: GaussianMixture, penalty: Penalty, A1: Array, tau: Array) -> ScalarStep:
-    """The averages for x̂ = prox_{f/A₁}(x₀ + √τ z), at each point."""
-    integrate = _closed_form if penalty.has_closed_form else _by_quadrature
+class ScalarMessage(NamedTuple):
+    """Averages about 0, for an estimate that may be far from μx₀. Here h = x̂ − slope · r."""
+
+    slope: Array
+    shrinkage: Array
+    spread: Array  # 𝔼 h²
+    drift: Array  # 𝔼 h x₀
+
+    def overlaps(self, power: Values, mu: Values, tau: Values) -> tuple[Array, Array]:
+        """𝔼 x̂x₀ and 𝔼 x̂², for a prior with this second moment."""
+        overlap = self.drift + self.slope * mu * power
+        seen = self.slope * (mu * (self.drift + overlap) + self.slope * tau)
+        return overlap, np.maximum(self.spread + seen, 0)
+
+
+def scalar_step(
+    prior: GaussianMixture, penalty: Penalty, A1: Array, tau: Array, ridge: Values = 0.0
+) -> ScalarStep:
+    """The averages for x̂ = prox_{f/A₁}(x₀ + √τ z), where f has `ridge` · x²/2 added."""
     tau = tau[:, None]
-    slope, shrinkage, excess = integrate(prior, penalty, 1 / A1, tau)  # type: ignore[arg-type]
-    unseen = (prior.variances / (prior.variances + tau) * tau) @ prior.weights  # var(x₀ | r)
-    return ScalarStep(slope, shrinkage, excess @ prior.weights + shrinkage**2 * unseen)
+    law = _law(penalty)(prior, penalty, 1 / A1, tau, ridge)
+    unseen = prior.variances / (prior.variances + tau) * tau  # var(x₀ | r)
+    excess = np.vecdot(law.excess() + law.shrinkage[:, None] ** 2 * unseen, prior.weights)
+    return ScalarStep(law.slope, law.shrinkage, excess)
 
 
-def _closed_form(
-    prior: GaussianMixture, penalty: PiecewiseQuadratic, step: Array, tau: Array
-) -> tuple[Array, Array, Array]:
-    low, high, slopes, shrinkages, offsets = _pieces(penalty, step)
-    sigma = np.sqrt(prior.variances + tau)
-    mass, first, second = _normal_moments((low - prior.means) / sigma, (high - low) / sigma,
-                                          (high - prior.means) / sigma)  # fmt: skip
-    slope, shrinkage = (((mass * part) @ prior.weights).sum(0) for part in (slopes, shrinkages))
-    # Each piece's slope less the mean slope, from whichever of the two forms has the digits.
-    tilt = np.where(slope[:, None] < 0.5, slopes - slope[:, None], shrinkage[:, None] - shrinkages)
-    # On each piece, the part of the excess error that depends on u is p + qu.
-    p = offsets - shrinkages * prior.means
-    q = (tilt * tau - shrinkages * prior.variances) / sigma
-    excess = p * (p * mass + 2 * q * first) + q * q * second
-    return slope, shrinkage, np.maximum(excess, 0).sum(0)
+def scalar_message(
+    prior: GaussianMixture, penalty: Penalty, A1: Array, tau: Array, mu: Array, ridge: Values = 0.0
+) -> ScalarMessage:
+    """As `scalar_step`, for r = μx₀ + √τ z."""
+    law = _law(penalty)(prior.scaled(mu), penalty, 1 / A1, tau[:, None], ridge)
+    spread, mean, slope = law.message()
+    drift = prior.means * mean + mu[:, None] * prior.variances * slope  # by Stein's lemma
+    weights = prior.weights
+    return ScalarMessage(
+        law.slope, law.shrinkage, np.vecdot(spread, weights), np.vecdot(drift, weights)
+    )
 
 
-def _pieces(penalty: PiecewiseQuadratic, step: Array) -> Array:
+def _law(penalty: Penalty) -> Any:
+    return _ClosedForm if penalty.has_closed_form else _ByQuadrature
+
+
+class _ClosedForm:
+    """The law of a piecewise-linear prox. Its methods give averages within each component."""
+
+    def __init__(
+        self,
+        prior: GaussianMixture,
+        penalty: PiecewiseQuadratic,
+        step: Array,
+        tau: Array,
+        ridge: Values,
+    ) -> None:
+        low, high, slopes, self.shrinkages, self.offsets = _pieces(penalty, step, ridge)
+        self.prior, self.tau, self.sigma = prior, tau, np.sqrt(prior.variances + tau)
+        ends = np.array([low - prior.means, high - prior.means]) / self.sigma
+        self.moments = _normal_moments(ends[0], (high - low) / self.sigma, ends[1])
+        self.slope, self.shrinkage = (
+            np.vecdot((self.moments[0] * part).sum(0), prior.weights)
+            for part in (slopes, self.shrinkages)
+        )
+        # Each piece's slope less the mean slope, from whichever of the two forms has the digits.
+        slope, shrinkage = self.slope[:, None], self.shrinkage[:, None]
+        self.tilt = np.where(slope < 0.5, slopes - slope, shrinkage - self.shrinkages)
+
+    def excess(self) -> Array:
+        """The part of the excess error that depends on u."""
+        tilt = (self.tilt * self.tau - self.shrinkages * self.prior.variances) / self.sigma
+        return self._mean_square(self.offsets - self.shrinkages * self.prior.means, tilt)
+
+    def message(self) -> tuple[Array, Array, Array]:
+        """𝔼h², 𝔼h and 𝔼h′."""
+        (mass, first, _), q = self.moments, self.tilt * self.sigma
+        p = self.offsets + self.tilt * self.prior.means
+        return self._mean_square(p, q), (p * mass + q * first).sum(0), (self.tilt * mass).sum(0)
+
+    def _mean_square(self, p: Array, q: Array) -> Array:
+        """Of a function that is p + qu on each piece."""
+        mass, first, second = self.moments
+        return np.maximum(p * (p * mass + 2 * q * first) + q * q * second, 0).sum(0)
+
+
+def _pieces(penalty: PiecewiseQuadratic, step: Array, ridge: Values) -> Array:
     """The prox as rows (low, high, slope, 1 − slope, offset) of its linear pieces."""
     rows: list[tuple[Values, ...]] = []
     end: Values = -np.inf
-    for segment in penalty.segments():
+    for given in penalty.segments():
+        segment = given._replace(curvature=given.curvature + ridge)
         low, high = segment.preimage(step)
         slope = 1 / (1 + step * segment.curvature)
         rows.append((end, low, 0.0, 1.0, segment.low))
@@ -98,26 +156,56 @@ def _density(u: Array) -> Array:
     return np.exp(-(u**2) / 2) / np.sqrt(2 * np.pi)
 
 
-def _by_quadrature(
-    prior: GaussianMixture, penalty: Penalty, step: Array, tau: Array
-) -> tuple[Array, Array, Array]:
-    sigma = np.sqrt(prior.variances + tau)
-    point, component = np.indices(sigma.shape).reshape(2, -1)
+class _ByQuadrature:
+    """The same for any prox."""
 
-    def prox(row: Rows, r: Array) -> Array:
-        at = point[row, None]
-        return penalty.map(lambda values: values[at]).prox(r, step[at])
+    def __init__(
+        self, prior: GaussianMixture, penalty: Penalty, step: Array, tau: Array, ridge: Values
+    ) -> None:
+        self.tau, self.sigma = tau, np.sqrt(prior.variances + tau)
+        point = np.indices(self.sigma.shape)[0].ravel()
+        sigmas, means, shares = (
+            np.broadcast_to(values, self.sigma.shape).ravel()
+            for values in (self.sigma, prior.means, prior.weights)
+        )
+        kept = 1 / (1 + step * ridge)
 
-    means = prior.means[component]
-    row, u, weights, r, x = gaussian_panels(prox, means, sigma.ravel(), prior.weights[component])
+        def argument(row: Rows, u: Array) -> Array:
+            return means[row, None] + sigmas[row, None] * u
 
-    def integral(*factors: Array) -> Array:
-        panels = np.einsum("pn,pn,pn->p", weights, *factors)
-        return np.bincount(row, panels, sigma.size).astype(float).reshape(sigma.shape)
+        def prox(row: Rows, u: Array) -> Array:
+            at = point[row, None]
+            there = penalty.map(lambda values: values[at])
+            return there.prox(argument(row, u) * kept[at], (step * kept)[at])[None]
 
-    # Stein's lemma, 𝔼 g′(r) = 𝔼 u (g(r) − g(m)) / σ, needs no derivative of the prox.
-    rise = x - prox(np.arange(sigma.size), means[:, None])[row]
-    slope = np.abs(integral(u, rise) / sigma @ prior.weights)
-    shrinkage = np.abs(integral(u, r - means[row, None] - rise) / sigma @ prior.weights)
-    error = x - r + u * (shrinkage[:, None] * tau / sigma).ravel()[row, None]
-    return slope, shrinkage, integral(error, error)
+        def allowed(first: Panels) -> Array:
+            """Relative to the prox or to its move, whichever is less, but above r's rounding."""
+            r, x = argument(first.row, first.u), first.values[0]
+            sizes = np.sqrt([first.mean(part, part) for part in (x, r - x, r)])
+            return (AT_KINKS * sizes[:2].min(0) / (shares + EPS) + EPS * sizes[2])[None]
+
+        self.panels = panels = gaussian_panels(prox, allowed, means / sigmas)
+        row, u = panels.row, panels.u
+        self.x, self.r, self.point = panels.values[0], argument(row, u), point[row, None]
+        # Stein's lemma, 𝔼 g′(r) = 𝔼 u (g(r) − g(m)) / σ, needs no derivative of the prox.
+        rise = self.x - prox(np.arange(len(point)), np.zeros((1, 1)))[0, row]
+        self.slopes = self._mean(u, rise) / self.sigma
+        self.shrinkages = self._mean(u, self.r - means[row, None] - rise) / self.sigma
+        self.slope, self.shrinkage = (
+            np.abs(np.vecdot(part, prior.weights)) for part in (self.slopes, self.shrinkages)
+        )
+
+    def excess(self) -> Array:
+        tilt = (self.shrinkage[:, None] * self.tau / self.sigma).ravel()
+        error = self.x - self.r + self.panels.u * tilt[self.panels.row, None]
+        return self._mean(error, error)
+
+    def message(self) -> tuple[Array, Array, Array]:
+        slope, shrinkage, x, r = self.slope[self.point], self.shrinkage[self.point], self.x, self.r
+        h = np.where(slope < 0.5, x - slope * r, x - r + shrinkage * r)
+        slope, shrinkage = self.slope[:, None], self.shrinkage[:, None]
+        tilt = np.where(slope < 0.5, self.slopes - slope, shrinkage - self.shrinkages)
+        return self._mean(h, h), self._mean(h), tilt
+
+    def _mean(self, first: Array, second: Values = 1.0) -> Array:
+        return self.panels.mean(first, second).reshape(self.sigma.shape)

@@ -1,0 +1,194 @@
+"""The replica equations of any convex loss.
+
+To the coefficients, any loss looks like the squared loss with a weight w, on responses
+μz₀ + N(0, Δ). So the two equations of that loss are joined by one each for w, Δ and μ. Under
+additive noise μ is 1.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from spectrisk.arrays import Array, Values
+from spectrisk.errors import IllPosedError
+from spectrisk.theory import root
+from spectrisk.theory.equations import (
+    QUADRATURE_SLOPE,
+    require_held,
+    require_solved,
+    slope_equation,
+)
+from spectrisk.theory.linear import LinearStep
+from spectrisk.theory.points import Points
+from spectrisk.theory.rows import RowStep, labelled_rows, noisy_rows
+from spectrisk.theory.scalar import scalar_message, scalar_step
+
+TOLERANCE = 1e-8
+# The equations are softened by a ridge and by noise, from 1 in their units down to this much. If
+# that last ridge still holds a share `_HELD` of the directions, nothing else does.
+_HARD, _HELD = 1e-30, 1e-6
+# Some roots lie at infinity, as when every row is fitted exactly or none is on the hinge. Floors
+# keep them finite, and change the answer by about as much.
+_LEAST_SLOPE = 1e-10  # of the loss's prox
+LEAST_SQUARE = 1e-10  # of r, beside labels of size 1
+# (With a closed form, with quadrature over the penalty, whose prox has fewer digits.)
+_LEAST_CURVATURE, _LEAST_NOISE = (1e-12, 1e-9), (1e-24, 1e-14)
+_DIRECT_STEPS, _BOUND = 25, 300
+
+
+class _Steps(NamedTuple):
+    weight: Array
+    tau1: Array
+    tau2: Array
+    noise: Array
+    mu: Array
+    linear: LinearStep
+    scalar: Any
+    rows: RowStep
+    size: Array  # of r − y
+
+
+@dataclass(frozen=True)
+class GeneralEquations:
+    """The unknowns are the logarithms of wA₂, τ₁, w and Δ, and for labels arcsinh(μ/√Δ)."""
+
+    points: Points
+    softness: Values = _HARD
+    is_exact = False
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, points: Any) -> Self:
+        softness = np.broadcast_to(self.softness, len(self))[points]
+        return type(self)(self.points[points], softness)
+
+    @property
+    def bounds(self) -> Array:
+        return np.outer([-_BOUND, _BOUND], np.ones(4 + self.points.binary))
+
+    @cached_property
+    def units(self) -> Array:
+        """Of the unknowns."""
+        points, (gain, power) = self.points, self.points.units
+        square = power * points.row_length  # of a response
+        size, y = np.sqrt(square), np.full(len(self), 1.0 * points.binary)
+        rise = points.loss.derivative(y, y + size) - points.loss.derivative(y, y - size)
+        weight = np.where(rise > 0, rise / (2 * size), 1.0)
+        units = [weight * gain, power, weight, square]
+        if points.binary:  # how fast a label follows z₀, which is 0 for random labels
+            signal = np.reshape(points.prior.second_moment * points.row_length, (-1, 1))
+            spread = np.sqrt(signal + points.noise_variances + np.finfo(float).tiny)
+            units.append(np.vecdot(points.noise_weights, 1 / spread) + np.finfo(float).tiny)
+        return np.array(units)
+
+    @property
+    def ridge(self) -> Array:
+        return self.softness * self.units[0] / np.minimum(self.points.spectrum.alpha, 1)
+
+    def residuals(self, unknowns: Array) -> tuple[Array, Array]:
+        """The equations, each in step with its unknown, and the largest relative residual."""
+        s, exact = self._steps(unknowns), self.points.penalty.has_closed_form
+        first, mismatch = slope_equation(s.scalar.slope, s.scalar.shrinkage, s.linear, exact)
+        leverage, rest = s.linear.row_shares()
+        curvature = np.maximum(self.softness, _LEAST_CURVATURE[not exact]) * s.rows.pull / s.size
+        slope = s.rows.slope + np.maximum(self.softness, _LEAST_SLOPE)
+        third = np.log(slope / (s.rows.shrinkage + curvature) * leverage / rest)
+        noise = s.rows.excess / leverage**2
+        values = [first, np.log(s.tau1 / s.linear.tau1(s.tau2, s.noise)), third]
+        values.append(np.log(s.noise / noise))
+        if self.points.binary:
+            values.append(unknowns[4] - np.arcsinh(s.rows.mu / np.sqrt(s.rows.excess) / self.units[4]))
+        errors = np.abs(values)
+        errors[0], errors[2] = mismatch, errors[2] * rest / (rest + QUADRATURE_SLOPE)
+        return np.array(values), errors.max(axis=0)
+
+    def start(self) -> Array:
+        """From the units themselves, a short step of state evolution."""
+        start = np.zeros((4 + self.points.binary, len(self)))
+        start[4:] = 1
+        for _ in range(2):
+            start -= np.nan_to_num(self.residuals(start)[0]).clip(-3, 3) / 2
+        return start
+
+    def solve(self, aim: float = np.inf) -> tuple[Array, Array]:
+        """The unknowns and their residuals, or an error that names a point that fails."""
+        points, aim = self.points, min(aim, TOLERANCE / 10)
+        with np.errstate(all="ignore"):
+            start = root.along_curve(self, TOLERANCE)
+            unknowns, residual = root.newton(self, start, aim, _DIRECT_STEPS)
+            if len(lost := np.flatnonzero(~(residual <= TOLERANCE))):
+                start = root.follow(
+                    lambda at, way: type(self)(points[lost[at]], np.exp(-way)),
+                    len(lost),
+                    -np.log(_HARD),
+                )
+                unknowns[:, lost], residual[lost] = root.newton(self[lost], start, aim)
+        require_solved(points, residual, TOLERANCE)
+        spectrum, (curvature, _, weight) = points.spectrum, self.units[:3] * np.exp(unknowns[:3])
+        unpenalized = self.ridge > _HELD * curvature
+        loose = self.ridge * LinearStep(spectrum, curvature / weight).V / weight > _HELD
+        if points.loss.binary and (loose := loose | unpenalized & (spectrum.alpha <= 1)).any():
+            raise IllPosedError(
+                f"ill-posed at {points[loose.argmax()]}: the labels are separable, or the design "
+                "leaves directions free, and the penalty does not hold the estimate, so it is "
+                "infinite or not unique; raise alpha or the penalty"
+            )
+        require_held(points, loose | unpenalized & spectrum.reaches_zero)
+        return unknowns, residual
+
+    def answers(self, unknowns: Array) -> dict[str, Values]:
+        s, points = self._steps(unknowns), self.points
+        if points.binary:
+            power = points.prior.second_moment
+            overlap, square = s.scalar.overlaps(power, s.mu, s.tau1)
+            mse, test_error = square - 2 * overlap + power, wrong_labels(points, overlap, square)
+        else:
+            mse = s.scalar.mse(s.tau1)
+            test_error = points.noise_variance + mse * points.row_length
+        return {
+            "mse": mse,
+            "test_error": test_error,
+            "prediction_error": points.spectrum.alpha * s.rows.error,
+            "training_residual": s.rows.residual,
+            "V": s.linear.V / s.weight,
+            "A1": s.linear.A1 * s.weight,
+            "A2": s.linear.A2 * s.weight,
+            "mu": s.mu,
+            "tau1": s.tau1,
+            "tau2": s.tau2,
+        }
+
+    def _steps(self, unknowns: Array) -> _Steps:
+        points, prior, penalty = self.points, self.points.prior, self.points.penalty
+        curvature, tau1, weight, noise = self.units[:4] * np.exp(unknowns[:4])
+        linear = LinearStep(points.spectrum, curvature / weight)
+        A1, (leverage, rest) = weight * linear.A1, linear.row_shares()
+        step = leverage / (weight * rest)
+        if not points.binary:
+            error = scalar_step(prior, penalty, A1, tau1, self.ridge)
+            tau2 = error.excess / linear.a2**2
+            variance = np.asarray(linear.cavity_variance(tau2, noise))
+            least = np.maximum(self.softness, _LEAST_NOISE[not penalty.has_closed_form])
+            rows = noisy_rows(points, step, variance, least * self.units[3])
+            size = np.sqrt(variance + points.noise_variance + least * self.units[3])
+            return _Steps(weight, tau1, tau2, noise, np.ones(len(self)), linear, error, rows, size)
+        mu, power = np.sinh(unknowns[4]) * self.units[4] * np.sqrt(noise), prior.second_moment
+        message = scalar_message(prior, penalty, A1, tau1, mu, self.ridge)
+        square, overlap = message.spread / linear.a2**2, message.drift / linear.a2
+        tau2 = np.abs(square - 2 * mu * overlap + mu**2 * power)
+        second, cross = linear.cavity_moments(square, overlap, power, mu, noise)
+        second = second + np.maximum(self.softness, LEAST_SQUARE)
+        rows = labelled_rows(points, step, second, np.asarray(cross))
+        return _Steps(weight, tau1, tau2, noise, mu, linear, message, rows, 1 + np.sqrt(second))
+
+
+def wrong_labels(points: Points, overlap: Array, square: Array) -> Array:
+    """The share of fresh rows whose label is not the sign of ẑ. At x̂ = 0, that is a half."""
+    power = np.reshape(points.prior.second_moment, (-1, 1))
+    spread = np.sqrt(power + points.noise_variances / points.row_length[:, None])
+    along = np.divide(overlap, np.sqrt(square), out=np.zeros(len(points)), where=square > 0)
+    cosine = along[:, None] / np.maximum(spread, np.finfo(float).tiny)
+    return np.vecdot(points.noise_weights, np.arccos(cosine.clip(-1, 1))) / np.pi
