@@ -86,7 +86,9 @@ class GaussianMixture:
         return None
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.weights}, {self.means}, {self.variances})"
+        name = type(self).__name__
+        with np.printoptions(threshold=12, precision=4):
+            return f"{name}({self.weights}, {self.means}, {self.variances})"
 
 
 class GaussBernoulli(GaussianMixture):

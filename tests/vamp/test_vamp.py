@@ -75,7 +75,7 @@ def test_state_evolution_follows_each_iteration_and_ends_at_the_formula(design):
     np.testing.assert_array_less(abs(np.mean(errors, axis=0) - evolution.mse[:5]), allowed)
     p = sr.predict(design, SPARSE, penalty, 0.01)
     assert [column[-1] for column in evolution] == pytest.approx(
-        [p.mse, p.tau1, p.tau2, p.A1, p.A2]
+        [p.mse, p.tau1, p.tau2, p.A1, p.A2, 1]
     )
 
 

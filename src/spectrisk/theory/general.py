@@ -13,6 +13,7 @@ import numpy as np
 
 from spectrisk.arrays import Array, Values
 from spectrisk.errors import IllPosedError
+from spectrisk.losses import Loss
 from spectrisk.theory import root
 from spectrisk.theory.equations import (
     QUADRATURE_SLOPE,
@@ -22,7 +23,7 @@ from spectrisk.theory.equations import (
 )
 from spectrisk.theory.linear import LinearStep
 from spectrisk.theory.points import Points
-from spectrisk.theory.rows import RowStep, labelled_rows, noisy_rows
+from spectrisk.theory.rows import RowStep, label_gain, labelled_rows, noisy_rows
 from spectrisk.theory.scalar import scalar_message, scalar_step
 
 TOLERANCE = 1e-8
@@ -74,15 +75,9 @@ class GeneralEquations:
         """Of the unknowns."""
         points, (gain, power) = self.points, self.points.units
         square = power * points.row_length  # of a response
-        size, y = np.sqrt(square), np.full(len(self), 1.0 * points.binary)
-        rise = points.loss.derivative(y, y + size) - points.loss.derivative(y, y - size)
-        weight = np.where(rise > 0, rise / (2 * size), 1.0)
-        units = [weight * gain, power, weight, square]
-        if points.binary:  # how fast a label follows z₀, which is 0 for random labels
-            signal = np.reshape(points.prior.second_moment * points.row_length, (-1, 1))
-            spread = np.sqrt(signal + points.noise_variances + np.finfo(float).tiny)
-            units.append(np.vecdot(points.noise_weights, 1 / spread) + np.finfo(float).tiny)
-        return np.array(units)
+        weight = typical_curvature(points.loss, np.sqrt(square))
+        labels = [label_gain(points) + np.finfo(float).tiny] if points.binary else []
+        return np.array([weight * gain, power, weight, square, *labels])
 
     @property
     def ridge(self) -> Array:
@@ -100,7 +95,9 @@ class GeneralEquations:
         values = [first, np.log(s.tau1 / s.linear.tau1(s.tau2, s.noise)), third]
         values.append(np.log(s.noise / noise))
         if self.points.binary:
-            values.append(unknowns[4] - np.arcsinh(s.rows.mu / np.sqrt(s.rows.excess) / self.units[4]))
+            values.append(
+                unknowns[4] - np.arcsinh(s.rows.mu / np.sqrt(s.rows.excess) / self.units[4])
+            )
         errors = np.abs(values)
         errors[0], errors[2] = mismatch, errors[2] * rest / (rest + QUADRATURE_SLOPE)
         return np.array(values), errors.max(axis=0)
@@ -165,8 +162,7 @@ class GeneralEquations:
         points, prior, penalty = self.points, self.points.prior, self.points.penalty
         curvature, tau1, weight, noise = self.units[:4] * np.exp(unknowns[:4])
         linear = LinearStep(points.spectrum, curvature / weight)
-        A1, (leverage, rest) = weight * linear.A1, linear.row_shares()
-        step = leverage / (weight * rest)
+        A1, step = weight * linear.A1, linear.row_step() / weight
         if not points.binary:
             error = scalar_step(prior, penalty, A1, tau1, self.ridge)
             tau2 = error.excess / linear.a2**2
@@ -181,8 +177,15 @@ class GeneralEquations:
         tau2 = np.abs(square - 2 * mu * overlap + mu**2 * power)
         second, cross = linear.cavity_moments(square, overlap, power, mu, noise)
         second = second + np.maximum(self.softness, LEAST_SQUARE)
-        rows = labelled_rows(points, step, second, np.asarray(cross))
+        rows = labelled_rows(points, step, second, cross)
         return _Steps(weight, tau1, tau2, noise, mu, linear, message, rows, 1 + np.sqrt(second))
+
+
+def typical_curvature(loss: Loss, size: Values) -> Array:
+    """The loss's mean curvature over residuals up to this size, or 1 if it has none there."""
+    y = np.full(np.shape(size), 1.0 * loss.binary)
+    rise = loss.derivative(y, y + size) - loss.derivative(y, y - size)
+    return np.divide(rise, 2 * size, out=np.ones(np.shape(rise)), where=rise > 0)
 
 
 def wrong_labels(points: Points, overlap: Array, square: Array) -> Array:

@@ -39,6 +39,11 @@ class LinearStep:
         alpha, rank = self.spectrum.alpha, self.spectrum.rank
         return self.a1 / alpha, (self.spectrum.average(self._kept) + (alpha - rank)) / alpha
 
+    def row_step(self) -> Values:
+        """The step of the loss's prox, at a weight of 1."""
+        leverage, rest = self.row_shares()
+        return leverage / rest
+
     def cavity_variance(self, tau2: Values, noise_variance: Values) -> Values:
         """𝔼(r − z₀)², where r is what the other rows predict for a row."""
         alpha, (_, rest) = self.spectrum.alpha, self.row_shares()

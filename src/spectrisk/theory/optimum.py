@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,18 +11,18 @@ from numpy.polynomial import chebyshev
 
 from spectrisk.arrays import Array, Values
 from spectrisk.channels import Channel
-from spectrisk.ensembles import Ensemble
+from spectrisk.ensembles import Correlated, Ensemble
 from spectrisk.losses import Loss
 from spectrisk.penalties import Penalty
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory.equations import Equations
-from spectrisk.theory.points import Points
+from spectrisk.theory.points import Points, flattened
 from spectrisk.theory.prediction import (
     Prediction,
     answers,
+    checked_model,
     equations_at,
-    model_points,
-    predict_at,
+    predict,
     spectrum_of,
 )
 
@@ -34,6 +36,7 @@ _REACH, _PAST_THE_NOISE, _WEAKEST = 15, 6, -20
 _SPACING, _ZOOMS, _ZOOM = 0.5, 5, np.arange(-3, 4) / 4
 _FINEST = _SPACING / 4**_ZOOMS
 _NEARBY = _FINEST * np.linspace(-1, 1, 9)
+_LIMITS = "", "zero", "infinity"
 _BLOCK = 20_000  # points of a first grid that are searched together, which bounds memory
 # Comparing errors locates a minimum only to √(tie/depth), and a smooth fit does to tie/depth. It
 # is used where the error varies by less than `_FLAT` of itself over a decade.
@@ -104,87 +107,106 @@ def optimize(
     (0.063, {'l2': 'zero'})
     >>> curve = sr.optimize(sr.ensembles.Gaussian([1, 2]), prior, sr.penalties.Lasso(1), 0.01)
     >>> curve.penalty.l1.round(3)
-    array([0.053, 0.063])
+    array([0.051, 0.063])
     """
-    spectrum = spectrum_of(design)
-    points, shape = model_points(spectrum, prior, penalty, noise_variance, loss, channel)
+    loss, channel = checked_model(prior, penalty, noise_variance, loss, channel)
     names = [over] if isinstance(over, str) else [*dict.fromkeys(over or penalty.strengths[:1])]
     if not names or not set(names) <= set(penalty.strengths):
         known = ", ".join(penalty.strengths) or "it has none"
         raise ValueError(f"over must name strengths of {type(penalty).__name__} ({known}): {names}")
     if curves := [name for name in names if np.ndim(getattr(penalty, name))]:
         raise ValueError(f"{curves[0]} is to be optimized, so it must not be an array")
-    objective = objective or ("test_error" if points.binary else "mse")
+    objective = objective or ("test_error" if channel.binary else "mse")
     if objective not in OBJECTIVES:
         raise ValueError(f"objective must be one of {OBJECTIVES}, got {objective!r}")
-    size = max(1, int(_BLOCK * (_SPACING / (2 * _REACH)) ** len(names)))
-    blocks = [_best(points[i : i + size], names, objective) for i in range(0, len(points), size)]
-    strengths, ends = (np.concatenate(part, axis=1) for part in zip(*blocks, strict=True))
+    if isinstance(design, Correlated):
+        model = partial(predict, design, prior, loss=loss, channel=channel)
+        shape = np.shape(model(penalty.replace(**dict.fromkeys(names, 1.0))).mse)
+
+        def error(strengths: Array) -> Array:
+            trials = dict(zip(names, strengths.mT.reshape(len(names), -1, *shape), strict=True))
+            return getattr(model(penalty.replace(**trials)), objective).reshape(-1, prod(shape)).T
+
+        scales = np.tile(flattened(design.mean_eigenvalue, shape), (len(names), 1))
+        strengths, ends = _minimize(error, scales, -2 * _REACH, _REACH, _EXACT)
+    else:
+        points, shape = Points.of(spectrum_of(design), prior, penalty, loss, channel)
+        size = max(1, int(_BLOCK * (_SPACING / (2 * _REACH)) ** len(names)))
+        blocks = (points[start : start + size] for start in range(0, len(points), size))
+        found = [_best(block, names, objective) for block in blocks]
+        strengths, ends = (np.hstack(part) for part in zip(*found, strict=True))
 
     def named(rows: Any) -> dict[str, Any]:
         shaped = (row.reshape(shape) if shape else row.item() for row in rows)
         return dict(zip(names, shaped, strict=True))
 
-    best = penalty.replace(**named(strengths))
-    flat = points.penalty.replace(**dict(zip(names, strengths, strict=True)))
-    prediction = predict_at(replace(points, penalty=flat), shape, prior, best, _effort(points).aim)
-    limits = named(np.array(["", "zero", "infinity"])[ends])
+    best, limits = penalty.replace(**named(strengths)), named(np.array(_LIMITS)[ends])
+    prediction = predict(design, prior, best, loss=loss, channel=channel)
     return Optimum(best, prediction, {k: v for k, v in limits.items() if np.any(v != "")})
 
 
-def _effort(points: Points) -> _Effort:
-    equations = equations_at(points)
-    if not isinstance(equations, Equations):
-        return _ANY_LOSS
-    return _EXACT if equations.is_exact else _BY_QUADRATURE
-
-
 def _best(points: Points, names: list[str], objective: str) -> tuple[Array, Any]:
-    """For each name and point, the best strength and its place: 0 within, 1 or 2 at an end."""
-    equations, (aim, tie, spacing) = equations_at(points), _effort(points)
-    count, (gain, power) = len(points), points.units
-    limits, low, high = np.zeros((len(names), count), int), -_REACH, _REACH
+    """`_minimize` for the replica formula."""
+    equations, (gain, power), low, high = equations_at(points), points.units, -_REACH, _REACH
     if isinstance(equations, Equations):
+        effort, net = (
+            _EXACT if equations.is_exact else _BY_QUADRATURE,
+            points.penalty.as_elastic_net(),
+        )
         with np.errstate(all="ignore"):
-            ratio, net = points.noise_variance / points.prior.second_moment, points.penalty.as_elastic_net()
+            ratio = points.noise_variance / points.prior.second_moment
         noisy = (ratio > 0) & (ratio < np.inf)
         if noisy.all() and names == ["l2"] and net and not np.any(net[0]):
-            return ratio[None], limits  # ridge is best there for any spectrum, however flat
-        if noisy.any():
-            noise = np.round(np.log10(ratio / gain, where=noisy, out=np.zeros(count)))
-            low = min(low, noise.min() - _PAST_THE_NOISE)
-            high = max(high, noise.max() + _PAST_THE_NOISE)
+            # Ridge is best at this ratio for any spectrum, however flat its error is there.
+            return ratio[None], np.zeros((1, len(points)), int)
+        noise = np.round(np.log10((ratio / gain)[noisy]))
+        low = (noise - _PAST_THE_NOISE).min(initial=low)
+        high = (noise + _PAST_THE_NOISE).max(initial=high)
     else:
-        gain = equations.units[0]
+        effort, gain = _ANY_LOSS, equations.units[0]
     if np.any(points.spectrum.touches_zero):
         low = max(low, _WEAKEST)
+
+    def error(strengths: Array) -> Array:
+        trial = points[np.repeat(np.arange(len(points)), strengths.shape[-1])]
+        changes = dict(zip(names, strengths.reshape(len(names), -1), strict=True))
+        trial = replace(trial, penalty=trial.penalty.replace(**changes))
+        return answers(trial, effort.aim)[objective]
+
     scales = np.array([_halving(points.penalty, name, np.sqrt(power), 1 / gain) for name in names])
+    return _minimize(error, scales, low, high, effort)
 
-    def error(decades: Sequence[Array], at: Any = slice(None)) -> Array:
-        """The first axis of each strength's decades is the point's."""
-        decades = np.broadcast_arrays(*decades)
-        index = np.repeat(np.arange(count)[at], decades[0][0].size)
-        strengths = scales[:, index] * 10.0 ** np.reshape(decades, (len(names), -1))
-        trial = points[index]
-        penalty = trial.penalty.replace(**dict(zip(names, strengths, strict=True)))
-        return answers(replace(trial, penalty=penalty), aim)[objective].reshape(decades[0].shape)
 
-    grid = np.arange(low, high + _FINEST, spacing)
-    decades = np.array(_search(error, np.tile(grid, (count, 1)), 1 + tie, [], len(names))[1])
-    for index in range(len(names)):
+def _minimize(
+    errors_at: Callable[[Array], Array], scales: Array, low: float, high: float, effort: _Effort
+) -> tuple[Array, Any]:
+    """The best strengths within `low` to `high` decades of `scales`, and their place in `_LIMITS`.
+
+    Axes are the strength and the point, and for the argument of `errors_at` also the trial.
+    """
+    (names, count), tie = scales.shape, 1 + effort.tie
+
+    def error(decades: Sequence[Array]) -> Array:
+        trials = np.array(np.broadcast_arrays(*decades))
+        strengths = scales[..., None] * 10.0 ** trials.reshape(names, count, -1)
+        return errors_at(strengths).reshape(trials.shape[1:])
+
+    grid, limits = np.arange(low, high + _FINEST, effort.spacing), np.zeros(scales.shape, int)
+    decades = np.array(_search(error, np.tile(grid, (count, 1)), tie, [], names)[1])
+    for index in range(names):
         # An end is the optimum if it does as well as points within 0.1% of the best. Several are
         # tried at each place, or rounding alone would decide.
-        centres = np.repeat(decades[..., None], 2 + len(names), axis=-1)
+        centres = np.repeat(decades[..., None], 2 + names, axis=-1)
         centres[index, :, :2] = grid[[0, -1]]
-        directions = np.hstack([np.ones((len(names), 2)), np.eye(len(names))])
+        directions = np.hstack([np.ones((names, 2)), np.eye(names)])
         errors = error(list(centres[..., None] + directions[:, None, :, None] * _NEARBY))
         within = errors[:, 2:].reshape(count, -1)
-        as_good = errors[:, :2].min(axis=-1) <= (1 + tie) ** 3 * within.max(-1, keepdims=True)
+        as_good = errors[:, :2].min(axis=-1) <= tie**3 * within.max(-1, keepdims=True)
         limits[index] = np.where(as_good[:, 1], 2, as_good[:, 0])
         decades[index] = np.choose(limits[index], [decades[index], grid[0], grid[-1]])
     flat = ~limits.all(axis=0) & (np.ptp(within, axis=-1) < _FLAT * _FINEST * within.min(axis=-1))
     if flat.any():
-        decades[:, flat] += _flat_minimum(error(list(decades[:, flat, None] + _WINDOW), flat))
+        decades += flat * _flat_minimum(error(list(decades[..., None] + _WINDOW)))
     return scales * 10.0**decades, limits
 
 

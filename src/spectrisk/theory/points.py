@@ -8,9 +8,11 @@ import numpy as np
 from spectrisk.arrays import Array, Values, require_moderate
 from spectrisk.channels import Channel
 from spectrisk.eigenvalues import Spectrum
-from spectrisk.losses import Loss
+from spectrisk.losses import Loss, require_convex_loss
 from spectrisk.penalties import Penalty, require_convex
 from spectrisk.priors import GaussianMixture
+
+PROBES = np.geomspace(1e-3, 1e3, 13) * [[-1], [1]]  # where a loss's symmetries are tested
 
 
 def flattened(values: Values, shape: tuple[int, ...], trailing: int = 0) -> Array:
@@ -49,6 +51,8 @@ class Points:
         if penalty.n_coefficients:
             given = " and ".join(penalty.coefficient_parameters)
             raise ValueError(f"the theory needs one penalty for all coefficients: drop {given}")
+        if not channel.binary:
+            _require_residual(loss)
         shapes = {
             "alpha": np.shape(spectrum.alpha),
             "the prior": prior.shape,
@@ -59,7 +63,7 @@ class Points:
         try:
             shape = np.broadcast_shapes(*shapes.values())
         except ValueError:
-            names = " and ".join(f"{name} {shape}" for name, shape in shapes.items() if shape)
+            names = ", ".join(f"{name} {shape}" for name, shape in shapes.items() if shape)
             raise ValueError(f"the shapes of {names} do not broadcast") from None
 
         def flat(values: Values, trailing: int = 0) -> Array:
@@ -76,6 +80,8 @@ class Points:
             power = signal + np.vecdot(weights, variances) / gain
         require_moderate("the power of the signal and the noise", power[power != 0])
         require_convex(penalty, np.sqrt(power.min()), 1 / gain.max())
+        size = float(np.sqrt(np.median(power * gain / flat(spectrum.alpha)))) or 1.0
+        require_convex_loss(loss, np.array([-1.0, 1.0]) * (1 if channel.binary else size), size)
         power = power + penalty.prox(np.zeros_like(gain), 1 / gain) ** 2  # as of a box far from 0
         units = np.stack([gain, np.where(power > 0, power, 1.0)])
         parts = spectrum.map(flat), prior.map(lambda a: flat(a, 1)), penalty, loss.map(flat)
@@ -118,3 +124,16 @@ class Points:
         for part in self.loss, self.penalty:
             values |= {name: getattr(part, name) for name in part.path_parameters}
         return ", ".join(f"{name} = {np.squeeze(value):.6g}" for name, value in values.items())
+
+
+def _require_residual(loss: Loss) -> None:
+    """Refuse a loss whose averages over real responses would take two dimensions."""
+    name, loss = type(loss).__name__, loss.map(lambda values: values.reshape(-1, 1, 1))
+    if loss.binary:
+        raise ValueError(f"the {name} loss needs labels: use channels.Sign or channels.Logistic")
+    if type(loss).__module__ == Loss.__module__:
+        return
+    with np.errstate(all="ignore"):
+        at_0, *shifted = (loss.value(np.array(y), y + PROBES) for y in (0.0, 1.0, -3.0))
+    if not np.allclose(shifted, at_0, rtol=1e-6, atol=1e-12, equal_nan=True):
+        raise ValueError(f"with real responses, the theory needs {name} to depend on y − z alone")

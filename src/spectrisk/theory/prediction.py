@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.random import Generator
@@ -11,15 +11,15 @@ from scipy.special import ndtr
 from spectrisk.arrays import Array, Flags, Values, real
 from spectrisk.channels import Channel, GaussianNoise
 from spectrisk.eigenvalues import Spectrum
-from spectrisk.ensembles import Ensemble, Fixed
+from spectrisk.ensembles import Correlated, Ensemble, Fixed
 from spectrisk.errors import ConvergenceError
 from spectrisk.losses import Loss, Squared
 from spectrisk.penalties import Penalty
 from spectrisk.priors import GaussianMixture
+from spectrisk.theory.correlated import predict_correlated
 from spectrisk.theory.equations import Equations
 from spectrisk.theory.general import GeneralEquations
 from spectrisk.theory.points import Points, flattened
-from spectrisk.theory.rows import require_suited
 from spectrisk.theory.scalar import REACH, scalar_message
 
 _CHUNK = 4096  # points × components of the prior that are solved together, which bounds memory
@@ -191,6 +191,7 @@ def predict(
     Returns
     -------
     Prediction
+        On a `Correlated` design, a `CorrelatedPrediction`, which has the same errors.
 
     Raises
     ------
@@ -206,10 +207,13 @@ def predict(
     array([0.0087, 0.068 ])
     >>> svm = {"loss": sr.losses.Hinge(), "channel": sr.channels.Sign(flip=0.05)}
     >>> round(sr.predict(design, prior, sr.penalties.Ridge(0.5), **svm).test_error, 3)
-    0.278
+    0.253
     """
-    spectrum = spectrum_of(design)
-    return predict_on(spectrum, prior, penalty, noise_variance, loss=loss, channel=channel)
+    _require_kind("design", design, Ensemble)
+    loss, channel = checked_model(prior, penalty, noise_variance, loss, channel)
+    if isinstance(design, Correlated):
+        return cast(Prediction, predict_correlated(design, prior, penalty, loss, channel))
+    return predict_on(spectrum_of(design), prior, penalty, loss=loss, channel=channel)
 
 
 def predict_on(
@@ -222,8 +226,10 @@ def predict_on(
     channel: Channel | None = None,
 ) -> Prediction:
     """`predict` for a spectrum at hand."""
-    points, shape = model_points(spectrum, prior, penalty, noise_variance, loss, channel)
-    return predict_at(points, shape, prior, penalty)
+    loss, channel = checked_model(prior, penalty, noise_variance, loss, channel)
+    points, shape = Points.of(spectrum, prior, penalty, loss, channel)
+    fields = {name: _shaped(values, shape) for name, values in answers(points).items()}
+    return Prediction(**fields, prior=prior, penalty=penalty)
 
 
 def spectrum_of(design: Ensemble) -> Spectrum:
@@ -237,26 +243,16 @@ def spectrum_of(design: Ensemble) -> Spectrum:
     return design.spectrum()
 
 
-def model_points(
-    spectrum: Spectrum,
+def checked_model(
     prior: GaussianMixture,
     penalty: Penalty,
     noise_variance: Values | None,
     loss: Loss | None,
     channel: Channel | None,
-) -> tuple[Points, tuple[int, ...]]:
-    """`predict`'s arguments, checked, as a list of points and the shape of their curve."""
-    loss, channel = loss_and_channel(noise_variance, loss, channel)
+) -> tuple[Loss, Channel]:
+    """The loss and the channel that `predict`'s arguments stand for."""
     _require_kind("prior", prior, GaussianMixture)
     _require_kind("penalty", penalty, Penalty)
-    require_suited(loss, channel.binary)
-    return Points.of(spectrum, prior, penalty, loss, channel)
-
-
-def loss_and_channel(
-    noise_variance: Values | None, loss: Loss | None, channel: Channel | None
-) -> tuple[Loss, Channel]:
-    """The two objects that these three arguments stand for."""
     if (noise_variance is None) == (channel is None):
         raise ValueError("give either noise_variance or a channel")
     loss = Squared() if loss is None else loss
@@ -273,20 +269,8 @@ def _require_kind(name: str, given: Any, base: type) -> Any:
 
 def equations_at(points: Points) -> Equations | GeneralEquations:
     """The squared loss sees only the variance of additive noise, and needs two equations."""
-    is_plain = points.loss == Squared() and not points.binary
+    is_plain = points.loss.is_squared and not points.binary
     return Equations(points) if is_plain else GeneralEquations(points)
-
-
-def predict_at(
-    points: Points,
-    shape: tuple[int, ...],
-    prior: GaussianMixture,
-    penalty: Penalty,
-    aim: float = np.inf,
-) -> Prediction:
-    """The prediction for this prior and penalty, whose flat forms are in `points`."""
-    fields = {name: _shaped(values, shape) for name, values in answers(points, aim).items()}
-    return Prediction(**fields, prior=prior, penalty=penalty)
 
 
 def answers(points: Points, aim: float = np.inf) -> dict[str, Array]:

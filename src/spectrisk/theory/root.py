@@ -95,14 +95,14 @@ def follow(family: Callable[[NDArray[np.intp], Array], System], count: int, end:
 
 
 def newton(
-    system: System, start: Array, aim: float, steps: int = _NEWTON_STEPS
+    system: System, start: Array, aim: float, steps: int | None = None
 ) -> tuple[Array, Array]:
     """Newton's method with a trust radius at each point. Returns the best iterates and errors."""
     count, (low, high) = len(system), system.bounds[..., None]
     best, best_size, best_error = start.copy(), np.full(count, np.inf), np.full(count, np.inf)
     direction, radius = np.zeros_like(start), np.full(count, _FIRST_RADIUS)
     live, trial = np.arange(count), start
-    for _ in range(steps):
+    for _ in range(steps or _NEWTON_STEPS):
         values, error = (system[live] if len(live) < count else system).residuals(trial)
         size = np.hypot.reduce(values)
         better = (size < best_size[live]) | (error <= aim)

@@ -12,10 +12,8 @@ from scipy.special import ndtr
 
 from spectrisk.arrays import Array, Values
 from spectrisk.losses import Loss
-from spectrisk.theory.points import Points
+from spectrisk.theory.points import PROBES, Points
 from spectrisk.theory.quadrature import AT_KINKS, IF_SMOOTH, Panels, Rows, gaussian_panels
-
-_PROBES = np.geomspace(1e-3, 1e3, 13) * [[-1], [1]]  # where a loss's symmetries are tested
 
 
 class RowStep(NamedTuple):
@@ -44,9 +42,9 @@ def noisy_rows(points: Points, step: Array, variance: Array, least_noise: Values
     return RowStep(rows.slope, rows.shrinkage, rows.pull, rows.shrinkage, excess, residual, error)
 
 
-def labelled_rows(points: Points, step: Array, square: Array, overlap: Array) -> RowStep:
+def labelled_rows(points: Points, step: Array, square: Values, overlap: Values) -> RowStep:
     """For y = sign(z₀ + noise), where 𝔼r² = `square` and 𝔼rz₀ = `overlap`."""
-    power, sigma = points.prior.second_moment * points.row_length, np.sqrt(square)
+    power, sigma = points.prior.second_moment * points.row_length, np.asarray(square) ** 0.5
     seen = overlap / sigma  # given r = σu, z₀ is N(seen · u, unseen)
     unseen = np.maximum(power - seen**2, np.finfo(float).eps * power)
     sharpness = (unseen[:, None] + points.noise_variances + np.finfo(float).tiny) ** -0.5
@@ -70,22 +68,16 @@ def labelled_rows(points: Points, step: Array, square: Array, overlap: Array) ->
     return RowStep(rows.slope, rows.shrinkage, rows.pull, mu, excess, residual, error)
 
 
-def require_suited(loss: Loss, binary: bool) -> None:
-    """Refuse a loss whose averages over real responses would take two dimensions."""
-    if binary:
-        return
-    name, loss = type(loss).__name__, loss.map(lambda values: values.reshape(-1, 1, 1))
-    if loss.binary:
-        raise ValueError(f"the {name} loss needs labels: use channels.Sign or channels.Logistic")
-    with np.errstate(all="ignore"):
-        at_0, *shifted = (loss.value(np.array(y), y + _PROBES) for y in (0.0, 1.0, -3.0))
-    if not np.allclose(shifted, at_0, rtol=1e-6, atol=1e-12, equal_nan=True):
-        raise ValueError(f"with real responses, the theory needs {name} to depend on y − z alone")
+def label_gain(points: Points) -> Array:
+    """𝔼[yz₀]/𝔼z₀², but for a factor √(2/π). It is 0 for random labels."""
+    signal = (points.prior.second_moment * points.row_length)[:, None]
+    spread = np.sqrt(signal + points.noise_variances + np.finfo(float).tiny)
+    return np.vecdot(points.noise_weights, 1 / spread)
 
 
 def _is_even(loss: Loss) -> bool:
     loss, one = loss.map(lambda values: values[:, None, None]), np.ones(())
-    return np.array_equal(loss.derivative(one, _PROBES), -loss.derivative(-one, -_PROBES))
+    return np.array_equal(loss.derivative(one, PROBES), -loss.derivative(-one, -PROBES))
 
 
 class _Rows:

@@ -1,4 +1,8 @@
-"""VAMP and Oracle-VAMP on one problem, in the messages r₁ = B₁/A₁ and r₂ = B₂/A₂."""
+"""VAMP and Oracle-VAMP on one problem, in the messages r₁ = B₁/A₁ and r₂ = B₂/A₂.
+
+Another loss than the squared one adds a prox on the rows, which renews the responses that the
+linear step fits, and their weight.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,7 +16,9 @@ from spectrisk.eigenvalues import Spectrum
 from spectrisk.errors import ConvergenceError
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.linalg.decomposition import decompose
+from spectrisk.losses import Loss, Squared, require_convex_loss
 from spectrisk.penalties import Penalty, require_convex
+from spectrisk.theory.general import typical_curvature
 from spectrisk.theory.linear import LinearStep
 
 # With nothing or everything active, A₂ would be infinite or zero. A fixed point is the minimizer
@@ -66,12 +72,13 @@ def run(
     y: ArrayLike,
     penalty: Penalty,
     *,
+    loss: Loss | None = None,
     damping: float = 0.0,
     max_iterations: int = 1000,
     tolerance: float = 1e-9,
     history: bool = False,
 ) -> Result:
-    """Adaptive VAMP for argmin ½‖y − Fx‖² + f(x), from r₂ = 0 and A₂ = ⟨λ⟩.
+    """Adaptive VAMP for argmin Σg(yᵢ, (Fx)ᵢ) + f(x), from r₂ = 0 and A₂ = ⟨λ⟩ in the loss's units.
 
     Parameters
     ----------
@@ -79,6 +86,8 @@ def run(
     y : array of shape (M,)
     penalty : Penalty
         One convex penalty, not a path. It may have a weight for each coefficient.
+    loss : Loss, optional
+        One convex loss. By default, (y − z)²/2.
     damping : float in [0, 1)
         The share of the old message that each update keeps.
     max_iterations : int
@@ -98,7 +107,8 @@ def run(
     """
     if not 0 <= damping < 1:
         raise ValueError(f"damping must be at least 0 and less than 1, got {damping}")
-    return _iterate(F, y, penalty, None, 0.0, damping, max_iterations, tolerance, history)
+    loss = Squared() if loss is None else loss
+    return _iterate(F, y, penalty, loss, None, 0.0, damping, max_iterations, tolerance, history)
 
 
 def oracle(
@@ -134,13 +144,16 @@ def oracle(
     array([2., 0.])
     """
     frozen = number("A1", A1, strict=True), number("A2", A2, strict=True)
-    return _iterate(F, y, penalty, frozen, start, 0.0, max_iterations, tolerance, history)
+    return _iterate(
+        F, y, penalty, Squared(), frozen, start, 0.0, max_iterations, tolerance, history
+    )
 
 
 def _iterate(
     F: ArrayLike,
     y: ArrayLike,
     penalty: Penalty,
+    loss: Loss,
     frozen: tuple[float, float] | None,
     start: ArrayLike,
     damping: float,
@@ -163,6 +176,10 @@ def _iterate(
     size = norm(y) / np.sqrt(gain * n)  # of a typical coefficient
     require_moderate("the power of the signal and the noise", size**2 if size else 1.0)
     require_convex(penalty, size, 1 / gain, n)
+    response = float(np.sqrt(np.mean(y**2))) or 1.0
+    require_convex_loss(loss, y, response)
+    if loss.shape:
+        raise ValueError("VAMP takes one loss: its parameters must be single numbers")
     rounding = _ROUNDING * norm(y @ F)
 
     def resolvent(b: Array, A2: float) -> Array:
@@ -177,11 +194,13 @@ def _iterate(
 
     rows: list[tuple[Values, ...]] = []
     r2 = np.zeros(n) + finite("start", start)
-    A2 = frozen[1] if frozen else gain
-    shift = resolvent((y - F @ r2) @ F, A2)  # x̂₂ − r₂
+    target, weight = y, float(typical_curvature(loss, response))
+    A2 = frozen[1] if frozen else weight * gain
+    shift = resolvent((y - F @ r2) @ F, A2 / weight)  # x̂₂ − r₂
     converged, verdict = False, "did not converge in"
     for iteration in range(1, max_iterations + 1):
-        A1 = frozen[0] if frozen else float(LinearStep(spectrum, A2).A1)
+        linear = LinearStep(spectrum, A2 / weight)
+        A1 = frozen[0] if frozen else weight * float(linear.A1)
         r1 = r2 + shift * (A1 + A2) / A1
         x = penalty.prox(r1, 1 / A1)
         if np.isnan(x).any():
@@ -191,24 +210,40 @@ def _iterate(
         if not (np.abs(r1).max() < _OVERFLOW and 1 / _OVERFLOW < A1 / gain < _OVERFLOW):
             verdict = "diverged after"
             break
-        subgradient, pull = A1 * (r1 - x), (y - F @ x) @ F
+        subgradient, fitted = A1 * (r1 - x), F @ x
+        if not loss.is_squared:
+            # The prox of the loss, at what the other rows predict for each row.
+            step, linear_fit = float(linear.row_step()), F @ (r2 + shift)
+            cavity, step = linear_fit + step * (linear_fit - target), step / weight
+            force = loss.envelope_slope(y, cavity, step)
+            z, slope = cavity - step * force, 1 - step * loss.envelope_curvature(y, cavity, step)
+            weight = weight**damping * float(next_A2(1 / step, slope.mean())) ** (1 - damping)
+            target = damping * target + (1 - damping) * (z - force / weight)
+        pull = (target - fitted) @ F
         if not frozen:
-            slope = np.asarray(penalty.prox_slope(r1, 1 / A1)).mean()
-            A2 = A2**damping * float(next_A2(A1, slope)) ** (1 - damping)
+            slope = np.asarray(penalty.prox_slope(r1, 1 / A1))
+            A2 = A2**damping * float(next_A2(A1, slope.mean())) ** (1 - damping)
         r2 = damping * r2 + (1 - damping) * (x - subgradient / A2)
         # x̂₂ is found as a correction to x that vanishes at the minimizer. So the decomposition's
         # rounding, which grows with the condition number, cannot move the fixed point.
-        shift = x - r2 + resolvent(pull + A2 * (r2 - x), A2)
-        # The gradient must cancel the subgradient at x and at x̂₂ alike. Rounding may hide that at
-        # x̂₂, which must then be next to x: under a tiny penalty, any exact fit has a tiny gradient.
-        at_x, distance = norm(pull - subgradient), norm(r2 + shift - x)
-        between = norm(A2 * shift - subgradient) + eigenvalues[0] * distance
-        at_rounding = at_x <= rounding and distance <= tolerance * norm(x)
-        if at_rounding or max(at_x, between) <= tolerance * norm(subgradient) + rounding:
-            converged, verdict = True, "converged in"
+        shift = x - r2 + resolvent(pull + A2 / weight * (r2 - x), A2 / weight)
+        distance = norm(r2 + shift - x)
+        if loss.is_squared:
+            # The gradient must cancel the subgradient at x and at x̂₂ alike. Rounding may hide
+            # that at x̂₂, which must then be next to x: under a tiny penalty, any exact fit has a
+            # tiny gradient.
+            at_x = norm(pull - subgradient)
+            between = norm(A2 * shift - subgradient) + eigenvalues[0] * distance
+            converged = at_x <= rounding and distance <= tolerance * norm(x)
+            converged |= max(at_x, between) <= tolerance * norm(subgradient) + rounding
+        else:  # the two subgradients must cancel, and be taken at the same point
+            converged = norm(force @ F + subgradient) <= tolerance * np.sqrt(gain) * norm(force)
+            converged &= norm(z - fitted) <= tolerance * (norm(z) + norm(y))
+        if converged:
+            verdict = "converged in"
             break
     history = History(*map(np.array, zip(*rows, strict=True))) if keep_history else None
-    return Result(converged, f"VAMP {verdict} {iteration} iterations", iteration, x, history)
+    return Result(bool(converged), f"VAMP {verdict} {iteration} iterations", iteration, x, history)
 
 
 def next_A2(A1: Values, slope: Values) -> Values:
