@@ -24,8 +24,9 @@ lint: .venv/requirements-dev.installed
 verify: .venv/requirements.installed
 	$(SNAKEMAKE) --forceall verify
 
+# Every run writes report.html. This one succeeds even if a claim fails.
 report: .venv/requirements.installed
-	$(SNAKEMAKE) claims --report report.html --report-after-run
+	$(SNAKEMAKE) claims
 
 # After a deliberate change to config.yaml: make its settings those of the committed figures.
 accept: .venv/requirements.installed

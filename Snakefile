@@ -10,20 +10,20 @@ from snakemake.utils import min_version
 min_version("9.27")
 
 ROOT = Path(workflow.basedir)
+PYTHON, SEARCH_PATH = sys.executable, os.environ.get("PYTHONPATH", "")
 if (ROOT / "src/spectrisk").is_dir():  # a checkout runs its own code, in any environment
     sys.path.insert(0, str(ROOT / "src"))
-    search_path = os.pathsep.join(filter(None, [sys.path[0], os.environ.get("PYTHONPATH")]))
-    shell.prefix("export PYTHONPATH={search_path:q}; ")
+    SEARCH_PATH = os.pathsep.join(filter(None, [sys.path[0], SEARCH_PATH]))
+    shell.prefix("export PYTHONPATH={SEARCH_PATH:q}; ")
 # Snakemake puts this path into commands unquoted, which fails in a folder with spaces.
 sys.executable = shlex.quote(sys.executable)
 
-from spectrisk.paper.run import Run
+from spectrisk.paper.jobs import REPORT, VERDICT
+from spectrisk.paper.run import Run, planning
 
+with planning():
 
-configfile: f"{workflow.basedir}/config.yaml"
-
-
-report: os.path.abspath("results/summary.rst")
+    configfile: f"{workflow.basedir}/config.yaml"
 
 
 RUN = Run(config, ROOT)
@@ -34,10 +34,19 @@ ENVIRONMENT = str(ROOT / "envs/environment.yaml")
 include: "workflow/rules/draws.smk"
 include: "workflow/rules/figures.smk"
 include: "workflow/rules/results.smk"
+include: "workflow/rules/engine.smk"
 
 
 onstart:
     RUN.start(rules.claims.output.receipt)
+
+
+onsuccess:
+    CONSOLE.finish(log)
+
+
+onerror:
+    CONSOLE.finish(log)
 
 
 rule all:

@@ -188,7 +188,7 @@ studies:
     shown_iteration: 3 # whose messages get a histogram
     draws: {smoke: 25, default: 40}
     tolerances:
-      gaussianity: {smoke: 0.04, default: 0.015} # largest distance between distribution functions
+      gaussianity: 0.015 # largest distance between distribution functions
       fixed_point: 1e-6 # between state evolution's limit and the formula, relative
 
   finite_size: # with the native solver
@@ -213,8 +213,8 @@ studies:
     draws: {smoke: 10, default: 20}
     cross_check_max_features: 200
     tolerances:
-      spread_slope: {smoke: 0.25, default: 0.05} # on the exponent −1/2
-      peak_shrinkage: {smoke: 0.9, default: 0.4} # the gap at the largest N over that at the smallest
+      spread_slope: 0.05 # on the exponent −1/2
+      peak_shrinkage: 0.4 # the gap at the largest N over that at the smallest
 
   # Both errors against n, on X = Σ ±√μᵢ eᵢ with μᵢ ∝ i^(−1/s) and f = Σʳh.
   lepskii_rates:
@@ -229,7 +229,7 @@ studies:
       - {filter: landweber, r: 1.0}
       - {filter: tikhonov, r: 1.0}
     tolerances:
-      slope: {smoke: 0.25, default: 0.07} # |fitted slope − exponent|, at most
+      slope: 0.07 # |fitted slope − exponent|, at most
       saturation: 0.2 # how far a saturated slope lies above the optimal one, at least
 
   # Every rule against the oracle, pooled over the test beds and sample sizes.
@@ -247,13 +247,13 @@ studies:
     literal: {n_samples: 100000, n_features: 50, eta: 0.1, q: 2.0, c: 1.0}
     tolerances: # the Lepskii rule's squared error over the oracle's, at most
       prediction:
-        median: {smoke: 1.4, default: 1.2}
-        q90: {smoke: 2.5, default: 2.0}
+        median: 1.2
+        q90: 2.0
       reconstruction:
-        median: {smoke: 1.2, default: 1.1}
+        median: 1.1
         q90: 1.6
       # Cross-validation's 90th percentile in reconstruction over the rule's, at least.
-      gain_over_validation: {smoke: 0.9, default: 1.25}
+      gain_over_validation: 1.25
       literal_loss: 100 # the literal rule's median prediction error over the oracle's, at least
 
   # Numerical differentiation: Y = ∫₀ˣ f + noise, with x uniform on [0, 1].
@@ -268,7 +268,7 @@ studies:
       reconstruction: 0.02 # mean of ‖f̂ − f‖²/‖f‖²
       noise_bias: 0.05 # relative, beyond the standard errors
       dimension: 0.05 # likewise, at the worst λ ≥ 1/n
-      standard_errors: {smoke: 5, default: 3}
+      standard_errors: 3
 
   # Ridge on two rotationally invariant designs: the Lepskii rule on the replica curve.
   lepskii_replica:
@@ -282,7 +282,7 @@ studies:
     curve_points: 50
     tolerances:
       # The formula's mean at the rule's penalty over its least value, at most.
-      regret: {smoke: 1.4, default: 1.25}
+      regret: 1.25
 
   # ReplicaRegressor on planted signals and real responses, knowing neither prior nor noise level.
   own_data:
@@ -303,12 +303,12 @@ studies:
     shown_draws: 15 # in the scatter plot
     tolerances:
       accepted: 0.95 # share of fits with an estimate, at least
-      within_two: {smoke: 0.6, default: 0.85} # share of fits, at least
-      interval: {smoke: 0.25, default: 0.06} # |share of fits in mse_interval_ − 0.9|
-      coverage: {smoke: 0.06, default: 0.02} # level − coverage, at any level
-      nonzero_coverage: {smoke: 0.7, default: 0.85} # on each design, at least
-      false_discoveries: {smoke: 0.3, default: 0.1} # on each design
-      test_error: {smoke: 3, default: 1.2} # the factor between estimate and truth, on each set
-      prediction_interval: {smoke: 0.1, default: 0.03} # |coverage − 0.9|, on each set
-      estimate: {smoke: 0.35, default: 0.15} # median |mse_ / true error − 1|, on invariant designs
-      bias: {smoke: 0.3, default: 0.07} # |median of mse_ / true error − 1|, likewise
+      within_two: 0.85 # share of fits, at least
+      interval: 0.06 # |share of fits in mse_interval_ − 0.9|
+      coverage: 0.02 # level − coverage, at any level
+      nonzero_coverage: 0.85 # on each design, at least
+      false_discoveries: 0.1 # on each design
+      test_error: 1.2 # the factor between estimate and truth, on each set
+      prediction_interval: 0.03 # |coverage − 0.9|, on each set
+      estimate: 0.15 # median |mse_ / true error − 1|, on invariant designs
+      bias: 0.07 # |median of mse_ / true error − 1|, likewise

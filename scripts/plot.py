@@ -7,6 +7,7 @@ import matplotlib.style
 from spectrisk.outputs import atomic
 from spectrisk.paper.jobs import logged
 from spectrisk.paper.results import claims_table, judged, read_draws, read_rows
+from spectrisk.paper.style import stamp
 from spectrisk.tables import write_table
 
 with logged(snakemake) as job:
@@ -24,7 +25,7 @@ with logged(snakemake) as job:
     with matplotlib.style.context(job.style, after_reset=True):
         figure = study.draw(settings, table)
         if job.stamp:
-            figure.text(1, 0, job.stamp, ha="right", va="top", color="0.45", size=7)
+            stamp(figure, job.stamp)
         for file, metadata in [(output.pdf, {"CreationDate": None}), (output.png, {})]:
             with atomic(file) as path:
                 figure.savefig(path, metadata=metadata, bbox_inches="tight", pad_inches=0.04)

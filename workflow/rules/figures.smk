@@ -1,41 +1,30 @@
 # From the draws to each figure, its numbers and its claims.
 
 
-rule formula:
-    output:
-        f"{WORK}/formula/{{figure}}/{{key}}.csv",
-    log:
-        f"{WORK}/logs/formula/{{figure}}/{{key}}.log",
-    priority: 2  # an ill-posed point should stop the run early
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=lambda w: RUN.figure_memory(w.figure),
-        runtime=lambda w: RUN.figure_minutes(w.figure),
-    params:
-        job=lambda w: RUN.steps(w.figure)["formula"],
-    script:
-        "../../scripts/formula.py"
+# A sweep's two steps beside its draws.
+for step, needs in {"formula": [], "cross_check": [RUN.compiled]}.items():
 
-
-rule cross_check:
-    input:
-        RUN.compiled,
-    output:
-        f"{WORK}/cross_check/{{figure}}/{{key}}.csv",
-    log:
-        f"{WORK}/logs/cross_check/{{figure}}/{{key}}.log",
-    conda:
-        ENVIRONMENT
-    threads: 1
-    resources:
-        mem_mb=lambda w: RUN.figure_memory(w.figure),
-        runtime=lambda w: RUN.figure_minutes(w.figure),
-    params:
-        job=lambda w: RUN.steps(w.figure)["cross_check"],
-    script:
-        "../../scripts/cross_check.py"
+    rule:
+        name:
+            step
+        input:
+            needs,
+        output:
+            f"{WORK}/{step}/{{figure}}/{{key}}.csv",
+        log:
+            f"{WORK}/logs/{step}/{{figure}}/{{key}}.log",
+        priority: 2  # an ill-posed point should stop the run early
+        conda:
+            ENVIRONMENT
+        threads: 1
+        resources:
+            mem_mb=lambda w: RUN.figure_memory(w.figure),
+            runtime=lambda w: RUN.figure_minutes(w.figure),
+        params:
+            step=step,
+            job=lambda w, step=step: RUN.steps(w.figure)[step],
+        script:
+            "../../scripts/{params.step}.py"
 
 
 for figure, job in RUN.plotting.items():
@@ -47,15 +36,7 @@ for figure, job in RUN.plotting.items():
             **job["steps"],
             draws=RUN.draws(figure),
         output:
-            **{
-                kind: report(
-                    f"{WORK}/figures/{figure}.{kind}",
-                    caption=str(ROOT / "workflow/report/caption.rst"),
-                    category="Figures",
-                    labels={"figure": figure, "file": kind},
-                )
-                for kind in FORMATS
-            },
+            **{kind: f"{WORK}/figures/{figure}.{kind}" for kind in FORMATS},
             claims=f"{WORK}/claims/{figure}.csv",
             receipt=touch(RUN.receipt(figure)),
         log:

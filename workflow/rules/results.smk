@@ -13,12 +13,12 @@ rule claims:
     input:
         [RUN.receipt(figure) for figure in RUN.figures],
         claims=expand(f"{WORK}/claims/{{figure}}.csv", figure=RUN.figures),
+        files=expand(f"{WORK}/figures/{{figure}}.{{kind}}", figure=RUN.figures, kind=FORMATS),
     output:
-        table=report("results/claims.csv", category="Claims", labels={"table": "claims"}),
-        provenance=report(
-            "results/provenance.csv", category="Provenance", labels={"table": "provenance"}
-        ),
-        summary="results/summary.rst",
+        table="results/claims.csv",
+        provenance="results/provenance.csv",
+        page=REPORT,
+        verdict=VERDICT,
         receipt=touch(f"results/receipts/claims/{RUN.key}"),
     log:
         f"{WORK}/logs/claims.log",
@@ -55,8 +55,6 @@ rule verdict:
         f"{WORK}/logs/verdict.log",
     conda:
         ENVIRONMENT
-    params:
-        job={f: "figures" if f in RUN.published else f"{WORK}/figures" for f in RUN.figures},
     script:
         "../../scripts/verdict.py"
 

@@ -2,13 +2,14 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from spectrisk.paper.jobs import withdraw_verdict
+from spectrisk.paper.jobs import REPORT, withdraw_verdict
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the checkout's workflow files. An editable install still lives in the checkout.
@@ -21,13 +22,13 @@ def configure(parser: ArgumentParser) -> None:
     parser.epilog = "Further arguments, after DIR, go to Snakemake. Nothing is written outside DIR."
     parser.set_defaults(further=[])
     add = parser.add_argument
-    add("folder", type=Path, metavar="DIR", help="where figures/ and results/ go")
+    add("folder", type=Path, metavar="DIR", help="where report.html, figures/ and results/ go")
     add("--scale", choices=("smoke", "default", "paper"), help="default: the config's")
     repeated: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
     add("--configfile", "--configfiles", **repeated, type=Path, metavar="FILE", help="your changes")
     add("--config", "-C", **repeated, metavar="KEY=VALUE", help="such as solver=native")
     add("--cores", "-c", default="all", metavar="N", help="default: all")
-    add("--report", nargs="?", const="report.html", metavar="FILE", help="write it after the run")
+    add("--report", nargs="?", const="report.html", metavar="FILE", help="copy the report to it")
     add("--report-after-run", action="store_true", help=SUPPRESS)  # Snakemake's word for the same
     add("--directory", "-d", "--snakefile", "-s", dest="reserved", help=SUPPRESS)
 
@@ -56,8 +57,10 @@ def run(args: Namespace) -> int:
     status = subprocess.call(command, env=env)
     if status and (folder / "results/claims.passed").exists():  # it failed before the Snakefile
         withdraw_verdict(folder)
-    if args.report and (folder / "results/claims.csv").exists():  # a failed claim is reported too
-        return subprocess.call([*command, "--report", args.report], env=env) or status
+    report = folder / REPORT
+    if args.report and report.exists() and (copy := folder / args.report).resolve() != report:
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(report, copy)
     return status
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from spectrisk.paper.streams import Streams
 
 RECORD = Path("figures/settings.json")  # the settings of the committed figures
+REPORT, VERDICT = Path("report.html"), Path("results/verdict.txt")
 
 
 @contextmanager
@@ -33,12 +34,12 @@ def logged(job: Any) -> Iterator[SimpleNamespace]:
             if job.rule not in ("verdict", "verify"):  # whose failure is the verdict
                 withdraw_verdict()
             log.write_text(traceback.format_exc(), "utf-8")
-        sys.exit(f"{name} failed: {str(error) or type(error).__name__}")
+        sys.exit(f"{name} failed: {str(error) or type(error).__name__}\n(details in {log})")
 
 
 def withdraw_verdict(folder: Path = Path()) -> None:
     """So that an earlier run's claims cannot pass for those of a run that does not finish."""
-    for file in ("results/claims.csv", "results/claims.passed"):
+    for file in ("results/claims.csv", "results/claims.passed", REPORT, VERDICT):
         (folder / file).unlink(missing_ok=True)
 
 

@@ -1,76 +1,144 @@
-"""The text of the HTML report, as reStructuredText in which users' words stay words."""
+"""Sort the claims into the results of results.yaml, and say what was reproduced."""
 
 import re
-import shutil
-import subprocess
-import textwrap
+from base64 import b64encode
+from collections import Counter
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import yaml
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup, escape
 
-# Snakemake centres a narrow first page, which would cut the top off a long table.
-_LAYOUT = """.. raw:: html
-
-   <style>
-   .prose:has(table) { max-width: 58rem }
-   div:has(> div > .prose table) { align-self: flex-start }
-   .prose td:last-child { white-space: nowrap }
-   </style>
-"""
-
-
-def caption(text: str, settings: dict[str, Any]) -> str:
-    """A figure's caption, followed by its parameters."""
-    listing = yaml.safe_dump(settings, default_flow_style=None, sort_keys=False, allow_unicode=True)
-    return f"{text}\nParameters::\n\n{textwrap.indent(listing, '    ')}"
+# The first seven are those of version 0.1.0.
+COLUMNS = [
+    *("claim", "measured", "relation", "tolerance", "passed", "figure", "run"),
+    *("id", "kind", "result", "status", "resolution", "worst_resolution"),
+]
+_MEDIA = {"png": "image/png", "pdf": "application/pdf", "csv": "text/csv"}
+_NO_EVIDENCE = "A smoke run shows that the pipeline works. It is no evidence for any result."
 
 
-def provenance(seed: int, scale: str, source: Path) -> dict[str, object]:
-    """What it takes to make the same numbers again, beside the jobs' versions."""
-    commit = "none (not a git checkout)"
-    if (source / ".git").exists() and shutil.which("git"):
-        git = ["git", "-C", str(source)]
-        commit = subprocess.run([*git, "rev-parse", "HEAD"], capture_output=True, text=True).stdout
-        # A run may rewrite the figures, which does not change what made them.
-        edited = subprocess.run([*git, "diff", "--quiet", "HEAD", "--", ":!figures"]).returncode
-        commit = commit.strip() + (", with uncommitted changes" if edited else "")
-    return {"seed": seed, "scale": scale, "commit": commit}
+@dataclass
+class Result:
+    """An entry of results.yaml, and the `rows` of claims.csv that it owns."""
+
+    title: str
+    claims: list[str]
+    statement: str = ""
+    code: list[str] = field(default_factory=list)
+    work: str | None = None
+    source: str = ""
+    differences: list[str] = field(default_factory=list)
+    rows: list[dict[str, Any]] = field(default_factory=list)
+
+    def owns(self, claim: str) -> bool:
+        return any(fnmatchcase(claim, pattern) for pattern in self.claims)
+
+    @property
+    def figures(self) -> list[str]:
+        return list(dict.fromkeys(row["figure"] for row in self.rows))
+
+    @property
+    def verdict(self) -> str:
+        statuses = {row["status"] for row in self.rows}
+        if "failed" in statuses:
+            return "FAILED"
+        if "untested" in statuses:
+            return "partly tested" if "passed" in statuses else "untested"
+        as_published = self.work and {row["run"] for row in self.rows} <= {"default", "paper"}
+        return "reproduced" if as_published else "passed"
+
+    @property
+    def tally(self) -> str:
+        return _tally(self.rows)
 
 
-def summary(claims: list[dict[str, Any]], provenance: dict[str, object]) -> str:
-    """The first page: the claims, failed ones first, and then how they were made."""
-    rows = [
-        [
-            c["status"].replace("failed", "FAILED"),
-            c["figure"],
-            c["claim"],
-            c["measured"],
-            f"{c['relation']} {c['tolerance']:g}",
-        ]
-        for c in sorted(claims, key=lambda claim: claim["status"])
-    ]
-    runs = " and ".join(sorted({claim["run"] for claim in claims}))
-    passed = sum(claim["status"] == "passed" for claim in claims)
-    return "\n".join(
-        [
-            _LAYOUT,
-            f"**{passed} of {len(claims)} claims passed in this {runs} run.** "
-            "Figures_ has each figure with its caption, parameters and data.\n",
-            _table(["verdict", "figure", "claim", "measured", "wanted"], rows),
-            _table(["provenance", "value"], [list(item) for item in provenance.items()]),
-        ]
-    )
+def _tally(rows: list[dict[str, Any]]) -> str:
+    counts = Counter(row["status"] for row in rows)
+    return ", ".join(f"{counts[s]} {s}" for s in ("failed", "passed", "untested") if counts[s])
 
 
-def _table(header: list[Any], rows: list[list[Any]]) -> str:
-    lines = [".. list-table::", "   :widths: auto", "   :header-rows: 1", ""]
-    for row in [header, *rows]:
-        lines += [f"   {'*' if k == 0 else ' '} - {_escaped(cell)}" for k, cell in enumerate(row)]
-    return "\n".join(lines) + "\n"
+class Report:
+    """Of one run's `claims`, with the texts and the template in `folder`."""
+
+    def __init__(self, claims: pd.DataFrame, folder: Path, smoke: bool) -> None:
+        texts = yaml.safe_load((folder / "results.yaml").read_text("utf-8"))
+        self.folder, self.smoke = folder, smoke
+        self.works, self.comparison = texts["works"], texts["comparison"]
+        self.checks = Result("Numerical self-checks", texts["self_checks"])
+        listed = {name: Result(**entry) for name, entry in texts["results"].items()}
+        own = {f"yours.{f}": Result(f"Your experiment: {f}", []) for f in claims.figure.unique()}
+        owners = {"self_checks": self.checks} | listed | own
+        self.rows = claims.to_dict("records")
+        for row in self.rows:
+            matching = (name for name, result in owners.items() if result.owns(row["id"]))
+            result = owners[name := next(matching, f"yours.{row['figure']}")]
+            kind = "published" if result.work else "extension"
+            row |= {"result": name, "kind": "self-check" if result is self.checks else kind}
+            result.rows.append(row)
+        self.results = {name: result for name, result in (listed | own).items() if result.rows}
+        self.not_run = sum(not result.rows for result in listed.values() if result.work)
+        self.failed = any(row["status"] == "failed" for row in self.rows)
+
+    def table(self) -> pd.DataFrame:
+        """claims.csv."""
+        return pd.DataFrame(self.rows, columns=COLUMNS)
+
+    def of(self, work: str | None) -> dict[str, Result]:
+        """The results of a work, or with None those beyond the works."""
+        return {name: result for name, result in self.results.items() if result.work == work}
+
+    def headline(self) -> str:
+        published = [result.verdict for result in self.results.values() if result.work]
+        runs = " and ".join(sorted({row["run"] for row in self.rows}))
+        claims = f"Claims of this {runs} run: {_tally(self.rows)}."
+        if "reproduced" not in published:
+            return claims
+        count = f"{published.count('reproduced')} of {len(published)}"
+        return f"{count} published results were reproduced. {claims}"
+
+    def caveats(self) -> list[str]:
+        notes = [_NO_EVIDENCE] if self.smoke else []
+        changed = {row["figure"] for row in self.rows if row["run"] == "custom"}
+        if changed := changed & {f for r in self.results.values() if r.work for f in r.figures}:
+            notes.append(f"Not the committed settings: {', '.join(sorted(changed))}.")
+        if self.not_run:
+            notes.append(f"This run leaves out {self.not_run} of the published results.")
+        return notes
+
+    def verdict(self) -> str:
+        """For the terminal: a line for each result."""
+
+        def line(result: Result) -> str:
+            return f"  {result.verdict:<14}{result.title} ({result.tally})"
+
+        headings = {name: f"{w['authors']}, {w['venue']}" for name, w in self.works.items()}
+        lines = []
+        for work, heading in [*headings.items(), (None, "Beyond the publications")]:
+            if results := self.of(work):
+                lines += [heading, *map(line, results.values())]
+        lines += ["Our own numerics", line(self.checks)] if self.checks.rows else []
+        return "\n".join([*lines, "", self.headline(), *self.caveats()])
+
+    def page(self, figures: dict[str, dict[str, Any]], provenance: dict[str, object]) -> str:
+        """report.html. Each figure has a `caption`, its `settings`, and its files' `stem`."""
+        jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+        jinja.filters |= {"prose": _prose, "embedded": _embedded, "yaml": _listing}
+        template = jinja.from_string((self.folder / "page.html").read_text("utf-8"))
+        return template.render(report=self, figures=figures, provenance=provenance)
 
 
-def _escaped(cell: object) -> str:
-    """Safe from reStructuredText, and from the Jinja pass that Snakemake makes first."""
-    text = f"{cell:.3g}" if isinstance(cell, float) else " ".join(str(cell).split())
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
+def _prose(text: str) -> Markup:
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _embedded(stem: str, kind: str) -> str:
+    return f"data:{_MEDIA[kind]};base64,{b64encode(Path(f'{stem}.{kind}').read_bytes()).decode()}"
+
+
+def _listing(settings: dict[str, Any]) -> str:
+    return yaml.safe_dump(settings, default_flow_style=None, sort_keys=False, allow_unicode=True)

@@ -46,14 +46,12 @@ def claims_table(claims: list[Claim], smoke: bool) -> pd.DataFrame:
 
 
 def require_passed(claims_file: str, other_faults: Sequence[str] = ()) -> None:
-    """Say that every claim passed, or raise an error that lists each fault."""
+    """Raise an error that lists each failed claim and other fault, if there is any."""
     claims = read_rows(claims_file)
-    line = "{figure}: FAILED {claim}: {measured}, not {relation} {tolerance}"
+    line = "{id}: FAILED {claim}: {measured:.4g}, not {relation} {tolerance:.4g}"
     failed = [line.format_map(row) for row in claims[claims.status == "failed"].to_dict("records")]
     if faults := [*other_faults, *failed]:
         raise ValueError("".join(f"\n  {fault}" for fault in faults))
-    runs = " and ".join(sorted(set(claims.run)))
-    print(f"All {len(claims)} claims passed in this {runs} run: {claims_file}")
 
 
 def moved_numbers(regenerated: Path, committed: Path) -> list[str]:

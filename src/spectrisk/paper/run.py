@@ -5,6 +5,8 @@ an empty file whose name is the key.
 """
 
 import json
+import shutil
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +16,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from spectrisk.paper import batches, report
+from spectrisk.paper import batches
 from spectrisk.paper.config import load
 from spectrisk.paper.jobs import RECORD, span, withdraw_verdict
 from spectrisk.paper.keys import key, sources
@@ -29,7 +31,7 @@ _PLOTS = ("spectrisk.estimators.lepskii.plot", "spectrisk.estimators.replica.plo
 
 
 @contextmanager
-def _planning() -> Iterator[None]:
+def planning() -> Iterator[None]:
     """A run that cannot be planned leaves no verdict. A user's own module may raise anything."""
     try:
         yield
@@ -40,10 +42,20 @@ def _planning() -> Iterator[None]:
         raise
 
 
+def _commit(source: Path) -> str:
+    if not ((source / ".git").exists() and shutil.which("git")):
+        return "none (not a git checkout)"
+    git = ["git", "-C", str(source)]
+    commit = subprocess.run([*git, "rev-parse", "HEAD"], capture_output=True, text=True).stdout
+    # A run may rewrite the figures, which does not change what made them.
+    edited = subprocess.run([*git, "diff", "--quiet", "HEAD", "--", ":!figures"]).returncode
+    return commit.strip() + (", with uncommitted changes" if edited else "")
+
+
 class Run:
     """The workflow in `root`, with this config, in the working folder."""
 
-    @_planning()
+    @planning()
     def __init__(self, raw_config: dict[str, Any], root: Path) -> None:
         self.config = load(raw_config)
         self.root, self.work = root, f"results/{self.config.scale}"
@@ -64,13 +76,10 @@ class Run:
         self.cost = cache(lambda name: self.config.drawn()[name].cost())
         self.measuring = cache(self._measuring)
         self.plotting = {name: self._plotting(name) for name in self.figures}
-        self.claiming = {
-            "labels": self.labels,
-            "provenance": report.provenance(self.config.seed, self.config.scale, root),
-        }
-        self.key = self._key(
-            "claims", [self.claiming, [*map(self.receipt, self.figures)], self.published]
-        )
+        self.claiming = self._claiming()
+        texts = (root / f"workflow/report/{file}" for file in ("results.yaml", "page.html"))
+        told = [self.claiming | {"texts": None}, [*map(self.receipt, self.figures)], self.published]
+        self.key = self._key("claims", told, *texts)
 
     def start(self, receipt: str) -> None:
         """Before the first job. `receipt` is that of this run's claims."""
@@ -150,8 +159,7 @@ class Run:
     def _plotting(self, name: str) -> Job:
         study, settings, drawn = self.figures[name]
         label, known = self.labels[name], name in self.committed
-        own = self.root / f"workflow/report/{name if study == 'sweep' and known else study}.rst"
-        text = (own if own.exists() else own.with_stem("sweep")).read_text("utf-8")
+        remark = "no evidence" if label == "smoke" else "not the settings of the committed figure"
         stamped = label == "smoke" or (known and label != "default")
         job = {
             "study": study,
@@ -162,8 +170,7 @@ class Run:
                 for step, told in self.steps(name).items()
             },
             "smoke": self.config.scale == "smoke",
-            "stamp": f"{label} run: not the settings of the committed figure" if stamped else "",
-            "caption": report.caption(text, self.settings[name]),
+            "stamp": f"{label} run: {remark}" if stamped else "",
         }
         style, measured = (
             self.root / "workflow/paper.mplstyle",
@@ -171,3 +178,18 @@ class Run:
         )
         found = self._key("plot", [job, measured], f"{_STUDIES}.{study}.figure", style)
         return job | {"key": found, "style": str(style)}
+
+    def _claiming(self) -> Job:
+        texts, figures = self.root / "workflow/report", {}
+        for name, (study, _, _) in self.figures.items():
+            own = texts / f"{name if study == 'sweep' and name in self.committed else study}.txt"
+            figures[name] = {
+                "label": self.labels[name],
+                "caption": (own if own.exists() else texts / "sweep.txt").read_text("utf-8"),
+                "settings": self.settings[name],
+                "stem": f"{self.work}/figures/{name}",
+            }
+        folders = {"figures" if f in self.published else f"{self.work}/figures" for f in figures}
+        origin = self.config.model_dump(include={"seed", "scale"}) | {"commit": _commit(self.root)}
+        job = {"figures": figures, "folders": sorted(folders), "provenance": origin}
+        return job | {"texts": str(texts)}

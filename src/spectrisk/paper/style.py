@@ -15,3 +15,10 @@ def line(series: int) -> dict[str, Any]:
 def points(series: int) -> dict[str, Any]:
     """How to draw a series' simulation."""
     return {"color": f"C{series}", "marker": _MARKERS[series % len(_MARKERS)], "linestyle": "none"}
+
+
+def stamp(figure: Any, text: str) -> None:
+    """Write a line under the figure, which a tight bounding box then takes in."""
+    for legend in figure.legends:  # or it follows the enlarged page's edge, onto the line
+        legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
+    figure.text(1, 0, text, ha="right", va="top", color="0.45", size=7)

@@ -1,0 +1,65 @@
+"""What a run shows in the terminal: progress, faults and the verdict.
+
+Snakemake's log file keeps everything.
+"""
+
+import logging
+import sys
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from spectrisk.paper.jobs import REPORT, VERDICT
+
+_LINES = 10  # of progress, where the output is no terminal
+
+
+class Console(logging.Filter):
+    """A filter for Snakemake's terminal handler. `receipt` is that of this run's claims."""
+
+    def __init__(self, receipt: str) -> None:
+        self._receipt, self._running, self._shown = Path(receipt), False, 0
+        self._bar: Any = None
+
+    def filter(self, record: Any) -> bool:
+        event = getattr(record, "event", None)
+        self._running |= event == "workflow_started"  # which --lint and the like never announce
+        if not self._running or record.levelno > logging.INFO:
+            return self._fault(record, event)
+        if event == "run_info" and hasattr(record, "stats"):
+            self._start(record.stats["total"])
+        elif event == "progress":
+            self._advance(record.done, record.total)
+        elif str(record.msg).startswith("Nothing to be done"):
+            print(record.msg, file=sys.stderr)
+            self.finish()
+        return False
+
+    def _fault(self, record: Any, event: Any) -> bool:
+        """A job has printed its own cause, so its files and its command are left to the log."""
+        if event == "job_error":
+            self._close()
+        return event != "job_error"
+
+    def _start(self, total: int) -> None:
+        layout = "{percentage:3.0f}%|{bar}| {n} of {total} jobs, {elapsed}"
+        self._bar = tqdm(total=total, bar_format=layout, mininterval=0, miniters=1, disable=None)
+
+    def _advance(self, done: int, total: int) -> None:
+        if self._bar is not None and not self._bar.disable:
+            self._bar.update(done - self._bar.n)
+        elif (step := _LINES * done // total) > self._shown:
+            self._shown = step
+            print(f"[{'#' * step:<{_LINES}}] {done} of {total} jobs", file=sys.stderr)
+
+    def _close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def finish(self, logs: list[str] | None = None) -> None:
+        self._close()
+        if self._receipt.exists() and VERDICT.exists():
+            print(f"\n{VERDICT.read_text('utf-8')}\nReport: {REPORT.resolve()}", flush=True)
+        for log in logs or []:
+            print(f"Log: {log}", flush=True)

@@ -1,0 +1,97 @@
+"""Run each job's script in a fork of one process, so that the libraries are imported once.
+
+The process is a fresh one, as Snakemake's own has threads, and a BLAS that may have several.
+"""
+
+import gc
+import os
+import runpy
+import signal
+import socket
+import subprocess
+import sys
+import traceback
+from importlib import import_module
+from threading import Lock
+
+_IMPORTS = "pandas matplotlib.figure cvxpy numba snakemake.logging spectrisk.paper.simulation"
+_LIBRARIES = "OMP", "OPENBLAS", "GOTO", "MKL", "NUMEXPR"
+_ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in _LIBRARIES} | {
+    # Or glibc returns each freed matrix to the system, and the next one faults its pages in again.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
+}
+_LONGEST_PATH = 4096
+
+
+class Forks:
+    """The process starts with the first job, and ends with its parent. It needs Linux."""
+
+    def __init__(self, python: str, search_path: str) -> None:
+        self._command = [python, "-m", __name__]
+        self._environment = os.environ | _ENVIRONMENT | {"PYTHONPATH": search_path}
+        self._starting = Lock()
+        self._socket: socket.socket | None = None
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def run(self, script: str) -> bool:
+        """Whether the script succeeded. It prints the cause if not."""
+        with self._starting:
+            if self._socket is None:
+                self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+                with theirs:
+                    self._process = subprocess.Popen(
+                        self._command, stdin=theirs.fileno(), env=self._environment
+                    )
+        answer, pipe = os.pipe()
+        socket.send_fds(self._socket, [os.fsencode(script)], [pipe])
+        os.close(pipe)
+        with os.fdopen(answer, "rb") as outcome:
+            status = outcome.read(1)
+        if not status:
+            print("A job was killed, perhaps for lack of memory.", file=sys.stderr)
+        return status == b"0"
+
+    def close(self) -> None:
+        """Wait for the process, so that the jobs' CPU time counts as the run's."""
+        if self._socket and self._process:
+            self._socket.close()
+            self._process.wait()
+
+
+def _serve(requests: socket.socket) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends every job, without a traceback
+    for name in _IMPORTS.split():
+        import_module(name)
+    gc.freeze()
+    while (request := socket.recv_fds(requests, _LONGEST_PATH, 1))[0]:
+        script, (pipe,), *_ = request
+        if os.fork() == 0:
+            try:
+                os.write(pipe, b"0" if _succeeds(os.fsdecode(script)) else b"1")
+            finally:
+                os._exit(0)
+        os.close(pipe)
+    try:
+        while True:
+            os.wait()
+    except ChildProcessError:
+        os._exit(0)
+
+
+def _succeeds(script: str) -> bool:
+    try:
+        runpy.run_path(script, run_name="__main__")
+    except SystemExit as failure:
+        print(failure, file=sys.stderr)
+    except Exception:
+        traceback.print_exc()
+    else:
+        return True
+    finally:
+        sys.stdout.flush()
+    return False
+
+
+if __name__ == "__main__":
+    _serve(socket.socket(fileno=sys.stdin.fileno()))
