@@ -4,6 +4,7 @@ channels:
   - conda-forge
 dependencies:
   - python=3.12
+  - jinja2=3.1
   - matplotlib-base=3.11
   - numba=0.68
   - numpy=2.5

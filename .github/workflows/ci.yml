@@ -35,8 +35,6 @@ jobs:
       - run: make verify
       # A failed check is when the figures and the report matter most.
       - if: ${{ !cancelled() }}
-        run: make report
-      - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
           name: figures-and-report
@@ -44,4 +42,6 @@ jobs:
             report.html
             results/claims.csv
             results/default/figures/
+            .snakemake/log/
+          include-hidden-files: true
           if-no-files-found: error

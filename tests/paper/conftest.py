@@ -123,6 +123,10 @@ class Checkout:
             if line.startswith(("rule ", "localrule "))
         }
 
+    def log(self):
+        """Snakemake's full log of the latest run."""
+        return max(self.folder.glob(".snakemake/log/*")).read_text("utf-8")
+
     def contents(self, pattern):
         return {path.name: path.read_bytes() for path in self.folder.glob(pattern)}
 

@@ -9,14 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from docutils.core import publish_parts
 from hypothesis import given
 from hypothesis import strategies as st
-from jinja2 import Template
 
 import spectrisk as sr
 from spectrisk.cli import main
-from spectrisk.paper import batches, keys, report, simulation
+from spectrisk.paper import batches, keys, simulation
 from spectrisk.paper.batches import Cost
 from spectrisk.paper.claims import Agreement, Claim
 from spectrisk.paper.keys import key, sources
@@ -185,24 +183,12 @@ def test_verification_is_not_fooled_by_an_overwritten_table(tables, tmp_path):
     assert moved_numbers(tables("new.csv", mean=5.0), tables("figures/f.csv", mean=5.0))
 
 
-def test_text_in_the_report_stays_text():
-    words = "<b>{{ 6 * 7 }}</b> *x* |y| link_"
-    claim = Claim.at_most("id", words, 2, 1)._asdict() | {
-        "status": "failed",
-        "figure": "f",
-        "run": "custom",
-    }
-    page = Template(report.summary([claim], {"seed": 1}) + "\n.. _Figures: #\n").render()
-    html = publish_parts(page, writer="html")["body"]
-    assert "&lt;b&gt;{{ 6 * 7 }}&lt;/b&gt; *x* |y| link_" in html and "FAILED" in html
-
-
 @pytest.fixture
 def verdict(tmp_path, monkeypatch):
     """The files of an earlier run that passed."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "results").mkdir()
-    files = [tmp_path / "results" / name for name in ("claims.csv", "claims.passed")]
+    files = [Path(name) for name in ("results/claims.csv", "results/claims.passed", "report.html")]
     for file in files:
         file.touch()
     return files

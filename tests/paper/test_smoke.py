@@ -1,6 +1,5 @@
 """The whole pipeline at the smoke scale, through `spectrisk reproduce`."""
 
-import json
 import os
 import re
 import subprocess
@@ -9,9 +8,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import yaml
+
+from spectrisk.paper.config import load
 
 pytestmark = pytest.mark.xdist_group("smoke")
-FIGURES = set(json.loads((Path(__file__).parents[2] / "figures/settings.json").read_text()))
+ROOT = Path(__file__).parents[2]
+FIGURES = set(load(yaml.safe_load((ROOT / "config.yaml").read_text("utf-8"))).figures())
 
 
 @pytest.fixture(scope="module")
@@ -40,16 +43,34 @@ def reproduce(home, *arguments):
 
 
 @pytest.fixture(scope="module")
-def folder(home):
+def output(home):
     (home / "default").mkdir()  # Snakemake would take this for a profile too
-    output = reproduce(home, "--cores", "2", "--report", "report.html")
-    assert "claims passed in this smoke run" in output
+    return reproduce(home, "--cores", "2", "--report", "copy.html", "--report-after-run")
+
+
+@pytest.fixture(scope="module")
+def folder(home, output):
     return home / "default"
 
 
-def test_every_figure_is_made_and_every_claim_passes(folder):
+def test_the_terminal_gets_a_short_verdict_and_the_log_the_rest(folder, output):
+    assert len(output.splitlines()) < 60 and "no evidence" in output and "Gerbelot" in output
+    assert f"Report: {folder / 'report.html'}" in output
+    assert "rule solve" in Path(re.search("Log: (.*)", output)[1]).read_text("utf-8")
+
+
+def test_each_claim_has_its_own_id_and_a_result_and_each_result_has_claims(folder):
     claims = pd.read_csv(folder / "results/claims.csv")
+    listed = yaml.safe_load((ROOT / "workflow/report/results.yaml").read_text("utf-8"))["results"]
+    assert claims.id.is_unique and set(claims.result) == {*listed, "self_checks"}
+    assert claims.resolution.notna().all()
+
+
+def test_every_figure_is_made_and_no_claim_fails(folder):
+    claims = pd.read_csv(folder / "results/claims.csv", index_col="id")
     assert claims.passed.all() and set(claims.figure) == FIGURES and set(claims.run) == {"smoke"}
+    assert claims.passed.isna().equals(claims.status == "untested")
+    assert claims.status["lepskii_rules.validation"] == "untested"
     made = {path.name for path in (folder / "figures").iterdir()}
     assert made == {f"{name}.{kind}" for name in FIGURES for kind in ("pdf", "png", "csv")}
 
@@ -69,12 +90,13 @@ def test_nothing_is_left_outside_the_folder_and_no_matrix_inside(home, folder):
 
 
 def test_a_second_run_has_nothing_to_do(home, folder):
-    assert "Nothing to be done" in reproduce(home)
+    again = reproduce(home)
+    assert "Nothing to be done" in again and "Report: " in again
 
 
 def test_the_report_has_the_claims_the_figures_and_their_origin(folder):
     page = (folder / "report.html").read_text("utf-8")
-    assert "claims passed in this smoke run" in page and "scikit-learn" in page
-    assert all(f"{name}.png" in page for name in FIGURES)
-    captions = re.findall(r'"caption": "((?:[^"\\]|\\.)*)", "mime_type": "image/png"', page)
-    assert len(captions) == len(FIGURES) and all("seed: 2020" in text for text in captions)
+    assert "no evidence" in page and "scikit-learn" in page
+    assert all(f'download="{name}.pdf"' in page for name in FIGURES)
+    assert page.count("seed: 2020") == page.count("<img") >= len(FIGURES)
+    assert (folder / "copy.html").read_text("utf-8") == page

@@ -61,12 +61,12 @@ def test_a_result_is_tied_to_its_settings_without_snakemakes_records(checkout):
     def run(noise_variance):
         shutil.rmtree(checkout.folder / ".snakemake", ignore_errors=True)
         checkout.configure(noise_variance=noise_variance)
-        output = checkout.run()
-        return output, checkout.contents(MADE) | checkout.contents("results/claims.csv")
+        checkout.run()
+        return checkout.log(), checkout.contents(MADE) | checkout.contents("results/claims.csv")
 
     (_, first), (_, second), (output, again) = run(0.01), run(0.04), run(0.01)
     assert all(first[name] != second[name] for name in first)
-    assert again == first and "rule solve" not in output
+    assert again == first and "rule plot_mine" in output and "rule solve" not in output
 
     checkout.configure(alpha=0.5, sweep={"parameter": "penalty.l1", "values": [0, 0.1]})
     assert "formula mine failed: ill-posed at alpha = 0.5" in checkout.run(succeeds=False)
@@ -87,10 +87,12 @@ def test_an_edit_to_a_module_that_is_imported_relatively_reruns_its_jobs(checkou
 def test_only_our_quotes_let_snakemake_run_a_python_whose_path_has_spaces(checkout, tmp_path):
     (tmp_path / "my env").symlink_to(sys.prefix)
     python = tmp_path / "my env" / Path(sys.executable).relative_to(sys.prefix)
+    afresh = "accept", "--sdm", "env-modules"  # with any such method, a job is a command
     checkout.run("accept", python=python)
+    checkout.run(*afresh, python=python)
     checkout.edit("Snakefile", "sys.executable = shlex.quote(sys.executable)", "")
     # If this succeeds, Snakemake quotes the path itself, and the line above must go.
-    assert "/my: " in checkout.run("accept", python=python, succeeds=False)
+    assert "/my: " in checkout.run(*afresh, python=python, succeeds=False)
 
 
 def test_a_five_percent_error_in_the_theory_fails_the_claims(checkout):
@@ -106,7 +108,8 @@ def test_a_five_percent_error_in_the_theory_fails_the_claims(checkout):
     assert (
         "FAILED mine: simulation agrees" in output and "FAILED mine: the formula solves" in output
     )
-    assert len(checkout.contents(MADE)) == 3
+    assert len(checkout.contents(MADE)) == 3 and len(output.splitlines()) < 60
+    assert "verdict failed" in (checkout.folder / "report.html").read_text("utf-8")
     assert not (checkout.folder / "results/claims.passed").exists()
     assert not pd.read_csv(checkout.folder / "results/claims.csv").passed.any()
 
@@ -114,7 +117,7 @@ def test_a_five_percent_error_in_the_theory_fails_the_claims(checkout):
 def test_another_run_neither_overwrites_nor_passes_for_the_committed_figures(checkout):
     committed = checkout.contents("figures/*")
     output = checkout.run("all", "--config", "scale=smoke", "only=figure1")
-    assert "results/smoke/figures/figure1.png" in output
+    assert "Figures: results/smoke/figures/" in output
     assert checkout.contents("figures/*") == committed
     output = checkout.run("verify", "--config", "scale=smoke", "only=figure1", succeeds=False)
     assert "figure1: its settings are not the committed ones" in output
@@ -153,6 +156,18 @@ def test_faults_show_their_cause_in_the_terminal(checkout):
     assert "failed: cannot write results/default/matrices/mine" in output
     assert not list((checkout.folder / "results").rglob("*.npz"))
 
+    (checkout.folder / "report.html").write_text("an earlier verdict")
+    checkout.edit("config.yaml", "seed: 2020", "seed: [")
+    assert "not valid JSON or YAML" in checkout.run(succeeds=False)
+    assert not checkout.contents("report.html")
+
+
+def test_a_job_that_is_killed_fails_the_run(checkout):
+    checkout.edit(
+        "scripts/formula.py", "with logged", "import os\nos.kill(os.getpid(), 9)\nwith logged"
+    )
+    assert "A job was killed" in checkout.run(succeeds=False)
+
 
 def test_a_users_penalty_runs_from_the_config(checkout, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/own-penalty.md").read_text("utf-8")
@@ -163,6 +178,6 @@ def test_a_users_penalty_runs_from_the_config(checkout, monkeypatch):
     sweep = {"parameter": "penalty.strength", "values": [0.03, 0.1]}
     checkout.configure(penalty="my_module.ReverseHuber", sweep=sweep, solver="native")
     output = checkout.run()
-    assert "not checked against cvxpy" in output and "All 2 claims passed" in output
+    assert "not checked against cvxpy" in output and "custom run: 2 passed." in output
     checkout.edit("my_module.py", "step * self.strength", "2 * step * self.strength")
     assert {"solve", "formula"} <= checkout.pending()

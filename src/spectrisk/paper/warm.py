@@ -11,6 +11,7 @@ import socket
 import subprocess
 import sys
 import traceback
+from contextlib import suppress
 from importlib import import_module
 from threading import Lock
 
@@ -28,7 +29,7 @@ class Forks:
     """The process starts with the first job, and ends with its parent. It needs Linux."""
 
     def __init__(self, python: str, search_path: str) -> None:
-        self._command = [python, "-m", __name__]
+        self._command = [python, "-P", "-m", __name__]
         self._environment = os.environ | _ENVIRONMENT | {"PYTHONPATH": search_path}
         self._starting = Lock()
         self._socket: socket.socket | None = None
@@ -72,11 +73,15 @@ def _serve(requests: socket.socket) -> None:
             finally:
                 os._exit(0)
         os.close(pipe)
-    try:
-        while True:
-            os.wait()
-    except ChildProcessError:
-        os._exit(0)
+        _reap(os.WNOHANG)
+    _reap(0)
+    os._exit(0)  # unloading the libraries would take half a second
+
+
+def _reap(options: int) -> None:
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, options)[0]:
+            pass
 
 
 def _succeeds(script: str) -> bool:

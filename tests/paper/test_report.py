@@ -1,0 +1,134 @@
+"""What a claim says of itself, and what the report and the verdict make of the claims."""
+
+import re
+from io import BytesIO
+from operator import attrgetter
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from matplotlib.figure import Figure
+
+import spectrisk as sr
+from spectrisk.paper.claims import Claim
+from spectrisk.paper.config import load
+from spectrisk.paper.report import Report
+from spectrisk.paper.results import claims_table
+from spectrisk.paper.style import stamp
+
+TEXTS = Path(__file__).parents[2] / "workflow/report"
+GOOD, BAD = Claim.at_most("", "x", 0.5, 1), Claim.at_most("", "x", 2, 1)
+
+
+def report(claims, run="default"):
+    named = [claim._replace(id=name) for name, claim in claims.items()]
+    table = claims_table(named, run == "smoke").assign(figure="f", run=run)
+    return Report(table, TEXTS, smoke=run == "smoke")
+
+
+@pytest.fixture
+def page(tmp_path):
+    for kind in ("png", "pdf", "csv"):
+        (tmp_path / f"f.{kind}").touch()
+
+    def render(report, words="A caption."):
+        figure = {"stem": str(tmp_path / "f"), "caption": words, "settings": {"title": words}}
+        return report.page({"f": figure}, {"seed": 1})
+
+    return render
+
+
+def test_the_resolution_is_the_smallest_error_that_is_caught():
+    theory, allowed = np.array([1.0, 10, 100]), np.array([0.02, 0.5, 20])
+    claim = Claim.agrees("id", "x", theory, theory, allowed)
+    assert (claim.resolution, claim.worst_resolution) == (0.05, 0.2)
+    for error, holds in [(0.049, True), (0.051, False)]:
+        assert Claim.agrees("id", "x", theory * [1, 1 + error, 1], theory, allowed).holds == holds
+
+
+def test_what_cannot_be_tested_is_not_passed():
+    for claim in (GOOD, BAD):
+        assert claim._replace(sampled=True).status(smoke=True) == "untested"
+        assert claim._replace(sampled=True).status() == claim.status(smoke=True) != "untested"
+    assert BAD._replace(sampled=True, measured=np.nan).status(smoke=True) == "failed"
+    one = np.ones(1)
+    assert [Claim.agrees("", "", m * one, one, one / 2).status() for m in (1, 2)] == [
+        "untested",
+        "failed",
+    ]
+
+
+def test_no_tolerance_depends_on_the_scale(raw_config):
+    smoke, default = (load(raw_config | {"scale": scale}) for scale in ("smoke", "default"))
+    assert smoke.agreement == default.agreement
+    for name, study in default.studies.items():
+        assert getattr(smoke.studies[name], "tolerances", 0) == getattr(study, "tolerances", 0)
+
+
+def test_claims_get_their_kind_and_keep_the_released_columns():
+    names = ["figure1_left.agrees", "figure1_left.solvers", "own_data.bias", "mine.agrees"]
+    table = report(dict.fromkeys(names, GOOD)).table()
+    assert list(table.kind) == ["published", "self-check", "extension", "extension"]
+    assert list(table)[:7] == [
+        "claim",
+        "measured",
+        "relation",
+        "tolerance",
+        "passed",
+        "figure",
+        "run",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("run", "claims", "word"),
+    [
+        ("default", [GOOD, GOOD], "reproduced"),
+        ("custom", [GOOD, GOOD], "passed"),
+        ("smoke", [GOOD, GOOD], "passed"),
+        ("smoke", [GOOD, GOOD._replace(sampled=True)], "partly tested"),
+        ("default", [GOOD, BAD], "FAILED"),
+    ],
+)
+def test_only_the_committed_settings_reproduce_a_result(run, claims, word):
+    verdict = report({f"figure1_left.{k}": claim for k, claim in enumerate(claims)}, run).verdict()
+    assert verdict.splitlines()[1].startswith(f"  {word} ") and "leaves out" in verdict
+    assert ("reproduced" in verdict) == (word == "reproduced")
+    assert ("no evidence" in verdict) == (run == "smoke")
+
+
+@pytest.mark.parametrize(("check", "start"), [(GOOD, ">"), (BAD, " open>")])
+def test_the_self_checks_come_last_and_are_folded_unless_one_fails(page, check, start):
+    text = page(report({"a.solvers": check, "own_data.bias": GOOD, "figure1_left.agrees": GOOD}))
+    parts = ["not with the papers", 'id="formula"', 'id="own_data"', f'id="self_checks"{start}']
+    places = [text.index(part) for part in parts]
+    assert places == sorted(places) and ("verdict failed" in text) == (check is BAD)
+
+
+def test_text_in_the_report_stays_text_and_nothing_is_loaded(page):
+    words = "<b>{{ 6 * 7 }}</b>"
+    text = page(report({"mine.agrees": GOOD._replace(claim=words)}), words)
+    assert text.count("&lt;b&gt;{{ 6 * 7 }}&lt;/b&gt;") == 3 and "<b>" not in text
+    assert all(
+        link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="(.*?)"', text)
+    )
+
+
+def test_each_result_names_code_that_exists():
+    for result in yaml.safe_load((TEXTS / "results.yaml").read_text("utf-8"))["results"].values():
+        for name in result["code"]:
+            assert attrgetter(name)(sr)
+
+
+def test_a_stamp_is_below_a_legend_at_the_foot_of_the_figure():
+    figure, clashes = Figure(layout="constrained"), []
+    figure.subplots().plot([0, 1], label="a series")
+    legend = figure.legend(loc="outside lower right")
+    stamp(figure, "smoke run: no evidence")
+    box = figure.texts[0].get_window_extent
+    figure.canvas.mpl_connect(
+        "draw_event", lambda _: clashes.append(legend.get_window_extent().overlaps(box()))
+    )
+    figure.savefig(BytesIO(), bbox_inches="tight", pad_inches=0.04)
+    assert clashes and not any(clashes)
