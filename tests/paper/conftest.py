@@ -88,7 +88,11 @@ class Checkout:
             "sweep": {"parameter": "penalty.l1", "values": [0.03, 0.1]},
             "draws": 30,
         }
-        config = {"only": ["mine"], "experiments": {"mine": experiment | changes}}
+        # Validating the others would take a third of each start.
+        others = yaml.safe_load((ROOT / "config.yaml").read_text("utf-8"))["experiments"]
+        dropped = dict.fromkeys(name for name in others if not name.startswith("figure1"))
+        experiments = dropped | {"mine": experiment | changes}
+        config = {"only": ["mine"], "experiments": experiments, "studies": None}
         (self.folder / "mine.yaml").write_text(yaml.safe_dump(config))
 
     def edit(self, file, old, new):

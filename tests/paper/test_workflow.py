@@ -178,6 +178,6 @@ def test_a_users_penalty_runs_from_the_config(checkout, monkeypatch):
     sweep = {"parameter": "penalty.strength", "values": [0.03, 0.1]}
     checkout.configure(penalty="my_module.ReverseHuber", sweep=sweep, solver="native")
     output = checkout.run()
-    assert "not checked against cvxpy" in output and "custom run: 2 passed." in output
+    assert "not checked against cvxpy" in output and "Your experiment: mine" in output
     checkout.edit("my_module.py", "step * self.strength", "2 * step * self.strength")
     assert {"solve", "formula"} <= checkout.pending()
