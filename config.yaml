@@ -244,7 +244,7 @@ studies:
     n_features: 100
     n_samples: [400, 1500]
     # The theorem's own constants, on the first bed. Its grid is empty below n ≈ 20,000.
-    literal: {n_samples: 100000, n_features: 50, eta: 0.1, q: 2.0, c: 1.0}
+    literal: {n_samples: 100000, n_features: 50, eta: 0.1, q: 2.0, c: 1.0, draws: 100}
     tolerances: # the Lepskii rule's squared error over the oracle's, at most
       prediction:
         median: 1.2

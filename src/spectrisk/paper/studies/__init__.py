@@ -31,6 +31,7 @@ class StudySettings(Section):
     # A NaN among the measurements fails the figure's claims, except in the columns that start
     # with one of these words, where it means "not measured".
     optional: ClassVar[tuple[str, ...]] = ()
+    effort: ClassVar[float] = 1  # a problem's time, over that of one decomposition
     draws: Annotated[int, Field(ge=2)]
 
     @abstractmethod
@@ -38,7 +39,8 @@ class StudySettings(Section):
         """The (M, N) of each problem that one draw solves. Batches and resources follow."""
 
     def cost(self) -> Cost:
-        return Cost.of(self.problems())
+        cost = Cost.of(self.problems())
+        return cost._replace(seconds=cost.seconds * self.effort)
 
 
 def study_settings(name: str) -> type[StudySettings]:

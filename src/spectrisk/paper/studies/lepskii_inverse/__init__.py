@@ -16,6 +16,7 @@ class Tolerances(Section):
 
 
 class Settings(StudySettings):
+    effort = 8
     amplitudes: Annotated[list[float], Field(min_length=1)]
     noise_std: PositiveFloat
     n_samples: Annotated[list[Annotated[int, Field(ge=8)]], Field(min_length=1)]

@@ -19,6 +19,7 @@ class Tolerances(Section):
 
 
 class Settings(StudySettings):
+    effort = 1.2
     s: Annotated[float, Field(gt=0, lt=1)]
     noise_std: PositiveFloat
     n_features: PositiveInt
@@ -27,4 +28,4 @@ class Settings(StudySettings):
     tolerances: Tolerances
 
     def problems(self) -> list[tuple[int, int]]:
-        return [(n, self.n_features) for n in self.n_samples] * len({case.r for case in self.cases})
+        return [(n, self.n_features) for n in self.n_samples]

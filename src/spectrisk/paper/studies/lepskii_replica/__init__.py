@@ -15,6 +15,7 @@ class Tolerances(Section):
 
 
 class Settings(StudySettings):
+    effort = 6
     alpha: PositiveFloat
     condition_number: Annotated[float, Field(ge=1, le=1e10)]
     rho: Annotated[float, Field(gt=0, le=1)]

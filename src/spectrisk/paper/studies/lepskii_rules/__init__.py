@@ -22,6 +22,7 @@ class LiteralRule(Section):
     eta: Fraction
     q: Annotated[float, Field(gt=1)]
     c: PositiveFloat
+    draws: PositiveInt | None = None  # the first so many, or all
 
 
 class Limits(Section):
@@ -37,6 +38,7 @@ class Tolerances(Section):
 
 
 class Settings(StudySettings):
+    effort = 4
     filter: Literal["landweber", "tikhonov", "iterated-tikhonov", "cutoff"]
     beds: Annotated[list[Bed], Field(min_length=1)]
     noise_std: PositiveFloat

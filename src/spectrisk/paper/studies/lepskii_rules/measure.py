@@ -61,5 +61,7 @@ def _literal_rule(settings: Settings, streams: Streams) -> Iterator[Row]:
 
 
 def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
-    rows = [*_all_rules(settings, streams), *_literal_rule(settings, streams)]
+    rows = [*_all_rules(settings, streams)]
+    if settings.literal.draws is None or streams.draw < settings.literal.draws:
+        rows += _literal_rule(settings, streams)
     return pd.DataFrame(rows, columns=["samples", "rule", "norm", "ratio"])

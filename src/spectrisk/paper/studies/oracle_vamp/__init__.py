@@ -16,6 +16,7 @@ class Tolerances(Section):
 
 
 class Settings(StudySettings):
+    effort = 18
     optional = ("solvers", "limit", "over_slides", "step ")
     figure = "figure2"
     shapes: Annotated[list[tuple[PositiveInt, PositiveInt]], Field(min_length=1, max_length=7)]

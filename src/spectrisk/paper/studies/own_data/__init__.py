@@ -71,6 +71,7 @@ class Tolerances(Section):
 
 
 class Settings(StudySettings):
+    effort = 20
     optional = ("solvers", "test_")
     n_features: Annotated[int, Field(ge=10)]
     prior: Part

@@ -17,6 +17,7 @@ class Tolerances(Section):
 
 
 class Settings(StudySettings):
+    effort = 8
     models: Annotated[dict[Name, DrawableModel], Field(min_length=1, max_length=7)]
     iterations: PositiveInt
     shown_iteration: PositiveInt
