@@ -1,21 +1,25 @@
 """Convex losses g(y, z), which compare a response y with its fitted value z = (Fx)ᵢ."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from spectrisk.arrays import Array, Flags, Values, bounded
+from spectrisk.arrays import EPS, Array, Flags, Values, bounded
 from spectrisk.parameters import Parametrized, drop_stale_shortcuts
+
+# On an interval (low, high), the derivative is curvature · z + tilt.
+Segments = Sequence[tuple[Values, Values, Values, Values]]
 
 _DEFINITION = ("value", "derivative")
 _SHORTCUTS = dict.fromkeys(
-    ("envelope_slope", "envelope_curvature", "kinks", "fenchel_gap", "expression"), _DEFINITION
+    ("envelope_slope", "envelope_curvature", "kinks", "segments", "fenchel_gap", "expression"),
+    _DEFINITION,
 ) | dict.fromkeys(("is_squared", "is_logistic"), (*_DEFINITION, "expression"))
 _HALLEY_STEPS = 3  # from a start within a factor of 2, these reach rounding
-_DIFFERENCE = 1e-7  # the relative step of a difference quotient: short, so as not to blur a kink
+_DIFFERENCE = 1e-4  # the step of a difference quotient, relative to the move that the prox makes
 _TINY = float(np.finfo(float).tiny)
 # Where a loss is probed, in units of a typical fitted value: eight points a decade.
 _MAGNITUDES = np.geomspace(1e-6, 1e3, 73)
@@ -78,12 +82,17 @@ class Loss(Parametrized):
     def envelope_curvature(self, y: Array, v: Array, step: Values) -> Array:
         """The derivative of `envelope_slope` in v, from 0 to 1/step."""
         z = self.prox(y, v, step)
-        h = _DIFFERENCE * (np.abs(z) + np.abs(v - z) + np.abs(y).mean()) + _TINY
+        size = np.abs(z) + np.abs(y).mean() + _TINY
+        h = np.maximum(_DIFFERENCE * np.abs(v - z), 16 * EPS * (size + np.abs(v)))
         bend = np.maximum(self.derivative(y, z + h) - self.derivative(y, z - h), 0) / (2 * h)
         return bend / (1 + step * bend)
 
     def kinks(self, y: Array, step: Values) -> list[Array] | None:
         """Every v at which `envelope_slope` is not smooth. None leaves the theory to find them."""
+        return None
+
+    def segments(self, y: Array) -> Segments | None:
+        """(low, high, curvature, tilt) from left to right, if g is piecewise quadratic in z."""
         return None
 
     def fenchel_gap(self, y: Array, z: Array, slope: Array) -> Array:
@@ -277,6 +286,9 @@ class Hinge(Loss):
     def kinks(self, y: Array, step: Values) -> list[Array]:
         return [y, y * (1 - step)]
 
+    def segments(self, y: Array) -> Segments:
+        return [(-np.inf, y, 0.0, np.minimum(-y, 0)), (y, np.inf, 0.0, np.maximum(-y, 0))]
+
     def envelope_curvature(self, y: Array, v: Array, step: Values) -> Array:
         return (np.abs(1 - y * v - step / 2) < step / 2) / step
 
@@ -321,6 +333,10 @@ class Huber(Loss):
     def kinks(self, y: Array, step: Values) -> list[Array]:
         return [y - self.delta * (1 + step), y + self.delta * (1 + step)]
 
+    def segments(self, y: Array) -> Segments:
+        low, high, delta = y - self.delta, y + self.delta, self.delta
+        return [(-np.inf, low, 0.0, -delta), (low, high, 1.0, -y), (high, np.inf, 0.0, delta)]
+
     def envelope_curvature(self, y: Array, v: Array, step: Values) -> Array:
         return (np.abs(v - y) < self.delta * (1 + step)) / (1 + step)
 
@@ -356,6 +372,9 @@ class Absolute(Loss):
 
     def kinks(self, y: Array, step: Values) -> list[Array]:
         return [y - step, y + step]
+
+    def segments(self, y: Array) -> Segments:
+        return [(-np.inf, y, 0.0, -1.0), (y, np.inf, 0.0, 1.0)]
 
     def envelope_curvature(self, y: Array, v: Array, step: Values) -> Array:
         return (np.abs(v - y) < step) / step

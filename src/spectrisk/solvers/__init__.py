@@ -1,15 +1,20 @@
-"""Minimize ½‖y − Fx‖² + Σf(xᵢ), and check the answer without trusting the solver.
+"""Minimize Σg(yₘ, (Fx)ₘ) + Σf(xᵢ), and check the answer without trusting the solver.
 
-Each back end has two methods. What a penalty says of itself picks one, with its certificate:
+Each back end has three methods. What the loss and the penalty say of themselves picks one:
 
-    method         needs of the penalty         certificate
-    elastic_nets   as_elastic_net               the duality gap
-    separable      value and prox, and for      the fixed-point residual
-                   cvxpy also expression
+    method         loss       needs of the penalty    certificate
+    elastic_nets   squared    as_elastic_net          the duality gap
+    separable      squared    value and prox          the fixed-point residual
+    any_loss       any        value and prox          the duality gap
+
+For all but the first, cvxpy also needs each one's `expression`.
 """
 
 from dataclasses import dataclass
 from importlib import import_module
+from math import prod
+from types import ModuleType
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,14 +23,19 @@ from scipy import sparse
 from spectrisk.arrays import Array, Values, bounded, finite
 from spectrisk.errors import ConvergenceError
 from spectrisk.linalg.dataset import Dataset, Matrix
+from spectrisk.losses import Loss, require_convex_loss
 from spectrisk.penalties import Penalty
 from spectrisk.penalties.convexity import require_convex
 from spectrisk.solvers.certificates import MAX_GAP, MAX_RESIDUAL
-from spectrisk.solvers.design import EXTREME, dense_if_small
+from spectrisk.solvers.design import EXTREME, MOST_DENSIFIED
 from spectrisk.solvers.nets import Nets
 from spectrisk.solvers.newton import LeastSquares
+from spectrisk.solvers.risk import Risk
+from spectrisk.solvers.separation import require_held
 
 __all__ = ["Solution", "solve"]
+
+P = TypeVar("P", Loss, Penalty)
 
 # Imported on first use, so that nobody pays for loading the other one.
 _BACK_ENDS = {"native": "spectrisk.solvers.native", "cvxpy": "spectrisk.solvers.convex"}
@@ -37,11 +47,11 @@ class Solution:
 
     Attributes
     ----------
-    x : array of shape penalty.shape + (N,)
-        Zeros and bounds are exact.
-    gap : float, or array of shape penalty.shape
-        The relative duality gap for an elastic net (at most 1e-7), and the relative fixed-point
-        residual for any other penalty (at most 1e-10).
+    x : array of shape path + (N,)
+        `path` is the shapes of the penalty and the loss, broadcast. Zeros and bounds are exact.
+    gap : float, or array of shape path
+        The relative duality gap (at most 1e-7). For the squared loss with a penalty that is no
+        elastic net, the relative fixed-point residual (at most 1e-10).
 
     Examples
     --------
@@ -60,19 +70,23 @@ def solve(
     penalty: Penalty,
     solver: str = "native",
     *,
+    loss: Loss | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> Solution:
-    """Minimize ½ Σ wₘ (yₘ − (Fx)ₘ)² + Σ f(xᵢ), for one penalty or a path.
+    """Minimize Σ wₘ g(yₘ, (Fx)ₘ) + Σ f(xᵢ), for one penalty or a path.
 
     Parameters
     ----------
     F : array or sparse matrix of shape (M, N)
         A large sparse F is never made dense.
     y : array of shape (M,)
+        Labels −1 and 1 for the logistic and hinge losses.
     penalty : Penalty
         A convex f. Array parameters make a path, and an elastic net's `weights` scale the
         penalty of each coefficient.
     solver : {"native", "cvxpy"}
+    loss : Loss, optional
+        A convex g: by default (y − z)²/2.
     sample_weight : array of shape (M,), at least 0, optional
         The wₘ, used as given: a weight of 2 counts its row twice.
 
@@ -84,12 +98,17 @@ def solve(
     ------
     ConvergenceError
         In place of an answer that misses its tolerance.
+    IllPosedError
+        If unpenalized coefficients separate the labels, so that nothing holds them.
 
     Examples
     --------
     >>> lasso = sr.penalties.Lasso(1, weights=[1, 1, 0])
     >>> sr.solve(np.eye(3), [3, 0.5, 0.5], lasso, sample_weight=[2, 1, 1]).x
     array([2.5, 0. , 0.5])
+    >>> free, median = sr.penalties.Ridge(0), sr.losses.Absolute()
+    >>> sr.solve(np.ones((3, 1)), [1, 2, 90], free, loss=median).x.round(6)
+    array([2.])
     """
     data = _dataset(F, y, sample_weight)
     if not isinstance(penalty, Penalty):
@@ -97,7 +116,12 @@ def solve(
     if solver not in _BACK_ENDS:
         raise ValueError(f'solver must be "native" or "cvxpy", got {solver!r}')
     back_end, shape, N = import_module(_BACK_ENDS[solver]), penalty.shape, data.shape[1]
-    if strengths := penalty.as_elastic_net():
+    if loss is not None:
+        require_convex_loss(loss, data.target, float(np.abs(data.target).mean()) or 1.0)
+    if loss is not None and not loss.is_squared:
+        shape = np.broadcast_shapes(shape, loss.shape)
+        (x, gap), tolerance = _any_loss(back_end, data, loss, penalty, shape), MAX_GAP
+    elif strengths := penalty.as_elastic_net():
         require_convex(penalty, n_features=N)
         (x, gap), tolerance = back_end.elastic_nets(data, Nets.of(*strengths, shape, N)), MAX_GAP
     else:
@@ -110,9 +134,38 @@ def solve(
         worst = np.argmax(gap)
         raise ConvergenceError(
             f"the {solver} solver reached a gap of {gap[worst]:.1e}, not {tolerance:g},"
-            f" for {penalty.at(np.unravel_index(worst, shape))}"
+            f" for {_member(penalty, shape, np.unravel_index(worst, shape))}"
         )
     return Solution(x.reshape(*shape, -1), gap.reshape(shape)[()])
+
+
+def _any_loss(
+    back_end: ModuleType, data: Dataset, loss: Loss, penalty: Penalty, shape: tuple[int, ...]
+) -> tuple[Array, Array]:
+    """A row of x and a gap for each position of the path."""
+    if loss.shape:
+        pairs = ((_member(loss, shape, i), _member(penalty, shape, i)) for i in np.ndindex(shape))
+        x, gap = zip(*(_any_loss(back_end, data, *pair, ()) for pair in pairs), strict=True)
+        return np.concatenate(x), np.concatenate(gap)
+    risk = Risk(data, loss)
+    loosest: list[Penalty]
+    if strengths := penalty.as_elastic_net():  # Its weakest member holds the least.
+        require_convex(penalty, n_features=risk.width)
+        nets = Nets.of(*strengths, shape, risk.width)
+        weakest = int(np.argmin(total := nets.l1 + nets.l2))
+        loosest = [] if total[weakest] * nets.weights.min() else [nets.penalty(weakest)]
+    else:
+        length = float(np.median(risk.norms))
+        size = risk.scale * np.sqrt(risk.weights.sum()) / length
+        require_convex(penalty, size, length**-2 / risk.stiffness, risk.width)
+        loosest = [penalty.at(index) for index in np.ndindex(shape)]
+    for member in loosest:
+        require_held(risk, member)
+    return back_end.any_loss(risk, penalty)
+
+
+def _member(path: P, shape: tuple[int, ...], index: tuple[Any, ...]) -> P:
+    return path.map(lambda values: np.broadcast_to(values, shape)[index])
 
 
 def _dataset(F: Matrix, y: ArrayLike, sample_weight: ArrayLike | None) -> Dataset:
@@ -127,11 +180,13 @@ def _dataset(F: Matrix, y: ArrayLike, sample_weight: ArrayLike | None) -> Datase
             raise ValueError(f"sample_weight must have {len(y)} entries, and not all of them 0")
         if not weights.all():
             F, y, weights = F[weights > 0], y[weights > 0], weights[weights > 0]
+    if sparse.issparse(F) and prod(F.shape) <= MOST_DENSIFIED:
+        F = F.toarray()
     data = Dataset(F, y, weights)
     largest = np.abs(data.y).max()
     if largest and not 1 / EXTREME < largest < EXTREME:
         raise ValueError("the largest |y| must lie between 1e-100 and 1e100: rescale y")
-    return dense_if_small(data)
+    return data
 
 
 def _sparse(F: Matrix) -> Matrix:

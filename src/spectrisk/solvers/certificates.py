@@ -91,7 +91,15 @@ def net_gap(
     return _relative(risk, np.abs(gap) + stray, size + penalty, free.any(-1)), size
 
 
-def prox_gap(risk: Risk, x: Array, fit: Array, slope: Array, pull: Array, f: Penalty) -> Array:
+def penalty_gap(risk: Risk, x: Array, slope: Array, penalty: Penalty) -> float:
+    """The relative gap of x that `slope` proves, for one penalty of any kind."""
+    fit, pull = risk.fit(x), risk.pull(slope)
+    if strengths := penalty.as_elastic_net():
+        return float(net_gap(risk, x, fit, slope, pull, Nets.of(*strengths, (), len(x))[0])[0])
+    return float(_prox_gap(risk, x, fit, slope, pull, penalty))
+
+
+def _prox_gap(risk: Risk, x: Array, fit: Array, slope: Array, pull: Array, f: Penalty) -> Array:
     """As `net_gap` for any penalty, from its value and prox. All coefficients are within REACH."""
     step = risk.stiffness**-1 / risk.norms**2
     landing = f.prox(x + step * pull, step)

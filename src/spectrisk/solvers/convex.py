@@ -12,18 +12,20 @@ from scipy import sparse
 from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.penalties import Penalty
+from spectrisk.solvers import multipliers
 from spectrisk.solvers.certificates import MAX_GAP, MAX_RESIDUAL, duality_gap
-from spectrisk.solvers.design import interruptible
+from spectrisk.solvers.design import in_thread, interruptible
 from spectrisk.solvers.nets import Nets
 from spectrisk.solvers.newton import LeastSquares, polish
 from spectrisk.solvers.ridge import is_ridge, ridge
+from spectrisk.solvers.risk import Risk
 
 DAQP = {"primal_tol": 1e-11, "iter_limit": 100_000, "eps_prox": 0.0, "fval_bound": 1e300}
 CONIC_BACK_ENDS: dict[str, dict[str, Any]] = {
     "CLARABEL": {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-13, "tol_feas": 1e-13, "max_threads": 1},
     "SCS": {"eps_abs": 1e-11, "eps_rel": 1e-11, "max_iters": 20_000},
 }
-POLISH_STEPS = 20
+POLISH_STEPS, POLISH_ROUNDS = 20, 10
 
 
 def separable(data: LeastSquares, path: list[Penalty]) -> tuple[Array, Array]:
@@ -57,6 +59,25 @@ def elastic_nets(data: Dataset, nets: Nets) -> tuple[Array, Array]:
             if gap[i] <= MAX_GAP:
                 break
     return x, gap
+
+
+def any_loss(risk: Risk, penalty: Penalty) -> tuple[Array, Array]:
+    """A row of x and its duality gap for each penalty of a path."""
+    x, gap = np.zeros((*penalty.shape, risk.width)), np.full(penalty.shape, np.inf)
+    unit = risk.scale * np.sqrt(risk.weights.mean()) / risk.norms
+    size = risk.weights.mean() * risk.stiffness * risk.scale**2  # of one row's loss
+    for i in np.ndindex(penalty.shape):
+        member, scaled, z = penalty.at(i), cp.Variable(risk.width), cp.Variable(len(risk.y))
+        value, constraints = member.expression(cp, cp.multiply(unit, scaled))
+        value += risk.weights @ risk.loss.expression(cp, risk.y, risk.scale * z)
+        link = (risk.data.X * (unit / risk.scale)) @ scaled == z
+        for _ in _attempts(cp.Problem(cp.Minimize(value / size), [link, *constraints])):
+            slope = np.asarray(link.dual_value) * size / (risk.scale * risk.weights)
+            start = unit * np.asarray(scaled.value)
+            x[i], _, gap[i] = multipliers.polish(risk, member, start, slope, POLISH_ROUNDS)
+            if gap[i] <= MAX_GAP:
+                break
+    return x.reshape(-1, risk.width), gap.ravel()
 
 
 def _as_lasso(F: Array, y: Array, l2: Array) -> Dataset:
@@ -106,13 +127,18 @@ def _primal_solutions(data: LeastSquares, penalty: Penalty) -> Iterator[tuple[Ar
     F = sparse.diags_array(given.roots) @ given.X if given.is_sparse else given.F
     loss = cp.sum_squares(data.y / size - (F / data.norms) @ z) / 2
     problem = cp.Problem(cp.Minimize(loss + value / size**2), constraints)
+    for _ in _attempts(problem):
+        yield polish(data, penalty, np.asarray(z.value, float) * size / data.norms, POLISH_STEPS)
+
+
+def _attempts(problem: cp.Problem) -> Iterator[object]:
+    """Solve with each conic back end in turn, and pause whenever there is an answer."""
     for back_end, options in CONIC_BACK_ENDS.items():
         try:
             # Whether the answer "may be inaccurate" is for the certificate to judge.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
-                interruptible(partial(problem.solve, back_end, **options), given)
+                in_thread(partial(problem.solve, back_end, **options))
         except cp.SolverError:
             continue
-        if z.value is not None:
-            x = np.asarray(z.value, float) * size / data.norms
-            yield polish(data, penalty, x, POLISH_STEPS)
+        if problem.variables()[0].value is not None:
+            yield back_end

@@ -22,12 +22,12 @@ _GATHER_COST = 25  # reading a column on its own costs as much as this many in a
 
 
 def interruptible(call: Callable[[], T], data: Dataset) -> T:
-    """The result of a library call that is deaf to Ctrl-C, and may be long if `data` is large.
+    """The result of a library call that is deaf to Ctrl-C, and may be long if `data` is large."""
+    return call() if prod(data.shape) <= 5 * SMALL else in_thread(call)
 
-    The caller only waits for a thread, so it hears Ctrl-C. The abandoned call then runs out.
-    """
-    if prod(data.shape) <= 5 * SMALL:
-        return call()
+
+def in_thread(call: Callable[[], T]) -> T:
+    """The caller only waits for a thread, so it hears Ctrl-C. The abandoned call then runs out."""
     outcome: Future[T] = Future()
 
     def work() -> None:

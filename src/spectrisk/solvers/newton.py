@@ -1,6 +1,6 @@
 """Semismooth Newton steps on the optimality condition x = prox(x + step · Fᵀ(y − Fx))."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
@@ -10,7 +10,7 @@ from spectrisk.linalg.dataset import Dataset
 from spectrisk.penalties import Penalty
 from spectrisk.solvers.certificates import fixed_point_residual
 from spectrisk.solvers.design import LARGEST_GRAM, column_norms, gram, interruptible, restricted
-from spectrisk.solvers.ridge import shifted_solve
+from spectrisk.solvers.ridge import Inverse, shifted_inverse
 
 # Well inside the tolerance, because the error in x is the residual times a condition number.
 TARGET = 1e-13
@@ -24,8 +24,12 @@ class LeastSquares:
     """The data of a problem, with what every penalty of a path can share."""
 
     def __init__(self, data: Dataset) -> None:
-        self.data, self.y, self.norms = data, data.y, column_norms(data)
+        self.data, self.y = data, data.y
         self.times, self.transpose_times = data.times, data.transpose_times
+
+    @cached_property
+    def norms(self) -> Array:
+        return column_norms(self.data)
 
     @cached_property
     def gram(self) -> Array:
@@ -34,33 +38,41 @@ class LeastSquares:
     def residual(self, x: Array, penalty: Penalty) -> float:
         return fixed_point_residual(self.data, x, penalty, self.norms)
 
-    def primal_system(self, weights: Array, b: Array) -> Array:
-        """(FᵀF + diag(1/weights))⁻¹ b. Coordinates of weight 0 stay at 0."""
-        free, solution = weights > 0, np.zeros_like(b)
+    def primal_inverse(self, weights: Array) -> Inverse:
+        """(FᵀF + diag(1/weights))⁻¹. Coordinates of weight 0 stay at 0."""
+        free = weights > 0
         count = int(np.count_nonzero(free))
+        if not count:
+            return np.zeros_like
         if self._by_rows(count):
-            dual = self.dual_system(weights, self.times(weights * b))
-            return weights * (b - self.transpose_times(dual))
+            dual = self.dual_inverse(weights)
+            return lambda b: weights * (b - self.transpose_times(dual(self.times(weights * b))))
         if self.data.is_sparse and count > LARGEST_GRAM:
-            solution[free] = _iterate(restricted(self.data, free), 1 / weights[free], b[free])
-        elif count:
-            if len(b) <= len(self.y) and not self.data.is_sparse:
-                matrix = self.gram.compress(free, 0).compress(free, 1)
-            else:
-                matrix = gram(restricted(self.data, free))
-            solution[free] = shifted_solve(matrix, 1 / weights[free], b[free])
-        return solution
+            part: Inverse = partial(_iterate, restricted(self.data, free), 1 / weights[free])
+        elif len(free) <= len(self.y) and not self.data.is_sparse:
+            matrix = self.gram.copy() if free.all() else self.gram[free].compress(free, 1)
+            part = shifted_inverse(matrix, 1 / weights[free])
+        else:
+            part = shifted_inverse(gram(restricted(self.data, free)), 1 / weights[free])
 
-    def dual_system(self, weights: Array, b: Array) -> Array:
-        """(I + F diag(weights) Fᵀ)⁻¹ b."""
+        def inverse(b: Array) -> Array:
+            solution = np.zeros_like(b)
+            solution[free] = part(b[free])
+            return solution
+
+        return inverse
+
+    def dual_inverse(self, weights: Array) -> Inverse:
+        """(I + F diag(weights) Fᵀ)⁻¹."""
         free = np.flatnonzero(weights)
         if not self._by_rows(len(free)):
-            return b - self.times(self.primal_system(weights, self.transpose_times(b)))
+            primal = self.primal_inverse(weights)
+            return lambda b: b - self.times(primal(self.transpose_times(b)))
         if self.data.is_sparse:
-            return shifted_solve(self.data.row_gram(weights), 1.0, b)
-        columns = self.data.F.take(free, 1)
-        columns *= np.sqrt(weights[free])
-        return shifted_solve(interruptible(lambda: columns @ columns.T, self.data), 1.0, b)
+            return shifted_inverse(self.data.row_gram(weights), 1.0)
+        columns = self.data.F if len(free) == len(weights) else self.data.F.take(free, 1)
+        columns = columns * np.sqrt(weights[free])
+        return shifted_inverse(interruptible(lambda: columns @ columns.T, self.data), 1.0)
 
     def _by_rows(self, free: int) -> bool:
         """Whether the rows' system is the smaller one, and small enough to factor."""
@@ -106,5 +118,5 @@ def polish(data: LeastSquares, penalty: Penalty, x: Array, steps: int) -> tuple[
         pinned = np.where(slope > 0, 0.0, landing - x)
         b = (landing - x) / (step * np.where(slope > 0, slope, 1.0))
         b -= data.transpose_times(data.times(pinned))
-        x = x + pinned + data.primal_system(step * slope / (1 - slope + DAMPING), b)
+        x = x + pinned + data.primal_inverse(step * slope / (1 - slope + DAMPING))(b)
     return best, least

@@ -1,5 +1,7 @@
 """Ridge and least squares in closed form."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import linalg
 
@@ -7,6 +9,8 @@ from spectrisk.arrays import EPS, Array, Flags
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.solvers.design import gram, interruptible, least_norm
 from spectrisk.solvers.nets import Nets
+
+Inverse = Callable[[Array], Array]  # applies the inverse of a matrix that has been factored
 
 # A Gram matrix squares the condition number, so it serves only if λ₂/‖F‖² is at least this.
 WELL_CONDITIONED = 1e-8
@@ -52,15 +56,15 @@ def _plain(data: Dataset, l2: Array) -> Array:
     wide = len(F) < F.shape[1]
     matrix, b = (interruptible(data.row_gram, data), y) if wide else (gram(data), y @ F)
     if len(l2) <= FACTORS:
-        solutions = np.array([shifted_solve(matrix.copy(), shift, b) for shift in l2])
+        solutions = np.array([shifted_inverse(matrix.copy(), shift)(b) for shift in l2])
     else:
         values, vectors = interruptible(lambda: np.linalg.eigh(matrix), data)
         solutions = ((b @ vectors) / (values + l2[:, None])) @ vectors.T
     return solutions @ F if wide else solutions
 
 
-def shifted_solve(matrix: Array, shift: Array | float, b: Array) -> Array:
-    """(matrix + diag(shift))⁻¹ b, overwriting `matrix`; 0 if rounding has made it indefinite."""
+def shifted_inverse(matrix: Array, shift: Array | float) -> Inverse:
+    """(matrix + diag(shift))⁻¹, overwriting `matrix`; 0 if rounding has made it indefinite."""
     matrix.flat[:: len(matrix) + 1] += shift
     factor, failed = linalg.lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
-    return np.zeros_like(b) if failed else linalg.lapack.dpotrs(factor, b, lower=True)[0]
+    return np.zeros_like if failed else lambda b: linalg.lapack.dpotrs(factor, b, lower=True)[0]

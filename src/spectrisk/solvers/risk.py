@@ -41,6 +41,15 @@ class Risk:
         np.divide(part.T, data.roots, out=rows[: len(chosen)])
         return rows
 
+    def bent(self, curvature: Array) -> Dataset:
+        """The design whose Gram matrix is Aᵀ diag(weights · curvature) A, without an intercept."""
+        data, rows = self.data, np.flatnonzero(curvature)
+        if data.is_sparse:
+            weights = (self.weights * curvature)[rows]
+            return Dataset(data.X[rows], self.y[rows], weights).scaled(data.scale)
+        F = data.F if len(rows) == len(curvature) else data.F[rows]
+        return Dataset(F * np.sqrt(curvature[rows, None]), self.y[rows])
+
     def size(self, z: Array) -> Array:
         """The risk, if the loss is never negative."""
         return np.abs(self.loss.value(self.y, z)) @ self.weights

@@ -73,7 +73,7 @@ def _proximal_point(
         ascent = y - data.times(x) - dual
         if ascent @ ascent <= slack * np.sum((x - centre) ** 2 / step):
             return x, dual, steps
-        direction = data.dual_system(step * prox_slope(penalty, v, step, x), ascent)
+        direction = data.dual_inverse(step * prox_slope(penalty, v, step, x))(ascent)
         pull, rise = data.transpose_times(direction), float(ascent @ direction)
         if not rise > 1e-30 * (y @ y):
             return x, dual, steps

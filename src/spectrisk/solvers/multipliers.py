@@ -1,0 +1,147 @@
+"""Any loss with any penalty, from their proxes: a proximal method of multipliers.
+
+Each round replaces both by Moreau envelopes, shifted by the last round's slopes, and holds x near
+its last value. That problem is smooth and strongly convex, so Newton's method with a line search
+solves it. The envelopes sharpen from round to round, and the slopes converge to the dual solution.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from spectrisk.arrays import EPS, Array
+from spectrisk.penalties import Penalty
+from spectrisk.solvers.certificates import MAX_GAP, penalty_gap
+from spectrisk.solvers.newton import LeastSquares, prox_slope
+from spectrisk.solvers.risk import Risk
+
+ROUNDS, NEWTON_STEPS, TRIALS = 60, 50, 30
+# Well inside the tolerance, because the error in x can be as large as the gap's square root.
+TARGET = 1e-11
+# The loss's envelope's width, in units of a typical fitted value over a typical slope: from a poor
+# start, from a good one, and at the least, where the slopes keep ten digits.
+WIDE, NARROW, NARROWEST = 1.0, 1e-3, 1e-6
+# Relative to that, the width of the penalty's envelope and the strength that holds x.
+PENALTY_WIDTH, HOLD = 10.0, 0.01
+# The least hold, relative to the loss's greatest curvature. It bounds the condition number.
+DAMPING = 1e-12
+# A line search ends where the slope is under this share of the first.
+FLAT = 0.1
+
+
+class Answer(NamedTuple):
+    """A point, the loss's slopes that certify it, and its gap."""
+
+    x: Array
+    slope: Array
+    gap: float
+
+
+def polish(risk: Risk, penalty: Penalty, x: Array, slope: Array, rounds: int = ROUNDS) -> Answer:
+    """From a point that is nearly optimal, one with exact zeros that is certified if it can be."""
+    s = 1 / risk.stiffness
+    landing = penalty.prox(x + s / risk.norms**2 * risk.pull(slope), s / risk.norms**2)
+    inside = risk.loss.envelope_slope(risk.y, risk.fit(x) + s * slope, s)
+    first = Answer(landing, inside, penalty_gap(risk, landing, inside, penalty))
+    if first.gap <= 100 * TARGET:
+        return first
+    return better(first, minimize(risk, penalty, x, slope, NARROW, rounds))
+
+
+def better(a: Answer, b: Answer) -> Answer:
+    return a if a.gap < b.gap else b
+
+
+def minimize(
+    risk: Risk, penalty: Penalty, x: Array, slope: Array, width: float = WIDE, rounds: int = ROUNDS
+) -> Answer:
+    """The best point of up to `rounds` rounds from x and `slope`."""
+    best, push = Answer(x, slope, np.inf), risk.pull(slope)
+    for _ in range(rounds):
+        envelopes = _Envelopes(risk, penalty, x, slope, push, width)
+        (x, _, landing, slope, push), steps = envelopes.minimize()
+        new = Answer(landing, slope, penalty_gap(risk, landing, slope, penalty))
+        stalled, best = best.gap <= MAX_GAP / 10 and not new.gap < best.gap / 4, better(new, best)
+        if best.gap <= TARGET or stalled:
+            break
+        # The easier a round was, the sharper the next.
+        width /= 20 if steps <= 2 else 5 if steps <= 6 else 2 if steps < NEWTON_STEPS else 0.2
+        width = max(width, NARROWEST)
+    return best
+
+
+class _Point(NamedTuple):
+    x: Array
+    v: Array  # the argument of the loss's prox
+    landing: Array  # of the penalty's prox
+    slope: Array  # of the loss's envelope
+    push: Array  # the slope of the penalty's
+
+
+class _Envelopes:
+    """One round's problem."""
+
+    def __init__(
+        self, risk: Risk, penalty: Penalty, x: Array, slope: Array, push: Array, width: float
+    ) -> None:
+        self.risk, self.penalty, self.s = risk, penalty, width / risk.stiffness
+        self.t = PENALTY_WIDTH * self.s / risk.norms**2
+        self.hold = max(HOLD * width**2, DAMPING) * risk.norms**2 / self.s
+        self.centre = _Point(x, risk.fit(x) + self.s * slope, x, slope, push)
+
+    def at(self, x: Array, v: Array) -> _Point:
+        landing = self.penalty.prox(x + self.t * self.centre.push, self.t)
+        slope = self.risk.loss.envelope_slope(self.risk.y, v, self.s)
+        return _Point(x, v, landing, slope, self.centre.push + (x - landing) / self.t)
+
+    def minimize(self) -> tuple[_Point, int]:
+        """A point that is close enough for the next round, and the Newton steps that it took."""
+        risk, centre, s, t, hold = self.risk, self.centre, self.s, self.t, self.hold
+        point = self.at(centre.x, centre.v)
+        for steps in range(NEWTON_STEPS):
+            x, v, landing, slope, push = point
+            descent = risk.pull(slope) - push - hold * (x - centre.x)
+            travel = s * risk.weights @ (slope - centre.slope) ** 2 + t @ (push - centre.push) ** 2
+            travel += hold @ (x - centre.x) ** 2
+            bend = risk.loss.envelope_curvature(risk.y, v, s)
+            size = risk.weights @ (np.abs(v) * bend + np.abs(slope)) ** 2
+            noise = EPS * np.sqrt(size + np.sum((x / (t * risk.norms)) ** 2))
+            if steps and (
+                descent @ (descent / hold) <= travel
+                or np.linalg.norm(descent / risk.norms) <= 8 * noise
+            ):
+                return point, steps
+            give = 1 / (hold + (1 - prox_slope(self.penalty, x + t * centre.push, t, landing)) / t)
+            system = LeastSquares(risk.bent(bend)).primal_inverse(give) if bend.any() else None
+            direction = system(descent) if system else give * descent
+            if not (rise := float(descent @ direction)) > 0:
+                return point, NEWTON_STEPS if descent.any() else 0
+            point = _line_search(partial(self._along, point, direction, risk.fit(direction)), rise)
+        return point, NEWTON_STEPS
+
+    def _along(
+        self, start: _Point, direction: Array, move: Array, a: float
+    ) -> tuple[_Point, float]:
+        """The point after a step of length a, and what the objective's slope has gained there."""
+        end = self.at(start.x + a * direction, start.v + a * move)
+        gain = (self.risk.weights * move) @ (end.slope - start.slope)
+        return end, float(gain + direction @ (end.push - start.push + a * self.hold * direction))
+
+
+def _line_search(along: Callable[[float], tuple[_Point, float]], rise: float) -> _Point:
+    """The full step, or else one near the minimum. It uses slopes, as values drown in rounding."""
+    low, high, a = 0.0, 1.0, 1.0
+    below = above = rise
+    for trial in range(TRIALS):
+        point, gain = along(a)
+        if gain <= (1 + FLAT) * rise and (gain >= (1 - FLAT) * rise or not trial):
+            break
+        # False position, with the end that stays made to count less and less.
+        if gain < rise:
+            low, below, above = a, rise - gain, above / 2
+        else:
+            high, above, below = a, gain - rise, below / 2 if trial else below
+        a = low + (high - low) * below / (below + above) if above < np.inf else (low + high) / 2
+    return point
