@@ -10,6 +10,7 @@ _HOMES = {
     "LepskiiRegressor": "estimators.lepskii",
     "ReplicaRegressor": "estimators.replica",
     "bayes_optimal": "theory.bayes",
+    "forecast": "estimators.forecast",
     "optimize": "theory",
     "predict": "theory",
     "solve": "solvers",

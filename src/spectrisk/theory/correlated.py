@@ -14,7 +14,7 @@ from spectrisk.channels import Channel
 from spectrisk.eigenvalues import condensed
 from spectrisk.ensembles import Correlated
 from spectrisk.errors import ConvergenceError, IllPosedError
-from spectrisk.losses import Loss, Squared
+from spectrisk.losses import Loss
 from spectrisk.penalties import Penalty
 from spectrisk.priors import Fixed, GaussianMixture
 
@@ -59,13 +59,7 @@ def predict_correlated(
 ) -> CorrelatedPrediction:
     """`predict` on a `Correlated` design. At λ₂ = 0 it is the solution of least norm."""
     net = penalty.as_elastic_net()
-    if (
-        not net
-        or np.any(net[0])
-        or net[2] is not None
-        or type(loss) is not Squared
-        or channel.binary
-    ):
+    if not net or np.any(net[0]) or net[2] is not None or not loss.is_squared or channel.binary:
         raise ValueError(
             "on a Correlated design the formula covers only unweighted ridge, with the squared "
             "loss and added noise: use `simulate`"

@@ -1,0 +1,201 @@
+"""Would more data help? `forecast` takes the data in, and `Forecast` says and draws the answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.metrics.pairwise import KERNEL_PARAMS
+
+from spectrisk.arrays import Flags, Values, bounded, finite, number, real
+from spectrisk.estimators.base import sample
+from spectrisk.estimators.lepskii.kernels import Kernel
+from spectrisk.inference.forecast import error_ratios
+from spectrisk.linalg.dataset import Dataset, Matrix
+from spectrisk.linalg.decomposition import decompose, decompose_kernel, require_room
+from spectrisk.selection.folds import copies
+from spectrisk.spectral.decomposition import Decomposition
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_FEWEST_ROWS, _MOST_ROWS, _MOST_SIZES = 10, 1e12, 1000
+_DEFAULT_GROWTH = 2.0 ** np.arange(-2, 4.1, 0.25)
+_TOLD_GROWTH = 4  # the size that `summary` speaks of, which is where the accuracy was measured
+_RESOLVED = 0.98  # a forecast above this share of its bound owes nothing much to the model
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The result of `forecast`. The first seven attributes have the shape of `n_samples`.
+
+    Attributes
+    ----------
+    n_samples, test_error, test_error_std
+        The sizes, the mean squared error on new rows at each, and its standard error.
+    ratio, ratio_std
+        `test_error` over `current_error`, and its standard error, which is often far smaller.
+    upper_bound
+        The error if no weaker penalty paid off than those that the present rows can test.
+    extrapolated
+        True where the data give only `upper_bound`, and a model of the rest gives `test_error`.
+    current_samples, current_error
+        The rows at hand, and the least leave-one-out error on them.
+    """
+
+    n_samples: Values
+    test_error: Values
+    test_error_std: Values
+    ratio: Values
+    ratio_std: Values
+    upper_bound: Values
+    extrapolated: bool | Flags
+    current_samples: int
+    current_error: float
+
+    def summary(self) -> str:
+        """One sentence, about the size that is nearest to four times the present one."""
+        at = np.abs(np.log(self.n_samples / (_TOLD_GROWTH * self.current_samples))).argmin()
+        size, ratio, std, bound, is_extrapolated = (
+            np.ravel(values)[at]
+            for values in (
+                self.n_samples,
+                self.ratio,
+                self.ratio_std,
+                self.upper_bound,
+                self.extrapolated,
+            )
+        )
+        text = (
+            f"With {size:,.0f} rows in place of {self.current_samples:,}, ridge's test error would "
+            f"be {ratio:.0%} ± {std:.0%} of what it is"
+        )
+        caveat = f"; the data alone give only an upper bound, {bound / self.current_error:.0%}"
+        return text + caveat * bool(is_extrapolated) + "."
+
+    def plot(self, axes: "Axes | None" = None) -> "Figure":
+        """Draw the forecast, two standard errors of its ratio and its bound against the size."""
+        from matplotlib.figure import Figure
+        from matplotlib.ticker import LogFormatter
+
+        axes = axes or Figure(figsize=(4.2, 3), layout="constrained").subplots()
+        rows = [self.n_samples, self.test_error, self.ratio_std / self.ratio, self.upper_bound]
+        now = [self.current_samples, self.current_error, 0, self.current_error]
+        table = np.c_[np.array(rows).reshape(4, -1), now]
+        sizes, error, spread, bound = table[:, table[0].argsort()]
+        (line,) = axes.plot(sizes, error, label="forecast")
+        band = error * np.exp(-2 * spread), error * np.exp(2 * spread)
+        axes.fill_between(sizes, *band, color=line.get_color(), alpha=0.2, linewidth=0)
+        if np.any(self.extrapolated):
+            axes.plot(sizes, bound, "--", color=line.get_color(), label="upper bound")
+        axes.plot(*now[:2], "o", color="black", label="rows at hand")
+        axes.set(xscale="log", xlabel="rows", ylabel="test error of the best ridge")
+        axes.xaxis.set_major_formatter(LogFormatter())
+        axes.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.4)))
+        axes.legend()
+        figure = axes.get_figure(root=True)
+        assert figure is not None
+        return figure
+
+
+def forecast(
+    X: Matrix,
+    y: ArrayLike,
+    n_samples: ArrayLike | None = None,
+    *,
+    kernel: str | Callable[..., float] = "linear",
+    standardize: bool = False,
+    sample_weight: ArrayLike | None = None,
+    **kernel_params: Any,
+) -> Forecast:
+    """The test error that ridge, at its best penalty, would have with other numbers of rows.
+
+    The rows must be independent, but for copies, and future rows must be like them.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n, n_features)
+    y : array of shape (n,)
+    n_samples : number or array, optional
+        By default, 25 sizes from n/4 to 16n.
+    kernel : str or callable
+        A scikit-learn kernel's name, "precomputed", or a function of two samples.
+    standardize : bool
+        Whether to give each column a spread of 1.
+    sample_weight : array of shape (n,), optional
+        Weighs the fit and the error. Sizes still count rows.
+    **kernel_params
+        Such as `gamma`.
+
+    Returns
+    -------
+    Forecast
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(120, 40))
+    >>> sr.forecast(X, X.sum(axis=1) + rng.normal(size=120), [120, 480]).ratio.round(1)
+    array([1. , 0.7])
+    """
+    y = finite("y", y, ndim=1)
+    X = X.astype(float, copy=False) if sparse.issparse(X) else finite("X", X)
+    if X.ndim != 2 or X.shape[0] != len(y):
+        raise ValueError(f"X must be a matrix of {len(y)} rows, like y, got shape {X.shape}")
+    if kernel == "precomputed" and (X.shape[1] != len(y) or standardize):
+        raise ValueError("a precomputed kernel must be a square matrix, and cannot be standardized")
+    given = sample(X, y, None, sample_weight, None, fit_intercept=True)
+    data, rows = given.data, len(given.kept)
+    sizes = np.ceil(rows * _DEFAULT_GROWTH) if n_samples is None else n_samples
+    sizes = bounded("n_samples", sizes, 3, _MOST_ROWS)
+    if np.size(sizes) > _MOST_SIZES:
+        raise ValueError(f"n_samples may list at most {_MOST_SIZES:,} sizes")
+    _require_parameters(kernel, kernel_params)
+
+    if kernel == "linear":
+        basis = decompose(data.standardized() if standardize else data)
+    else:
+        require_room(rows, "Forecast from a subsample")
+        if kernel == "precomputed":
+            K = real("X", data.X)[:, given.kept]
+        else:
+            function = Kernel(kernel, kernel_params)
+            K = (function.standardized(data) if standardize else function)(data.X, data.X)
+        weights = data.weights if data.is_weighted else None
+        basis = decompose_kernel(Dataset(K, data.target, weights, centred=True))
+    # Only exact copies: the search for near ones takes short texts with one label for copies.
+    decomposition = Decomposition(basis, copies(data), data)
+    if not len(basis.eigenvalues) or not data.y.any():
+        raise ValueError("X or y is constant, so there is nothing to learn")
+    if decomposition.projection.dimension + 1 < _FEWEST_ROWS:
+        raise ValueError(f"a forecast needs at least {_FEWEST_ROWS} distinct rows")
+
+    n_features = float(np.count_nonzero(data.spread)) if kernel == "linear" else np.inf
+    found = error_ratios(decomposition, np.ravel(sizes) / rows, n_features)
+    error = found.error * found.ratio
+    fields = {
+        "test_error": error,
+        "test_error_std": np.hypot(error * found.relative_std, found.error_std * found.ratio),
+        "ratio": found.ratio,
+        "ratio_std": found.ratio * found.relative_std,
+        "upper_bound": found.error * found.bound,
+        "extrapolated": found.ratio < _RESOLVED * found.bound,
+    }
+    shaped: dict[str, Any] = {k: v.reshape(np.shape(sizes))[()] for k, v in fields.items()}
+    return Forecast(sizes, **shaped, current_samples=rows, current_error=found.error)
+
+
+def _require_parameters(kernel: Any, parameters: dict[str, Any]) -> None:
+    """A named kernel would ignore a parameter that it does not have."""
+    if callable(kernel):
+        return
+    known = {"precomputed": (), **KERNEL_PARAMS}
+    if not isinstance(kernel, str) or kernel not in known:
+        raise ValueError(f"kernel must be a function or one of {list(known)}, got {kernel!r:.60}")
+    if unknown := parameters.keys() - set(known[kernel]):
+        raise TypeError(f"neither forecast nor the {kernel} kernel takes {min(unknown)!r}")
+    if "gamma" in parameters:
+        number("gamma", parameters["gamma"], strict=True)

@@ -1,0 +1,151 @@
+"""The test error of the best ridge regression at other sample sizes, from one decomposition.
+
+On n rows, ridge acts like ridge on the population at a strength κ, and its test error is
+B(κ) / (1 − d₂(κ)/n). Neither B nor d₂ depends on n, and leave-one-out measures both. That bounds
+the error at any other size. More rows may prefer a smaller κ than these rows resolve. There a model
+continues the curve, with one unknown: how much of the error that is left is signal.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from spectrisk.arrays import Array
+from spectrisk.selection.holdout import HeldOut
+from spectrisk.spectral.decomposition import Decomposition
+from spectrisk.spectral.validation import residuals_and_slacks
+
+# The grid of λ: how far it reaches past the eigenvalues, its least length and its widest step.
+_ABOVE, _BELOW, _LEAST_POINTS, _WIDEST_STEP = 100, 30, 36, 2
+_TAIL_STEP, _TAIL_REACH = 1.15, 1000  # of the continued grid, in d₁ and over the largest size
+
+# These were set on the calibration sets of benchmarks/forecast.py.
+# Near interpolation leave-one-out is noisy, and a minimum would find that noise. It is trusted up
+# to the first d₁/n, and up to the second if its own choice lies there.
+_TRUSTED, _USABLE = 0.45, 0.8
+_LEADING = 0.2  # the share of the directions whose signal says nothing of the smaller ones
+# The prior of log(signal / noise), in the error that is left at this d₁/n, is N(0, spread²).
+_REFERENCE, _PRIOR_SPREAD, _LOG_RATIOS = 0.3, 3.5, np.linspace(-8, 8, 33)
+# What the posterior's spread leaves out: a share of the forecast change, and of √rank/n.
+_MODEL_ERROR, _SAMPLING_ERROR = 0.25, 1.0
+
+
+class Ratios(NamedTuple):
+    """The error now, and for each size what becomes of it."""
+
+    error: float
+    error_std: float
+    ratio: Array
+    relative_std: Array
+    bound: Array
+
+
+class _Curve(NamedTuple):
+    """The population as ridge sees it, at falling strengths."""
+
+    kappa: Array
+    d1: Array
+    d2: Array
+
+    @property
+    def bias(self) -> Array:
+        """B less the noise, for a signal of variance 1 in every direction."""
+        return self.kappa * (self.d1 - self.d2)
+
+
+def error_ratios(decomposition: Decomposition, growth: Array, n_features: float) -> Ratios:
+    """For `growth` times the rows, of centred data. A kernel has infinitely many features."""
+    basis, m = decomposition.basis, decomposition.projection.dimension
+    values, weights = basis.eigenvalues[:m], basis.data.weights
+    ends = values[0] * _ABOVE, values[-1] / _BELOW
+    steps = np.log(ends[0] / ends[1]) / np.log(_WIDEST_STEP)
+    lambdas = np.geomspace(*ends, max(_LEAST_POINTS, int(steps)))[:, None]
+    lambdas = lambdas[(values / (values + lambdas)).sum(axis=1) < _USABLE * m]
+    fitted = values / (values + lambdas)
+    d1, partial = fitted.sum(axis=1), np.vecdot(fitted, 1 - fitted)
+    curve = _Curve(lambdas[:, 0] / (m - d1), d1, d1 - partial / (1 - partial / (m - d1)))
+
+    # With R = 1 − the hat matrix, a left-out row's error is (R²)ᵢᵢ/Rᵢᵢ² times the noise alone.
+    factors, count = lambdas / (basis.eigenvalues + lambdas), len(lambdas)
+    blocks = [
+        (residuals[:count] / slacks[:count], slacks[count:] / slacks[:count] ** 2)
+        for residuals, slacks in residuals_and_slacks(decomposition, np.r_[factors, factors**2])
+    ]
+    residuals, inflation = map(np.hstack, zip(*blocks, strict=True))
+    held = HeldOut(np.arange(len(weights)), residuals, weights)
+    errors, share = held.error, 1 - weights.sum() / (inflation @ weights)  # d₂/n
+    best = int(errors.argmin())
+    held = held._replace(residuals=residuals[best])
+    edge = max(int(np.searchsorted(d1, _TRUSTED * m)) - 1, best)
+
+    growth = np.append(1, growth)  # the present size comes first
+    sizes = growth[:, None] * (m + 1)
+    resolved = _inflated(errors * (1 - share), share * (m + 1), d1, sizes) / errors[best]
+    bound = resolved[:, : edge + 1].min(axis=1)
+    ratio, variance = bound, np.zeros(len(growth))
+    if len(values) > _TRUSTED * m:
+        # Columns beyond the rank are unseen directions only if the rows have none to spare.
+        dimension = n_features if len(values) > (1 + _USABLE) / 2 * m else len(values)
+        tail = _continued(curve, edge, dimension, sizes.max())
+        reference = np.interp(_REFERENCE * m, d1, np.log(curve.bias))
+        signals = np.exp(_LOG_RATIOS - reference)[:, None]
+        posterior = softmax(
+            _log_likelihood(decomposition, held, signals) - (_LOG_RATIOS / _PRIOR_SPREAD) ** 2 / 2
+        )
+        model = _inflated(1 + signals[..., None] * tail.bias, tail.d2, tail.d1, sizes)
+        with np.errstate(invalid="ignore"):  # fewer rows may not reach the edge at all
+            gains = model.min(axis=-1) / model[..., 0]
+        modelled = np.fmin(bound, resolved[:, edge] * gains)
+        ratios = np.where(growth > 1, np.minimum(modelled / modelled[:, :1], bound), bound)
+        ratio = posterior @ ratios
+        variance = posterior @ np.log(ratios / ratio) ** 2
+    sampling = _SAMPLING_ERROR * np.abs(1 - 1 / growth) * np.sqrt(len(values)) / m
+    variance += (_MODEL_ERROR * np.log(ratio)) ** 2 + sampling**2
+    error_std = float(held.error_std(decomposition.copies))
+    return Ratios(float(errors[best]), error_std, ratio[1:], np.sqrt(variance[1:]), bound[1:])
+
+
+def _inflated(B: Array, d2: Array, d1: Array, sizes: Array) -> Array:
+    """B / (1 − d₂/n), and infinity at a strength that n rows cannot reach."""
+    reached = (d1 < sizes - 1) & (d2 < sizes)
+    return np.where(reached, B / np.where(reached, 1 - d2 / sizes, 1), np.inf)
+
+
+def _continued(curve: _Curve, start: int, dimension: float, most: float) -> _Curve:
+    """The curve from `start`, and on as κ ∝ d₁^(−decay) (1 − d₁/dimension).
+
+    That is exact for equal eigenvalues, and for a power law. d₂ follows from d₁ − d₂ = −κ d₁′(κ).
+    """
+    kappa, d1, d2 = (values[-1] for values in curve)
+    first = d1 / (1 - d1 / dimension)
+    count = np.log(_TAIL_REACH * most / first) / np.log(_TAIL_STEP)
+    stretched = first * _TAIL_STEP ** np.arange(1, count)
+    further = 1 / (1 / stretched + 1 / dimension)
+    slope = d1 / (d1 - d2)
+    decay = max(slope - first / dimension, 1)
+    steepening = (decay + stretched / dimension) / (decay + first / dimension)
+    tail = (
+        kappa * (further / d1) ** (1 - decay) * first / stretched,
+        further,
+        further * (1 - 1 / (slope * steepening)),
+    )
+    return _Curve(*(np.append(known[start:], new) for known, new in zip(curve, tail, strict=True)))
+
+
+def _log_likelihood(decomposition: Decomposition, held: HeldOut, signals: Array) -> Array:
+    """Of y's lesser components, whose variances are σ² (1 + signal · eigenvalue) for some σ².
+
+    A component counts for less if it lies on rows with large residuals.
+    """
+    basis, m = decomposition.basis, decomposition.projection.dimension
+    squares = held.weights * held.residuals**2
+    squares /= squares.mean()
+    scales = sum(squares[rows] @ U**2 for rows, U in basis.left_blocks())
+    values, scales = basis.eigenvalues[:m], np.asarray(scales)[:m]
+    spare, first = m - len(values), int(_LEADING * len(values))
+    # The scales average 1 over all m directions, which gives that of the null space.
+    outside = basis.residual * spare / max(m - scales.sum(), spare / m, 1 / m)
+    variances = 1 + signals * values[first:]
+    total = (1 / variances) @ (basis.scores[first:m] ** 2 / scales[first:]) + outside
+    return -(np.log(variances).sum(axis=1) + (m - first) * np.log(total + np.finfo(float).tiny)) / 2
