@@ -19,7 +19,7 @@ import spectrisk as sr
 
 BUNDLED = "diabetes", "breast_cancer", "digits"
 GROWTH, MOST_ROWS = 4, 200  # n is a fifth of a set, and at most this
-SUBSAMPLES, TRUTH_ROWS = 24, 4000  # the truth takes TRUTH_ROWS/n draws of 4n rows
+SUBSAMPLES, TRUTH_WORK, MOST_DRAWS = 24, 800_000, 1000  # the truth takes TRUTH_WORK/n² draws
 LAMBDAS = np.geomspace(1e-7, 1e4, 45)  # for rows of mean squared length 1
 
 
@@ -36,7 +36,7 @@ def held_out_errors(K: np.ndarray, y: np.ndarray, train: np.ndarray, test: np.nd
 def true_ratio(K: np.ndarray, y: np.ndarray, n: int, rng: np.random.Generator) -> float:
     """Of the mean errors, each at the λ that is best for its size."""
     few = many = 0
-    for _ in range(TRUTH_ROWS // n):
+    for _ in range(min(TRUTH_WORK // n**2, MOST_DRAWS)):
         train, test = np.split(rng.permutation(len(y)), [GROWTH * n])
         many += held_out_errors(K, y, train, test)
         few += np.mean([held_out_errors(K, y, part, test) for part in np.split(train, GROWTH)], 0)
