@@ -15,13 +15,13 @@ from spectrisk.outputs import refuse_overwrite
 from spectrisk.penalties import Box
 from spectrisk.specs.model import NUMBERS, Model
 from spectrisk.specs.notation import label
-from spectrisk.specs.parts import Part, make_penalty, make_prior, penalty_class
+from spectrisk.specs.parts import Part, class_of, make_penalty, make_prior
 from spectrisk.specs.plan import Plan, Quantity
 from spectrisk.specs.section import validated
 from spectrisk.tables import write_table
 from spectrisk.theory import Optimum, optimize, predict
 
-_QUANTITIES = list(get_args(Quantity))
+_QUANTITIES = list(get_args(Quantity))[:6]
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -101,7 +101,7 @@ def _sweep(args: Namespace) -> dict[str, Any]:
         name, start, stop = args.sweep
     else:
         penalty = validated(Part, _part(args.penalty), "penalty")
-        name, start, stop = next(iter(signature(penalty_class(penalty)).parameters)), 1e-3, 1
+        name, start, stop = next(iter(signature(class_of("penalty", penalty)).parameters)), 1e-3, 1
         if name in penalty.parameters or penalty.kind == Box.kind:
             if "points" in args.given or args.linear:
                 raise ValueError("--points and --linear need a --sweep: this is a single point")
@@ -137,9 +137,9 @@ def _part(words: list[str]) -> dict[str, Any]:
 
 def _curve(plan: Plan) -> pd.DataFrame:
     table = pd.DataFrame({plan.sweep.parameter.rpartition(".")[2]: plan.sweep.points()})
-    for problem, path, rows in plan.groups:
+    for problem, _, path, rows in plan.groups:
         prior = make_prior(problem.prior)
-        p = predict(problem.design(), prior, make_penalty(path), problem.noise_variance)
+        p = predict(problem.design(), prior, make_penalty(path), problem.noise())
         for quantity in _QUANTITIES:
             table.loc[rows, quantity] = getattr(p, quantity)
     return table
@@ -155,7 +155,7 @@ def _optimum(plan: Plan, over: list[str] | None) -> Optimum | None:
         if over:
             raise ValueError(f"--optimize goes with a sweep of a strength, not of {swept}")
         return None
-    return optimize(model.design(), make_prior(model.prior), penalty, model.noise_variance, over)
+    return optimize(model.design(), make_prior(model.prior), penalty, model.noise(), over)
 
 
 def _describe(best: Optimum) -> str:

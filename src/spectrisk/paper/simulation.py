@@ -1,87 +1,112 @@
-"""Draw a model's problems, solve them and measure the solutions."""
+"""The library's simulation for models from the config, on keyed streams and in files."""
 
 import json
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
 from spectrisk.arrays import Array
-from spectrisk.channels import GaussianNoise
-from spectrisk.errors import ConvergenceError
+from spectrisk.errors import ConvergenceError, IllPosedError
 from spectrisk.paper.streams import Streams
-from spectrisk.solvers import solve
+from spectrisk.simulation import measurement
+from spectrisk.simulation.draws import Draws, Problems, Source, reducible, rotate
+from spectrisk.simulation.variance import variates
 from spectrisk.specs.model import Group, Problem
-from spectrisk.specs.parts import make_penalty, make_prior
+from spectrisk.specs.parts import make_prior
+
+VARIATE = "variate "  # starts the name of each such column
 
 
-class Draws(NamedTuple):
-    """Several draws of one problem, along the first axis."""
-
-    F: Array  # if reduced, with as few as min(M, N) rows
-    x0: Array
-    y: Array
-    unexplained: Array  # the squared noise in the rows that the reduction leaves out
+def source(group: Group) -> Source:
+    problem = group.problem
+    return _source(problem, reducible(group.objective()[1], problem.responses()))
 
 
-def draw(problem: Problem, streams: list[Streams], reduced: bool = True) -> Draws:
+def _source(problem: Problem, reduced: bool) -> Source:
+    parts = problem.design(), make_prior(problem.prior), problem.responses()
+    return Source(*parts, problem.shape()[1], reduced)
+
+
+def _name(problem: Problem) -> str:
+    """What keys a problem's streams. Where a file is kept must not change the numbers."""
+    hidden = {"ensemble": {"file"}, "prior": {"file"}}
+    identity = problem.model_dump(exclude=hidden)
+    unused = [name for name in ("unit_rows", "channel") if not identity[name]]
+    return json.dumps({k: v for k, v in identity.items() if k not in unused}, sort_keys=True)
+
+
+def draw(problem: Problem, streams: list[Streams], reduced: bool = True) -> Problems:
     """One draw for each stream. It depends on the problem and the stream alone."""
-    design, prior = problem.design(), make_prior(problem.prior)
-    (rows, columns), channel = problem.shape(), GaussianNoise(problem.noise_variance)
-    kept = design.n_reduced(columns) if reduced else rows
-    sample = design.sample_reduced if reduced else design.sample
-    # Where a file is kept must not change the numbers.
-    identity = problem.model_dump(exclude={"ensemble": {"file"}, "prior": {"file"}})
-    point = json.dumps(identity, sort_keys=True)
-    shapes = (kept, columns), (columns,), (kept,), ()
-    F, x0, y, unexplained = (np.empty((len(streams), *shape)) for shape in shapes)
-    for k, stream in enumerate(streams):
-        rng = stream(point)
-        F[k], x0[k] = sample(columns, rng), prior.sample(columns, rng)
-        responses = channel.sample(np.append(F[k] @ x0[k], np.zeros(rows - kept)), rng)
-        y[k], unexplained[k] = responses[:kept], responses[kept:] @ responses[kept:]
-    return Draws(F, x0, y, unexplained)
+    name = _name(problem)
+    return _source(problem, reduced).draw([stream(name) for stream in streams]).problems()
 
 
-def solutions(group: Group, draws: Draws, solver: str) -> tuple[Array, Array]:
-    """x̂ with axes (draw, penalty, coordinate), and the gap of each."""
-    penalty = make_penalty(group.path)
-    x = np.empty((len(draws.F), len(group.path), draws.x0.shape[1]))
-    gaps = np.empty(x.shape[:2])
-    for k, (F, y) in enumerate(zip(draws.F, draws.y, strict=True)):
-        try:
-            solution = solve(F, y, penalty, solver=solver)
-        except ConvergenceError as error:
-            raise ConvergenceError(f"{error}, on a draw of {group.problem}") from None
-        x[k], gaps[k] = solution.x, solution.gap
-    return x, gaps
+def draw_groups(groups: list[Group], streams: list[Streams]) -> Iterator[Draws]:
+    """Each group's draws. Within a stream, the designs D Vᵀ of one size share their V.
+
+    V is most of a draw's cost and little of its variance, so the points stay nearly independent.
+    """
+    keys = [(_name(group.problem), source(group)) for group in groups]
+    turned = [each for _, each in keys if each.is_diagonalized and not each.is_constant]
+    rows = {s.n_features: s.n_rows for s in sorted(turned, key=lambda each: each.n_rows)}
+    rotations = {n: rotate(m, n, [stream("V", n) for stream in streams]) for n, m in rows.items()}
+    drawn: dict[tuple[str, bool], Draws] = {}
+    for group, (name, each) in zip(groups, keys, strict=True):
+        if (key := (group.problem.model_dump_json(), each.reduced)) not in drawn:
+            drawn[key] = each.draw([s(name) for s in streams], rotations.get(each.n_features))
+        yield drawn[key]
 
 
-def measure(group: Group, draws: Draws, solver: str, first_draw: int) -> dict[str, Array]:
-    """Columns with a row for each draw and point. The names are those of `Prediction`."""
-    x, gaps = solutions(group, draws, solver)
-    x0, (rows, columns) = draws.x0[:, None], group.problem.shape()
-    active, signal = x != 0, x0 != 0
-    transposed = draws.F.swapaxes(1, 2)
-    misfit = ((x @ transposed - draws.y[:, None]) ** 2).sum(-1) + draws.unexplained[:, None]
-    table = {
-        "draw": first_draw + np.arange(len(x))[:, None],
-        "point": np.array(group.points),
-        "mse": ((x - x0) ** 2).mean(-1),
-        "prediction_error": (((x - x0) @ transposed) ** 2).sum(-1) / columns,
-        "training_residual": misfit / rows,
-        "active_fraction": active.mean(-1),
-        "true_positive_rate": (active & signal).sum(-1) / np.maximum(signal.sum(-1), 1),
-        "false_discovery_rate": (active & ~signal).sum(-1) / np.maximum(active.sum(-1), 1),
-        "gap": gaps,
-    }
-    return {name: np.broadcast_to(values, x.shape[:2]).ravel() for name, values in table.items()}
+def save(path: Path, drawn: list[Draws]) -> None:
+    """Each array once. The row of `index` for a group gives the numbers of its arrays."""
+    arrays = {id(array): array for draws in drawn for array in draws}
+    numbers = {identity: number for number, identity in enumerate(arrays)}
+    index = [[numbers[id(array)] for array in draws] for draws in drawn]
+    np.savez(path, *arrays.values(), index=index)
 
 
-def cross_check(group: Group, streams: list[Streams]) -> float:
-    """The `disagreement` of the two solvers on the draws of these streams."""
-    draws = draw(group.problem, streams)
-    (native, _), (checked, _) = (solutions(group, draws, name) for name in ("native", "cvxpy"))
-    return disagreement(native, checked, draws.x0[:, None])
+def load(path: Path | str) -> Iterator[Draws]:
+    with np.load(path) as file:
+        array = cache(lambda number: file[f"arr_{number}"])
+        yield from (Draws(*map(array, row)) for row in file["index"])
+
+
+def measure(group: Group, draws: Draws, solver: str) -> dict[str, Array]:
+    """Each quantity of a `Prediction` and the `gap`, with axes (draw, point of the group)."""
+    try:
+        return measurement.measure(source(group), draws, *group.objective(), solver)
+    except (ConvergenceError, IllPosedError) as error:
+        raise type(error)(f"{error}, on a draw of {group.problem}") from None
+
+
+def csv_lines(
+    groups: list[Group], drawn: Iterable[Draws], numbers: range, solver: str
+) -> Iterator[str]:
+    """A line for each draw and point. A group's first point carries the draw's control variates."""
+    for position, (group, draws) in enumerate(zip(groups, drawn, strict=True)):
+        measured, controls = measure(group, draws, solver), variates(source(group), draws)
+        count = controls.shape[1]
+        if not position:
+            names = ["draw", "point", *measured, *(f"{VARIATE}{k}" for k in range(count))]
+            yield ",".join(names) + "\n"
+        for k, point in enumerate(group.points):
+            columns = [np.array(numbers), *(values[:, k] for values in measured.values())]
+            form = (
+                f"%d,{point}" + ",%.12g" * len(measured) + ("," if k else ",%.12g") * count + "\n"
+            )
+            rows = np.column_stack(columns if k else [*columns, controls])
+            yield form * len(rows) % tuple(rows.ravel().tolist())
+
+
+def cross_check(group: Group, draws: Draws) -> float:
+    """The `disagreement` of the two solvers on these draws."""
+    problems, objective = draws.problems(), group.objective()
+    native, checked = (
+        measurement.solutions(problems, *objective, s)[0] for s in ("native", "cvxpy")
+    )
+    return disagreement(native, checked, problems.x0[:, None])
 
 
 def disagreement(x: Array, checked: Array, x0: Array) -> float:

@@ -11,11 +11,20 @@ _SYMBOLS = {
     "mse": r"$E = \|\hat{x} - x_0\|^2 / N$",
     "prediction_error": r"$\|F(\hat{x} - x_0)\|^2 / N$",
     "training_residual": r"$\|y - F\hat{x}\|^2 / M$",
+    "overlap": r"$\hat{x} \cdot x_0 / N$",
+    "self_overlap": r"$\|\hat{x}\|^2 / N$",
+    "inflation": r"$\hat{x} \cdot x_0 / \|x_0\|^2$",
 }
 
 
 def label(name: str) -> str:
-    return _SYMBOLS.get(name, plain(name.rpartition(".")[2]))
+    return _SYMBOLS.get(name, plain(short(name)))
+
+
+def short(name: str) -> str:
+    """`l1` for `penalty.l1`, and `variances[1]` for `channel.variances.1`."""
+    inner = name.split(".")[1:] or [name]
+    return inner[0] + "".join(f"[{position}]" for position in inner[1:])
 
 
 def plain(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Ensembles, priors and penalties as they are written in a config: a kind and its parameters."""
+"""The parts of a model as they are written in a config: a kind and its parameters."""
 
 import inspect
 from collections.abc import Iterator, Sequence
@@ -11,10 +11,21 @@ from pydantic import ConfigDict, Field, model_validator
 
 from spectrisk import ensembles, priors
 from spectrisk.arrays import Array
+from spectrisk.channels import Channel
+from spectrisk.losses import Loss
 from spectrisk.penalties import Penalty
 from spectrisk.specs.section import Section
 
 Parameter = Annotated[float | list[float] | str, Field(union_mode="left_to_right")]
+
+_BASES: dict[str, type] = {
+    "ensemble": ensembles.Ensemble,
+    "prior": priors.GaussianMixture,
+    "penalty": Penalty,
+    "loss": Loss,
+    "channel": Channel,
+}
+ROLES = tuple(_BASES)
 
 
 class Part(Section):
@@ -39,12 +50,15 @@ class Part(Section):
 
 def make_ensemble(part: Part, alpha: Any) -> ensembles.Ensemble:
     """`alpha` may be None if the part names a matrix, whose shape then gives it."""
-    cls, parameters = _class("ensemble", ensembles.Ensemble, part.kind), part.parameters
+    cls, parameters = class_of("ensemble", part), part.parameters
     if cls is ensembles.Fixed:
         if part.file is None or parameters or alpha is not None:
             raise ValueError("ensemble: matrix takes a file, and no alpha or other parameter")
         return _fixed(part.file)
-    if part.file is not None:
+    if part.file is not None and cls is ensembles.Correlated:
+        numbers = _read(part.file)
+        parameters["covariance"] = numbers if min(numbers.shape) > 1 else numbers.ravel()
+    elif part.file is not None:
         numbers = _read(part.file)
         if min(numbers.shape) > 1:
             spectrum = _fixed(part.file).empirical
@@ -60,30 +74,36 @@ def make_ensemble(part: Part, alpha: Any) -> ensembles.Ensemble:
 
 
 def make_prior(part: Part) -> priors.GaussianMixture:
-    values = {} if part.file is None else {"values": _read(part.file).ravel()}
-    cls = _class("prior", priors.GaussianMixture, part.kind)
-    return _call("prior", cls, **part.parameters | values)
-
-
-def penalty_class(part: Part) -> type[Penalty]:
-    return _class("penalty", Penalty, part.kind)
+    return make("prior", [part])
 
 
 def make_penalty(path: Sequence[Part]) -> Penalty:
-    """Penalties of one kind as a single path."""
-    if path[0].file is not None:
-        raise ValueError("penalty: takes no file")
-    parameters = {}
-    for name, first in path[0].parameters.items():
-        if isinstance(first, list):
-            raise ValueError(f"penalty: {name} must be one number; use a sweep for several")
-        values = [part.parameters[name] for part in path]
-        parameters[name] = np.array(values) if len(set(values)) > 1 else first
-    return _call("penalty", penalty_class(path[0]), **parameters)
+    return make("penalty", path)
 
 
-def _class(role: str, base: type, kind: str) -> type:
-    """The subclass of `base` with this `kind`, or a user's own, named as `module.Class`."""
+def make(role: str, curve: Sequence[Part]) -> Any:
+    """Priors, penalties, losses or channels of one kind, as one object with array parameters."""
+    first, cls = curve[0], class_of(role, curve[0])
+    parameters = first.parameters
+    if first.file is not None:
+        if role != "prior":
+            raise ValueError(f"{role}: takes no file")
+        parameters["values"] = _read(first.file).ravel()
+    lists = [name for name, value in first.parameters.items() if isinstance(value, list)]
+    if lists and (role == "penalty" or _call(role, cls, **parameters).shape):
+        raise ValueError(f"{role}: {lists[0]} must be one number; use a sweep for several")
+    every = [part.parameters for part in curve]
+    return _call(role, cls, **parameters | {n: stacked([p[n] for p in every]) for n in every[0]})
+
+
+def stacked(values: list[Any]) -> Any:
+    """An array, or the one value if they are all the same."""
+    return values[0] if values.count(values[0]) == len(values) else np.array(values)
+
+
+def class_of(role: str, part: Part) -> type:
+    """The class with the part's `kind`, or a user's own, named as `module.Class`."""
+    base, kind = _BASES[role], part.kind
     module, _, name = kind.rpartition(".")
     if module:
         try:

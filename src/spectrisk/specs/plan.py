@@ -12,8 +12,8 @@ from pydantic import (
     model_validator,
 )
 
-from spectrisk.specs.model import NUMBERS, ROLES, Group, Model, grouped
-from spectrisk.specs.parts import Part, make_penalty, make_prior
+from spectrisk.specs.model import NUMBERS, SQUARED, Group, Model, curves, grouped
+from spectrisk.specs.parts import ROLES, Part
 from spectrisk.specs.section import Section, validated
 
 MAX_VALUES = 1000
@@ -24,8 +24,12 @@ Quantity = Literal[
     "active_fraction",
     "true_positive_rate",
     "false_discovery_rate",
+    "overlap",
+    "self_overlap",
+    "test_error",
+    "inflation",  # overlap/𝔼x₀²: the factor by which x̂ is too large, on average
 ]
-ERRORS = get_args(Quantity)[:3]  # the others are rates
+RATES = get_args(Quantity)[3:6]
 Value = Annotated[float | str | Part, Field(union_mode="left_to_right")]
 
 
@@ -33,7 +37,7 @@ def _known_parameter(parameter: str) -> str:
     if parameter not in NUMBERS and parameter.partition(".")[0] not in ROLES:
         raise ValueError(
             f"unknown parameter {parameter!r}; choose from {', '.join(NUMBERS + ROLES)}, "
-            "or a parameter of one of the last three, such as penalty.l1"
+            "or a parameter of one of the last five, such as penalty.l1"
         )
     return parameter
 
@@ -89,6 +93,24 @@ class Compare(Section):
         return [value_label(value) for value in self.values]
 
 
+class Control(Section):
+    """A wrong value of one parameter, whose formula the draws must reject."""
+
+    parameter: ParameterName
+    value: Value
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ensemble_alone(cls, data: Any) -> Any:
+        alone = isinstance(data, str) or (isinstance(data, dict) and "kind" in data)
+        return {"parameter": "ensemble", "value": data} if alone else data
+
+    def applied(self, model: Model) -> Model:
+        return validated(
+            Model, _with(model.model_dump(), self.parameter, self.model_dump()["value"])
+        )
+
+
 def value_label(value: Any) -> str:
     if isinstance(value, Part):
         details = (f"{name}={value_label(number)}" for name, number in value.parameters.items())
@@ -107,14 +129,17 @@ class Plan(Section):
 
     ensemble: Part
     alpha: float | None = None
+    unit_rows: bool = False
     n_features: int | None = None
     prior: Part
     noise_variance: float | None = None
+    channel: Part | None = None
+    loss: Part = SQUARED
     penalty: Part
     sweep: Sweep
     compare: Compare | None = None
     quantity: Quantity = "mse"
-    control: Part | None = None
+    control: Control | None = None
 
     @model_validator(mode="after")
     def _buildable(self) -> Self:
@@ -122,12 +147,16 @@ class Plan(Section):
             raise ValueError(f"{self.sweep.parameter} is both swept and compared")
         if len(set(self.series())) < len(self.series()):
             raise ValueError("compare: values repeat")
-        if all(point.model.ensemble == self.control for point in self.points):
-            raise ValueError("control: must differ from the ensemble; control: null drops it")
-        for problem, path, _ in self.groups:
-            problem.design(), make_prior(problem.prior), make_penalty(path)
-            if self.control:
-                problem.model_copy(update={"ensemble": self.control}).design()
+        models = [point.model for point in self.points]
+        wrong = [self.control.applied(model) for model in models] if self.control else []
+        if self.control and wrong == models:
+            name = self.control.parameter
+            raise ValueError(f"control: must differ from the {name}; control: null drops it")
+        for curve in curves(models + wrong):
+            if curve.loss.binary and not curve.channel.binary:
+                raise ValueError("loss: needs labels, from a channel such as sign or logistic")
+            if self.quantity == "inflation" and not np.all(curve.prior.second_moment):
+                raise ValueError("quantity: a signal that is always 0 has no inflation")
         return self
 
     def series(self) -> list[str]:
@@ -155,8 +184,21 @@ class Plan(Section):
 
 
 def _with(fields: dict[str, Any], parameter: str, value: Any) -> dict[str, Any]:
-    role, _, name = parameter.partition(".")
-    if not name:
+    """`parameter` may be a field, a part's parameter, or an entry such as `prior.means.0`."""
+    role, *inner = parameter.split(".")
+    if not inner:
         return fields | {role: value}
+    if not fields.get(role):
+        raise ValueError(f"{parameter}: the model has no {role}")
     part = {"kind": fields[role]} if isinstance(fields[role], str) else fields[role]
-    return fields | {role: part | {name: value}}
+    if inner[1:]:
+        entries = part.get(inner[0])
+        if not isinstance(entries, list) or inner[1:] not in [
+            [str(k)] for k in range(len(entries))
+        ]:
+            raise ValueError(f"{parameter}: no such entry; a list's entries are numbered from 0")
+        position = int(inner[1])
+        if inner[0] == "weights" and entries[position] < 1:  # the others keep their proportions
+            entries = [weight * (1 - value) / (1 - entries[position]) for weight in entries]
+        value = [*entries[:position], value, *entries[position + 1 :]]
+    return fields | {role: part | {inner[0]: value}}

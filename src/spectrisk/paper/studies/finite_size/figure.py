@@ -22,7 +22,7 @@ def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
 
 
 def _row(name: str, case: Case, n: int, found: pd.DataFrame) -> dict[str, object]:
-    mse, theory = found.mse, predict(*case.at(n).parts(), case.model.noise_variance).mse
+    mse, theory = found.mse, predict(*case.at(n).parts(), case.model.noise()).mse
     row = {"case": name, "n_features": n, "peak": case.peak, "draws": len(mse), "theory": theory}
     row |= {"mean": mse.mean(), "stderr": mse.sem()}
     row |= {"q25": mse.quantile(0.25), "median": mse.median(), "q75": mse.quantile(0.75)}

@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 
 from spectrisk.paper import simulation
-from spectrisk.paper.simulation import draw
 from spectrisk.paper.streams import Streams
 from spectrisk.paper.studies.finite_size import Settings
 from spectrisk.specs.model import grouped
@@ -21,9 +20,11 @@ def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
             (group,) = grouped([case.at(n)])
             own = [replace(streams, experiment=f"{streams.experiment}/{k}") for k in range(count)]
             step = max(1, _ENTRIES_HELD // prod(group.problem.shape()))
-            drawn = (draw(group.problem, own[k : k + step]) for k in range(0, count, step))
-            mse = np.hstack([simulation.measure(group, d, "native", 0)["mse"] for d in drawn])
+            batches = (own[k : k + step] for k in range(0, count, step))
+            drawn = (d for batch in batches for d in simulation.draw_groups([group], batch))
+            mse = np.vstack([simulation.measure(group, d, "native")["mse"] for d in drawn])[:, 0]
             checked = streams.draw == 0 and n <= settings.cross_check_max_features
-            gap = simulation.cross_check(group, own[:1]) if checked else np.nan
+            first = simulation.draw_groups([group], own[:1])
+            gap = simulation.cross_check(group, next(first)) if checked else np.nan
             tables.append(pd.DataFrame({"case": name, "n_features": n, "mse": mse, "solvers": gap}))
     return pd.concat(tables)

@@ -6,10 +6,11 @@ Its draws are those of `paper.simulation`, and two more steps give its figure a 
 from numbers import Real
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from spectrisk.paper.batches import Cost
 from spectrisk.paper.claims import Agreement
+from spectrisk.paper.simulation import VARIATE, source
 from spectrisk.specs.plan import ParameterName, Plan, Point, Value, value_label
 from spectrisk.specs.section import Name, Section
 
@@ -35,6 +36,14 @@ class Peak(Section):
         return [value_label(value) for value in self.series]
 
 
+class Published(Section):
+    """Values of the formula from a publication, as pairs of the swept parameter and the value."""
+
+    source: str
+    points: Annotated[list[tuple[float, float]], Field(min_length=1)]
+    tolerance: PositiveFloat  # relative: what the printed digits leave open
+
+
 class Experiment(Plan):
     """A plan that is simulated too: one panel of a figure."""
 
@@ -45,13 +54,15 @@ class Experiment(Plan):
     title: str = ""
     exempt: dict[ParameterName, tuple[float, float]] = Field(default_factory=dict)
     peak: Peak | None = None
+    published: Published | None = None
+    finite_size: NonNegativeFloat | None = None  # in place of the agreement rule's
 
     @model_validator(mode="after")
     def _drawable(self) -> Self:
         for group in self.groups:
             group.problem.design().n_entries(group.problem.shape()[1])
             if self.solver == "cvxpy" and not group.suits_cvxpy():
-                raise ValueError("penalty: has no cvxpy expression, so it needs solver: native")
+                raise ValueError("penalty or loss: has no cvxpy expression, so use solver: native")
         for name, (low, high) in self.exempt.items():
             if low > high or not all(isinstance(p.model.value(name), Real) for p in self.points):
                 raise ValueError(f"exempt: {name} must be a number of the model, in [low, high]")
@@ -61,6 +72,10 @@ class Experiment(Plan):
             raise ValueError("peak: no swept value lies in `between`; peak: null drops it")
         if self.peak and not set(self.peak.labels()) <= set(self.series()):
             raise ValueError(f"peak: series must be among {self.series()}")
+        if self.published and (
+            self.compare or not dict(self.published.points).keys() <= set(self.sweep.points())
+        ):
+            raise ValueError("published: needs a single series, and points at swept values")
         if all(map(self.is_exempt, self.points)):
             raise ValueError("exempt: covers every point, which leaves nothing to judge")
         return self
@@ -74,19 +89,25 @@ class Experiment(Plan):
 
     def cost(self) -> Cost:
         """Unlike other studies, a sweep keeps its matrices on disk until they are solved."""
-        shapes, stored, largest = [], 0, 0
-        for problem, path, _ in self.groups:
-            design, columns = problem.design(), problem.shape()[1]
-            shapes += [(design.n_reduced(columns), columns)] * len(path)
-            stored += 8 * design.n_reduced(columns) * (columns + 1)
-            largest = max(largest, design.n_entries(columns))
-        return Cost.of(shapes, self.solver, largest, stored)
+        stored: dict[object, int] = {}  # each array once, as `simulation.save` keeps them
+        shapes, largest = [], 0
+        for group in self.groups:
+            law = source(group)
+            rows, columns = law.n_rows, law.n_features
+            shapes += [(rows, columns)] * len(group.path)
+            largest = max(largest, law.design.n_entries(columns))
+            own = group.problem.model_dump_json(), law.reduced
+            stored[own, "vectors"] = 2 * rows + columns
+            if not law.is_constant:
+                basis = columns if law.is_diagonalized else own
+                stored[basis, "basis"] = max(stored.get((basis, "basis"), 0), rows * columns)
+        return Cost.of(shapes, self.solver, largest, 8 * sum(stored.values()))
 
 
 class Settings(Section):
     """The experiments of one figure."""
 
-    optional: ClassVar[tuple[str, ...]] = ()
+    optional: ClassVar[tuple[str, ...]] = (VARIATE,)
     agreement: Agreement
     experiments: dict[Name, Experiment]
     sample: CrossCheck | None = None  # if an experiment is native

@@ -7,10 +7,13 @@ import pandas as pd
 
 from spectrisk.arrays import Values
 from spectrisk.paper.claims import Agreement, Claim
+from spectrisk.paper.simulation import VARIATE
 from spectrisk.paper.studies.sweep import Experiment, Settings
 from spectrisk.paper.studies.sweep.plot import draw as draw
+from spectrisk.simulation.variance import estimate
+from spectrisk.specs.model import SQUARED
 from spectrisk.specs.parts import make_prior
-from spectrisk.specs.plan import ERRORS, Point
+from spectrisk.specs.plan import RATES, Point, value_label
 
 SLIDES_TOLERANCE = 1e-6
 
@@ -56,46 +59,78 @@ def _panel(
 ) -> pd.DataFrame:
     table = pd.DataFrame(_setting(experiment, point) for point in experiment.points)
     at_points = formula[formula.point.notna()].reset_index()
-    by_point = draws.sort_values(["point", "draw"]).groupby("point")
-    values = by_point[experiment.quantity]
+    draws = draws.sort_values(["point", "draw"])
+    signal = np.array([make_prior(point.model.prior).second_moment for point in experiment.points])
+    name, unit = (
+        ("overlap", signal) if experiment.quantity == "inflation" else (experiment.quantity, 1)
+    )
+    values = pd.DataFrame(draws[name].to_numpy().reshape(len(table), -1).T / unit)
+    variates = draws.filter(like=VARIATE).to_numpy().reshape(len(table), len(values), -1)
+    mean, stderr = np.empty((2, len(table)))
+    for *_, points in experiment.groups:
+        mean[points], stderr[points] = estimate(values[points].to_numpy(), variates[points[0]])
     table = table.assign(
         theory=at_points.theory,
-        mean=values.mean(),
-        stderr=values.sem(),
-        draws=values.size(),
+        mean=mean,
+        stderr=stderr,
+        draws=len(values),
         q10=values.quantile(0.1),
         median=values.median(),
         q90=values.quantile(0.9),
         control=at_points.get("control", np.nan),
     )
-    table["allowed"] = agreement.allowed(table) + _resolution(experiment, table, agreement)
-    return table.assign(check_gap=by_point.gap.max(), check_slides=at_points.slides_residual)
+    table["allowed"] = _allowed(experiment, table, agreement)
+    gaps = draws.groupby("point").gap.max()
+    table = table.assign(check_gap=gaps, check_slides=at_points.slides_residual)
+    models = [point.model for point in experiment.points]
+    if any(model.channel or model.loss != SQUARED for model in models):
+        table["loss"] = [value_label(model.loss) for model in models]
+        table["channel"] = [value_label(model.channel or "gaussian_noise") for model in models]
+    if experiment.published:
+        values_at = dict(experiment.published.points)
+        table["published"] = [values_at.get(point.x, np.nan) for point in experiment.points]
+    return table
 
 
-def _resolution(experiment: Experiment, table: pd.DataFrame, agreement: Agreement) -> Values:
-    """The least difference that these draws could show, where a standard error says nothing."""
-    if experiment.quantity in ERRORS:
-        # At exact recovery, the solver's rounding is all that is left.
-        signals = [make_prior(point.model.prior).second_moment for point in experiment.points]
-        return 1e-14 * np.array(signals) + np.finfo(float).tiny
-    # A rare event may occur in no draw at all.
-    return agreement.standard_errors**2 / (table.n_features * table.draws) * (table.stderr == 0)
+def _allowed(experiment: Experiment, table: pd.DataFrame, rule: Agreement) -> Values:
+    """The rule's gap, plus the least that these draws could show where they have no spread."""
+    if experiment.finite_size is not None:
+        rule = rule.model_copy(update={"finite_size": experiment.finite_size})
+    if experiment.quantity in RATES:  # a rare event may occur in no draw at all
+        unseen = rule.standard_errors**2 / (table.n_features * table.draws) * (table.stderr == 0)
+        return rule.allowed(table) + unseen
+    # At exact recovery, the solver's rounding is all that is left.
+    signals = [make_prior(point.model.prior).second_moment for point in experiment.points]
+    return rule.allowed(table) + 1e-14 * np.array(signals) + np.finfo(float).tiny
 
 
 def _panel_claims(experiment: Experiment, table: pd.DataFrame, rule: Agreement) -> Iterator[Claim]:
-    judged, excess = table[~table.exempt], "gap over what the agreement rule allows"
-    text = f"simulation agrees with the replica formula at {len(judged)} of {len(table)} points"
+    judged = table[~table.exempt]
+    text = f"simulation agrees with the replica formula at {len(judged)} points"
+    if exempt := len(table) - len(judged):
+        text += f", and {exempt} more are exempt"
     yield Claim.agrees("agrees", text, judged["mean"], judged.theory, judged.allowed)
-    text = "the formula solves the slides' R-transform equation (largest relative residual)"
-    yield Claim.at_most("equation", text, table.check_slides, SLIDES_TOLERANCE)
-    if experiment.control:
-        others = table.assign(theory=table.control)[table.control.notna()]
-        text = f"control: the {experiment.control.kind} formula is rejected on the other draws"
-        yield Claim.at_least("control", f"{text} (smallest {excess})", rule.excess(others), 1)
+    if len(residuals := table.check_slides.dropna()):  # they cover least squares alone
+        text = "the formula solves the slides' R-transform equation (largest relative residual)"
+        yield Claim.at_most("equation", text, residuals, SLIDES_TOLERANCE)
+    if control := experiment.control:
+        wrong = table.assign(theory=table.control)
+        excess = (abs(table["mean"] - table.control) / _allowed(experiment, wrong, rule)).dropna()
+        text = f"control: the formula with {control.parameter} {value_label(control.value)} is"
+        text += f" rejected at {len(excess)} other points"
+        text += " (smallest gap over what the agreement rule allows)"
+        yield Claim.at_least("control", text, excess, 1, sampled=True)
+    if published := experiment.published:
+        known = table[table.published.notna()]
+        text = f"the formula gives the {len(known)} values of {published.source}"
+        miss = abs(known.theory / known.published - 1)
+        yield Claim.at_most(
+            "published", f"{text} (largest relative gap)", miss, published.tolerance
+        )
     if peak := experiment.peak:
         for series, rows in table.groupby("series", sort=False):
             median = rows.set_index("x").sort_index()["median"]
             height = median.loc[slice(*peak.between)].max() / median.iloc[[0, -1]].max()
             judge, a = (Claim.at_least, "a") if series in peak.labels() else (Claim.at_most, "no")
             text = f"series {series} has {a} double-descent peak (its median over that at the ends)"
-            yield judge(f"peak.{series}", text, height, peak.height, ideal=None)
+            yield judge(f"peak.{series}", text, height, peak.height, ideal=None, sampled=True)

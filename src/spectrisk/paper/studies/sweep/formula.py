@@ -5,10 +5,10 @@ import pandas as pd
 
 from spectrisk.arrays import Values
 from spectrisk.eigenvalues import Spectrum
-from spectrisk.specs.model import grouped
-from spectrisk.specs.parts import make_penalty, make_prior
+from spectrisk.ensembles import Correlated
+from spectrisk.specs.model import SQUARED, curves
 from spectrisk.specs.plan import Plan, Point
-from spectrisk.theory.prediction import Prediction, predict_on
+from spectrisk.theory.prediction import Prediction, predict
 
 CURVE_POINTS = 250
 
@@ -18,9 +18,8 @@ def evaluate(plan: Plan) -> pd.DataFrame:
     table = _theory(plan, plan.points, realized=True)
     table["point"] = table.index
     if plan.control:
-        wrong = {"ensemble": plan.control}
-        points = [p._replace(model=p.model.model_copy(update=wrong)) for p in plan.points]
-        differs = [point.model.ensemble != plan.control for point in plan.points]
+        points = [p._replace(model=plan.control.applied(p.model)) for p in plan.points]
+        differs = [wrong.model != p.model for wrong, p in zip(points, plan.points, strict=True)]
         table["control"] = _theory(plan, points, realized=True).theory.where(differs)
     sweep = plan.sweep
     xs = sweep.points()
@@ -32,24 +31,29 @@ def evaluate(plan: Plan) -> pd.DataFrame:
 
 
 def _theory(plan: Plan, points: list[Point], realized: bool) -> pd.DataFrame:
-    theory, residual = np.empty((2, len(points)))
-    for problem, path, indices in grouped(point.model for point in points):
-        spectrum = (problem.realized() if realized else problem.design()).spectrum()
-        p = predict_on(
-            spectrum, make_prior(problem.prior), make_penalty(path), problem.noise_variance
-        )
-        theory[indices] = getattr(p, plan.quantity)
-        residual[indices] = slides_residual(spectrum, p, problem.noise_variance)
+    theory, residual = np.full((2, len(points)), np.nan)
+    for curve in curves([point.model for point in points], realized):
+        arguments, model = curve.arguments(), points[curve.points[0]].model
+        p = predict(arguments["design"], curve.prior, curve.penalty, curve.channel.variance)  # type: ignore
+        if plan.quantity == "inflation":
+            theory[curve.points] = p.overlap / curve.prior.second_moment  # type: ignore
+        elif hasattr(p, plan.quantity):
+            theory[curve.points] = getattr(p, plan.quantity)
+        else:
+            raise ValueError(f"quantity: the formula for this model gives no {plan.quantity}")
+        if model.loss == SQUARED and not model.channel and not isinstance(curve.design, Correlated):
+            noise = curve.channel.noise()[1][..., 0]
+            residual[curve.points] = slides_residual(curve.design.spectrum(), p, noise)
     series, xs = [plan.series().index(p.series) for p in points], [p.x for p in points]
     return pd.DataFrame({"series": series, "x": xs, "theory": theory, "slides_residual": residual})
 
 
-def slides_residual(spectrum: Spectrum, p: Prediction, noise_variance: float) -> Values:
+def slides_residual(spectrum: Spectrum, p: Prediction, noise_variance: Values) -> Values:
     """How far a prediction is from the slides' τ₁R² = (E − ΔV)R′ + ΔR, with R = R(−V) = A₁."""
     A1, A2 = np.expand_dims(p.A1, -1), np.expand_dims(p.A2, -1)
     kept = A2 / (spectrum.values + A2)
     slope = spectrum.average(((A1 - spectrum.values) * kept) ** 2, p.A1**2)
     slope = slope / spectrum.average(kept**2, 1.0)
     terms = np.array([p.mse * slope, -noise_variance * p.V * slope, noise_variance * p.A1])
-    rounding = 1e-12 * p.A1**2 * (p.prior.second_moment or 1.0)
+    rounding = 1e-12 * p.A1**2 * np.where(p.prior.second_moment, p.prior.second_moment, 1.0)
     return np.abs(terms.sum(0) - p.tau1 * p.A1**2) / (np.abs(terms).sum(0) + rounding)

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator
 
 from spectrisk.paper.studies.sweep import Experiment, Settings
 from spectrisk.paper.style import PAGE_WIDTH, line, points
@@ -44,29 +45,37 @@ def _draw_panel(
         handles.append(Line2D([], [], label=name, **points(index) | line(index)))
     if table.exempt.any():
         handles.append(Line2D([], [], marker="o", c="0.3", mfc="w", ls="", label="median, 10–90%"))
+    if published := experiment.published:
+        cross: dict[str, Any] = {"marker": "x", "color": "k", "markersize": 8, "linestyle": "none"}
+        handles += main.plot(
+            *zip(*published.points, strict=True), label=plain(published.source), **cross
+        )
     main.legend(handles=handles, handlelength=1.6, handletextpad=0.4, borderaxespad=0.1)
     # Exact recovery has no place on a log scale.
     if 12 * table.theory.min() < table.theory.max() < 1e30 * table.theory.min():
         main.set_yscale("log")
     main.set(ylabel=label(experiment.quantity), xscale="log" if experiment.sweep.log else "linear")
     main.tick_params(labelbottom=False, which="both")
+    xs = table.x
+    if experiment.sweep.log and xs.max() < 30 * xs.min():  # too short for powers of ten
+        strip.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
+        strip.tick_params(which="minor", labelbottom=False)
     strip.axhline(0, color="0.4", linewidth=0.5)
-    strip.set(xlabel=label(experiment.sweep.parameter), ylabel="gap / s.e.")
+    strip.set(xlabel=label(experiment.sweep.parameter), ylabel="gap, %")
 
 
 def _draw_series(main: Axes, strip: Axes, rows: pd.DataFrame, style: dict[str, Any]) -> None:
     """Means with their standard errors, but the spread where the error is heavy-tailed."""
-    stderr = rows.stderr.where(rows.stderr > 1e-3 * rows.allowed)  # or it is all rounding
-    rows = rows.assign(z=(rows["mean"] - rows.theory) / stderr)
     judged, exempt = rows[~rows.exempt], rows[rows.exempt]
     hollow: dict[str, Any] = style | {"markerfacecolor": "white"}
     main.errorbar(judged.x, judged["mean"], judged.stderr, elinewidth=0.7, **style)
     spread = np.abs(exempt[["q10", "q90"]].to_numpy().T - exempt["median"].to_numpy())
     main.errorbar(exempt.x, exempt["median"], spread, elinewidth=0.7, **hollow)
-    allowed = (rows.allowed / stderr).where(~rows.exempt)
-    strip.fill_between(rows.x, -allowed, allowed, color=style["color"], alpha=0.12, linewidth=0)
-    strip.plot(judged.x, judged.z, **style)
-    strip.plot(exempt.x, exempt.z, **hollow)
+    # An exact zero has no relative gap.
+    percent = 100 / rows.theory.where(~rows.exempt & (rows.theory > 1e-3 * rows.allowed))
+    band = percent * rows.allowed
+    strip.fill_between(rows.x, -band, band, color=style["color"], alpha=0.12, linewidth=0)
+    strip.plot(rows.x, percent * (rows["mean"] - rows.theory), **style)
 
 
 def _name(experiment: Experiment, series: str) -> str:
@@ -74,4 +83,6 @@ def _name(experiment: Experiment, series: str) -> str:
         return "theory and simulation"
     if isinstance(experiment.compare.values[0], float):
         return f"{label(experiment.compare.parameter)} = {series}"
-    return plain(series.replace("gaussian", "Gaussian").replace("dct", "DCT"))
+    return plain(
+        series.replace("gaussian", "Gaussian").replace("dct", "DCT").replace("huber", "Huber")
+    )

@@ -26,7 +26,7 @@ def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
     """Rows of three kinds: `error`, `distance` from the normal law, and `density`."""
     errors = []
     for name, model in settings.models.items():
-        parts = *model.parts(), model.noise_variance
+        parts = *model.parts(), model.noise()
         evolution = state_evolution(*parts, _SETTLED + settings.iterations).mse
         rows = measured[(measured.model == name) & (measured.message == "r1")]
         mse = rows.groupby(["model", "iteration"], as_index=False).mse

@@ -1,0 +1,198 @@
+"""`simulate`: the means over many draws, at one point or along a curve."""
+
+from copy import copy
+from dataclasses import dataclass, fields
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from spectrisk.arrays import Array, Values
+from spectrisk.channels import Channel, GaussianNoise
+from spectrisk.ensembles.base import Ensemble, UnitRows
+from spectrisk.losses import Loss, Squared
+from spectrisk.memory import require_memory
+from spectrisk.penalties import Penalty
+from spectrisk.priors import Fixed, GaussianMixture
+from spectrisk.simulation.draws import Source, reducible
+from spectrisk.simulation.measurement import measure
+from spectrisk.simulation.variance import estimate, variates
+
+_ENTRIES_HELD = 2**22  # of the matrices that are drawn before any is solved
+_COPIES = 6  # of one matrix, while it is drawn and solved
+
+
+@dataclass(frozen=True)
+class Quantities:
+    """Numbers, or arrays along a curve, with the names and meanings of a `Prediction`'s."""
+
+    mse: Values
+    prediction_error: Values
+    training_residual: Values
+    active_fraction: Values
+    true_positive_rate: Values
+    false_discovery_rate: Values
+    overlap: Values
+    self_overlap: Values
+    test_error: Values
+
+
+NAMES = [field.name for field in fields(Quantities)]
+
+
+@dataclass(frozen=True)
+class Simulation(Quantities):
+    """The result of `simulate`: the mean of each quantity of a `Prediction`.
+
+    Attributes
+    ----------
+    stderr : Quantities
+        The standard error of each, as in `stderr.mse`.
+
+    Examples
+    --------
+    >>> design, prior = sr.ensembles.Fixed(np.eye(50)), sr.priors.Rademacher()
+    >>> s = sr.simulate(design, prior, sr.penalties.Ridge(1), noise_variance=0, rng=0)
+    >>> print(f"{s.mse:.3f} ± {s.stderr.mse:.3f}")
+    0.250 ± 0.000
+    """
+
+    stderr: Quantities
+
+
+def simulate(
+    design: Ensemble,
+    prior: GaussianMixture,
+    penalty: Penalty,
+    noise_variance: Values | None = None,
+    *,
+    loss: Loss | None = None,
+    channel: Channel | None = None,
+    n_features: int | None = None,
+    draws: int = 100,
+    rng: Generator | int | None = None,
+    solver: str = "native",
+) -> Simulation:
+    """What `predict` gives, but at a finite size and for any model: by solving random problems.
+
+    Array parameters broadcast to a curve or a grid. Points that differ only in their penalty
+    share their draws.
+
+    Parameters
+    ----------
+    design, prior, penalty, noise_variance, loss, channel
+        As for `predict`. The design may also be `Fixed` or `Correlated`, and the penalty may
+        have weights.
+    n_features : int, optional
+        N, unless the design or a `priors.Fixed` gives it.
+    draws : int, at least 2
+        The number of problems at each point.
+    rng : Generator or int, optional
+        A source of randomness, or a seed.
+    solver : {"native", "cvxpy"}
+
+    Returns
+    -------
+    Simulation
+
+    Raises
+    ------
+    ConvergenceError, IllPosedError
+        If `solve` does on any draw, since a mean without that draw would be biased.
+
+    Examples
+    --------
+    >>> model = sr.ensembles.Gaussian(2), sr.priors.GaussBernoulli(0.3), sr.penalties.Lasso(0.05)
+    >>> s = sr.simulate(*model, 0.01, n_features=100, draws=50, rng=0)
+    >>> abs(s.mse - sr.predict(*model, 0.01).mse) < 3 * s.stderr.mse
+    True
+    """
+    if (noise_variance is None) == (channel is None):
+        raise ValueError("give either noise_variance or channel")
+    channel = GaussianNoise(noise_variance) if channel is None else channel  # type: ignore[arg-type]
+    loss = Squared() if loss is None else loss
+    for name, given, base in [
+        ("design", design, Ensemble),
+        ("prior", prior, GaussianMixture),
+        ("penalty", penalty, Penalty),
+        ("loss", loss, Loss),
+        ("channel", channel, Channel),
+    ]:
+        if not isinstance(given, base):
+            raise TypeError(f"{name} must be of the class {base.__name__}, got {given!r:.60}")
+    n_features, draws = _size(design, prior, n_features), _count("draws", draws, 2)
+    rng = np.random.default_rng(rng)
+    laws = np.broadcast_shapes(np.shape(design.alpha), prior.shape, channel.shape, loss.shape)
+    shape = np.broadcast_shapes(laws, penalty.shape)
+    laws = (1,) * (len(shape) - len(laws)) + laws
+    results = np.empty((2, len(NAMES), *shape))
+    for index in np.ndindex(laws):
+        along = tuple(i if size > 1 else slice(None) for i, size in zip(index, laws, strict=True))
+        here, path = partial(_entry, laws, index), penalty.map(partial(_entry, shape, along))
+        source = Source(
+            _with_alpha(design, float(here(design.alpha))),
+            prior.map(partial(here, components=True)),
+            _Point(channel, laws, index) if channel.shape else channel,
+            n_features,
+            reducible(loss, channel),
+        )
+        found = _estimates(source, path, loss.map(here), solver, draws, rng)
+        target = results[:, :, *along]
+        target[...] = found.reshape(*found.shape[:2], *(path.shape or (1,) * (target.ndim - 2)))
+    means, errors = results if shape else results.tolist()
+    return Simulation(*means, stderr=Quantities(*errors))  # type: ignore[misc]
+
+
+def _estimates(
+    source: Source, path: Penalty, loss: Loss, solver: str, draws: int, rng: Generator
+) -> Array:
+    """With axes (mean or standard error, quantity, point of the path)."""
+    entries = source.design.n_entries(source.n_features)
+    require_memory(8 * _COPIES * entries, "one draw", "Lower n_features")
+    step, values, controls = max(1, _ENTRIES_HELD // entries), [], []
+    for start in range(0, draws, step):
+        drawn = source.draw(rng.spawn(min(step, draws - start)))
+        measured = measure(source, drawn, path, loss, solver)
+        values.append(np.hstack([measured[name] for name in NAMES]))
+        controls.append(variates(source, drawn))
+    return np.reshape(estimate(np.vstack(values), np.vstack(controls)), (2, len(NAMES), -1))
+
+
+def _size(design: Ensemble, prior: GaussianMixture, n_features: int | None) -> int:
+    if n_features is None:
+        n_features = design.n_columns or (len(prior.values) if isinstance(prior, Fixed) else None)
+    if n_features is None:
+        raise ValueError("n_features is missing: this design can be drawn at any size")
+    return _count("n_features", n_features, 1)
+
+
+def _count(name: str, value: object, least: int) -> int:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}, got {value!r:.60}")
+    return int(value)
+
+
+def _entry(shape: tuple[int, ...], index: Any, values: Values, components: bool = False) -> Array:
+    """A parameter's value at one place on a curve, whose last axis may hold `components`."""
+    return np.broadcast_to(values, shape + np.shape(values)[-1:] * components)[index]
+
+
+def _with_alpha(design: Ensemble, alpha: float) -> Ensemble:
+    if isinstance(design, UnitRows):
+        return UnitRows(_with_alpha(design.design, alpha))
+    other = copy(design)
+    other.alpha = alpha
+    return other
+
+
+class _Point(Channel):
+    """One channel of a curve."""
+
+    def __init__(self, curve: Channel, shape: tuple[int, ...], index: tuple[int, ...]) -> None:
+        self.binary = curve.binary  # type: ignore[misc]
+        self._weights, self._variances = (_entry(shape, index, a, True) for a in curve.noise())
+
+    def noise(self) -> tuple[Array, Array]:
+        return self._weights, self._variances

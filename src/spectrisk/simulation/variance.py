@@ -1,0 +1,103 @@
+"""Means with less variance, by control variates: statistics of a draw whose means are exactly 0.
+
+They say how a draw's signal, noise and spectrum differ from typical ones. They use neither the
+solution nor the replica formula, so they cannot pull a mean towards it.
+"""
+
+import numpy as np
+from scipy.special import erf
+
+from spectrisk.arrays import Array
+from spectrisk.priors import Fixed, GaussianMixture
+from spectrisk.simulation.draws import Draws, Problems, Source
+
+_RIDGES = np.array([1e-3, 0.03, 1.0])[:, None]  # in units of ⟨λ⟩: from least squares to Fᵀy
+_WIDTHS = np.array([0.1, 0.3, 1.0])  # of bumps around x₀ = 0, in units of its root mean square
+_SHRINKAGES = (30, 3, 0.3, 0.01)  # of the regression on the standardized variates, in draws
+FEWEST_DRAWS = 20  # below this, choosing among those would flatter the standard error
+_ROUNDING = 1e-9  # variates are of order 1/√N, so one that varies by less is constant
+# A variate this many standard errors from 0 belongs to a class whose `sample` does not follow its
+# own law. It is left out, or it would hide that fault.
+_OFF_CENTRE = 5
+
+
+def variates(source: Source, draws: Draws) -> Array:
+    """The control variates, with a row for each draw."""
+    realized = source.design.realized(source.n_features)
+    unit, size = float(realized.mean_eigenvalue) or 1.0, float(source.prior.second_moment) or 1.0
+    prior = source.prior.scaled(np.asarray(size**-0.5))
+    ridges = np.vstack([_of_ridge(source, each, prior, unit, size) for each in draws.in_turn()])
+    spectral = np.zeros((len(ridges), len(_RIDGES)))
+    if source.is_diagonalized:  # ridge's variance, given the singular values
+        spectrum, drawn = realized.spectrum(), draws.scales[:, None] ** 2 / unit
+        limit = spectrum.values / unit
+        mean = spectrum.average(limit / (limit + _RIDGES) ** 2)
+        spectral = (drawn / (drawn + _RIDGES) ** 2).sum(-1) / source.n_features - mean
+    return np.hstack([ridges, spectral, _of_signal(prior, draws.x0 / np.sqrt(size))])
+
+
+def _of_signal(prior: GaussianMixture, x0: Array) -> Array:
+    """The share of zeros, the mean square, and the mass near 0 on three scales."""
+    zeros = prior.weights @ ((prior.means == 0) & (prior.variances == 0))
+    width = _WIDTHS[:, None] ** 2
+    blurred = width + prior.variances
+    near = (np.sqrt(width / blurred) * np.exp(-(prior.means**2) / (2 * blurred))) @ prior.weights
+    bumps = np.exp(-(x0[:, None] ** 2) / (2 * width)).mean(-1) - near
+    moments = (x0 == 0).mean(-1) - zeros, (x0**2).mean(-1) - prior.second_moment
+    return np.column_stack([*moments, bumps])
+
+
+def _of_ridge(
+    source: Source, problems: Problems, prior: GaussianMixture, unit: float, size: float
+) -> Array:
+    """The terms of the error of Fᵀ diag(gain) y, which is ridge's if F's rows are orthogonal."""
+    F, N, x0 = problems.F, source.n_features, problems.x0[:, None] / np.sqrt(size)
+    z, shift = np.moveaxis(F @ np.stack([problems.x0, np.ones_like(problems.x0)], -1), -1, 0)
+    noise, variance = (part[:, None] for part in _noise(source, z, problems.y))
+    lengths, z = np.vecdot(F, F)[:, None] / unit, z[:, None] / np.sqrt(unit * size)
+    gain = 1 / (lengths + _RIDGES)
+    passed, kept = (gain * noise) @ F / np.sqrt(unit), (gain * z) @ F / np.sqrt(unit)
+    mean, independent = prior.weights @ prior.means, not isinstance(source.prior, Fixed)
+    expected = (prior.second_moment - mean**2) * lengths + (mean * shift[:, None]) ** 2 / unit
+    terms = [
+        np.vecdot(passed, passed) - np.vecdot(gain**2 * lengths, variance),
+        np.vecdot(passed, x0 - kept),
+        np.vecdot(passed, np.sign(x0)),
+        np.vecdot(gain, z**2 - expected) * independent,
+        lengths.sum(-1) - N,
+    ]
+    return np.hstack(terms) / N
+
+
+def _noise(source: Source, z: Array, y: Array) -> tuple[Array, Array]:
+    """y less its mean given z, in a unit of order 1, and the variance of that."""
+    weights, variances = source.channel.noise()
+    if source.channel.binary:
+        mean = erf(z[..., None] / np.sqrt(2 * variances + np.finfo(float).tiny)) @ weights
+        return y - mean, 1 - mean**2
+    power = weights @ variances
+    return (y - z) / np.sqrt(power or np.inf), np.full_like(z, power > 0)
+
+
+def estimate(values: Array, variates: Array) -> tuple[Array, Array]:
+    """The mean of each column of `values` over the draws, and its standard error.
+
+    A draw is corrected by a regression on the variates of the other draws, so the mean stays
+    unbiased, and the spread that is left is an honest one.
+    """
+    n, spread = len(values), variates.std(0)
+    usable = (spread > _ROUNDING) & (np.abs(variates.mean(0)) < _OFF_CENTRE * spread / np.sqrt(n))
+    candidates = [values]
+    if n >= FEWEST_DRAWS and usable.any():
+        scaled, centred = variates[:, usable] / spread[usable], values - values.mean(0)
+        U, singular, Vt = np.linalg.svd(scaled - scaled.mean(0), full_matrices=False)
+        for shrinkage in _SHRINKAGES:
+            gain = singular / (singular**2 + shrinkage)
+            fitted, predicted = U * (gain * singular), scaled @ Vt.T * gain
+            leverage, slopes = np.vecdot(fitted, U) + 1 / n, U.T @ centred
+            left_out = (centred - fitted @ slopes) / (1 - leverage)[:, None]
+            own_share = np.vecdot(predicted, U)[:, None] * left_out
+            candidates.append(values - predicted @ slopes + own_share)
+    means, errors = np.mean(candidates, axis=1), np.std(candidates, axis=1, ddof=1) / np.sqrt(n)
+    best = errors.argmin(axis=0), np.arange(values.shape[1])
+    return means[best], errors[best]
