@@ -11,7 +11,7 @@ from spectrisk.arrays import Array
 from spectrisk.priors import Fixed, GaussianMixture
 from spectrisk.simulation.draws import Draws, Problems, Source
 
-_RIDGES = np.array([1e-3, 0.03, 1.0])[:, None]  # in units of ⟨λ⟩: from least squares to Fᵀy
+_RIDGES = np.array([1e-3, 0.03, 1.0, 30.0])[:, None]  # in units of ⟨λ⟩: from least squares to Fᵀy
 _WIDTHS = np.array([0.1, 0.3, 1.0])  # of bumps around x₀ = 0, in units of its root mean square
 _SHRINKAGES = (30, 3, 0.3, 0.01)  # of the regression on the standardized variates, in draws
 FEWEST_DRAWS = 20  # below this, choosing among those would flatter the standard error
@@ -65,6 +65,7 @@ def _of_ridge(
         np.vecdot(passed, np.sign(x0)),
         np.vecdot(gain, z**2 - expected) * independent,
         lengths.sum(-1) - N,
+        (noise**2 - variance).sum(-1),
     ]
     return np.hstack(terms) / N
 
