@@ -13,7 +13,7 @@ _HOMES = {
     "forecast": "estimators.forecast",
     "optimize": "theory",
     "predict": "theory",
-    "simulate": "simulation",
+    "simulate": "simulation.curves",
     "solve": "solvers",
 }
 _MODULES = ("channels", "ensembles", "losses", "penalties", "priors", "spectral", "vamp")

@@ -43,19 +43,77 @@ def test_a_sweep_of_alpha_says_that_its_best_row_is_an_end(capsys):
     assert "at alpha = 3, the end of the sweep" in capsys.readouterr().out
 
 
-def test_a_matrix_must_pass_the_design_check(capsys):
+def test_a_matrix_gets_the_formula_only_if_it_passes_the_design_check(capsys):
     F = np.random.default_rng(0).normal(size=(400, 200)) / 20
     np.save("F.npy", F)
     assert predict("--matrix F.npy --sweep l1 0.05 0.1 --csv curve.csv") == 0
     assert pd.read_csv("curve.csv").mse[0] == pytest.approx(0.008742304309, rel=0.03)
-    np.save("twins.npy", np.hstack([F, F[:, :100]]))
-    capsys.readouterr()
-    assert predict("--matrix twins.npy") == 1
-    refusal = capsys.readouterr()
-    assert "the formula does not apply" in refusal.err and not refusal.out
-    assert predict("--ensemble empirical file=twins.npy") == 0
+    assert "passes the design check" in capsys.readouterr().out
     assert predict("--matrix F.npy --csv F.npy") == 1
     np.testing.assert_array_equal(np.load("F.npy"), F)
+
+
+def test_any_other_matrix_gets_its_own_error_by_simulation(capsys):
+    F = np.random.default_rng(0).normal(size=(90, 60)) * np.geomspace(0.01, 1, 60)
+    np.save("F.npy", F)
+    model = "--matrix F.npy --penalty ridge --prior gauss_bernoulli rho=1 --sweep l2 0.1 1"
+    assert predict(f"{model} --points 2 --draws 200 --csv own.csv --plot own.png") == 0
+    assert "method: simulation of 200 draws" in capsys.readouterr().out
+    table, values = pd.read_csv("own.csv"), np.linalg.eigvalsh(F.T @ F)
+    exact = [np.mean((l2**2 + 0.01 * values) / (values + l2) ** 2) for l2 in table.l2]
+    assert (abs(table.mse - exact) < 4 * table.mse_stderr).all()
+    assert predict(f"{model} --optimize l2") == 1
+    assert predict("--ensemble empirical file=F.npy") == 0
+
+
+def test_two_sweeps_make_a_grid_with_the_bayes_limit(tmp_path):
+    sweeps = "--sweep alpha 0.2 1 --sweep prior.rho 0.1 0.5 --points 5 3 --linear"
+    files = "--csv grid.csv --plot grid.png"
+    assert predict(f"{sweeps} --penalty lasso l1=1e-6 --noise-variance 0 --bayes {files}") == 0
+    grid = pd.read_csv("grid.csv").set_index(["alpha", "rho"])
+    assert len(grid) == 15 and (tmp_path / "grid.png").exists()
+    # At ρ = 0.3 the LASSO recovers x₀ from α = 0.64, Bayes-VAMP from 0.48, and the best from 0.3.
+    recovered = grid.xs(0.3, level="rho")[["mse", "vamp_mse", "bayes_mse"]] < 1e-6
+    assert recovered.idxmax().tolist() == [0.8, 0.6, 0.4]
+
+
+def test_a_strength_is_optimized_anew_along_a_sweep():
+    assert predict("--sweep noise_variance 0.03 3 --penalty ridge --optimize l2 --csv t.csv") == 0
+    table = pd.read_csv("t.csv")
+    np.testing.assert_allclose(table.l2, table.noise_variance / 0.3, rtol=2e-3)
+
+
+@pytest.mark.parametrize(("option", "said", "gain"), [("", "own", 1), ("--unit-rows", "keep", 100)])
+def test_the_output_names_the_scale_that_decides_what_rows_are_worth(option, said, gain, capsys):
+    predict(f"--sweep alpha 100 10000 --points 2 --penalty ridge l2=0 {option} --csv t.csv")
+    table = pd.read_csv("t.csv")
+    assert table.mse[0] / table.mse[1] == pytest.approx(gain, rel=0.02)
+    assert said in capsys.readouterr().out and table.unit_rows[0] == bool(option)
+
+
+def test_correlated_columns_get_ridges_formula_and_otherwise_a_simulation(capsys):
+    np.savetxt("s.csv", np.geomspace(0.05, 1, 60))
+    design = "--ensemble correlated file=s.csv --alpha 1.5"
+    assert predict(f"{design} --penalty ridge l2=0.1 --csv exact.csv") == 0
+    assert "ridge's formula" in capsys.readouterr().out
+    assert predict(f"{design} --penalty elastic_net l1=1e-9 l2=0.1 --draws 99 --csv s2.csv") == 0
+    assert "method: simulation" in capsys.readouterr().out
+    exact, drawn = pd.read_csv("exact.csv").iloc[0], pd.read_csv("s2.csv").iloc[0]
+    assert drawn.test_error == pytest.approx(exact.test_error, abs=5 * drawn.test_error_stderr)
+
+
+def test_a_loss_and_a_channel_give_sur_and_candes_bias(capsys):
+    model = "--loss logistic --channel logistic --prior gauss_bernoulli rho=1 variance=5"
+    assert predict(f"{model} --unit-rows --alpha 5 --penalty ridge l2=0 --csv t.csv") == 0
+    assert pd.read_csv("t.csv").overlap[0] / 5 == pytest.approx(1.49935, rel=1e-5)
+    assert "optimum: test_error" in capsys.readouterr().out
+
+
+def test_an_entry_of_a_mixture_can_be_swept():
+    channel = "--channel noise_mixture weights=[0.9,0.1] variances=[1,11] --penalty ridge l2=0"
+    assert predict(f"{channel} --sweep channel.weights.1 0 0.5 --linear --csv t.csv") == 0
+    table = pd.read_csv("t.csv")  # least squares at α = 2 doubles the noise's variance
+    np.testing.assert_allclose(table.mse, 2 * (1 + 10 * table["weights[1]"]))
 
 
 @pytest.mark.parametrize(
@@ -75,6 +133,16 @@ def test_a_matrix_must_pass_the_design_check(capsys):
         ("--penalty box --linear", "need a --sweep"),
         ("--sweep l1 0.1 1 --points 1", "--points must be at least 2"),
         ("--prior empirical values=[1,2] file=x.csv", "either file or values"),
+        ("--sweep l1 0.1 1 --sweep l1 1 2", "swept twice"),
+        ("--sweep l1 0.1 1 --sweep alpha 1 2 --sweep prior.rho 0.1 1", "at most two sweeps"),
+        ("--sweep l1 0.1 1 --sweep alpha 1 2 --points 1000", "at most 100,000 points"),
+        ("--sweep l1 0.1 1 --sweep alpha 1 2 --optimize l1", "both swept and optimized"),
+        ("--sweep l1 0.1 1 --linear alpha", "alpha is not swept"),
+        ("--sweep channel.flip 0.1 0.2", "the model has no channel"),
+        ("--sweep prior.rho.1 0.1 0.2", "no such entry"),
+        ("--loss hinge", "needs labels"),
+        ("--channel sign --bayes", "needs Gaussian noise"),
+        ("--simulate", "n_features is missing"),
     ],
 )
 def test_bad_input_names_its_cause(arguments, message, capsys):
@@ -89,7 +157,6 @@ def test_a_sweep_takes_the_place_of_a_default():
 @pytest.mark.parametrize(
     "arguments",
     [
-        "predict --sweep l1 0.1 1 --sweep alpha 1 2",
         "predict --ensemble dct --ensemble gaussian",
         "predict --points 19 --points=3",
         "fit data.csv --target a --target b",

@@ -20,7 +20,6 @@ from spectrisk.paper.claims import Agreement, Claim
 from spectrisk.paper.keys import key, sources
 from spectrisk.paper.results import judged, moved_numbers, read_draws
 from spectrisk.paper.run import Run
-from spectrisk.paper.simulation import draw
 from spectrisk.paper.streams import Streams
 from spectrisk.paper.studies.sweep import Experiment, Settings, figure, formula
 from spectrisk.specs.model import Model, grouped

@@ -10,15 +10,16 @@ import numpy as np
 from numpy.random import Generator
 
 from spectrisk.arrays import Array, Values
-from spectrisk.channels import Channel, GaussianNoise
+from spectrisk.channels import Channel
 from spectrisk.ensembles.base import Ensemble, UnitRows
-from spectrisk.losses import Loss, Squared
+from spectrisk.losses import Loss
 from spectrisk.memory import require_memory
 from spectrisk.penalties import Penalty
 from spectrisk.priors import Fixed, GaussianMixture
 from spectrisk.simulation.draws import Source, reducible
 from spectrisk.simulation.measurement import measure
 from spectrisk.simulation.variance import estimate, variates
+from spectrisk.theory.prediction import checked_model
 
 _ENTRIES_HELD = 2**22  # of the matrices that are drawn before any is solved
 _COPIES = 6  # of one matrix, while it is drawn and solved
@@ -109,19 +110,9 @@ def simulate(
     >>> abs(s.mse - sr.predict(*model, 0.01).mse) < 3 * s.stderr.mse
     True
     """
-    if (noise_variance is None) == (channel is None):
-        raise ValueError("give either noise_variance or channel")
-    channel = GaussianNoise(noise_variance) if channel is None else channel  # type: ignore[arg-type]
-    loss = Squared() if loss is None else loss
-    for name, given, base in [
-        ("design", design, Ensemble),
-        ("prior", prior, GaussianMixture),
-        ("penalty", penalty, Penalty),
-        ("loss", loss, Loss),
-        ("channel", channel, Channel),
-    ]:
-        if not isinstance(given, base):
-            raise TypeError(f"{name} must be of the class {base.__name__}, got {given!r:.60}")
+    if not isinstance(design, Ensemble):
+        raise TypeError(f"design must be an object from spectrisk.ensembles, got {design!r:.60}")
+    loss, channel = checked_model(prior, penalty, noise_variance, loss, channel)
     n_features, draws = _size(design, prior, n_features), _count("draws", draws, 2)
     rng = np.random.default_rng(rng)
     laws = np.broadcast_shapes(np.shape(design.alpha), prior.shape, channel.shape, loss.shape)

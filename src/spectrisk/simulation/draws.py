@@ -11,7 +11,7 @@ from numpy.random import Generator
 from spectrisk.arrays import Array
 from spectrisk.channels import Channel, GaussianNoise
 from spectrisk.ensembles import Ensemble, Fixed, Orthogonal, Rotated, haar
-from spectrisk.losses import Loss, Squared
+from spectrisk.losses import Loss
 from spectrisk.priors import GaussianMixture
 
 _ENTRIES_AT_ONCE = 2**18  # of the matrices that are formed together: they stay in the cache
@@ -47,7 +47,7 @@ class Draws(NamedTuple):
 
 def reducible(loss: Loss, channel: Channel) -> bool:
     """Whether the law of x̂ depends on F through FᵀF alone. Otherwise its left vectors matter."""
-    return type(loss) is Squared and type(channel) is GaussianNoise
+    return loss.is_squared and type(channel) is GaussianNoise
 
 
 @dataclass(frozen=True, eq=False)

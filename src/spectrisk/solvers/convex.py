@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import cvxpy as cp
@@ -96,23 +96,36 @@ def _dual_path(data: Dataset, nets: Nets) -> Array:
     a multiplier of exactly 0. A solve that fails leaves zeros, for the certificate to reject.
     """
     F, scale, unit = data.F, np.abs(data.F).max(), nets.weights.max()
-    u = cp.Variable(len(F))
-    slabs = (np.vstack([F.T, -F.T]) / scale) @ u <= np.tile(nets.weights / unit, 2)
-    problem = cp.Problem(cp.Minimize(cp.sum_squares(u)), [slabs])
-    # Only the linear term changes along a path. Setting it in cvxpy's compiled data, whose layout
-    # is private, is several times quicker than a Parameter, which rebuilds the constraints.
-    compiled, chain, inverse = interruptible(partial(problem.get_problem_data, cp.DAQP), data)
-    for matrix in cp.settings.P, cp.settings.A, cp.settings.F:
-        compiled[matrix] = compiled[matrix].tocsr()  # Or each solve would convert it.
+    template, chain, inverse, slabs = _compiled_dual(*F.shape)
+    compiled = template | {
+        cp.settings.F: sparse.csr_array(np.vstack([F.T, -F.T]) / scale),
+        cp.settings.G: np.tile(nets.weights / unit, 2),
+    }
     x = np.zeros((len(nets), F.shape[1]))
     for row, strength in zip(x, nets.l1 * unit / scale, strict=True):
         compiled[cp.settings.Q] = -2 * data.y / strength
         call = partial(chain.solver.solve_via_data, compiled, False, False, dict(DAQP))
         solution = chain.invert(interruptible(call, data), inverse)
         if solution.status == cp.OPTIMAL:
-            above, below = solution.dual_vars[slabs.id].reshape(2, -1)
+            above, below = solution.dual_vars[slabs].reshape(2, -1)
             row[:] = (above - below) * strength / (2 * scale)
     return x
+
+
+@lru_cache(maxsize=4)
+def _compiled_dual(rows: int, columns: int) -> tuple[Any, Any, Any, int]:
+    """cvxpy's form of the dual at this size, and the id of its constraints.
+
+    Setting the numbers in that form, whose layout is private, is several times quicker than
+    compiling again or than a Parameter, which rebuilds the constraints.
+    """
+    u = cp.Variable(rows)
+    slabs = sparse.eye_array(2 * columns, rows, format="csr") @ u <= 1
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(u)), [slabs])
+    compiled, chain, inverse = problem.get_problem_data(cp.DAQP)
+    for matrix in cp.settings.P, cp.settings.A:
+        compiled[matrix] = compiled[matrix].tocsr()  # Or each solve would convert it.
+    return compiled, chain, inverse, slabs.id
 
 
 def _primal_solutions(data: LeastSquares, penalty: Penalty) -> Iterator[tuple[Array, float]]:

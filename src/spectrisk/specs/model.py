@@ -126,6 +126,10 @@ class Curve(NamedTuple):
     channel: Channel
     points: list[int]
 
+    @property
+    def is_least_squares(self) -> bool:
+        return self.loss.is_squared and not self.channel.binary
+
     def arguments(self) -> dict[str, Any]:
         """Of `predict` and `optimize`. A given matrix stands for the designs with its spectrum."""
         design = self.design.empirical if isinstance(self.design, ensembles.Fixed) else self.design

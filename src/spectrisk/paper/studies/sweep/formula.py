@@ -6,7 +6,7 @@ import pandas as pd
 from spectrisk.arrays import Values
 from spectrisk.eigenvalues import Spectrum
 from spectrisk.ensembles import Correlated
-from spectrisk.specs.model import SQUARED, curves
+from spectrisk.specs.model import curves
 from spectrisk.specs.plan import Plan, Point
 from spectrisk.theory.prediction import Prediction, predict
 
@@ -33,16 +33,15 @@ def evaluate(plan: Plan) -> pd.DataFrame:
 def _theory(plan: Plan, points: list[Point], realized: bool) -> pd.DataFrame:
     theory, residual = np.full((2, len(points)), np.nan)
     for curve in curves([point.model for point in points], realized):
-        arguments, model = curve.arguments(), points[curve.points[0]].model
-        p = predict(arguments["design"], curve.prior, curve.penalty, curve.channel.variance)  # type: ignore
+        p = predict(**curve.arguments())
         if plan.quantity == "inflation":
-            theory[curve.points] = p.overlap / curve.prior.second_moment  # type: ignore
+            theory[curve.points] = p.overlap / curve.prior.second_moment
         elif hasattr(p, plan.quantity):
             theory[curve.points] = getattr(p, plan.quantity)
         else:
             raise ValueError(f"quantity: the formula for this model gives no {plan.quantity}")
-        if model.loss == SQUARED and not model.channel and not isinstance(curve.design, Correlated):
-            noise = curve.channel.noise()[1][..., 0]
+        if curve.is_least_squares and not isinstance(curve.design, Correlated):
+            noise = np.vecdot(*curve.channel.noise())
             residual[curve.points] = slides_residual(curve.design.spectrum(), p, noise)
     series, xs = [plan.series().index(p.series) for p in points], [p.x for p in points]
     return pd.DataFrame({"series": series, "x": xs, "theory": theory, "slides_residual": residual})
