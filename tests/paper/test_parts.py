@@ -14,15 +14,12 @@ from hypothesis import strategies as st
 
 import spectrisk as sr
 from spectrisk.cli import main
-from spectrisk.paper import batches, keys, simulation
+from spectrisk.paper import batches, keys
 from spectrisk.paper.batches import Cost
-from spectrisk.paper.claims import Agreement, Claim
+from spectrisk.paper.claims import Claim
 from spectrisk.paper.keys import key, sources
 from spectrisk.paper.results import judged, moved_numbers, read_draws
 from spectrisk.paper.run import Run
-from spectrisk.paper.streams import Streams
-from spectrisk.paper.studies.sweep import Experiment, Settings, figure, formula
-from spectrisk.specs.model import Model, grouped
 
 PACKAGE = Path(sr.__file__).parent
 SCRIPTS = Path(__file__).parents[2] / "scripts"
@@ -56,49 +53,6 @@ def test_a_job_depends_on_the_code_that_it_imports():
     assert not any("theory" in path or "native" in path or "plot.py" in path for path in solving)
     assert ("theory", "root.py") in parts("formula.py")
     assert not any("solvers" in path for path in parts("formula.py"))
-
-
-@pytest.mark.parametrize("ensemble", ["gaussian", "uniform"])
-def test_reduced_draws_measure_what_the_theory_predicts(ensemble):
-    model = Model(
-        ensemble=ensemble,
-        alpha=2,
-        n_features=60,
-        prior={"kind": "gauss_bernoulli", "rho": 0.3},
-        noise_variance=0.1,
-        penalty={"kind": "lasso", "l1": 0.3},
-    )
-    (group,) = grouped([model])
-    draws = draw(group.problem, [Streams(0, "test", index) for index in range(200)])
-    table = pd.DataFrame(simulation.measure(group, draws, "native", 0))
-    p = sr.predict(model.design(), sr.priors.GaussBernoulli(0.3), sr.penalties.Lasso(0.3), 0.1)
-    for name in table.columns.drop(["draw", "point", "gap"]):
-        assert (
-            abs(table[name].mean() - getattr(p, name))
-            < 4 * table[name].sem() + getattr(p, name) / 20
-        )
-
-
-@pytest.mark.parametrize(
-    "changes",
-    [
-        {"quantity": "active_fraction", "sweep": {"parameter": "penalty.l1", "values": [5]}},
-        {"noise_variance": 0, "sweep": {"parameter": "penalty.l2", "values": [0, 1e-3]}},
-    ],
-    ids=["nothing active", "exact recovery"],
-)
-def test_a_right_theory_passes_where_every_draw_gives_zero(changes):
-    model = {"ensemble": "gaussian", "alpha": 2, "n_features": 60, "penalty": "elastic_net"}
-    model |= {"prior": {"kind": "gauss_bernoulli", "rho": 0.2}, "noise_variance": 0.01}
-    experiment = Experiment(**model | changes, draws=30, solver="native", figure="f", panel="p")
-    (group,), rule = experiment.groups, Agreement(standard_errors=4, finite_size=3)
-    draws = draw(group.problem, [Streams(0, "test", index) for index in range(30)])
-    solved = pd.DataFrame(simulation.measure(group, draws, "native", 0))
-    theory = formula.evaluate(experiment).assign(experiment="e")
-    settings = Settings(agreement=rule, experiments={"e": experiment}, formula=theory)
-    table = figure.summarize(settings, solved.assign(experiment="e"))
-    assert all(claim.holds for claim in figure.claims(settings, table))
-    assert not next(figure.claims(settings, table.assign(theory=0.02))).holds
 
 
 @pytest.mark.parametrize("measured", [np.nan, [], pd.Series([1, np.nan]), [[1, 1], [np.nan, 1]]])

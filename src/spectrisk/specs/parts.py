@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -54,14 +55,14 @@ def make_ensemble(part: Part, alpha: Any) -> ensembles.Ensemble:
     if cls is ensembles.Fixed:
         if part.file is None or parameters or alpha is not None:
             raise ValueError("ensemble: matrix takes a file, and no alpha or other parameter")
-        return _fixed(part.file)
+        return _fixed(*_current(part.file))
     if part.file is not None and cls is ensembles.Correlated:
-        numbers = _read(part.file)
+        numbers = _read(*_current(part.file))
         parameters["covariance"] = numbers if min(numbers.shape) > 1 else numbers.ravel()
     elif part.file is not None:
-        numbers = _read(part.file)
+        numbers = _read(*_current(part.file))
         if min(numbers.shape) > 1:
-            spectrum = _fixed(part.file).empirical
+            spectrum = _fixed(*_current(part.file)).empirical
             numbers, alpha = spectrum.singular_values, spectrum.alpha if alpha is None else alpha
         parameters["singular_values"] = numbers
     if alpha is None:
@@ -88,7 +89,7 @@ def make(role: str, curve: Sequence[Part]) -> Any:
     if first.file is not None:
         if role != "prior":
             raise ValueError(f"{role}: takes no file")
-        parameters["values"] = _read(first.file).ravel()
+        parameters["values"] = _read(*_current(first.file)).ravel()
     lists = [name for name, value in first.parameters.items() if isinstance(value, list)]
     if lists and (role == "penalty" or _call(role, cls, **parameters).shape):
         raise ValueError(f"{role}: {lists[0]} must be one number; use a sweep for several")
@@ -101,7 +102,7 @@ def stacked(values: list[Any]) -> Any:
     return values[0] if values.count(values[0]) == len(values) else np.array(values)
 
 
-def class_of(role: str, part: Part) -> type:
+def class_of(role: str, part: Part) -> Any:
     """The class with the part's `kind`, or a user's own, named as `module.Class`."""
     base, kind = _BASES[role], part.kind
     module, _, name = kind.rpartition(".")
@@ -154,12 +155,18 @@ def _scipy_law(law: Any = None, **shape: Any) -> Any:
 
 
 @cache
-def _read(file: str) -> Array:
+def _read(file: str, version: object) -> Array:
     from spectrisk.tables import read_matrix  # likewise
 
     return read_matrix(file)
 
 
 @cache
-def _fixed(file: str) -> ensembles.Fixed:
-    return ensembles.Fixed(_read(file))
+def _fixed(file: str, version: object) -> ensembles.Fixed:
+    return ensembles.Fixed(_read(file, version))
+
+
+def _current(file: str) -> tuple[str, object]:
+    """A file's name, and what tells its contents from those that were read before."""
+    status = Path(file).stat() if Path(file).exists() else None
+    return file, status and (status.st_ino, status.st_mtime_ns, status.st_size)

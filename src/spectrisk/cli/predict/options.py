@@ -1,7 +1,7 @@
 """The command's options, and the grid of models that they describe."""
 
 from argparse import ArgumentParser, Namespace
-from inspect import signature
+from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -86,6 +86,10 @@ def read_grid(args: Namespace) -> Grid:
         role, *inner = sweep.parameter.split(".")
         if role in args.given and (not inner or (inner[0] in settings[role] and not inner[1:])):
             raise ValueError(f"{sweep.parameter} is both given a value and swept")
+    accepted = signature(class_of("penalty", validated(Part, settings["penalty"]))).parameters
+    for name in set(args.optimize or []) & accepted.keys():
+        if accepted[name].default is Parameter.empty:
+            settings["penalty"].setdefault(name, 1.0)  # any value will do
     first, *others = sweeps
     for second in others:
         if second.parameter == first.parameter:
