@@ -143,6 +143,55 @@ experiments:
     compare: {parameter: ensemble, values: [gaussian, orthogonal]}
     peak: {series: [gaussian], between: [0.85, 1.15], height: 1.5}
 
+  classification_gaussian: &classification
+    <<: &losses
+      figure: losses
+      solver: native
+      unit_rows: true # a row's mean squared length is 1, so more rows are more of the same
+      n_features: {smoke: 40, default: 100}
+      prior: {kind: gauss_bernoulli, rho: 1}
+      draws: {smoke: 20, default: 100}
+    title: Classification, Gaussian design
+    ensemble: gaussian
+    channel: sign
+    penalty: {kind: ridge, l2: 0.05}
+    sweep: {parameter: alpha, values: {smoke: [1, 3], default: [0.5, 1, 2, 3, 4.5, 6]}}
+    compare: {parameter: loss, values: [squared, logistic, hinge]}
+    quantity: test_error
+
+  classification_geometric:
+    <<: *classification
+    title: Classification, condition number 30
+    ensemble: {kind: geometric, condition_number: 30}
+    control: gaussian
+
+  logistic_bias:
+    <<: *losses
+    title: The bias of logistic regression
+    ensemble: gaussian
+    prior: {kind: gauss_bernoulli, rho: 1, variance: 5} # the variance of the true log-odds
+    channel: logistic
+    loss: logistic
+    penalty: {kind: ridge, l2: 0} # maximum likelihood, which needs α > 3 or so
+    sweep: {parameter: alpha, values: {smoke: [5, 10], default: [5, 6, 7.5, 10, 14, 20]}, log: true}
+    n_features: 100
+    quantity: inflation
+    published: {source: Sur and Candès, points: [[5, 1.499], [10, 1.1678]], tolerance: 4e-4}
+
+  outliers:
+    <<: *losses
+    title: Regression with outliers, α = 4
+    ensemble: orthogonal
+    alpha: 4
+    channel: {kind: noise_mixture, weights: [0.9, 0.1], variances: [0.1, 25]}
+    penalty: {kind: ridge, l2: 0.3}
+    sweep:
+      parameter: channel.weights.1 # the share of outliers
+      values: {start: 0.05, stop: 0.3, count: {smoke: 2, default: 6}}
+      label: share of outliers
+    compare: {parameter: loss, values: [squared, huber, absolute]}
+    control: {parameter: loss, value: squared}
+
 # The other figures. `tolerances` decide their claims, and changing one repeats no draw.
 # `agreement` and `cross_check.tolerance` hold here too.
 studies:

@@ -21,6 +21,12 @@ MATRIX, SIGNAL = RNG.normal(size=(20, 12)) * SCALES + 0.5, RNG.normal(size=12)
         (ensembles.Gaussian(2), LASSO, {"noise_variance": 0.1}),
         (ensembles.UniformSingular(0.7), LASSO, {"noise_variance": 0.1}),
         (ensembles.Orthogonal(2).with_unit_rows(), LASSO, {"channel": OUTLIERS}),
+        (ensembles.Geometric(2, 5), LASSO, {"channel": OUTLIERS, "loss": losses.Huber()}),
+        (
+            ensembles.Gaussian(3).with_unit_rows(),
+            penalties.ElasticNet(0.3, 0.5),
+            {"channel": channels.Sign(0.1), "loss": losses.Logistic()},
+        ),
     ],
 )
 def test_every_quantity_is_the_predicted_one(design, penalty, model):
@@ -79,7 +85,8 @@ def test_all_parts_broadcast_to_a_grid():
 )
 def test_the_control_variates_have_mean_zero(design, prior, channel):
     source = Source(design, prior, channel, 12, reducible(losses.Squared(), channel))
-    found = variates(source, source.draw([np.random.default_rng(0)] * 3000))
+    draws = source.draw([np.random.default_rng(0)] * 3000)
+    found = np.hstack([variates(source, draws, robust) for robust in (False, True)])
     assert (abs(found.mean(0)) <= 4 * found.std(0) / np.sqrt(3000) + 1e-12).all()
     assert (found.std(0) > 1e-6).sum() >= 10
 

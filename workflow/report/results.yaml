@@ -16,6 +16,10 @@ works:
     title: Simultaneous adaptation for several criteria using an extended Lepskii principle
     authors: G. Blanchard, with N. Mücke and P. Mathé
     venue: a talk of 19 November 2019
+  logistic:
+    title: A modern maximum-likelihood theory for high-dimensional logistic regression
+    authors: P. Sur and E. J. Candès
+    venue: PNAS, 2019
 
 # Checks of our own numerics. These come before any result's patterns.
 self_checks: ["*.solvers", "*.equation", "lepskii_replica.*.agrees"]
@@ -178,6 +182,27 @@ results:
       - >-
         Slide 25 offers the split-sample estimate as an idea, without a guarantee. It is too large in
         small samples, so our default is an estimate from the residuals.
+
+  logistic_bias:
+    work: logistic
+    source: the bias at N/M = 0.1 and 0.2
+    title: Logistic regression overestimates its coefficients
+    statement: >-
+      With five rows for each feature, maximum likelihood makes the coefficients 1.5 times too large
+      on average. The formula for general losses gives that factor.
+    code: [predict, simulate, losses, channels]
+    claims: [logistic_bias.*]
+    differences:
+      - Only their two values are compared, and those are quoted, not checked against the paper.
+      - Our simulation has 100 features, where the bias is still about 1% above its limit.
+
+  losses:
+    title: The formula holds for classification and robust regression
+    statement: >-
+      With six equations in place of two, the formula covers any convex loss, on labels and under
+      outliers. The design's singular values matter here too.
+    code: [predict, simulate, losses, channels]
+    claims: [classification_*, outliers.*]
 
   lepskii_on_replica:
     title: The Lepskii rule lands near the minimum of the replica curve

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -11,22 +12,9 @@ from spectrisk.arrays import Array
 from spectrisk.errors import ConvergenceError, IllPosedError
 from spectrisk.paper.streams import Streams
 from spectrisk.simulation import measurement
-from spectrisk.simulation.draws import Draws, Problems, Source, reducible, rotate
-from spectrisk.simulation.variance import variates
+from spectrisk.simulation.draws import Draws, Problems, rotate
+from spectrisk.simulation.variance import VARIATE, variates
 from spectrisk.specs.model import Group, Problem
-from spectrisk.specs.parts import make_prior
-
-VARIATE = "variate "  # starts the name of each such column
-
-
-def source(group: Group) -> Source:
-    problem = group.problem
-    return _source(problem, reducible(group.objective()[1], problem.responses()))
-
-
-def _source(problem: Problem, reduced: bool) -> Source:
-    parts = problem.design(), make_prior(problem.prior), problem.responses()
-    return Source(*parts, problem.shape()[1], reduced)
 
 
 def _name(problem: Problem) -> str:
@@ -40,7 +28,7 @@ def _name(problem: Problem) -> str:
 def draw(problem: Problem, streams: list[Streams], reduced: bool = True) -> Problems:
     """One draw for each stream. It depends on the problem and the stream alone."""
     name = _name(problem)
-    return _source(problem, reduced).draw([stream(name) for stream in streams]).problems()
+    return problem.source(reduced).draw([stream(name) for stream in streams]).problems()
 
 
 def draw_groups(groups: list[Group], streams: list[Streams]) -> Iterator[Draws]:
@@ -48,7 +36,7 @@ def draw_groups(groups: list[Group], streams: list[Streams]) -> Iterator[Draws]:
 
     V is most of a draw's cost and little of its variance, so the points stay nearly independent.
     """
-    keys = [(_name(group.problem), source(group)) for group in groups]
+    keys = [(_name(group.problem), group.source()) for group in groups]
     turned = [each for _, each in keys if each.is_diagonalized and not each.is_constant]
     rows = {s.n_features: s.n_rows for s in sorted(turned, key=lambda each: each.n_rows)}
     rotations = {n: rotate(m, n, [stream("V", n) for stream in streams]) for n, m in rows.items()}
@@ -75,8 +63,15 @@ def load(path: Path | str) -> Iterator[Draws]:
 
 def measure(group: Group, draws: Draws, solver: str) -> dict[str, Array]:
     """Each quantity of a `Prediction` and the `gap`, with axes (draw, point of the group)."""
+    with _naming(group):
+        return measurement.measure(group.source(), draws, *group.objective(), solver)
+
+
+@contextmanager
+def _naming(group: Group) -> Iterator[None]:
+    """A draw that fails stops the run, which must say where."""
     try:
-        return measurement.measure(source(group), draws, *group.objective(), solver)
+        yield
     except (ConvergenceError, IllPosedError) as error:
         raise type(error)(f"{error}, on a draw of {group.problem}") from None
 
@@ -86,7 +81,8 @@ def csv_lines(
 ) -> Iterator[str]:
     """A line for each draw and point. A group's first point carries the draw's control variates."""
     for position, (group, draws) in enumerate(zip(groups, drawn, strict=True)):
-        measured, controls = measure(group, draws, solver), variates(source(group), draws)
+        measured, (_, loss) = measure(group, draws, solver), group.objective()
+        controls = variates(group.source(), draws, robust=not loss.is_squared)
         count = controls.shape[1]
         if not position:
             names = ["draw", "point", *measured, *(f"{VARIATE}{k}" for k in range(count))]
@@ -103,9 +99,9 @@ def csv_lines(
 def cross_check(group: Group, draws: Draws) -> float:
     """The `disagreement` of the two solvers on these draws."""
     problems, objective = draws.problems(), group.objective()
-    native, checked = (
-        measurement.solutions(problems, *objective, s)[0] for s in ("native", "cvxpy")
-    )
+    with _naming(group):
+        native, _ = measurement.solutions(problems, *objective, "native")
+        checked, _ = measurement.solutions(problems, *objective, "cvxpy")
     return disagreement(native, checked, problems.x0[:, None])
 
 

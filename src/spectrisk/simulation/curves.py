@@ -147,7 +147,7 @@ def _estimates(
         drawn = source.draw(rng.spawn(min(step, draws - start)))
         measured = measure(source, drawn, path, loss, solver)
         values.append(np.hstack([measured[name] for name in NAMES]))
-        controls.append(variates(source, drawn))
+        controls.append(variates(source, drawn, robust=not loss.is_squared))
     return np.reshape(estimate(np.vstack(values), np.vstack(controls)), (2, len(NAMES), -1))
 
 

@@ -11,7 +11,8 @@ from spectrisk.solvers import solve
 
 def solutions(problems: Problems, penalty: Penalty, loss: Loss, solver: str) -> tuple[Array, Array]:
     """x̂ with axes (draw, point of the path, coordinate), and the gap of each."""
-    found = [solve(F, y, penalty, solver) for F, y in zip(problems.F, problems.y, strict=True)]
+    pairs = zip(problems.F, problems.y, strict=True)
+    found = [solve(F, y, penalty, solver, loss=loss) for F, y in pairs]
     gaps = np.reshape([solution.gap for solution in found], (len(found), -1))
     return np.reshape([solution.x for solution in found], (*gaps.shape, -1)), gaps
 

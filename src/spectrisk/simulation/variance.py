@@ -11,22 +11,23 @@ from spectrisk.arrays import Array
 from spectrisk.priors import Fixed, GaussianMixture
 from spectrisk.simulation.draws import Draws, Problems, Source
 
+VARIATE = "variate "  # in a table of draws, it starts the name of each such column
 _RIDGES = np.array([1e-3, 0.03, 1.0, 30.0])[:, None]  # in units of ⟨λ⟩: from least squares to Fᵀy
 _WIDTHS = np.array([0.1, 0.3, 1.0])  # of bumps around x₀ = 0, in units of its root mean square
 _SHRINKAGES = (30, 3, 0.3, 0.01)  # of the regression on the standardized variates, in draws
-FEWEST_DRAWS = 20  # below this, choosing among those would flatter the standard error
+_FEWEST_DRAWS = 20  # below this, choosing among those would flatter the standard error
 _ROUNDING = 1e-9  # variates are of order 1/√N, so one that varies by less is constant
 # A variate this many standard errors from 0 belongs to a class whose `sample` does not follow its
 # own law. It is left out, or it would hide that fault.
 _OFF_CENTRE = 5
 
 
-def variates(source: Source, draws: Draws) -> Array:
-    """The control variates, with a row for each draw."""
+def variates(source: Source, draws: Draws, robust: bool = False) -> Array:
+    """The control variates, with a row for each draw. `robust` suits a loss of bounded slope."""
     realized = source.design.realized(source.n_features)
     unit, size = float(realized.mean_eigenvalue) or 1.0, float(source.prior.second_moment) or 1.0
     prior = source.prior.scaled(np.asarray(size**-0.5))
-    ridges = np.vstack([_of_ridge(source, each, prior, unit, size) for each in draws.in_turn()])
+    ridges = np.vstack([_of_ridge(source, p, prior, unit, size, robust) for p in draws.in_turn()])
     spectral = np.zeros((len(ridges), len(_RIDGES)))
     if source.is_diagonalized:  # ridge's variance, given the singular values
         spectrum, drawn = realized.spectrum(), draws.scales[:, None] ** 2 / unit
@@ -48,12 +49,17 @@ def _of_signal(prior: GaussianMixture, x0: Array) -> Array:
 
 
 def _of_ridge(
-    source: Source, problems: Problems, prior: GaussianMixture, unit: float, size: float
+    source: Source,
+    problems: Problems,
+    prior: GaussianMixture,
+    unit: float,
+    size: float,
+    robust: bool,
 ) -> Array:
     """The terms of the error of Fᵀ diag(gain) y, which is ridge's if F's rows are orthogonal."""
     F, N, x0 = problems.F, source.n_features, problems.x0[:, None] / np.sqrt(size)
     z, shift = np.moveaxis(F @ np.stack([problems.x0, np.ones_like(problems.x0)], -1), -1, 0)
-    noise, variance = (part[:, None] for part in _noise(source, z, problems.y))
+    noise, variance = (part[:, None] for part in _noise(source, z, problems.y, robust))
     lengths, z = np.vecdot(F, F)[:, None] / unit, z[:, None] / np.sqrt(unit * size)
     gain = 1 / (lengths + _RIDGES)
     passed, kept = (gain * noise) @ F / np.sqrt(unit), (gain * z) @ F / np.sqrt(unit)
@@ -70,13 +76,17 @@ def _of_ridge(
     return np.hstack(terms) / N
 
 
-def _noise(source: Source, z: Array, y: Array) -> tuple[Array, Array]:
+def _noise(source: Source, z: Array, y: Array, robust: bool) -> tuple[Array, Array]:
     """y less its mean given z, in a unit of order 1, and the variance of that."""
     weights, variances = source.channel.noise()
     if source.channel.binary:
         mean = erf(z[..., None] / np.sqrt(2 * variances + np.finfo(float).tiny)) @ weights
         return y - mean, 1 - mean**2
     power = weights @ variances
+    if robust and power:  # a smooth clip of the noise, at half its mean deviation
+        clip = (weights @ np.sqrt(variances) / 2) ** 2
+        square = weights @ np.arcsin(variances / (variances + clip)) * 2 / np.pi
+        return erf((y - z) / np.sqrt(2 * clip)), np.full_like(z, square)
     return (y - z) / np.sqrt(power or np.inf), np.full_like(z, power > 0)
 
 
@@ -89,7 +99,7 @@ def estimate(values: Array, variates: Array) -> tuple[Array, Array]:
     n, spread = len(values), variates.std(0)
     usable = (spread > _ROUNDING) & (np.abs(variates.mean(0)) < _OFF_CENTRE * spread / np.sqrt(n))
     candidates = [values]
-    if n >= FEWEST_DRAWS and usable.any():
+    if n >= _FEWEST_DRAWS and usable.any():
         scaled, centred = variates[:, usable] / spread[usable], values - values.mean(0)
         U, singular, Vt = np.linalg.svd(scaled - scaled.mean(0), full_matrices=False)
         for shrinkage in _SHRINKAGES:

@@ -10,6 +10,7 @@ from spectrisk import ensembles, priors
 from spectrisk.channels import Channel, GaussianNoise
 from spectrisk.losses import Loss, Squared
 from spectrisk.penalties import Penalty
+from spectrisk.simulation.draws import Source, reducible
 from spectrisk.specs.parts import Part, make, make_ensemble, make_penalty, make_prior, stacked
 from spectrisk.specs.section import Section
 
@@ -46,6 +47,10 @@ class Problem(Section):
     def noise(self) -> float:
         """The noise's variance."""
         return float(np.vecdot(*self.responses().noise()))
+
+    def source(self, reduced: bool) -> Source:
+        parts = self.design(), make_prior(self.prior), self.responses()
+        return Source(*parts, self.shape()[1], reduced)
 
     def shape(self) -> tuple[int, int]:
         """(M, N)."""
@@ -99,10 +104,13 @@ class Group(NamedTuple):
     def objective(self) -> tuple[Penalty, Loss]:
         return make_penalty(self.path), make("loss", [self.loss])
 
+    def source(self) -> Source:
+        return self.problem.source(reducible(make("loss", [self.loss]), self.problem.responses()))
+
     def suits_cvxpy(self) -> bool:
         """A user's penalty or loss need not have a cvxpy expression."""
-        penalty, _ = self.objective()
-        return type(penalty).expression is not Penalty.expression
+        pairs = zip(self.objective(), (Penalty, Loss), strict=True)
+        return all(type(part).expression is not base.expression for part, base in pairs)  # type: ignore[attr-defined]
 
 
 def grouped(models: Iterable[Model]) -> list[Group]:

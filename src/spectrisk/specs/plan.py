@@ -61,6 +61,7 @@ class Sweep(Section):
         Discriminator(lambda values: "[list]" if isinstance(values, list) else "[range]"),
     ]
     log: bool = False
+    label: str = ""  # of the axis, in place of the parameter's symbol
 
     @model_validator(mode="after")
     def _usable(self) -> Self:

@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 
 from spectrisk.paper.batches import Cost
 from spectrisk.paper.claims import Agreement
-from spectrisk.paper.simulation import VARIATE, source
+from spectrisk.simulation.variance import VARIATE
 from spectrisk.specs.plan import ParameterName, Plan, Point, Value, value_label
 from spectrisk.specs.section import Name, Section
 
@@ -92,7 +92,7 @@ class Experiment(Plan):
         stored: dict[object, int] = {}  # each array once, as `simulation.save` keeps them
         shapes, largest = [], 0
         for group in self.groups:
-            law = source(group)
+            law = group.source()
             rows, columns = law.n_rows, law.n_features
             shapes += [(rows, columns)] * len(group.path)
             largest = max(largest, law.design.n_entries(columns))

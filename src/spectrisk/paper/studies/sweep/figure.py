@@ -7,10 +7,9 @@ import pandas as pd
 
 from spectrisk.arrays import Values
 from spectrisk.paper.claims import Agreement, Claim
-from spectrisk.paper.simulation import VARIATE
 from spectrisk.paper.studies.sweep import Experiment, Settings
 from spectrisk.paper.studies.sweep.plot import draw as draw
-from spectrisk.simulation.variance import estimate
+from spectrisk.simulation.variance import VARIATE, estimate
 from spectrisk.specs.model import SQUARED
 from spectrisk.specs.parts import make_prior
 from spectrisk.specs.plan import RATES, Point, value_label

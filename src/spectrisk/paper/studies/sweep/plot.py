@@ -61,7 +61,8 @@ def _draw_panel(
         strip.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
         strip.tick_params(which="minor", labelbottom=False)
     strip.axhline(0, color="0.4", linewidth=0.5)
-    strip.set(xlabel=label(experiment.sweep.parameter), ylabel="gap, %")
+    sweep = experiment.sweep
+    strip.set(xlabel=plain(sweep.label) or label(sweep.parameter), ylabel="gap, %")
 
 
 def _draw_series(main: Axes, strip: Axes, rows: pd.DataFrame, style: dict[str, Any]) -> None:
