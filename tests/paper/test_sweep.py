@@ -22,7 +22,7 @@ LASSO = {
     "noise_variance": 0.01,
     "penalty": "elastic_net",
     "sweep": {"parameter": "penalty.l1", "values": [0.03, 0.1]},
-    "draws": 30,
+    "draws": 60,
     "solver": "native",
     "figure": "f",
     "panel": "p",

@@ -67,7 +67,7 @@ def test_all_parts_broadcast_to_a_grid():
     design = ensembles.Orthogonal(np.array([1, 4])[:, None, None]).with_unit_rows()
     prior, noise = priors.Rademacher(np.array([[0.2], [0.6], [1]])), np.array([[0.1], [1], [0]])
     ridge = penalties.Ridge(np.array([0.5, 2]) * design.alpha)
-    s = sr.simulate(design, prior, ridge, noise, n_features=30, draws=30, rng=0)
+    s = sr.simulate(design, prior, ridge, noise, n_features=30, draws=50, rng=0)
     exact = (ridge.l2**2 * prior.rho + noise * design.alpha) / (design.alpha + ridge.l2) ** 2
     assert s.mse.shape == (2, 3, 2) and (abs(s.mse - exact) < 5 * s.stderr.mse + 1e-9).all()
     assert (s.stderr.mse < 0.02 * exact).all()
@@ -91,7 +91,7 @@ def test_the_control_variates_have_mean_zero(design, prior, channel):
     assert (found.std(0) > 1e-6).sum() >= 10
 
 
-@pytest.mark.parametrize("draws", [10, 30, 100])
+@pytest.mark.parametrize("draws", [10, 50, 100])
 def test_corrected_means_are_unbiased_and_their_errors_honest(draws):
     def one(rng):
         controls = rng.normal(size=(draws, 25))

@@ -63,7 +63,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--bayes", action="store_true", help="add the least mse of any estimator, and VAMP's")
     add("--simulate", action="store_true", help="simulate, even where a formula holds")
     add("--n-features", type=int, metavar="N", help="of a simulation, unless a file gives it")
-    add("--draws", type=int, default=30, help="of a simulation, at each point (default: 30)")
+    add("--draws", type=int, default=50, help="of a simulation, at each point (default: 50)")
     add("--seed", type=int, default=0, help="of a simulation (default: 0)")
     add("--csv", type=Path, help="write the table")
     add("--plot", type=plot_path, metavar="IMAGE", help="a curve or heat map: PDF, PNG or SVG")
