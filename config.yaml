@@ -158,6 +158,7 @@ experiments:
     sweep: {parameter: alpha, values: {smoke: [1, 3], default: [0.5, 1, 2, 3, 4.5, 6]}}
     compare: {parameter: loss, values: [squared, logistic, hinge]}
     quantity: test_error
+    finite_size: 1.5 # the bias here is about 1/N
 
   classification_geometric:
     <<: *classification

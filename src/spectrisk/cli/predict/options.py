@@ -96,7 +96,7 @@ def read_grid(args: Namespace) -> Grid:
             raise ValueError(f"{first.parameter} is swept twice")
         if (size := len(first.points()) * len(second.points())) > MAX_POINTS:
             raise ValueError(f"a grid has at most {MAX_POINTS:,} points, got {size:,}")
-        settings["compare"] = second.model_dump() | {"values": second.points()}
+        settings["compare"] = second.model_dump(exclude={"label"}) | {"values": second.points()}
     labels = args.channel and class_of("channel", validated(Part, settings["channel"])).binary
     settings["quantity"] = args.objective or ("test_error" if labels else "mse")
     if args.bayes and args.objective not in (None, "mse"):
