@@ -28,14 +28,16 @@ from spectrisk.theory.scalar import scalar_message, scalar_step
 
 TOLERANCE = 1e-8
 # The equations are softened by a ridge and by noise, from 1 in their units down to this much. If
-# that last ridge still holds a share `_HELD` of the directions, nothing else does.
-_HARD, _HELD = 1e-30, 1e-6
+# that last ridge is still a share `_HELD` of the penalty's curvature, the penalty holds nothing.
+# Labels are then separable if the loss's curvature has collapsed too.
+_HARD, _HELD, _SEPARATED = 1e-30, 1e-6, 1e-12
 # Some roots lie at infinity, as when every row is fitted exactly or none is on the hinge. Floors
 # keep them finite, and change the answer by about as much.
-_LEAST_SLOPE = 1e-10  # of the loss's prox
+_LEAST_SLOPE, _SLOPE_NOISE = 1e-10, 5e-12  # of the loss's prox; the second is over r's deviation
 LEAST_SQUARE = 1e-10  # of r, beside labels of size 1
 # (With a closed form, with quadrature over the penalty, whose prox has fewer digits.)
-_LEAST_CURVATURE, _LEAST_NOISE = (1e-12, 1e-9), (1e-24, 1e-14)
+_LEAST_CURVATURE, _LEAST_NOISE = (1e-12, 1e-9), (1e-18, 1e-14)
+_ROUGHLY = 1e-4  # the weight of a slope's relative error where the slope is all but 0
 _DIRECT_STEPS, _BOUND = 25, 300
 
 
@@ -49,6 +51,7 @@ class _Steps(NamedTuple):
     scalar: Any
     rows: RowStep
     size: Array  # of r − y
+    least_slope: Values
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,7 @@ class GeneralEquations:
         first, mismatch = slope_equation(s.scalar.slope, s.scalar.shrinkage, s.linear, exact)
         leverage, rest = s.linear.row_shares()
         curvature = np.maximum(self.softness, _LEAST_CURVATURE[not exact]) * s.rows.pull / s.size
-        slope = s.rows.slope + np.maximum(self.softness, _LEAST_SLOPE)
+        slope = s.rows.slope + np.maximum(self.softness, s.least_slope)
         third = np.log(slope / (s.rows.shrinkage + curvature) * leverage / rest)
         noise = s.rows.excess / leverage**2
         values = [first, np.log(s.tau1 / s.linear.tau1(s.tau2, s.noise)), third]
@@ -99,7 +102,7 @@ class GeneralEquations:
                 unknowns[4] - np.arcsinh(s.rows.mu / np.sqrt(s.rows.excess) / self.units[4])
             )
         errors = np.abs(values)
-        errors[0], errors[2] = mismatch, errors[2] * rest / (rest + QUADRATURE_SLOPE)
+        errors[0], errors[2] = mismatch, errors[2] * np.clip(rest / QUADRATURE_SLOPE, _ROUGHLY, 1)
         return np.array(values), errors.max(axis=0)
 
     def start(self) -> Array:
@@ -123,17 +126,17 @@ class GeneralEquations:
                     -np.log(_HARD),
                 )
                 unknowns[:, lost], residual[lost] = root.newton(self[lost], start, aim)
-        require_solved(points, residual, TOLERANCE)
-        spectrum, (curvature, _, weight) = points.spectrum, self.units[:3] * np.exp(unknowns[:3])
-        unpenalized = self.ridge > _HELD * curvature
-        loose = self.ridge * LinearStep(spectrum, curvature / weight).V / weight > _HELD
-        if points.loss.binary and (loose := loose | unpenalized & (spectrum.alpha <= 1)).any():
+        curvature, _, weight = np.exp(unknowns[:3])
+        unheld = (residual <= _ROUGHLY) & (self.ridge / self.units[0] > _HELD * curvature)
+        separable = unheld & ((weight < _SEPARATED) | (points.spectrum.alpha <= 1))
+        if points.loss.binary and separable.any():
             raise IllPosedError(
-                f"ill-posed at {points[loose.argmax()]}: the labels are separable, or the design "
-                "leaves directions free, and the penalty does not hold the estimate, so it is "
-                "infinite or not unique; raise alpha or the penalty"
+                f"ill-posed at {points[separable.argmax()]}: the labels are separable and the "
+                "penalty does not hold the estimate, so it is infinite or not unique; raise alpha "
+                "or the penalty"
             )
-        require_held(points, loose | unpenalized & spectrum.reaches_zero)
+        require_held(points, unheld & points.spectrum.reaches_zero)
+        require_solved(points, residual, TOLERANCE)
         return unknowns, residual
 
     def answers(self, unknowns: Array) -> dict[str, Values]:
@@ -170,7 +173,7 @@ class GeneralEquations:
             least = np.maximum(self.softness, _LEAST_NOISE[not penalty.has_closed_form])
             rows = noisy_rows(points, step, variance, least * self.units[3])
             size = np.sqrt(variance + points.noise_variance + least * self.units[3])
-            return _Steps(weight, tau1, tau2, noise, np.ones(len(self)), linear, error, rows, size)
+            return _Steps(weight, tau1, tau2, noise, np.ones(len(self)), linear, error, rows, size, _LEAST_SLOPE)
         mu, power = np.sinh(unknowns[4]) * self.units[4] * np.sqrt(noise), prior.second_moment
         message = scalar_message(prior, penalty, A1, tau1, mu, self.ridge)
         square, overlap = message.spread / linear.a2**2, message.drift / linear.a2
@@ -178,7 +181,8 @@ class GeneralEquations:
         second, cross = linear.cavity_moments(square, overlap, power, mu, noise)
         second = second + np.maximum(self.softness, LEAST_SQUARE)
         rows = labelled_rows(points, step, second, cross)
-        return _Steps(weight, tau1, tau2, noise, mu, linear, message, rows, 1 + np.sqrt(second))
+        size, least = 1 + np.sqrt(second), _LEAST_SLOPE + _SLOPE_NOISE / np.sqrt(second)
+        return _Steps(weight, tau1, tau2, noise, mu, linear, message, rows, size, least)
 
 
 def typical_curvature(loss: Loss, size: Values) -> Array:

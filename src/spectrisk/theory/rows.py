@@ -33,12 +33,12 @@ def noisy_rows(points: Points, step: Array, variance: Array, least_noise: Values
     noise = np.maximum(points.noise_variances, np.reshape(least_noise, (-1, 1)))
     sigma = np.sqrt(variance[:, None] + noise)
     rows = _Rows(points.loss, np.zeros(1), step, sigma, points.noise_weights)
-    u, h = rows.panels.u, rows.message()
-    share, unseen = rows.spread(noise / sigma), noise * variance[:, None] / sigma**2
-    unseen = np.vecdot(unseen, points.noise_weights)  # the noise's variance, given r − y
-    excess = rows.mean((h - rows.spread(rows.shrinkage[:, None]) * share * u) ** 2)
+    # Given r − y = σu, this much of it is r − z₀ on average, and the rest has a variance.
+    own = rows.spread(variance[:, None] / sigma) * rows.panels.u
+    unseen = np.vecdot(noise * variance[:, None] / sigma**2, points.noise_weights)
+    excess = rows.mean((rows.spread(rows.shrinkage[:, None]) * own - rows.move) ** 2)
     excess += rows.shrinkage**2 * unseen
-    residual, error = rows.mean(rows.z**2), rows.mean((rows.z - share * u) ** 2) + unseen
+    residual, error = rows.mean(rows.z**2), rows.mean((own - rows.move) ** 2) + unseen
     return RowStep(rows.slope, rows.shrinkage, rows.pull, rows.shrinkage, excess, residual, error)
 
 
@@ -60,7 +60,7 @@ def labelled_rows(points: Points, step: Array, square: Values, overlap: Values) 
     labels = np.array([1.0] if _is_even(points.loss) else [1.0, -1.0])
     shares = np.full((len(step), len(labels)), 2 / len(labels))
     rows = _Rows(points.loss, labels, step, sigma[:, None], shares, chances, seen)
-    h, y = rows.message(), rows.spread(labels)
+    h, y = rows.spread(rows.shrinkage[:, None]) * rows.r - rows.move, rows.spread(labels)
     mu = rows.mean(-rows.move * y, rows.density)  # by Stein's lemma, in z₀ at a fixed r
     excess = rows.mean(h**2) - mu**2 * power
     fitted = mu * power + rows.slope * overlap  # 𝔼ẑz₀
@@ -134,8 +134,3 @@ class _Rows:
     def mean(self, values: Array, weights: Array | None = None) -> Array:
         by_case = self.panels.mean(values, self.chance if weights is None else weights)
         return np.vecdot(by_case.reshape(self.shares.shape), self.shares)
-
-    def message(self) -> Array:
-        """ẑ − slope · r, from whichever of its two forms has the digits."""
-        slope, shrinkage = self.spread(self.slope[:, None]), self.spread(self.shrinkage[:, None])
-        return np.where(slope < 0.5, self.z - slope * self.r, shrinkage * self.r - self.move)
