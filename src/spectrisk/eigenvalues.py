@@ -48,6 +48,16 @@ class Spectrum:
         """Whether zero is an eigenvalue or a limit of them."""
         return (self.rank < 1) | self.touches_zero
 
+    @property
+    def sizes(self) -> Any:
+        """The number of nodes that each point needs."""
+        return self.weights.shape[-1] - np.argmax(self.weights[..., ::-1] != 0, axis=-1)
+
+    def trimmed(self) -> Self:
+        """Without the padding that no point needs."""
+        needed = slice(np.max(self.sizes))
+        return replace(self, values=self.values[..., needed], weights=self.weights[..., needed])
+
     def map(self, change: Callable[[Array, int], Array]) -> Self:
         """A copy with `change(array, trailing_axes)` applied to whatever varies along the curve."""
         trailing = {"values": 1, "weights": 1, "rank": 0, "alpha": 0, "touches_zero": 0}
@@ -67,8 +77,13 @@ def graded(scale: Values) -> tuple[Array, Array]:
     """A rule on [0, 1] for integrands that vary on every scale down to `scale` near 0."""
     scale = np.clip(scale, np.sqrt(RESOLUTION) / 100, 1.0)[..., None]
     length = np.arcsinh(1 / scale)  # x = scale · sinh(t) is linear near 0, and then geometric
-    # About five nodes for each unit of t, rounded up so that few rules need caching.
-    nodes, weights = gauss_legendre(16 * int(np.ceil(1.5 + length.max() / 3)))
+    # About five nodes for each unit of t, rounded up so that few rules need caching. Along a
+    # curve, the shorter rules are padded with nodes of no weight.
+    counts = 16 * np.ceil(1.5 + length[..., 0] / 3).astype(int)
+    nodes, weights = np.zeros((2, *counts.shape, counts.max()))
+    for count in np.unique(counts):
+        rule = np.pad(gauss_legendre(count), [(0, 0), (0, counts.max() - count)])
+        nodes[counts == count], weights[counts == count] = np.where(rule[1], rule[0], 0.5), rule[1]
     return scale * np.sinh(length * nodes), scale * length * np.cosh(length * nodes) * weights
 
 

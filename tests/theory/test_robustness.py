@@ -39,16 +39,9 @@ def test_every_well_posed_setting_is_solved(design, family, rho, l1, l2, noise):
     assert p.active_fraction == pytest.approx(p.V * (p.A1 + l2), rel=1e-8, abs=1e-12)
 
 
-def test_bracketing_alone_finds_newtons_root(monkeypatch):
-    arguments = ensembles.Gaussian(0.05), priors.GaussBernoulli(0.01), penalties.Lasso(1e-3), 1e-4
-    expected = sr.predict(*arguments).mse
-    monkeypatch.setattr(root, "_NEWTON_STEPS", 1)
-    assert sr.predict(*arguments).mse == pytest.approx(expected, rel=1e-8)
-
-
 def test_a_missed_root_is_an_error(monkeypatch):
     monkeypatch.setattr(root, "_NEWTON_STEPS", 1)
-    monkeypatch.setattr(root, "bracket", lambda system: np.zeros((2, len(system))))
+    monkeypatch.setattr(root, "follow", lambda family, start, count, end: np.zeros((2, count)))
     with pytest.raises(sr.ConvergenceError, match=r"alpha = 2.*l1 = 0\.1"):
         sr.predict(ensembles.Gaussian(2), SPARSE, penalties.Lasso(0.1), 0.01)
 

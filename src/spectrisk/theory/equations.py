@@ -1,6 +1,6 @@
 """The two replica equations of the squared loss, for many points at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +19,9 @@ _SLOPE_FLOOR = 1e-100
 # Quadrature knows a slope to a fixed number of decimals, not of significant digits. So its floor
 # is higher, and below the second number a slope's error is judged absolutely.
 _QUADRATURE_FLOOR, QUADRATURE_SLOPE = 1e-13, 1e-3
+# From this many points on, a first pass over a few of them pays. A closed form needs more.
+LONG_CURVE, _CHEAPER = 50, 10
+_FADING = 4  # the added ridge fades this much faster than the noise, which smooths its way out
 _BOUNDS = np.log([[1e-130, TAU_FLOOR / 10], [1e130, 1e40]])  # of (A₂, τ₁), well past the floors
 
 
@@ -27,13 +30,14 @@ class Equations:
     """The unknowns are the logarithms of A₂ and τ₁, in the points' units."""
 
     points: Points
+    ridge: Values = 0.0  # added to the penalty, in units of ⟨λ⟩
     bounds = _BOUNDS
 
     def __len__(self) -> int:
         return len(self.points)
 
     def __getitem__(self, points: Any) -> Self:
-        return type(self)(self.points[points])
+        return type(self)(self.points[points], np.broadcast_to(self.ridge, len(self))[points])
 
     @property
     def is_exact(self) -> bool:
@@ -41,11 +45,7 @@ class Equations:
         return self.points.penalty.has_closed_form
 
     def residuals(self, unknowns: Array) -> tuple[Array, Array]:
-        """Both equations as logarithms of ratios, and the larger relative residual.
-
-        Their order matters for bracketing. At fixed τ₁ the elastic net's first equation is
-        monotone in A₂, so the second stays continuous. The opposite nesting can stop on a jump.
-        """
+        """Both equations as logarithms of ratios, and the larger relative residual."""
         tau1, linear, scalar = self._steps(unknowns)
         first, mismatch = slope_equation(scalar.slope, scalar.shrinkage, linear, self.is_exact)
         implied = linear.tau1(scalar.excess / linear.a2**2, self.points.noise_variance)
@@ -55,9 +55,9 @@ class Equations:
     def solve(self, aim: float = np.inf) -> tuple[Array, Array]:
         """The unknowns and their residuals, or an error that names a point that fails."""
         tolerance = 1e-10 if self.is_exact else 1e-8
-        with np.errstate(all="ignore"):
-            start = self.start() if self.is_exact else root.along_curve(self, tolerance)
-        unknowns, residual = root.solve(self, start, tolerance, min(aim, tolerance))
+        long_curve = LONG_CURVE * (_CHEAPER if self.is_exact else 1)
+        starts = _typical, _hardened
+        unknowns, residual = root.solve(self, starts, tolerance, min(aim, tolerance), long_curve)
         # A₂ is the curvature that the penalty adds. If it vanishes, the data alone must fix x̂.
         spectrum, A2 = self.points.spectrum, self.points.units[0] * np.exp(unknowns[0])
         unresolved = spectrum.touches_zero & (A2 / spectrum.values.max(-1) < RESOLUTION)
@@ -65,13 +65,6 @@ class Equations:
         require_held(self.points, collapsed)
         require_solved(self.points, residual, tolerance)
         return unknowns, residual
-
-    def start(self) -> Array:
-        """From A₂ = ⟨λ⟩ and an error of a tenth of the signal, a short step of state evolution."""
-        share = self.points.noise_variance / self.points.units[0] / self.points.units[1]
-        start = np.log([np.ones(len(self)), share + (1 - share) / 10])
-        start[0] -= np.clip(self.residuals(start)[0][0], -5, 5)
-        return start
 
     def answers(self, unknowns: Array) -> dict[str, Values]:
         tau1, linear, scalar = self._steps(unknowns)
@@ -93,15 +86,39 @@ class Equations:
         points = self.points
         A2, tau1 = points.units * np.exp(unknowns)
         linear = LinearStep(points.spectrum, A2)
-        return tau1, linear, scalar_step(points.prior, points.penalty, np.asarray(linear.A1), tau1)
+        A1, ridge = np.asarray(linear.A1), self.ridge * points.units[0]
+        return tau1, linear, scalar_step(points.prior, points.penalty, A1, tau1, ridge)
+
+
+def _typical(equations: Equations) -> Array:
+    """From A₂ = ⟨λ⟩ and an error of a tenth of the signal, a short step of state evolution."""
+    gain, power = equations.points.units
+    share = equations.points.noise_variance / gain / power
+    start = np.log([np.ones(len(equations)), share + (1 - share) / 10])
+    start[0] -= np.clip(equations.residuals(start)[0][0], -5, 5)
+    return start
+
+
+def _hardened(equations: Equations) -> Array:
+    """Roots by continuation from a strong ridge and much noise, where they are easy to find.
+
+    Without noise, the equations are flat between failure and recovery, and Newton's method stalls.
+    """
+
+    def family(at: Any, way: Array) -> Equations:
+        points, soft = equations.points[at], np.exp(-way)
+        noise = points.noise_variances + (soft * points.units.prod(axis=0))[:, None]
+        return Equations(replace(points, noise_variances=noise), soft**_FADING)
+
+    return root.follow(family, _typical, len(equations), -np.log(TAU_FLOOR))
 
 
 def slope_equation(
-    slope: Array, shrinkage: Array, linear: LinearStep, exact: bool, soft: Values = 0.0
+    slope: Array, shrinkage: Array, linear: LinearStep, exact: bool
 ) -> tuple[Array, Array]:
     """𝔼 prox′ = a₁ as the logarithm of a ratio of odds, and its relative residual."""
     floor, resolved = (_SLOPE_FLOOR, 0.0) if exact else (_QUADRATURE_FLOOR, QUADRATURE_SLOPE)
-    odds = (slope + floor + soft) / (shrinkage + floor)
+    odds = (slope + floor) / (shrinkage + floor)
     value, smaller = np.log(odds * linear.a2 / linear.a1), np.minimum(linear.a1, linear.a2)
     return value, np.expm1(np.abs(value)) * smaller / (smaller + resolved)
 

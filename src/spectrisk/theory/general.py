@@ -16,6 +16,7 @@ from spectrisk.errors import IllPosedError
 from spectrisk.losses import Loss
 from spectrisk.theory import root
 from spectrisk.theory.equations import (
+    LONG_CURVE,
     QUADRATURE_SLOPE,
     require_held,
     require_solved,
@@ -38,7 +39,7 @@ LEAST_SQUARE = 1e-10  # of r, beside labels of size 1
 # (With a closed form, with quadrature over the penalty, whose prox has fewer digits.)
 _LEAST_CURVATURE, _LEAST_NOISE = (1e-12, 1e-9), (1e-18, 1e-14)
 _ROUGHLY = 1e-4  # the weight of a slope's relative error where the slope is all but 0
-_DIRECT_STEPS, _BOUND = 25, 300
+_BOUND = 300  # on the unknowns, within which no square overflows
 
 
 class _Steps(NamedTuple):
@@ -105,27 +106,10 @@ class GeneralEquations:
         errors[0], errors[2] = mismatch, errors[2] * np.clip(rest / QUADRATURE_SLOPE, _ROUGHLY, 1)
         return np.array(values), errors.max(axis=0)
 
-    def start(self) -> Array:
-        """From the units themselves, a short step of state evolution."""
-        start = np.zeros((4 + self.points.binary, len(self)))
-        start[4:] = 1
-        for _ in range(2):
-            start -= np.nan_to_num(self.residuals(start)[0]).clip(-3, 3) / 2
-        return start
-
     def solve(self, aim: float = np.inf) -> tuple[Array, Array]:
         """The unknowns and their residuals, or an error that names a point that fails."""
         points, aim = self.points, min(aim, TOLERANCE / 10)
-        with np.errstate(all="ignore"):
-            start = root.along_curve(self, TOLERANCE)
-            unknowns, residual = root.newton(self, start, aim, _DIRECT_STEPS)
-            if len(lost := np.flatnonzero(~(residual <= TOLERANCE))):
-                start = root.follow(
-                    lambda at, way: type(self)(points[lost[at]], np.exp(-way)),
-                    len(lost),
-                    -np.log(_HARD),
-                )
-                unknowns[:, lost], residual[lost] = root.newton(self[lost], start, aim)
+        unknowns, residual = root.solve(self, (_typical, _hardened), TOLERANCE, aim, LONG_CURVE)
         curvature, _, weight = np.exp(unknowns[:3])
         unheld = (residual <= _ROUGHLY) & (self.ridge / self.units[0] > _HELD * curvature)
         separable = unheld & ((weight < _SEPARATED) | (points.spectrum.alpha <= 1))
@@ -183,6 +167,24 @@ class GeneralEquations:
         rows = labelled_rows(points, step, second, cross)
         size, least = 1 + np.sqrt(second), _LEAST_SLOPE + _SLOPE_NOISE / np.sqrt(second)
         return _Steps(weight, tau1, tau2, noise, mu, linear, message, rows, size, least)
+
+
+def _typical(equations: GeneralEquations) -> Array:
+    """From the units themselves, two half steps of state evolution."""
+    start = np.zeros((4 + equations.points.binary, len(equations)))
+    start[4:] = 1
+    for _ in range(2):
+        start -= np.nan_to_num(equations.residuals(start)[0]).clip(-3, 3) / 2
+    return start
+
+
+def _hardened(equations: GeneralEquations) -> Array:
+    """Roots by continuation from a strong ridge and much noise, where they are easy to find."""
+
+    def family(points: Any, way: Array) -> GeneralEquations:
+        return GeneralEquations(equations.points[points], np.exp(-way))
+
+    return root.follow(family, _typical, len(equations), -np.log(_HARD))
 
 
 def typical_curvature(loss: Loss, size: Values) -> Array:

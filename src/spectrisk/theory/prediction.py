@@ -22,7 +22,10 @@ from spectrisk.theory.general import GeneralEquations
 from spectrisk.theory.points import Points, flattened
 from spectrisk.theory.scalar import REACH, scalar_message
 
-_CHUNK = 4096  # points × components of the prior that are solved together, which bounds memory
+# Points × components of the prior that are solved together, which bounds memory: (with
+# quadrature, in closed form).
+_CHUNK = 2048, 20_000
+_GRID, _MOST = 1000, 0.9  # past this many points, this share of them is solved apart from the rest
 # A sample's pools are checked against slightly more of them, whose edges fall elsewhere. If the
 # equations move by more than the last number, the work is done again on several times as many.
 _RIVAL, _FINER, _POOLING_ERROR = 1.15, 4, 1e-4
@@ -275,18 +278,32 @@ def equations_at(points: Points) -> Equations | GeneralEquations:
 
 def answers(points: Points, aim: float = np.inf) -> dict[str, Array]:
     """A prediction's fields at each point, aiming if asked at a residual below the tolerance."""
-    size = max(1, _CHUNK // points.prior.weights.shape[-1])
-    rival, chunks = points.prior.refined(_RIVAL), []
-    for start in range(0, len(points), size):
-        part = points[start : start + size]
+    rival, chunks, batches = points.prior.refined(_RIVAL), [], _batches(points)
+    for batch in batches:
+        part = points[batch]
+        part = replace(part, spectrum=part.spectrum.trimmed())
         equations = equations_at(part)
         roots, residual = equations.solve(aim)
         # A pooled sample is fine enough if its roots also solve the equations of other pools.
-        other = equations_at(replace(part, prior=rival or part.prior))
-        if rival and other.residuals(roots)[1].max() > _POOLING_ERROR:
-            return answers(replace(points, prior=rival.refined(_FINER) or rival), aim)
+        if rival:
+            moved = equations_at(replace(part, prior=rival)).residuals(roots)[1]
+            if moved.max() > _POOLING_ERROR:
+                return answers(replace(points, prior=rival.refined(_FINER) or rival), aim)
         chunks.append(equations.answers(roots) | {"residual": residual})
-    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+    order = np.argsort(np.concatenate(batches))
+    return {name: np.concatenate([chunk[name] for chunk in chunks])[order] for name in chunks[0]}
+
+
+def _batches(points: Points) -> list[Any]:
+    """The points to solve together. On a grid, few need the many nodes of α near 1."""
+    size = max(1, _CHUNK[equations_at(points).is_exact] // points.prior.weights.shape[-1])
+    order = np.arange(len(points))
+    groups, sizes = [order], points.spectrum.sizes
+    if len(points) > _GRID and np.ndim(sizes):
+        order = np.argsort(points.spectrum.alpha, kind="stable")
+        few = sizes[order] <= np.quantile(sizes, _MOST)
+        groups = [order[few], order[~few]]
+    return [group[start : start + size] for group in groups for start in range(0, len(group), size)]
 
 
 def _shaped(values: Array, shape: tuple[int, ...]) -> Values:

@@ -1,26 +1,27 @@
 """Solve many systems of n equations at once, by Newton's method.
 
-Where it stalls, two unknowns can be bracketed, and more can be followed from an easier system.
+Where it stalls, a root can be followed from an easier system.
+
 Arrays have a row for each unknown or equation, and a column for each system, or "point".
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize.elementwise import find_root
 
 from spectrisk.arrays import Array
 
-_NEWTON_STEPS = 50  # a point that needs more is left to bracketing
+Indices = NDArray[np.intp]
+
+_NEWTON_STEPS = 20  # a point that needs more does better from another start
 _DIFFERENCE = 1e-5  # the step of the Jacobian, long enough to rise above a quadrature's error
 # The trust radius starts at a factor of about 4 in an unknown that is a logarithm. It doubles
 # after a good step and is quartered after a bad one, until the point has stalled.
 _FIRST_RADIUS, _STALLED_RADIUS = 1.5, 1e-12
-_BRACKET_WIDTH = {"xatol": 1e-11, "xrtol": 1e-15}  # Newton's method then adds the last digits
-# Where quadrature makes each step dear, a curve this long is first solved at every tenth point.
-_LONG_CURVE, _STRIDE = 50, 10
+_STRIDE = 10  # a long curve is first solved at every tenth point
 # On the way from an easier system, a root need only be roughly found, but in few steps. The stride
 # doubles after a success and is quartered after a failure.
 _ON_THE_WAY, _CORRECTIONS, _FIRST_STRIDE, _STALLED_STRIDE = 1e-4, 8, 2.0, 1e-4
@@ -37,48 +38,60 @@ class System(Protocol):
 
     def __getitem__(self, points: Any) -> Self: ...
 
-    def start(self) -> Array:
-        """Unknowns from which Newton's method may set out."""
-
     def residuals(self, unknowns: Array) -> tuple[Array, Array]:
         """The equations' values, and for each point the error that must meet the tolerance."""
 
 
-def solve(system: System, start: Array, tolerance: float, aim: float) -> tuple[Array, Array]:
+Start = Callable[[Any], Array]  # for a system, unknowns from which Newton's method may set out
+
+
+def solve(
+    system: System, starts: Sequence[Start], tolerance: float, aim: float, long_curve: float = np.inf
+) -> tuple[Array, Array]:
     """The unknowns and their errors, which the caller must check against `tolerance`.
 
+    A point tries each of `starts` in turn, and on a `long_curve` first its neighbours' roots.
     Newton's method goes on towards an error of `aim` for as long as it makes progress.
     """
+    count = len(system)
+    unknowns, error = np.zeros((system.bounds.shape[1], count)), np.full(count, np.inf)
+
+    def attempt(start: Callable[[System, Indices], Array], steps: int) -> None:
+        if len(lost := np.flatnonzero(~(error <= tolerance))):
+            rest = system[lost] if len(lost) < count else system
+            first = start(rest, lost)
+            found, error[lost] = newton(rest, first, aim, steps)
+            # Where there is no root, the last start says in which direction it was lost.
+            unknowns[:, lost] = np.where(error[lost] <= tolerance, found, first)
+
+    def between(_: System, lost: Indices) -> Array:
+        return np.stack([np.interp(lost, known, row) for row in roots])
+
+    def beside(side: int, _: System, lost: Indices) -> Array:
+        """A phase transition between the two neighbours leaves one of them on the right side."""
+        return roots[:, np.clip(np.searchsorted(known, lost) + side, 0, len(known) - 1)]
+
     with np.errstate(all="ignore"):  # trial points may overflow, and are then rejected
-        unknowns, error = newton(system, start, aim)
-        stalled = np.flatnonzero(~(error <= tolerance))
-        if len(stalled):
-            rest = system[stalled]
-            bracketed = bracket(rest)
-            polished, error[stalled] = newton(rest, bracketed, aim)
-            # Where there is no root, the bracket's end says in which direction it was lost.
-            unknowns[:, stalled] = np.where(error[stalled] <= tolerance, polished, bracketed)
+        if count >= long_curve:
+            known = np.linspace(0, count - 1, count // _STRIDE).astype(int)
+            roots, _ = solve(system[known], starts, tolerance, tolerance)
+            for guess in between, partial(beside, -1), partial(beside, 0):
+                attempt(guess, _CORRECTIONS)
+        for start in starts:
+            attempt(lambda rest, _, start=start: start(rest), _NEWTON_STEPS)  # type: ignore[misc]
     return unknowns, error
 
 
-def along_curve(system: System, tolerance: float) -> Array:
-    """A start for each point, from the roots of a few of them if there are many."""
-    count = len(system)
-    if count < _LONG_CURVE:
-        return system.start()
-    known = np.linspace(0, count - 1, count // _STRIDE).astype(int)
-    found, _ = newton(system[known], system[known].start(), tolerance)
-    return np.stack([np.interp(np.arange(count), known, row) for row in found])
-
-
-def follow(family: Callable[[NDArray[np.intp], Array], System], count: int, end: float) -> Array:
+def follow(
+    family: Callable[[Indices, Array], System], start: Start, count: int, end: float
+) -> Array:
     """The roots of `family(points, end)`, by continuation from the easy `family(points, 0)`.
 
     A point that is lost on the way keeps its last root.
     """
     live, position, stride = np.arange(count), np.zeros(count), np.full(count, _FIRST_STRIDE)
     easy = family(live, position)
-    roots, _ = newton(easy, easy.start(), _ON_THE_WAY)
+    roots, _ = newton(easy, start(easy), _ON_THE_WAY)
     tangent = np.zeros_like(roots)
     while len(live):
         target = np.minimum(position[live] + stride[live], end)
@@ -124,7 +137,7 @@ def newton(
     return best, best_error
 
 
-def _direction(system: System, points: NDArray[np.intp], unknowns: Array, values: Array) -> Array:
+def _direction(system: System, points: Indices, unknowns: Array, values: Array) -> Array:
     """Newton's step, from one evaluation that nudges each unknown in turn."""
     n = len(unknowns)
     nudged = (unknowns[:, None] + _DIFFERENCE * np.eye(n)[..., None]).reshape(n, -1)
@@ -136,25 +149,3 @@ def _direction(system: System, points: NDArray[np.intp], unknowns: Array, values
         jacobians[np.linalg.slogdet(jacobians).sign == 0] = np.diag(np.full(n, np.inf))
         steps = np.linalg.solve(jacobians, -values.T[..., None])
     return np.asarray(steps[..., 0].T, dtype=float)
-
-
-def bracket(system: System, outer: Sequence[Array] = ()) -> Array:
-    """Bracket equation k in unknown k, solving all earlier ones anew at each trial.
-
-    `outer` holds the last unknowns fixed. Each equation must rise with its unknown, and one that
-    keeps its sign ends at a bound. Each further unknown multiplies the work by ten or more.
-    """
-    k = system.bounds.shape[1] - len(outer) - 1
-    if k < 0:
-        return np.stack(outer)
-
-    def equation(unknown: Array, points: Array) -> Array:
-        at = points.astype(int)
-        part = system[at]
-        return part.residuals(bracket(part, [unknown, *(fixed[at] for fixed in outer)]))[0][k]
-
-    low, high = system.bounds[:, k]
-    every = np.arange(len(system))
-    root = find_root(equation, (low, high), args=(every,), tolerances=_BRACKET_WIDTH)
-    end = np.where(root.f_bracket[1] < 0, high, low)
-    return bracket(system, [np.where(root.success, root.x, end), *outer])
