@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import spectrisk as sr
-from spectrisk import ensembles, penalties, priors, vamp
+from spectrisk import channels, ensembles, losses, penalties, priors, vamp
 
 SPARSE = priors.GaussBernoulli(0.3)
 
@@ -127,3 +127,42 @@ def test_an_exact_fit_is_not_taken_for_the_minimizer_of_a_tiny_penalty(l2):
     F, y, _ = problem(ensembles.Gaussian(0.5))
     result = vamp.run(F, y, penalties.Ridge(l2))
     np.testing.assert_allclose(result.x, np.linalg.lstsq(F, y)[0], atol=1e-8)
+
+
+OTHER_LOSSES = [
+    (losses.Logistic(), channels.Logistic()),
+    (losses.Hinge(), channels.Sign(0.05)),
+    (losses.Huber(0.5), channels.NoiseMixture([0.9, 0.1], [0.1, 25])),
+    (losses.Absolute(), channels.GaussianNoise(0.2)),
+    (losses.Squared(), channels.Sign()),
+]
+
+
+def labelled(design, channel, n, seed):
+    rng = np.random.default_rng(seed)
+    F, x0 = design.sample(n, rng), 2 * SPARSE.sample(n, rng)
+    return F, channel.sample(F @ x0, rng), x0
+
+
+@pytest.mark.parametrize(("loss", "channel"), OTHER_LOSSES, ids=lambda part: part.kind)
+def test_generalized_vamp_reaches_the_minimizer_and_follows_its_state_evolution(loss, channel):
+    design, penalty, errors = ensembles.Geometric(1.5, 10), penalties.ElasticNet(0.1, 0.3), []
+    for seed in range(20):
+        F, y, x0 = labelled(design, channel, 150, seed)
+        history = vamp.run(F, y, penalty, loss=loss, max_iterations=4, history=True).history
+        errors.append(np.mean((history.x - x0) ** 2, axis=1))
+    exact = sr.solve(F, y, penalty, loss=loss, solver="cvxpy").x
+    np.testing.assert_allclose(vamp.run(F, y, penalty, loss=loss).x, exact, atol=1e-3)
+    model, options = (design, priors.GaussBernoulli(0.3, 4), penalty), {"loss": loss, "channel": channel}
+    evolution, p = vamp.state_evolution(*model, iterations=60, **options), sr.predict(*model, **options)
+    allowed = 4 * stats.sem(errors) + 3 / 150 * evolution.mse[:4]
+    np.testing.assert_array_less(abs(np.mean(errors, axis=0) - evolution.mse[:4]), allowed)
+    limit = [p.mse, p.tau1, p.tau2, p.A1, p.A2, p.mu]
+    assert [column[-1] for column in evolution] == pytest.approx(limit)
+
+
+def test_generalized_vamp_finds_no_minimizer_of_separable_labels():
+    F, y, _ = labelled(ensembles.Gaussian(3), channels.Sign(), 30, 0)
+    assert not vamp.run(F, y, penalties.Ridge(0), loss=losses.Logistic()).converged
+    with pytest.raises(ValueError, match="needs labels −1 and 1"):
+        vamp.run(F, y > 0, penalties.Ridge(1), loss=losses.Hinge())

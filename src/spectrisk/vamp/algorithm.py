@@ -24,6 +24,9 @@ from spectrisk.theory.linear import LinearStep
 # With nothing or everything active, A₂ would be infinite or zero. A fixed point is the minimizer
 # whatever A₁ and A₂ are, so keeping the mean slope this far from 0 and 1 costs no accuracy.
 SLOPE_MARGIN = 1e-4
+# A coordinate on a kink makes the mean slope jump, which can keep a run cycling. For the same
+# reason, A₂ and the weight may adapt ever more slowly after this many iterations.
+_SETTLING = 30
 _OVERFLOW = 1e100  # a message this large, or an A₁ this far from ⟨λ⟩, has diverged
 _ROUNDING = 1e-13  # of a gradient, relative to Fᵀy
 
@@ -211,18 +214,19 @@ def _iterate(
             verdict = "diverged after"
             break
         subgradient, fitted = A1 * (r1 - x), F @ x
+        kept = max(damping, 1 - (_SETTLING / iteration) ** 2)
         if not loss.is_squared:
             # The prox of the loss, at what the other rows predict for each row.
             step, linear_fit = float(linear.row_step()), F @ (r2 + shift)
             cavity, step = linear_fit + step * (linear_fit - target), step / weight
             force = loss.envelope_slope(y, cavity, step)
             z, slope = cavity - step * force, 1 - step * loss.envelope_curvature(y, cavity, step)
-            weight = weight**damping * float(next_A2(1 / step, slope.mean())) ** (1 - damping)
+            weight = weight**kept * float(next_A2(1 / step, slope.mean())) ** (1 - kept)
             target = damping * target + (1 - damping) * (z - force / weight)
         pull = (target - fitted) @ F
         if not frozen:
             slope = np.asarray(penalty.prox_slope(r1, 1 / A1))
-            A2 = A2**damping * float(next_A2(A1, slope.mean())) ** (1 - damping)
+            A2 = A2**kept * float(next_A2(A1, slope.mean())) ** (1 - kept)
         r2 = damping * r2 + (1 - damping) * (x - subgradient / A2)
         # x̂₂ is found as a correction to x that vanishes at the minimizer. So the decomposition's
         # rounding, which grows with the condition number, cannot move the fixed point.
