@@ -1,11 +1,14 @@
 """The speed of `predict`, beside the usual method: state evolution with adaptive quadrature."""
 
+from functools import partial
+
 import numpy as np
 from scipy.integrate import quad
+from scipy.special import expit, roots_hermitenorm
 from timing import best_time, print_table
 
 import spectrisk as sr
-from spectrisk import ensembles, penalties, priors
+from spectrisk import channels, ensembles, losses, penalties, priors
 
 RHO, NOISE, POINTS, BASELINE_POINTS = 0.3, 0.01, 250, 5
 PRIOR = priors.GaussBernoulli(RHO)
@@ -79,6 +82,52 @@ def against_the_usual_method():
         yield name, 1e3 * fast, slow, slow / fast, f"{difference:.0e}"
 
 
+def damped_iteration(alpha, power, l2, nodes=60):
+    """The overlap of ridge logistic regression on logistic labels, from the six usual equations."""
+    spectrum, powers = ensembles.Gaussian(alpha).spectrum(), np.array([power, power / alpha])
+    u, w = roots_hermitenorm(nodes)
+    y, z0, xi = np.meshgrid([-1, 1], u * powers[1] ** 0.5, u, indexing="ij")
+    mass = expit(y * z0) * np.outer(w, w) / (2 * np.pi)
+
+    def across(triples, chi, m, q):
+        return np.array([1 / chi, m / (powers * chi), (q - m**2 / powers) / chi**2]) - triples
+
+    triples, change = np.ones((3, 2)), 1
+    while change > 1e-9:
+        (Qx, Qz), (mx, mz), (cx, cz) = triples
+        z = v = (mz * z0 + cz**0.5 * xi) / Qz
+        for _ in range(12):
+            p = expit(-y * z)
+            z = z - (Qz * (z - v) - y * p) / (Qz + p * (1 - p))
+        chi = np.array([1 / (Qx + l2), np.sum(mass / (Qz + p * (1 - p)))])
+        m = np.array([mx * power * chi[0], np.sum(mass * z * z0)])
+        q = np.array([(mx**2 * power + cx) * chi[0] ** 2, np.sum(mass * z**2)])
+        carried, values = across(triples, chi, m, q), np.append(spectrum.values, 0)
+        D, G, W = carried @ [np.ones_like(values), values]
+        shares = np.append(spectrum.rank * spectrum.weights, 1 - spectrum.rank)
+        mean = np.array([shares, shares * values / alpha])
+        moments = mean @ (1 / D), power * mean @ (G / D), mean @ ((W + power * G**2) / D**2)
+        update = across(carried, *moments)
+        triples, change = (triples + update) / 2, np.abs(update / triples - 1).max()
+    return m[0]
+
+
+def logistic_curve():
+    l2, prior = np.geomspace(0.03, 10, POINTS), priors.GaussBernoulli(RHO, 4)
+    options = {"loss": losses.Logistic(), "channel": channels.Logistic()}
+    sample = np.linspace(0, POINTS - 1, BASELINE_POINTS).astype(int)
+
+    def ours():
+        return sr.predict(ensembles.Gaussian(2), prior, penalties.Ridge(l2), **options).overlap
+
+    def theirs():
+        return [damped_iteration(2, prior.second_moment, strength) for strength in l2[sample]]
+
+    fast, slow = best_time(ours), best_time(theirs) * POINTS / BASELINE_POINTS
+    difference = np.abs(theirs() / ours()[sample] - 1).max()
+    return "λ₂, logistic regression", 1e3 * fast, slow, slow / fast, f"{difference:.0e}"
+
+
 def other_curves():
     gaussian, lasso = ensembles.Gaussian(0.7), penalties.Lasso(STRENGTHS)
     laplace, own = priors.BernoulliLaplace(RHO), OwnElasticNet(STRENGTHS, 0.01)
@@ -102,6 +151,22 @@ def other_curves():
         cases[f"λ₁, {count:,} singular values"] = design, PRIOR, lasso
     for name, model in cases.items():
         yield name, 1e3 * best_time(lambda model=model: sr.predict(*model, NOISE))
+    outliers = channels.NoiseMixture([0.9, 0.1], [0.1, 25])
+    for loss, channel in [
+        (losses.Logistic(), channels.Logistic()),
+        (losses.Hinge(), channels.Sign(0.05)),
+        (losses.Absolute(), outliers),
+    ]:
+        model = ensembles.Gaussian(ALPHAS), PRIOR, penalties.ElasticNet(0.1, 0.01)
+        call = partial(sr.predict, *model, loss=loss, channel=channel)
+        yield f"α, {loss.kind} loss", 1e3 * best_time(call)
+    steps = np.linspace(0.01, 1, 100)
+    grid = ensembles.Gaussian(steps), priors.GaussBernoulli(steps[:, None])
+    for l1, noise in (0.05, NOISE), (1e-6, 0):
+        call = partial(sr.predict, *grid, penalties.Lasso(l1), noise)
+        yield f"100 × 100 in α and ρ, λ₁ = {l1:g}, Δ = {noise:g}", 1e3 * best_time(call, budget=2)
+    call = partial(sr.optimize, grid[0], PRIOR, penalties.Lasso(1), NOISE)
+    yield "`optimize` over l1 at 100 values of α", 1e3 * best_time(call)
     for over in (["l1"], ["l1", "l2"]):
         arguments = gaussian, PRIOR, penalties.ElasticNet(), NOISE, over
         seconds = best_time(lambda arguments=arguments: sr.optimize(*arguments))
@@ -120,5 +185,5 @@ def message_passing():
 
 if __name__ == "__main__":
     header = ["250 points in", "spectrisk, ms", "usual method, s", "speed-up", "difference"]
-    print_table(header, against_the_usual_method())
+    print_table(header, [*against_the_usual_method(), logistic_curve()])
     print_table(["Call, or curve in", "ms"], [*other_curves(), *message_passing()])

@@ -18,7 +18,11 @@ ANSWERS = "mse", "overlap", "self_overlap", "test_error", "false_discovery_rate"
         lambda v: {"prior": priors.GaussBernoulli(v, 1 / v), "noise_variance": 0.1},
         lambda v: {"prior": priors.BernoulliLaplace(v, 1 + v), "noise_variance": v},
         lambda v: {"prior": priors.Rademacher(v), "loss": losses.Huber(v), "noise_variance": 0.1},
-        lambda v: {"prior": priors.Rademacher(v), "loss": losses.Hinge(), "channel": channels.Sign(v)},
+        lambda v: {
+            "prior": priors.Rademacher(v),
+            "loss": losses.Hinge(),
+            "channel": channels.Sign(v),
+        },
     ],
 )
 def test_every_parameter_broadcasts(model):

@@ -23,7 +23,7 @@ def answers(p):
     return np.array([getattr(p, name) for name in ANSWERS])
 
 
-@pytest.mark.parametrize(("names", "rows"), REFERENCE.groupby(["loss", "channel", "ensemble"]))
+@pytest.mark.parametrize(("names", "rows"), [*REFERENCE.groupby(["loss", "channel", "ensemble"])])
 def test_the_reference_solutions(names, rows):
     loss, channel, ensemble = names
     designs = ensembles.Gaussian, ensembles.Orthogonal, ensembles.UniformSingular
@@ -79,7 +79,7 @@ def test_the_absolute_loss_corrects_a_few_gross_errors_exactly():
     ("design", "penalty", "loss", "channel"),
     [
         (ensembles.Geometric(2, 10), penalties.ElasticNet(0.1, 0.1), *LOGISTIC.values()),
-        (ensembles.Orthogonal(0.7), penalties.Huber(0.5, 1), losses.Hinge(), channels.Sign(0.1)),
+        (ensembles.Orthogonal(1.4), penalties.Huber(0.5, 1), losses.Hinge(), channels.Sign(0.1)),
         (ensembles.GaussianProduct(2), penalties.Power(0.2, 1.6), losses.Huber(0.5), OUTLIERS),
         (ensembles.Gaussian(1.5), penalties.Lasso(0.3), losses.Squared(), channels.Sign()),
         (ensembles.Gaussian(1.5), penalties.Lasso(0.3), losses.Squared(), OUTLIERS),
@@ -143,8 +143,12 @@ def test_a_loss_that_weighs_the_labels_unequally_gives_the_same_error_either_way
             return -(2 + self.favoured * y) * y * special.expit(-y * z)
 
     model, loss = (ensembles.Gaussian(2), SPARSE), Weighted(np.array([-1, 0, 1]))
-    left, even, right = sr.predict(*model, penalties.Ridge(1), loss=loss, channel=channels.Sign()).mse
-    plain = sr.predict(*model, penalties.Ridge(0.5), loss=losses.Logistic(), channel=channels.Sign())
+    left, even, right = sr.predict(
+        *model, penalties.Ridge(1), loss=loss, channel=channels.Sign()
+    ).mse
+    plain = sr.predict(
+        *model, penalties.Ridge(0.5), loss=losses.Logistic(), channel=channels.Sign()
+    )
     assert left == pytest.approx(right) and even == pytest.approx(plain.mse) and left > 1.01 * even
 
 

@@ -153,8 +153,14 @@ def test_generalized_vamp_reaches_the_minimizer_and_follows_its_state_evolution(
         errors.append(np.mean((history.x - x0) ** 2, axis=1))
     exact = sr.solve(F, y, penalty, loss=loss, solver="cvxpy").x
     np.testing.assert_allclose(vamp.run(F, y, penalty, loss=loss).x, exact, atol=1e-3)
-    model, options = (design, priors.GaussBernoulli(0.3, 4), penalty), {"loss": loss, "channel": channel}
-    evolution, p = vamp.state_evolution(*model, iterations=60, **options), sr.predict(*model, **options)
+    model, options = (
+        (design, priors.GaussBernoulli(0.3, 4), penalty),
+        {"loss": loss, "channel": channel},
+    )
+    evolution, p = (
+        vamp.state_evolution(*model, iterations=60, **options),
+        sr.predict(*model, **options),
+    )
     allowed = 4 * stats.sem(errors) + 3 / 150 * evolution.mse[:4]
     np.testing.assert_array_less(abs(np.mean(errors, axis=0) - evolution.mse[:4]), allowed)
     limit = [p.mse, p.tau1, p.tau2, p.A1, p.A2, p.mu]

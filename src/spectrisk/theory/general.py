@@ -157,7 +157,18 @@ class GeneralEquations:
             least = np.maximum(self.softness, _LEAST_NOISE[not penalty.has_closed_form])
             rows = noisy_rows(points, step, variance, least * self.units[3])
             size = np.sqrt(variance + points.noise_variance + least * self.units[3])
-            return _Steps(weight, tau1, tau2, noise, np.ones(len(self)), linear, error, rows, size, _LEAST_SLOPE)
+            return _Steps(
+                weight,
+                tau1,
+                tau2,
+                noise,
+                np.ones(len(self)),
+                linear,
+                error,
+                rows,
+                size,
+                _LEAST_SLOPE,
+            )
         mu, power = np.sinh(unknowns[4]) * self.units[4] * np.sqrt(noise), prior.second_moment
         message = scalar_message(prior, penalty, A1, tau1, mu, self.ridge)
         square, overlap = message.spread / linear.a2**2, message.drift / linear.a2

@@ -46,7 +46,11 @@ Start = Callable[[Any], Array]  # for a system, unknowns from which Newton's met
 
 
 def solve(
-    system: System, starts: Sequence[Start], tolerance: float, aim: float, long_curve: float = np.inf
+    system: System,
+    starts: Sequence[Start],
+    tolerance: float,
+    aim: float,
+    long_curve: float = np.inf,
 ) -> tuple[Array, Array]:
     """The unknowns and their errors, which the caller must check against `tolerance`.
 
@@ -96,7 +100,7 @@ def follow(
     while len(live):
         target = np.minimum(position[live] + stride[live], end)
         step = target - position[live]
-        guess = roots[:, live] + tangent[:, live] * step
+        guess = np.clip(roots[:, live] + tangent[:, live] * step, *easy.bounds[..., None])
         found, error = newton(family(live, target), guess, _ON_THE_WAY, _CORRECTIONS)
         good = error <= _ON_THE_WAY
         moved = live[good]

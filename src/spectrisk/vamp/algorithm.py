@@ -26,7 +26,7 @@ from spectrisk.theory.linear import LinearStep
 SLOPE_MARGIN = 1e-4
 # A coordinate on a kink makes the mean slope jump, which can keep a run cycling. For the same
 # reason, A₂ and the weight may adapt ever more slowly after this many iterations.
-_SETTLING = 30
+_SETTLING = 100
 _OVERFLOW = 1e100  # a message this large, or an A₁ this far from ⟨λ⟩, has diverged
 _ROUNDING = 1e-13  # of a gradient, relative to Fᵀy
 
@@ -214,7 +214,7 @@ def _iterate(
             verdict = "diverged after"
             break
         subgradient, fitted = A1 * (r1 - x), F @ x
-        kept = max(damping, 1 - (_SETTLING / iteration) ** 2)
+        kept = max(damping, 1 - _SETTLING / iteration)
         if not loss.is_squared:
             # The prox of the loss, at what the other rows predict for each row.
             step, linear_fit = float(linear.row_step()), F @ (r2 + shift)
