@@ -83,6 +83,22 @@ def expectation(design, prior, penalty, loss, channel):
     return True if design.alpha < 2 else None
 
 
+def is_loose(design, prior, penalty, loss, channel, n=150):
+    """Whether one drawn problem has a loss of 0, or all margins positive, within the box."""
+    rng = np.random.default_rng(0)
+    F = design.sample(n, rng)
+    y = channel.sample(F @ prior.sample(n, rng), rng)
+    bounds = (penalty.low, penalty.high) if isinstance(penalty, penalties.Box) else (None, None)
+    if np.linalg.matrix_rank(F) < n and not loss.binary:  # then is the best fit inside the box?
+        y = F @ np.linalg.lstsq(F, y)[0]
+    rows = (
+        {"A_ub": -y[:, None] * F, "b_ub": -np.ones(len(y))}
+        if loss.binary
+        else {"A_eq": F, "b_eq": y}
+    )
+    return optimize.linprog(np.zeros(n), bounds=bounds, **rows).success
+
+
 if __name__ == "__main__":
     outcomes, worst = Counter(), 0.0
     for index in range(3000):
@@ -92,7 +108,10 @@ if __name__ == "__main__":
             worst = max(worst, sr.predict(*model, **options).residual)
             outcome = "wrongly answered" if expected else "solved"
         except sr.IllPosedError:
-            outcome = {True: "rightly refused", False: "wrongly refused"}.get(expected, "refused")
+            confirmed = is_loose(*model, **options) if expected is None else expected
+            outcome = (
+                "refused, and confirmed" if confirmed else "wrongly refused, or too close to tell"
+            )
         except sr.ConvergenceError:
             outcome = "failed"
         if outcome.startswith(("wrongly", "failed")):

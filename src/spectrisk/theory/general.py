@@ -39,6 +39,7 @@ LEAST_SQUARE = 1e-10  # of r, beside labels of size 1
 # (With a closed form, with quadrature over the penalty, whose prox has fewer digits.)
 _LEAST_CURVATURE, _LEAST_NOISE = (1e-12, 1e-9), (1e-18, 1e-14)
 _ROUGHLY = 1e-4  # the weight of a slope's relative error where the slope is all but 0
+_NEAR = 1e-4  # a residual that is small enough to show whether a setting is ill-posed
 _BOUND = 300  # on the unknowns, within which no square overflows
 
 
@@ -52,7 +53,7 @@ class _Steps(NamedTuple):
     scalar: Any
     rows: RowStep
     size: Array  # of r − y
-    least_slope: Values
+    least_slope: Values = _LEAST_SLOPE
 
 
 @dataclass(frozen=True)
@@ -95,13 +96,11 @@ class GeneralEquations:
         curvature = np.maximum(self.softness, _LEAST_CURVATURE[not exact]) * s.rows.pull / s.size
         slope = s.rows.slope + np.maximum(self.softness, s.least_slope)
         third = np.log(slope / (s.rows.shrinkage + curvature) * leverage / rest)
-        noise = s.rows.excess / leverage**2
-        values = [first, np.log(s.tau1 / s.linear.tau1(s.tau2, s.noise)), third]
-        values.append(np.log(s.noise / noise))
+        second = np.log(s.tau1 / s.linear.tau1(s.tau2, s.noise))
+        values = [first, second, third, np.log(s.noise * leverage**2 / s.rows.excess)]
         if self.points.binary:
-            values.append(
-                unknowns[4] - np.arcsinh(s.rows.mu / np.sqrt(s.rows.excess) / self.units[4])
-            )
+            clarity = s.rows.mu / np.sqrt(s.rows.excess) / self.units[4]
+            values.append(unknowns[4] - np.arcsinh(clarity))
         errors = np.abs(values)
         errors[0], errors[2] = mismatch, errors[2] * np.clip(rest / QUADRATURE_SLOPE, _ROUGHLY, 1)
         return np.array(values), errors.max(axis=0)
@@ -111,7 +110,7 @@ class GeneralEquations:
         points, aim = self.points, min(aim, TOLERANCE / 10)
         unknowns, residual = root.solve(self, (_typical, _hardened), TOLERANCE, aim, LONG_CURVE)
         curvature, _, weight = np.exp(unknowns[:3])
-        unheld = (residual <= _ROUGHLY) & (self.ridge / self.units[0] > _HELD * curvature)
+        unheld = (residual <= _NEAR) & (self.ridge / self.units[0] > _HELD * curvature)
         separable = unheld & ((weight < _SEPARATED) | (points.spectrum.alpha <= 1))
         if points.loss.binary and separable.any():
             raise IllPosedError(
@@ -157,18 +156,7 @@ class GeneralEquations:
             least = np.maximum(self.softness, _LEAST_NOISE[not penalty.has_closed_form])
             rows = noisy_rows(points, step, variance, least * self.units[3])
             size = np.sqrt(variance + points.noise_variance + least * self.units[3])
-            return _Steps(
-                weight,
-                tau1,
-                tau2,
-                noise,
-                np.ones(len(self)),
-                linear,
-                error,
-                rows,
-                size,
-                _LEAST_SLOPE,
-            )
+            return _Steps(weight, tau1, tau2, noise, np.ones(len(self)), linear, error, rows, size)
         mu, power = np.sinh(unknowns[4]) * self.units[4] * np.sqrt(noise), prior.second_moment
         message = scalar_message(prior, penalty, A1, tau1, mu, self.ridge)
         square, overlap = message.spread / linear.a2**2, message.drift / linear.a2

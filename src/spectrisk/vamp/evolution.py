@@ -1,10 +1,12 @@
 """State evolution: what each iteration of undamped VAMP does as N → ∞."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from spectrisk.arrays import Array, number
+from spectrisk.arrays import Array, Values, number
 from spectrisk.channels import Channel
 from spectrisk.ensembles import Ensemble
 from spectrisk.errors import ConvergenceError
@@ -65,47 +67,64 @@ def state_evolution(
     point, shape = Points.of(spectrum_of(design), prior, penalty, loss, channel)
     if shape:
         raise ValueError("state evolution takes one setting: use single numbers, not arrays")
-    power, one, history = prior.second_moment, np.ones(1), []
-    signal = power * point.row_length
-    # The linear step first takes the responses as they are: μz₀ + N(0, noise), with a weight.
-    mu = np.sqrt(2 / np.pi) * label_gain(point) if point.binary else one
-    noise = 1 - mu**2 * signal if point.binary else point.noise_variance
-    weight = typical_curvature(loss, np.sqrt(mu**2 * signal + noise))
-    A2, tau2, square, overlap = weight * point.units[0], mu**2 * power, 0 * one, 0 * one
+    evolve = _under_labels if point.binary else _under_noise
     with np.errstate(all="ignore"):
-        for iteration in range(int(number("iterations", iterations, 1))):
-            linear = LinearStep(point.spectrum, A2 / weight)
-            A1, tau1 = weight * linear.A1, linear.tau1(tau2, noise) + TAU_FLOOR * point.units[1]
-            scalar = scalar_step(prior, penalty, A1, tau1)
-            mse, slope, step = scalar.mse(tau1), scalar.slope, linear.row_step() / weight
-            if point.binary:
-                second, cross = linear.cavity_moments(square, overlap, power, mu, noise)
-                rows = labelled_rows(point, step, second + LEAST_SQUARE, cross)
-                lean = np.divide(cross, signal, out=0 * one, where=signal > 0)
-                cavity = second - lean * cross
-                message = scalar_message(prior, penalty, A1, tau1, mu)
-                (m, q), slope = message.overlaps(power, mu, tau1), message.slope
-                mse = q - 2 * m + power
-            elif not loss.is_squared:
-                lean, cavity = one, linear.cavity_variance(tau2, noise) + TAU_FLOOR * signal
-                rows = noisy_rows(point, step, cavity)
-            history.append(np.concatenate([mse, tau1, tau2, A1, A2, mu]))
-            if not np.isfinite(history[-1]).all():
-                raise ConvergenceError(f"state evolution overflowed at iteration {iteration + 1}")
-            # A mean slope at its margin leaves a `surplus` of the old message in the new one.
-            A2 = np.asarray(next_A2(A1, slope))
-            kept, surplus = A2 / (A1 + A2), slope - A1 / (A1 + A2)
-            tau2 = (scalar.excess + surplus**2 * tau1) / kept**2
-            if point.binary:
-                overlap = (message.drift + surplus * mu * power) / kept
-                square = mu * (message.drift + kept * overlap) + surplus * tau1
-                square = (message.spread + surplus * square) / kept**2
-            if point.binary or not loss.is_squared:
-                weight = np.asarray(next_A2(1 / step, rows.slope))
-                kept = weight * step / (1 + weight * step)
-                surplus = kept - rows.shrinkage
-                mu = (rows.mu + surplus * lean) / kept
-                noise = (rows.excess + surplus**2 * cavity) / kept**2
-            if point.binary:
-                tau2 = square - 2 * mu * overlap + mu**2 * power
-    return Evolution(*np.transpose(history))
+        steps = np.hstack([*islice(evolve(point), int(number("iterations", iterations, 1)))])
+    if not (finite := np.isfinite(steps).all(axis=0)).all():
+        raise ConvergenceError(f"state evolution overflowed at iteration {finite.argmin() + 1}")
+    return Evolution(*steps)
+
+
+def _under_noise(point: Points) -> Iterator[Array]:
+    """Messages are the truth plus an error, so each has a precision and a variance."""
+    (gain, power), tau2, noise = point.units, point.prior.second_moment, point.noise_variance
+    weight = typical_curvature(point.loss, np.sqrt(tau2 * point.row_length + noise))
+    A2 = weight * gain
+    while True:
+        linear = LinearStep(point.spectrum, A2 / weight)
+        A1, tau1 = weight * linear.A1, linear.tau1(tau2, noise) + TAU_FLOOR * power
+        scalar = scalar_step(point.prior, point.penalty, A1, tau1)
+        yield np.array(np.broadcast_arrays(scalar.mse(tau1), tau1, tau2, A1, A2, 1.0))
+        if not point.loss.is_squared:
+            step = linear.row_step() / weight
+            variance = linear.cavity_variance(tau2, noise) + TAU_FLOOR * power * point.row_length
+            rows = noisy_rows(point, step, variance)
+            weight, kept, surplus = _passed(1 / step, rows.slope)
+            noise = (rows.excess + surplus**2 * variance) / kept**2
+        A2, kept, surplus = _passed(A1, scalar.slope)
+        tau2 = (scalar.excess + surplus**2 * tau1) / kept**2
+
+
+def _under_labels(point: Points) -> Iterator[Array]:
+    """Messages also have an overlap with the truth. The first responses are the labels."""
+    power = point.prior.second_moment
+    signal, mu = power * point.row_length, np.sqrt(2 / np.pi) * label_gain(point)
+    noise, weight = 1 - mu**2 * signal, typical_curvature(point.loss, np.ones(1))
+    A2, (square, overlap) = weight * point.units[0], np.zeros((2, 1))
+    while True:
+        linear = LinearStep(point.spectrum, A2 / weight)
+        tau2 = square - 2 * mu * overlap + mu**2 * power
+        A1, tau1 = weight * linear.A1, np.asarray(linear.tau1(tau2, noise))
+        scalar = scalar_message(point.prior, point.penalty, A1, tau1, mu)
+        m, q = scalar.overlaps(power, mu, tau1)
+        yield np.array([q - 2 * m + power, tau1, tau2, A1, A2, mu])
+        step = linear.row_step() / weight
+        second, cross = linear.cavity_moments(square, overlap, power, mu, noise)
+        rows = labelled_rows(point, step, second + LEAST_SQUARE, cross)
+        A2, kept, surplus = _passed(A1, scalar.slope)
+        overlap = (scalar.drift + surplus * mu * power) / kept
+        mixed = mu * (scalar.drift + kept * overlap) + surplus * tau1
+        square = (scalar.spread + surplus * mixed) / kept**2
+        weight, kept, surplus = _passed(1 / step, rows.slope)
+        lean = cross / signal if power else 0.0  # of the rows' cavity on z₀
+        mu = (rows.mu + surplus * lean) / kept
+        noise = (rows.excess + surplus**2 * (second - lean * cross)) / kept**2
+
+
+def _passed(precision: Values, slope: Array) -> tuple[Array, Array, Array]:
+    """The precision that a prox passes on, its share of the total, and the slope's surplus.
+
+    The surplus is 0 unless the slope is past its margin. That much of the old message then stays.
+    """
+    passed = np.asarray(next_A2(precision, slope))
+    return passed, passed / (precision + passed), slope - precision / (precision + passed)
