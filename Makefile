@@ -33,7 +33,8 @@ accept: .venv/requirements.installed
 	$(SNAKEMAKE) accept
 	$(SNAKEMAKE)
 
-BENCHMARKS ?= forecast theory robustness formulations solvers solver_scaling lepskii_speed lepskii_quality \
+BENCHMARKS ?= forecast theory robustness robustness_losses formulations solvers solver_scaling \
+	lepskii_speed lepskii_quality \
 	lepskii_real replica replica_quality selection reading
 bench: .venv/requirements-bench.installed
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done

@@ -172,3 +172,9 @@ def test_generalized_vamp_finds_no_minimizer_of_separable_labels():
     assert not vamp.run(F, y, penalties.Ridge(0), loss=losses.Logistic()).converged
     with pytest.raises(ValueError, match="needs labels −1 and 1"):
         vamp.run(F, y > 0, penalties.Ridge(1), loss=losses.Hinge())
+
+
+def test_generalized_vamp_ends_at_an_exact_fit():
+    F, y, x0 = labelled(ensembles.Gaussian(2), channels.GaussianNoise(0), 40, 0)
+    x = vamp.run(F, y, penalties.Ridge(0), loss=losses.Huber(0.1)).x
+    np.testing.assert_allclose(x, x0, atol=1e-9)

@@ -197,7 +197,8 @@ def _iterate(
 
     rows: list[tuple[Values, ...]] = []
     r2 = np.zeros(n) + finite("start", start)
-    target, weight = y, float(typical_curvature(loss, response))
+    first_weight = float(typical_curvature(loss, response))
+    target, weight = y, first_weight
     A2 = frozen[1] if frozen else weight * gain
     shift = resolvent((y - F @ r2) @ F, A2 / weight)  # x̂₂ − r₂
     converged, verdict = False, "did not converge in"
@@ -240,8 +241,12 @@ def _iterate(
             between = norm(A2 * shift - subgradient) + eigenvalues[0] * distance
             converged = at_x <= rounding and distance <= tolerance * norm(x)
             converged |= max(at_x, between) <= tolerance * norm(subgradient) + rounding
-        else:  # the two subgradients must cancel, and be taken at the same point
-            converged = norm(force @ F + subgradient) <= tolerance * np.sqrt(gain) * norm(force)
+        else:
+            # The two subgradients must cancel, and be taken at the same point. On labels, a force
+            # that vanishes is no sign of a minimizer, but of separation.
+            at_x, exact_fit = norm(force @ F + subgradient), distance <= tolerance * norm(x)
+            converged = at_x < tolerance * np.sqrt(gain) * norm(force)
+            converged |= not loss.binary and exact_fit and at_x <= first_weight * rounding
             converged &= norm(z - fitted) <= tolerance * (norm(z) + norm(y))
         if converged:
             verdict = "converged in"
