@@ -8,6 +8,7 @@ _HOMES = {
     "ConvergenceError": "errors",
     "IllPosedError": "errors",
     "LepskiiRegressor": "estimators.lepskii",
+    "ReplicaClassifier": "estimators.replica",
     "ReplicaRegressor": "estimators.replica",
     "bayes_optimal": "theory.bayes",
     "forecast": "estimators.forecast",

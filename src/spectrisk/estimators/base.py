@@ -87,8 +87,25 @@ def require_level(level: float) -> None:
         raise ValueError(f"level must lie strictly between 0 and 1, got {level!r}")
 
 
-class Regressor(RegressorMixin, BaseEstimator):
-    """A subclass's `fit` starts with `_forget`, and calls `_record_test_errors` at its end."""
+class Estimator(BaseEstimator):
+    """A subclass's `fit` starts with `_forget`, and sets `notes_` at its end."""
+
+    def _forget(self) -> None:
+        """Drop the last fit, so that a refused one leaves nothing to predict with."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "notes_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class Regressor(RegressorMixin, Estimator):
+    """A subclass's `fit` calls `_record_test_errors` at its end."""
 
     def margin(self, level: float = 0.95) -> float | Array:
         """The half-width of `predict_interval`, from the sizes of the held-out residuals.
@@ -134,11 +151,6 @@ class Regressor(RegressorMixin, BaseEstimator):
         reach = np.multiply.outer(self.margin(level), [-1, 1])
         return self.predict(X)[..., None] + reach
 
-    def _forget(self) -> None:
-        """Drop the last fit, so that a refused one leaves nothing to predict with."""
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-
     def _record_test_errors(self, found: list[PredictionError]) -> None:
         """One for each target, or none without `assess`. `intercept_` must be set by now."""
         self._test_errors = found
@@ -154,11 +166,3 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     def _by_target(self, values: list[float]) -> float | Array:
         return np.array(values) if np.ndim(self.intercept_) else values[0]
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "notes_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags

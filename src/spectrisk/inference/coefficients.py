@@ -67,8 +67,8 @@ def assess_coefficients(
     advance: Callable[[], object],
 ) -> Assessment:
     """For any `fit`, whose held-out residuals are in `tested`. `noise` is a guess, unless known."""
-    _require_assessable(data)
-    data, tested = _without_copies(stored_by_content(data), tested)
+    require_assessable(data)
+    data, tested = without_copies(stored_by_content(data), tested)
     families, is_tall = find_families(data), data.shape[0] >= _TALL * np.count_nonzero(data.norms)
     # Least squares takes the rows as they are, so that its intervals are the textbook's.
     plain = Smoother.least_squares(data, noise) if is_tall else None
@@ -106,15 +106,9 @@ def assess_coefficients(
 
     for values, unknown in (estimates.centre, 0), (estimates.std, np.inf), (estimates.p_values, 1):
         values[families.unidentified] = unknown
-    blind = np.count_nonzero(np.isinf(estimates.std) & (data.norms > 0))
-    notes = []
-    if blind:
-        notes.append(
-            f"{blind} columns are combinations of each other or of the intercept, so their "
-            "coefficients cannot be told apart. If they are a factor's levels or a mixture's "
-            "parts, leave one out as the reference."
-        )
-    elif families.has_flat_sum:
+    notes = estimates.notes(data)
+    is_bounded = not (notes or families.has_flat_sum)
+    if families.has_flat_sum and not notes:
         notes.append(
             "Some columns have a nearly constant sum, so the data hardly show a shift that their "
             "coefficients share, and the error has no upper bound."
@@ -124,10 +118,10 @@ def assess_coefficients(
             "A sparse and a dense signal both explain the data, so the error's interval has both."
         )
     draws = draws._replace(noise=draws.noise / unshared)
-    return Assessment(draws, estimates, not (blind or families.has_flat_sum), notes)
+    return Assessment(draws, estimates, is_bounded, notes)
 
 
-def _require_assessable(data: Dataset) -> None:
+def require_assessable(data: Dataset) -> None:
     if not data.y.any():
         raise Withheld("the target is constant, so there is nothing to estimate")
     if not data.norms.any():
@@ -142,7 +136,7 @@ def _require_assessable(data: Dataset) -> None:
     require_memory(8 * (copy + 3 * order**2), "Assessing the fit", "Pass assess=False")
 
 
-def _without_copies(data: Dataset, tested: PredictionError) -> tuple[Dataset, PredictionError]:
+def without_copies(data: Dataset, tested: PredictionError) -> tuple[Dataset, PredictionError]:
     """A copy of a row repeats its noise, and so adds nothing to know."""
     (M, N), units = data.shape, tested.units
     kept = np.sort(np.unique(copies(data), return_index=True)[1])

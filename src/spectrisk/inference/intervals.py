@@ -41,6 +41,24 @@ class Estimates(NamedTuple):
         reach = stdtrit(self.degrees, (1 + level) / 2) * self.std
         return np.column_stack([self.centre - reach, self.centre + reach])
 
+    def notes(self, data: Dataset) -> list[str]:
+        """One, if the data say nothing of some columns that vary."""
+        blind = np.count_nonzero(np.isinf(self.std) & (data.norms > 0))
+        return [
+            f"{blind} columns are combinations of each other or of the intercept, so their "
+            "coefficients cannot be told apart. If they are a factor's levels or a mixture's "
+            "parts, leave one out as the reference."
+        ] * bool(blind)
+
+
+def whitening(data: Dataset) -> tuple[Array, Mask, Decomposition]:
+    """A B with orthonormal FB, which coefficients F identifies, and its standardized decomposition."""
+    standardized = decompose(data.standardized())
+    vectors = standardized.right_vectors()
+    is_seen = np.vecdot(vectors, vectors) > 1 - _ROUNDING
+    units = np.divide(data.scale, data.spread, out=0.0 * is_seen, where=data.spread > 0)
+    return vectors / np.sqrt(standardized.eigenvalues) * units[:, None], is_seen, standardized
+
 
 class Smoother(NamedTuple):
     """The matrix K, by blocks of its rows, as it is as large as a dense F."""
@@ -54,11 +72,7 @@ class Smoother(NamedTuple):
 
     @classmethod
     def least_squares(cls, data: Dataset, noise: float) -> Self:
-        standardized = decompose(data.standardized())
-        root = standardized.right_vectors()
-        is_seen = np.vecdot(root, root) > 1 - _ROUNDING
-        units = np.divide(data.scale, data.spread, out=0.0 * is_seen, where=data.spread > 0)
-        root = root / np.sqrt(standardized.eigenvalues) * units[:, None]
+        root, is_seen, standardized = whitening(data)
         return cls(
             data, noise, lambda block: data.times(root[block] @ root.T), None, is_seen, standardized
         )

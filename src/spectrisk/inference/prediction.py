@@ -22,7 +22,7 @@ _CLEAR_RISE = 2.5  # in standard errors, from holding out single rows to holding
 class PredictionError(NamedTuple):
     """The error on new rows, and the sizes of residual that bound a prediction."""
 
-    error: float  # the mean squared error
+    error: float  # the mean squared error, or for labels the log-loss
     error_std: float
     r2: float  # 1 − error / that of predicting the mean
     r2_std: float
@@ -31,6 +31,7 @@ class PredictionError(NamedTuple):
     residuals: Array  # by row
     units: Indices  # the rows' independent units: in a series, runs of neighbours
     is_series: bool
+    wrong_labels: tuple[float, float] | None  # their share, and its standard error
 
     def times(self, unit: float) -> "PredictionError":
         """The same for a target that is `unit` times as large."""
@@ -50,7 +51,8 @@ class PredictionError(NamedTuple):
     def notes(self) -> list[str]:
         notes = []
         if not self.beats_the_mean:
-            notes.append("The model predicts no better than the mean, as far as these data show.")
+            mean = "the classes' shares" if self.wrong_labels else "the mean"
+            notes.append(f"The model predicts no better than {mean}, as far as these data show.")
         if self.is_series:
             notes.append(
                 "Neighbouring rows share their noise, as in a time series, so the test error "
@@ -73,16 +75,19 @@ def assess_prediction(
         held = max(held, validate(contiguous(rows, _BLOCKS)), key=lambda h: float(h.error))
         units = _runs(units)
 
-    baseline = data.target[held.rows] - data.target_mean
-    variance = float(held._replace(residuals=baseline).error) or np.inf
-    error = float(held.error)
-    influence = (held.residuals**2 - error / variance * baseline**2) / variance
+    baseline = held.of_the_mean(data)
+    error, variance = float(held.error), float(baseline.error) or np.inf
+    influence = (held.losses - error / variance * baseline.losses) / variance
     # The folds share their training rows, and the true error varies with those rows too. For least
     # squares that adds about four times the degrees of freedom per unit, and at most doubles.
     widening = np.sqrt(1 + min(4 * fitted_degrees / (units.max() + 1), 1))
     # Very few units may agree by chance, so the relative error is at least one over their number.
     masses = np.bincount(units[held.rows], held.weights / held.weights.sum())
-    least = error * float(masses @ masses)
+    least, wrong_labels = error * float(masses @ masses), None
+    if held.margins is not None:
+        wrong = (1 - np.sign(held.margins)) / 2
+        std = max(widening * held.standard_error(wrong, units), masses @ masses)
+        wrong_labels = float(np.average(wrong, weights=held.weights)), float(std)
     order = np.argsort(np.abs(held.residuals))
     return PredictionError(
         error=error,
@@ -92,9 +97,10 @@ def assess_prediction(
         sizes=np.abs(held.residuals[order]),
         # The new row counts as one more, of the mean weight, as in conformal prediction.
         levels=np.cumsum(held.weights[order]) / (held.weights.sum() + held.weights.mean()),
-        residuals=_by_row(data, held),
+        residuals=_by_row(data, held.rows, held.residuals),
         units=units,
         is_series=is_series,
+        wrong_labels=wrong_labels,
     )
 
 
@@ -108,19 +114,21 @@ def _is_series(
     if _is_sorted_by_target(data):
         return False
     is_alone = np.bincount(units)[units] == 1
-    if _is_autocorrelated(_by_row(data, held) * is_alone):
+    if _is_autocorrelated(_by_row(data, held.rows, held.residuals) * is_alone):
         return True
     if not _is_autocorrelated((data.target - data.target.mean()) * is_alone):
         return False
     runs = _runs(units)
     apart = validate(dealt(runs, _BLOCKS))
-    rise = _by_row(data, apart) ** 2 - _by_row(data, held) ** 2
+    rise = _by_row(data, apart.rows, apart.losses) - _by_row(data, held.rows, held.losses)
     std = held.standard_error(rise[held.rows], runs)
     return bool(np.average(rise[held.rows], weights=held.weights) > _CLEAR_RISE * std)
 
 
 def _is_sorted_by_target(data: Dataset) -> bool:
     """Wholly, roughly or in stretches. If time has put it in order, the features are alike too."""
+    if np.count_nonzero(np.diff(data.target)) == 1:  # one class, and then the other
+        return True
     runs = np.arange(data.shape[0]) // round(data.shape[0] ** 0.5)
     means = np.bincount(runs, data.target) / np.bincount(runs)
     steps = map(np.diff, (data.target, means))
@@ -145,8 +153,8 @@ def _runs(units: Indices) -> Indices:
     return np.unique(first_rows[units] // round(len(units) ** 0.5), return_inverse=True)[1]
 
 
-def _by_row(data: Dataset, held: HeldOut) -> Array:
-    """A residual for each row, or 0 if it was never held out."""
-    residuals = np.zeros(data.shape[0])
-    residuals[held.rows] = held.residuals
-    return residuals
+def _by_row(data: Dataset, rows: Indices, values: Array) -> Array:
+    """A value for each row, or 0 if it was never held out."""
+    placed = np.zeros(data.shape[0])
+    placed[rows] = values
+    return placed

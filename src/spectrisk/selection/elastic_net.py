@@ -1,4 +1,4 @@
-"""Choose an elastic net's strengths by cross-validation.
+"""Choose an elastic net's strengths by cross-validation, under the squared or the logistic loss.
 
 The folds go down a grid of penalties in step, a block at a time, until weaker ones cannot help.
 """
@@ -10,17 +10,18 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from spectrisk.arrays import Array
-from spectrisk.errors import ConvergenceError
 from spectrisk.linalg.dataset import Dataset, Indices
 from spectrisk.selection.folds import Folds
 from spectrisk.selection.holdout import HeldOut
+from spectrisk.selection.paths import Fitted, LogisticWalk, SquaredWalk
 from spectrisk.selection.training import Training, stored_by_content, trainings
-from spectrisk.solvers.certificates import MAX_GAP, duality_gap
+from spectrisk.solvers.certificates import MAX_GAP
 from spectrisk.solvers.design import SMALL
-from spectrisk.solvers.native import elastic_nets
 from spectrisk.solvers.nets import Nets
 
 Boundary = Literal["largest", "smallest"] | None
+Walk = SquaredWalk | LogisticWalk
+_WALKS: dict[bool, type[Walk]] = {False: SquaredWalk, True: LogisticWalk}
 
 
 class _Grid(NamedTuple):
@@ -30,6 +31,7 @@ class _Grid(NamedTuple):
 
 
 _LASSO, _RIDGE, _MIXED = _Grid(20, 10, 6), _Grid(2, 3, 10), _Grid(2, 2, 6)
+_LOGISTIC = _Grid(10, 5, 4)
 _SKETCH = _Grid(1, 1, 6)  # for a curve that chooses nothing
 _MIXED_L2 = 0.2  # beside an ℓ₁ term, λ₂ is this share of the best one for ridge alone
 _DEEPEST = 24  # decades of any grid, however unequal the columns
@@ -71,9 +73,18 @@ class Choice:
     l1: float
     l2: float
     x: Array
+    intercept: float  # that of the centred columns
     boundary: Boundary  # whether λ₁ is at an end of its grid
     curve: Curve
     held: HeldOut
+
+    @property
+    def is_logistic(self) -> bool:
+        return self.held.margins is not None
+
+    @property
+    def fitted(self) -> Fitted:
+        return Fitted(self.x[None], np.array([self.intercept]))
 
 
 def choose_elastic_net(
@@ -83,13 +94,14 @@ def choose_elastic_net(
     tune_l2: bool,
     advance: Callable[[], object],
     guess: Callable[[Choice], Array] | None = None,
+    is_logistic: bool = False,
 ) -> Choice:
     """The fit of least held-out error. `advance` is called often, an unknown number of times.
 
     If `guess` can estimate x₀ from a LASSO, the plausible LASSO nearest to that is taken instead.
     """
-    search = _Search(stored_by_content(data), folds, units, advance)
-    best = search.along_l1(_LASSO, 0.0)
+    search = _Search(stored_by_content(data), folds, units, advance, is_logistic)
+    best = search.along_l1(_LOGISTIC if is_logistic else _LASSO, 0.0)
     if tune_l2 and search.largest:
         ridge = search.along_l2()
         mixed = search.along_l1(_MIXED, _MIXED_L2 * ridge.l2)
@@ -97,32 +109,39 @@ def choose_elastic_net(
         if best is ridge:
             curve = search.along_l1(_SKETCH, ridge.l2).curve
             best = replace(ridge, curve=curve, boundary="smallest")
-    best = replace(best, x=search.certified(best))
+    best = search.certified(best)
     return search.nearest_plausible(best, guess(best)) if guess and not best.l2 else best
 
 
 def validate_elastic_net(data: Dataset, folds: Folds, choice: Choice) -> HeldOut:
     """The residuals of the chosen penalty on other folds."""
     data = stored_by_content(data)
-    return _validate(data, folds, trainings(data, folds), choice)
+    return _validate(data, folds, trainings(data, folds, choice.is_logistic), choice)
 
 
 def _validate(data: Dataset, folds: Folds, fits: list[Training], choice: Choice) -> HeldOut:
     net = _untied(data, np.array([choice.l1]), choice.l2)
-    predictions = (fit.predict(_fit(fit, net, choice.x * (fit.gain > 0))) for fit in fits)
-    return _single(HeldOut.of(data, folds, predictions))
+    walks = (_WALKS[choice.is_logistic](fit, choice.fitted) for fit in fits)
+    predictions = (walk.fold.predict(*_follow(walk, net)) for walk in walks)
+    return HeldOut.of(data, folds, predictions, choice.is_logistic).at(0)
 
 
 class _Search:
     """The folds, and last among them all the rows."""
 
     def __init__(
-        self, data: Dataset, folds: Folds, units: Indices, advance: Callable[[], object]
+        self,
+        data: Dataset,
+        folds: Folds,
+        units: Indices,
+        advance: Callable[[], object],
+        is_logistic: bool,
     ) -> None:
         self.data, self.folds, self.units, self.advance = data, folds, units, advance
-        self.fits = trainings(data, [*folds, (np.arange(data.shape[0]), np.arange(0))])
+        self.is_logistic, self.walk = is_logistic, _WALKS[is_logistic]
+        self.fits = trainings(data, [*folds, (np.arange(data.shape[0]), np.arange(0))], is_logistic)
         self.norms = data.norms[data.norms > 0]
-        pull = np.abs(data.transpose_times(data.y)).max()
+        pull = np.abs(data.transpose_times(data.y)).max() / (2 if is_logistic else 1)
         self.largest = pull if len(self.norms) else 0.0  # the least λ₁ that gives x = 0
         # The shortest column needs a penalty this much weaker than the longest does.
         self.unevenness = self.norms.min() / self.norms.max() if len(self.norms) else 1.0
@@ -141,15 +160,15 @@ class _Search:
 
     def _scan(self, blocks: Iterator[tuple[Nets, bool]]) -> Choice:
         """The best of these penalties, with an x that is only as exact as a fold's."""
-        data, whole = self.data, self.fits[-1]
-        paths = [np.zeros((1, data.shape[1]))] * len(self.fits)
+        data, walks = self.data, [self.walk(fit) for fit in self.fits]
         pieces, least, training_error = [], np.inf, np.inf
         for nets, all_can_enter in blocks:
-            for i, fit in enumerate(self.fits):
-                paths[i] = _fit(fit, nets, paths[i][-1])
+            paths = []
+            for walk in walks:
+                paths.append(_follow(walk, nets))
                 self.advance()
             # A few penalties at a time, or the residuals could take more memory than X.
-            step, x = max(SMALL // data.shape[0], data.shape[1] // 8, 1), paths[-1]
+            step, x = max(SMALL // data.shape[0], data.shape[1] // 8, 1), paths[-1].x
             helds = (self._held_out(paths, slice(i, i + step)) for i in range(0, len(x), step))
             error, std = np.hstack([(held.error, held.error_std(self.units)) for held in helds])
             nonzero = np.count_nonzero(x, axis=1)
@@ -157,48 +176,50 @@ class _Search:
             if error.min() < least * (1 - _EQUAL):
                 at = int(np.argmax(error <= error.min() * (1 + _EQUAL)))
                 least, l1, l2 = error[at], float(nets.l1[at]), float(nets.l2[at])
-                best = [path[[at]] for path in paths]
-            problem, before = whole.problem(), training_error
-            training_error = np.sum((problem.y - problem.times(x[-1])) ** 2) / data.weights.sum()
+                best = [path.at([at]) for path in paths]
+            before, training_error = training_error, walks[-1].misfit() / data.weights.sum()
             is_full = all_can_enter and 2 * nonzero[-1] >= len(self.norms)
             if _is_over(error[-1], least, training_error, before, is_full):
                 break
         curve = Curve(*map(np.concatenate, zip(*pieces, strict=True)))
-        held = _single(self._held_out(best, slice(None)))
-        return Choice(l1, l2, best[-1][0], curve.boundary(l1), curve, held)
+        held, (x, intercept) = self._held_out(best, slice(None)).at(0), best[-1].at(0)
+        return Choice(l1, l2, x, float(intercept), curve.boundary(l1), curve, held)
 
-    def _held_out(self, paths: list[Array], rows: slice) -> HeldOut:
+    def _held_out(self, paths: list[Fitted], rows: slice) -> HeldOut:
         pairs = zip(self.fits[:-1], paths, strict=False)
-        return HeldOut.of(self.data, self.folds, (fit.predict(x[rows]) for fit, x in pairs))
+        predictions = (fit.predict(*path.at(rows)) for fit, path in pairs)
+        return HeldOut.of(self.data, self.folds, predictions, self.is_logistic)
 
     def nearest_plausible(self, choice: Choice, guess: Array) -> Choice:
         """Of the LASSOs within a standard error of the best one, the nearest to a guess at x₀."""
         curve = choice.curve
         l1 = curve.l1[curve.error <= (curve.error + curve.error_std)[curve.error.argmin()]]
-        path = _fit(self.fits[-1], _untied(self.data, l1, 0.0), np.zeros_like(guess))
+        path = _follow(self.walk(self.fits[-1]), _untied(self.data, l1, 0.0)).x
         at = np.square(path - guess).sum(axis=1).argmin()
         moved = replace(choice, l1=float(l1[at]), x=path[at], boundary=curve.boundary(l1[at]))
         held = _validate(self.data, self.folds, self.fits[:-1], moved)
-        return replace(moved, x=self.certified(moved), held=held)
+        return replace(self.certified(moved), held=held)
 
-    def certified(self, choice: Choice) -> Array:
+    def certified(self, choice: Choice) -> Choice:
         """The choice's x to the usual gap, with equal shares for exact copies of a column."""
-        data, problem, N = self.data, self.fits[-1].problem(), len(choice.x)
+        data, whole, N = self.data, self.fits[-1], len(choice.x)
         if choice.boundary == "largest":
-            return np.zeros(N)
-        x, net = choice.x, Nets.of(choice.l1, choice.l2, None, (1,), N)
+            mean = 2 * np.arctanh(data.target_mean) if self.is_logistic else data.target_mean
+            return replace(choice, x=np.zeros(N), intercept=float(mean))
+        walk, net = self.walk(whole, choice.fitted), Nets.of(choice.l1, choice.l2, None, (1,), N)
         if not choice.l2:  # The shortest minimizer is the limit as the tie-breaker vanishes.
             tied = _untied(data, net.l1.repeat(2), 0.0)
-            twice, once = _solved(problem, replace(tied, l2=tied.l2 * [2, 1]), x, MAX_GAP)
-            x = (2 * once - twice) * (once != 0)
+            x, intercept = walk.follow(replace(tied, l2=tied.l2 * [2, 1]), MAX_GAP)
+            found = Fitted((2 * x[1:] - x[0]) * (x[1] != 0), 2 * intercept[1:] - intercept[0])
         else:
-            (x,) = _solved(problem, net, x, MAX_GAP)
+            found = walk.follow(net, MAX_GAP)
         for _ in range(2):  # That may fall short on collinear columns, and so may the sharing.
-            x = _shared_among_copies(data, x)
-            if duality_gap(data, x[None], net, enough=np.inf)[0] <= MAX_GAP:
+            found = found._replace(x=_shared_among_copies(data, found.x[0])[None])
+            walk = self.walk(whole._replace(problem=lambda: data), found)
+            if walk.gap(net) <= MAX_GAP:
                 break
-            (x,) = _solved(data, net, x, MAX_GAP)
-        return x
+            found = walk.follow(net, MAX_GAP)
+        return replace(choice, x=found.x[0], intercept=float(found.intercept[0]))
 
 
 def _blocks(grid: _Grid, top: float, unevenness: float) -> Iterator[tuple[Array, bool]]:
@@ -231,23 +252,12 @@ def _untied(data: Dataset, l1: Array, l2: float) -> Nets:
     return Nets.of(l1, l2, None, l1.shape, data.shape[1])
 
 
-def _fit(fit: Training, nets: Nets, start: Array) -> Array:
-    """A fold's x for each of the whole data's penalties."""
-    if not (nets.l1.any() or nets.l2.any()):  # Nothing in y depends on X.
-        return np.zeros((len(nets), len(start)))
-    nets = replace(nets, l1=nets.l1 * fit.share**_SHARE_POWER, l2=nets.l2 * fit.share)
-    return _solved(fit.problem(), nets, start, _FOLD_GAP)
-
-
-def _solved(data: Dataset, nets: Nets, start: Array, tolerance: float) -> Array:
-    x, gap = elastic_nets(data, nets, start, tolerance)
-    if not (gap <= tolerance).all():
-        raise ConvergenceError(f"a fit reached a gap of {gap.max():.1e}, not {tolerance:g}")
-    return x
-
-
-def _single(held: HeldOut) -> HeldOut:
-    return held._replace(residuals=held.residuals[0])
+def _follow(walk: Walk, nets: Nets) -> Fitted:
+    """A fold's fit for each of the whole data's penalties."""
+    share = walk.fold.share
+    return walk.follow(
+        replace(nets, l1=nets.l1 * share**_SHARE_POWER, l2=nets.l2 * share), _FOLD_GAP
+    )
 
 
 def _shared_among_copies(data: Dataset, x: Array) -> Array:

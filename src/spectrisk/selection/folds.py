@@ -13,6 +13,7 @@ Nearness = Callable[[Indices, Indices], Flags]
 # Equal rows that are this many times as frequent as the typical row are a common case, such as an
 # empty text, and not copies of one sample.
 _MOST_COPIES = 10
+_DISAGREEING = 0.1  # the share of copies whose labels may differ by mistake
 _COLUMNS_SEEN = 200  # enough to tell whether a table is discrete
 _EQUAL = 1e-9  # fingerprints this close, relative to their range, belong to equal rows
 # Those of a row and its rounded copy may differ by this much, unless rows are so many that a share
@@ -77,6 +78,11 @@ def copies(data: Dataset, are_near: Nearness | None = None) -> Indices:
     some_target = np.empty(rows)
     some_target[cells] = target
     is_pure = np.bincount(cells, target != some_target[cells])[cells] == 0
+    values, counts = np.unique(target, return_counts=True)
+    if len(values) == 2:  # Labels often agree by chance, but seldom in the rarer class.
+        is_tied = (np.bincount(cells)[cells] > 1) & (target == values[counts.argmin()])
+        if np.sum(is_tied & ~is_pure) > _DISAGREEING * is_tied.sum():
+            return np.arange(rows)
 
     first, second = order[:-1], order[1:]
     linked = (target[first] == target[second]) & is_pure[first] & is_pure[second]

@@ -31,10 +31,10 @@ class Training(NamedTuple):
     centre: Array  # the training rows' mean of each column of X, or 0 without an intercept
     target_mean: float
 
-    def predict(self, x: Array) -> Array:
-        """The test rows' targets, for each row of x."""
+    def predict(self, x: Array, intercept: Array) -> Array:
+        """The test rows' fitted values, for each row of x with its centred columns' intercept."""
         coefficients = x * (self.gain / self.scale)
-        intercepts = self.target_mean - coefficients @ self.centre
+        intercepts = intercept - coefficients @ self.centre
         return coefficients @ self.test_rows().T + intercepts[:, None]
 
 
@@ -51,12 +51,12 @@ def stored_by_content(data: Dataset) -> Dataset:
     return Dataset(X, data.target, weights, centred=data.centred).scaled(data.scale)
 
 
-def trainings(data: Dataset, folds: Folds) -> list[Training]:
-    """One for each fold."""
+def trainings(data: Dataset, folds: Folds, is_logistic: bool) -> list[Training]:
+    """One for each fold. Only least squares can do without the rows themselves."""
     (M, N), found = data.shape, []
     # A tall design is replaced by square ones, if all of them together take little more memory.
     is_tall = 2 * N < M and len(folds) * N**2 <= max(2 * data.X.size, SMALL)
-    whole = _moments(data) if is_tall else None
+    whole = _moments(data) if is_tall and not is_logistic else None
     keep = (is_tall or data.is_sparse) and sum(len(test) for _, test in folds) <= M
     for train, test in folds:
         weights = np.bincount(train, data.weights[train], M)
@@ -67,7 +67,7 @@ def trainings(data: Dataset, folds: Folds) -> list[Training]:
             problem = _kept(_square_root(moments, whole.diagonal(), gain))
         elif not len(test):
             problem, gain = _kept(data), np.ones(N)
-        elif data.is_sparse:
+        elif data.is_sparse or is_logistic:
             part = data.subset(train)
             gain = _gain(data, part.norms**2 / share)
             with np.errstate(divide="ignore"):

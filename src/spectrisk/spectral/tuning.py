@@ -81,9 +81,9 @@ class Tuner(NamedTuple):
         def fixed(index: int) -> Choice:
             def held_out() -> HeldOut:
                 if needs_refits:
-                    return refits()._replace(residuals=refits().residuals[index])
+                    return refits().at(index)
                 held = leave_one_out_path(target, path, slice(index, index + 1))[0]
-                return held._replace(residuals=held.residuals[0])
+                return held.at(0)
 
             return Choice(path, index, noise, held_out)
 

@@ -326,7 +326,7 @@ def _assess(whole: Decomposition, choices: list[Choice], given: Sample) -> list[
         def validate(folds: Folds) -> HeldOut:
             chosen = choice.path.lambdas[[choice.position]]
             held = refit(target, choice.path.filter, [chosen], folds)[0]
-            return held._replace(residuals=held.residuals[0])
+            return held.at(0)
 
         degrees = choice.path.degrees_of_freedom[choice.position]
         return assess_prediction(target.basis.data, choice.held_out(), units, degrees, validate)

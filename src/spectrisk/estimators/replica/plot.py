@@ -1,4 +1,4 @@
-"""The two plots of a fitted ReplicaRegressor."""
+"""The two plots of a fitted ReplicaRegressor or ReplicaClassifier."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ _LONGEST_NAME = 40
 
 
 def draw_curve(
-    curve: Curve, l1: float, l2: float, nonzero: int, error: float, ax: Axes | None
+    curve: Curve, l1: float, l2: float, nonzero: int, error: float, loss: str, ax: Axes | None
 ) -> Figure:
     """The held-out error with its standard errors, under the number of nonzero coefficients."""
     ax = ax or Figure(figsize=(5.5, 4), layout="constrained").add_subplot()
@@ -32,7 +32,7 @@ def draw_curve(
     if 0 < 10 * (curve.error - bars).min() < curve.error.max():
         ax.set_yscale("log")
     ax.set_xlabel(r"$\lambda_1$" + (rf", at $\lambda_2$ = {l2:.3g}" if l2 else ""))
-    ax.set_ylabel("held-out mean squared error")
+    ax.set_ylabel(f"held-out {loss}")
     shown = np.unique(np.linspace(0, len(curve.l1) - 1, _COUNTS_SHOWN).round().astype(int))
     top = ax.secondary_xaxis("top", xlabel="nonzero coefficients")
     top.set_xticks(curve.l1[shown], [f"{count:.0f}" for count in curve.nonzero[shown]])
@@ -43,7 +43,7 @@ def draw_curve(
 
 
 def draw_coefficients(
-    table: DataFrame, spread: Array, count: int, level: float, ax: Axes | None
+    table: DataFrame, spread: Array, count: int, level: float, response: str, ax: Axes | None
 ) -> Figure:
     """The features of least p-value, by the size of their effect. An infinite interval is left."""
     scaled = table[["coefficient", "debiased", "low", "high"]].mul(spread, axis=0)
@@ -63,7 +63,7 @@ def draw_coefficients(
     ax.plot(shown.coefficient, height, "|", color="C1", ms=9, mew=1.5, label="fitted")
     names = [str(name)[:_LONGEST_NAME] for name in shown.index]
     ax.set_yticks(height, names, parse_math=False, usetex=False)  # names stay text
-    ax.set_xlabel("change in the target per standard deviation of the feature")
+    ax.set_xlabel(f"change in {response} per standard deviation of the feature")
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
     return _figure(ax)
 

@@ -1,45 +1,28 @@
-"""The scikit-learn estimator."""
+"""The regressor: the elastic net under the squared loss."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
-from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import false_discovery_control
-from sklearn.utils import check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
-from tqdm.auto import tqdm
 
 from spectrisk.arrays import Array, number
-from spectrisk.estimators.base import Regressor, require_level, sample
+from spectrisk.estimators.base import Regressor, sample
+from spectrisk.estimators.replica.base import ReplicaEstimator, moderate_spread
 from spectrisk.inference.coefficients import Assessment, Withheld, assess_coefficients
-from spectrisk.inference.intervals import Estimates
 from spectrisk.inference.posterior import rough_mean, suits_refinement
 from spectrisk.inference.prediction import PredictionError, assess_prediction
 from spectrisk.linalg.dataset import Dataset, Matrix
-from spectrisk.selection.elastic_net import (
-    Choice,
-    choose_elastic_net,
-    validate_elastic_net,
-)
+from spectrisk.selection.elastic_net import Choice, choose_elastic_net, validate_elastic_net
 from spectrisk.selection.training import stored_by_content
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
-
-_EXTREME = 1e75  # squares of ratios of the data's sizes must stay finite
 _ASSESSED = (
-    "mse_ mse_std_ mse_interval_ standardized_mse_ standardized_mse_std_ noise_variance_std_ "
-    "debiased_coef_ debiased_std_ pvalues_ prior_"
+    "mse_ mse_std_ mse_interval_ standardized_mse_ standardized_mse_std_ noise_variance_std_ prior_"
 )
 
 
-class ReplicaRegressor(Regressor):
+class ReplicaRegressor(Regressor, ReplicaEstimator):
     """A LASSO or elastic net that tunes itself, and says how wrong it is on any design.
 
     It minimizes ½ Σᵢ wᵢ(yᵢ − b − Xᵢβ)² + λ₁ Σⱼ sⱼ|βⱼ| + ½ λ₂ Σⱼ (sⱼβⱼ)², where sⱼ is column j's
@@ -100,6 +83,8 @@ class ReplicaRegressor(Regressor):
     (0.5, ['sex', 'bmi', 'bp', 's5'])
     """
 
+    _ERROR, _RESPONSE = "mean squared error", "the target"
+
     def __init__(
         self,
         fit_intercept: bool = True,
@@ -142,21 +127,14 @@ class ReplicaRegressor(Regressor):
         -------
         self
         """
-        self._forget()
-        for name in "fit_intercept", "tune_l2", "standardize", "assess":
-            check_scalar(getattr(self, name), name, (bool, np.bool_))
+        X, target = self._validated(X, y, y_numeric=True)
         if self.noise_variance is not None:
             number("noise_variance", self.noise_variance)
-        options = {"accept_sparse": "csr", "y_numeric": True, "ensure_min_samples": 2}
-        X, target = validate_data(self, X, y, dtype=np.float64, **options)
         given = sample(X, target, groups, sample_weight, self.cv, self.fit_intercept)
-        data, x_unit, y_unit = _in_own_units(given.data, self.standardize)
-        units = given._replace(data=data).units()
-        folds = given.folds(units, int(self.cv) if isinstance(self.cv, Integral) else 5)
+        data, y_unit = _with_unit_target(given.data)
+        data, x_unit, units, folds = self._split(given._replace(data=data))
 
-        with tqdm(
-            desc="cross-validation", unit=" steps", disable=not self.verbose, leave=False
-        ) as bar:
+        with self._progress() as bar:
 
             def guess(choice: Choice) -> Array:
                 noise, is_known = self._noise(data, choice, y_unit), self.noise_variance is not None
@@ -168,6 +146,10 @@ class ReplicaRegressor(Regressor):
             )
             self.selection_ = "replica" if refines and not choice.l2 else "cv"
             self._record_choice(data, choice, x_unit, y_unit)
+            self.__dict__.update(dict.fromkeys(_ASSESSED.split()))
+            self.noise_variance_ = self._noise(data, choice, y_unit) * y_unit**2
+            if self.noise_variance is not None:
+                self.noise_variance_ = float(self.noise_variance)
             tested, notes = [], []
             if self.assess:
                 bar.set_description("assessment")
@@ -191,96 +173,7 @@ class ReplicaRegressor(Regressor):
         -------
         ndarray of shape (rows,)
         """
-        check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse="csr", reset=False)
-        return X @ self.coef_ + self.intercept_
-
-    def conf_int(self, level: float = 0.95) -> Array:
-        """An interval for each true coefficient.
-
-        Parameters
-        ----------
-        level : float
-            The share of the intervals that hold their coefficient. They are not simultaneous.
-
-        Returns
-        -------
-        ndarray of shape (n_features, 2)
-            The low and high ends, which are infinite where the data say nothing.
-        """
-        check_is_fitted(self)
-        require_level(level)
-        if self._estimates is None:
-            raise ValueError(f"no confidence intervals: {self.reason_}")
-        return self._estimates.intervals(level)
-
-    def summary(self, level: float = 0.95) -> "DataFrame":
-        """The coefficients with their uncertainty.
-
-        Parameters
-        ----------
-        level : float
-            That of the intervals.
-
-        Returns
-        -------
-        DataFrame
-            By feature: `coefficient`, `per_sd` (times the column's standard deviation),
-            `debiased`, `std`, `low`, `high`, `p_value` and `q_value`. Among the features with a
-            `q_value` of at most q, the expected share of false discoveries is at most q.
-        """
-        from pandas import DataFrame
-
-        low, high = self.conf_int(level).T
-        tested, q_values = np.isfinite(self.debiased_std_), np.ones(len(low))
-        if tested.any():
-            q_values[tested] = false_discovery_control(self.pvalues_[tested])
-        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(len(low))])
-        columns = {"coefficient": self.coef_, "per_sd": self.coef_ * self._spread}
-        columns |= {"debiased": self.debiased_coef_, "std": self.debiased_std_}
-        columns |= {"low": low, "high": high, "p_value": self.pvalues_, "q_value": q_values}
-        return DataFrame(columns, index=names).rename_axis("feature")
-
-    def plot(self, ax: "Axes | None" = None) -> "Figure":
-        """Draw the held-out error against λ₁, with the choice and the number of coefficients.
-
-        Parameters
-        ----------
-        ax : Axes, optional
-            By default, those of a new figure.
-
-        Returns
-        -------
-        Figure
-        """
-        from spectrisk.estimators.replica.plot import draw_curve
-
-        check_is_fitted(self)
-        nonzero = int(np.sum(self.coef_ != 0))
-        return draw_curve(self.curve_, self.l1_, self.l2_, nonzero, self._held_error, ax)
-
-    def plot_coefficients(
-        self, ax: "Axes | None" = None, *, count: int = 15, level: float = 0.95
-    ) -> "Figure":
-        """Draw the best established coefficients with their intervals, per standard deviation.
-
-        Parameters
-        ----------
-        ax : Axes, optional
-            By default, those of a new figure.
-        count : int
-            How many to show.
-        level : float
-            That of the intervals.
-
-        Returns
-        -------
-        Figure
-        """
-        from spectrisk.estimators.replica.plot import draw_coefficients
-
-        check_scalar(count, "count", Integral, min_val=1)
-        return draw_coefficients(self.summary(level), self._spread, count, level, ax)
+        return self._linear(X)
 
     def _noise(self, data: Dataset, choice: Choice, y_unit: float) -> float:
         """The given noise variance, or else the residual's per degree of freedom, in data.y."""
@@ -289,26 +182,6 @@ class ReplicaRegressor(Regressor):
         spare = data.shape[0] - data.centred - np.count_nonzero(choice.x)
         misfit = np.sum((data.y - data.times(choice.x)) ** 2) / data.weights.mean()
         return float(min(misfit / spare if spare > 0 else np.inf, choice.held.error))
-
-    def _record_choice(self, data: Dataset, choice: Choice, x_unit: float, y_unit: float) -> None:
-        coefficients, intercept = data.in_original_units(choice.x)
-        self.coef_, self.intercept_ = coefficients * y_unit, float(intercept * y_unit)
-        self.l1_, self.l2_ = choice.l1 * x_unit * y_unit, choice.l2 * x_unit**2
-        curve = choice.curve
-        self.curve_ = replace(
-            curve,
-            l1=curve.l1 * x_unit * y_unit,
-            error=curve.error * y_unit**2,
-            error_std=curve.error_std * y_unit**2,
-        )
-        self.boundary_, self._spread = choice.boundary, data.spread
-        self._held_error = float(choice.held.error) * y_unit**2
-        self.noise_variance_ = self._noise(data, choice, y_unit) * y_unit**2
-        if self.noise_variance is not None:
-            self.noise_variance_ = float(self.noise_variance)
-        self.reason_: str | None = "assess is False"
-        self._estimates: Estimates | None = None
-        self.__dict__.update(dict.fromkeys(_ASSESSED.split()))
 
     def _assess(
         self,
@@ -332,7 +205,7 @@ class ReplicaRegressor(Regressor):
         def median_and_std(draws: Array, unit: float) -> tuple[float, float]:
             return float(np.median(draws) * unit), float(np.std(draws) * unit)
 
-        self.reason_, draws, unit = None, found.draws, y_unit / x_unit
+        draws, unit = found.draws, y_unit / x_unit
         self.mse_, self.mse_std_ = median_and_std(draws.error, y_unit**2)
         low, high = (end * y_unit**2 for end in found.error_interval())
         if not tested.beats_the_mean:  # there may be no signal, which the prior all but rules out
@@ -345,32 +218,14 @@ class ReplicaRegressor(Regressor):
         if not is_known:
             self.noise_variance_, self.noise_variance_std_ = median_and_std(draws.noise, noise_unit)
         self.prior_ = found.prior(unit)
-        centre, std, degrees, self.pvalues_ = found.estimates
-        to_caller = y_unit / np.where(np.isfinite(data.scale), data.scale, 1.0)
-        self.debiased_coef_, self.debiased_std_ = centre * to_caller, std * to_caller
-        self._estimates = Estimates(self.debiased_coef_, self.debiased_std_, degrees, self.pvalues_)
+        self._record_estimates(data, found.estimates, y_unit)
         return found.notes
 
 
-def _in_own_units(data: Dataset, standardize: bool) -> tuple[Dataset, float, float]:
-    """The data with y and the columns of size 1, the columns' common unit if any, and y's unit."""
+def _with_unit_target(data: Dataset) -> tuple[Dataset, float]:
+    """The data with a y of size 1, and y's unit."""
     weights = data.weights if data.is_weighted else None
-    (y_unit,) = _spread(
-        "y", Dataset(data.target[:, None], data.target, weights, centred=data.centred)
-    )
+    alone = Dataset(data.target[:, None], data.target, weights, centred=data.centred)
+    (y_unit,) = moderate_spread("y", alone)
     target = data.target / y_unit if y_unit else np.full(data.shape[0], data.target_mean)
-    data = Dataset(data.X, target, weights, centred=data.centred)
-    spread = _spread("X", data)
-    x_unit = 1.0 if standardize else float(spread.max()) or 1.0
-    scale = np.where(spread > 0, spread if standardize else x_unit, np.inf)
-    return data.scaled(scale), x_unit, float(y_unit) or 1.0
-
-
-def _spread(name: str, data: Dataset) -> Array:
-    with np.errstate(over="ignore", invalid="ignore"):
-        spread = data.spread
-    still = data.X[:, spread == 0]  # these may vary by so little that their squares vanish
-    sizes = np.append(spread, abs(still).max() if still.size else 0.0)
-    if ((sizes > 0) & (sizes < 1 / _EXTREME)).any() or not (spread < _EXTREME).all():
-        raise ValueError(f"{name} varies by less than 1e-75 or more than 1e75: rescale it")
-    return spread
+    return Dataset(data.X, target, weights, centred=data.centred), float(y_unit) or 1.0

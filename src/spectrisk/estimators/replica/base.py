@@ -1,0 +1,191 @@
+"""What the regressor and the classifier share: the choice of penalty, and the coefficients."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from scipy.stats import false_discovery_control
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
+from tqdm.auto import tqdm
+
+from spectrisk.arrays import Array
+from spectrisk.estimators.base import Estimator, Sample, require_level
+from spectrisk.inference.intervals import Estimates
+from spectrisk.linalg.dataset import Dataset, Indices, Matrix
+from spectrisk.selection.elastic_net import Choice
+from spectrisk.selection.folds import Folds
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+_EXTREME = 1e75  # squares of ratios of the data's sizes must stay finite
+_FOLDS = 5  # for a `cv` of None
+
+
+class ReplicaEstimator(Estimator):
+    """A linear model under a cross-validated elastic net, with an interval for each coefficient."""
+
+    # The plots' words for the held-out error, and for what a coefficient changes.
+    _ERROR: ClassVar[str]
+    _RESPONSE: ClassVar[str]
+
+    def conf_int(self, level: float = 0.95) -> Array:
+        """An interval for each true coefficient.
+
+        Parameters
+        ----------
+        level : float
+            The share of the intervals that hold their coefficient. They are not simultaneous.
+
+        Returns
+        -------
+        ndarray of shape (n_features, 2)
+            The low and high ends, which are infinite where the data say nothing.
+        """
+        check_is_fitted(self)
+        require_level(level)
+        if self._estimates is None:
+            raise ValueError(f"no confidence intervals: {self.reason_}")
+        return self._estimates.intervals(level)
+
+    def summary(self, level: float = 0.95) -> "DataFrame":
+        """The coefficients with their uncertainty.
+
+        Parameters
+        ----------
+        level : float
+            That of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            By feature: `coefficient`, `per_sd` (times the column's standard deviation),
+            `debiased`, `std`, `low`, `high`, `p_value` and `q_value`. Among the features with a
+            `q_value` of at most q, the expected share of false discoveries is at most q.
+        """
+        from pandas import DataFrame
+
+        low, high = self.conf_int(level).T
+        tested, q_values = np.isfinite(self.debiased_std_), np.ones(len(low))
+        if tested.any():
+            q_values[tested] = false_discovery_control(self.pvalues_[tested])
+        columns = {"coefficient": self.coef_, "per_sd": self.coef_ * self._spread}
+        columns |= {"debiased": self.debiased_coef_, "std": self.debiased_std_}
+        columns |= {"low": low, "high": high, "p_value": self.pvalues_, "q_value": q_values}
+        return DataFrame(columns, index=self._names()).rename_axis("feature")
+
+    def plot(self, ax: "Axes | None" = None) -> "Figure":
+        """Draw the held-out error against λ₁, with the choice and the number of coefficients.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            By default, those of a new figure.
+
+        Returns
+        -------
+        Figure
+        """
+        from spectrisk.estimators.replica.plot import draw_curve
+
+        check_is_fitted(self)
+        nonzero = int(np.sum(self.coef_ != 0))
+        return draw_curve(
+            self.curve_, self.l1_, self.l2_, nonzero, self._held_error, self._ERROR, ax
+        )
+
+    def plot_coefficients(
+        self, ax: "Axes | None" = None, *, count: int = 15, level: float = 0.95
+    ) -> "Figure":
+        """Draw the best established coefficients with their intervals, per standard deviation.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            By default, those of a new figure.
+        count : int
+            How many to show.
+        level : float
+            That of the intervals.
+
+        Returns
+        -------
+        Figure
+        """
+        from spectrisk.estimators.replica.plot import draw_coefficients
+
+        check_scalar(count, "count", Integral, min_val=1)
+        return draw_coefficients(
+            self.summary(level), self._spread, count, level, self._RESPONSE, ax
+        )
+
+    def _names(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", (f"x{j}" for j in range(len(self.coef_)))))
+
+    def _linear(self, X: Matrix) -> Array:
+        check_is_fitted(self)
+        X = validate_data(self, X, accept_sparse="csr", reset=False)
+        return X @ self.coef_ + self.intercept_
+
+    def _validated(self, X: Matrix, y: Any, **options: Any) -> tuple[Matrix, Array]:
+        """The first step of a fit."""
+        self._forget()
+        for name in "fit_intercept", "tune_l2", "standardize", "assess":
+            check_scalar(getattr(self, name), name, (bool, np.bool_))
+        options |= {"accept_sparse": "csr", "ensure_min_samples": 2}
+        return validate_data(self, X, y, dtype=np.float64, **options)
+
+    def _split(self, given: Sample) -> tuple[Dataset, float, Indices, Folds]:
+        """The data with columns of size 1, their common unit if any, the rows' units and folds."""
+        spread = moderate_spread("X", given.data)
+        x_unit = 1.0 if self.standardize else float(spread.max()) or 1.0
+        scale = np.where(spread > 0, spread if self.standardize else x_unit, np.inf)
+        units, count = given.units(), int(self.cv) if isinstance(self.cv, Integral) else _FOLDS
+        return given.data.scaled(scale), x_unit, units, given.folds(units, count)
+
+    def _progress(self) -> tqdm:
+        return tqdm(desc="cross-validation", unit=" steps", disable=not self.verbose, leave=False)
+
+    def _record_choice(
+        self, data: Dataset, choice: Choice, x_unit: float, y_unit: float = 1.0
+    ) -> None:
+        coefficients = choice.x / data.scale
+        self.coef_ = coefficients * y_unit
+        self.intercept_ = float((choice.intercept - coefficients @ data.centre) * y_unit)
+        self.l1_, self.l2_ = choice.l1 * x_unit * y_unit, choice.l2 * x_unit**2
+        curve = choice.curve
+        self.curve_ = replace(
+            curve,
+            l1=curve.l1 * x_unit * y_unit,
+            error=curve.error * y_unit**2,
+            error_std=curve.error_std * y_unit**2,
+        )
+        self.boundary_, self._spread = choice.boundary, data.spread
+        self._held_error = float(choice.held.error) * y_unit**2
+        self.reason_: str | None = "assess is False"
+        self._estimates: Estimates | None = None
+        self.debiased_coef_: Any = None
+        self.debiased_std_: Any = None
+        self.pvalues_: Any = None
+
+    def _record_estimates(self, data: Dataset, found: Estimates, y_unit: float = 1.0) -> None:
+        """From estimates in the units of F."""
+        unit = y_unit / np.where(np.isfinite(data.scale), data.scale, 1.0)
+        self._estimates = found._replace(centre=found.centre * unit, std=found.std * unit)
+        self.debiased_coef_, self.debiased_std_, _, self.pvalues_ = self._estimates
+        self.reason_ = None
+
+
+def moderate_spread(name: str, data: Dataset) -> Array:
+    """The spread of each column, unless it is too extreme to work with."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        spread = data.spread
+    still = data.X[:, spread == 0]  # these may vary by so little that their squares vanish
+    sizes = np.append(spread, abs(still).max() if still.size else 0.0)
+    if ((sizes > 0) & (sizes < 1 / _EXTREME)).any() or not (spread < _EXTREME).all():
+        raise ValueError(f"{name} varies by less than 1e-75 or more than 1e75: rescale it")
+    return spread

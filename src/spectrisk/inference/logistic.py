@@ -1,0 +1,186 @@
+"""An interval for each true coefficient of a logistic model, from its unpenalized fit.
+
+Unless rows far outnumber columns, that fit is too large, and noisier than the textbook says. The
+replica formula gives both effects from the rows a column and the signal's strength (Sur and
+Candès). The textbook's standard errors supply each column's variance given the others.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.special import expit, stdtr
+
+from spectrisk import channels, losses, penalties, priors, theory
+from spectrisk.arrays import Array
+from spectrisk.ensembles import Gaussian
+from spectrisk.inference.coefficients import Withheld, require_assessable, without_copies
+from spectrisk.inference.intervals import Estimates, Smoother, debias, whitening
+from spectrisk.inference.prediction import PredictionError
+from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.selection.training import stored_by_content
+
+_COVER = 2  # with at most so many rows a coefficient, even random labels can be separated
+_STEPS = 60  # of Newton's method. Each adds about 1 to the log-odds of a row that can be separated
+_SETTLED = 1e-6  # in log-odds
+_FLAT = 1e-12  # the least curvature of a row's loss
+_ONE_SIDED = (
+    1e-9  # a step separates if no row moves back by more than this share of the longest move
+)
+_SIGNALS = np.geomspace(0.1, 100, 25)  # standard deviations of the true log-odds
+_RIDGE = 1e-9  # gives the formula an answer past separation, and changes nothing before it
+
+
+class Separated(Withheld):
+    """The unpenalized fit does not exist. `columns` are those that do it single-handed, if any."""
+
+    def __init__(self, columns: Indices | None = None) -> None:
+        super().__init__("the features separate the classes, in all rows or in some")
+        self.columns = np.arange(0) if columns is None else columns
+
+
+class _Fit(NamedTuple):
+    """The unpenalized fit, and the least-squares problem that is its last Newton step."""
+
+    x: Array
+    log_odds: Array
+    local: Dataset  # its weights are the rows' weights times their curvatures
+    root: Array  # times its transpose, the inverse of the Hessian
+
+
+class _Correction(NamedTuple):
+    """What the formula says of the fit at one strength of signal."""
+
+    widening: float  # the fit's variance over the textbook's
+    damping: float  # d log(signal) / d log(the fit's length)
+
+
+def assess_log_odds(
+    data: Dataset, tested: PredictionError, advance: Callable[[], object]
+) -> Estimates:
+    """The estimates in the units of F, for labels ±1. Of `tested`, only the units matter."""
+    data = stored_by_content(data)
+    if len(columns := _separating_columns(data)):
+        raise Separated(columns)
+    require_assessable(data)
+    data, tested = without_copies(data, tested)
+    basis, is_seen, _ = whitening(data)
+    M, N = data.shape[0], basis.shape[1] + data.centred
+    if M <= _COVER * N:
+        raise Withheld(
+            "with no more than two rows a feature, the features can separate almost any classes"
+        )
+    fit = _unpenalized(data, basis, advance)
+    weights = fit.local.weights
+    leverage = np.concatenate([_squares(rows @ fit.root) for _, rows in fit.local.row_blocks()])
+    leverage = np.minimum(leverage + data.centred * weights / weights.sum(), 1 - _FLAT)
+    # A row's fitted log-odds exceed those from the other rows by its residual times `reach`.
+    kept = weights * (1 - leverage)
+    reach = data.weights.mean() * N / kept.sum()
+    correction = _correction(M / N, reach)
+    variance = correction.widening * data.weights.mean() * _squares(fit.root)
+    degrees, redundancy = np.full(len(variance), np.inf), 1.0
+    if data.is_weighted or tested.units.max() + 1 < M:
+        std, degrees = _jackknife(fit, tested.units, advance)
+        # The jackknife counts the noise from the other coefficients twice.
+        measured = std**2 * (1 - leverage @ leverage / leverage.sum())
+        if (is_known := is_seen & np.isfinite(measured)).any():
+            redundancy = float(np.median(measured[is_known] / variance[is_known]))
+        variance = measured
+
+    inflation = 1 + redundancy * reach * _slope(fit.log_odds, kept, data.centred)
+    # A fit that is too long by chance is taken for a stronger signal and shrunk more, which
+    # cancels a part of the noise along the signal.
+    length = np.sum(fit.local.times(fit.x) ** 2)
+    along = fit.x**2 / np.maximum(length * _squares(fit.root), np.finfo(float).tiny)
+    variance = variance * (1 - (1 - correction.damping**2) * along)
+    centre = np.where(is_seen, fit.x / inflation, 0.0)
+    std = np.where(is_seen, np.sqrt(variance) / inflation, np.inf)
+    return Estimates(centre, std, degrees, 2 * stdtr(degrees, -np.abs(centre) / std))
+
+
+def _separating_columns(data: Dataset) -> Indices:
+    """Those whose ranges in the two classes share at most a point, which is 0 without an intercept."""
+    sides = (data.X[data.target == label] for label in (-1, 1))
+    ends = [end for side in sides for end in (side.min(axis=0), side.max(axis=0))]
+    low, high, other_low, other_high = (e.toarray().ravel() if data.is_sparse else e for e in ends)
+    below, above = high <= other_low, other_high <= low
+    if not data.centred:
+        below, above = (high <= 0) & (other_low >= 0), (other_high <= 0) & (low >= 0)
+    return np.flatnonzero((below | above) & (data.norms > 0))
+
+
+def _unpenalized(data: Dataset, basis: Array, advance: Callable[[], object]) -> _Fit:
+    """By Newton's method, whose step also settles whether there is a fit.
+
+    One that moves no row's log-odds by 1 yields positive weights under which the classes have equal
+    means, so nothing separates them. One that moves no row the wrong way is a separation.
+    """
+    y, x, z = data.target, np.zeros(data.shape[1]), np.zeros(data.shape[0])
+
+    def loss(z: Array) -> float:
+        return float(data.weights @ losses.Logistic().value(y, z))
+
+    for _ in range(_STEPS):
+        residuals, curvature = y * expit(-y * z), np.maximum(expit(z) * expit(-z), _FLAT)
+        weights = data.weights * curvature
+        local = Dataset(data.X, residuals / curvature, weights, centred=data.centred)
+        local = local.scaled(data.scale)
+        try:
+            factor = linalg.cholesky(basis.T @ local.gram() @ basis, lower=True)
+        except linalg.LinAlgError:  # some direction has lost all its rows' curvature
+            break
+        shift = data.centred * (data.weights @ residuals) / weights.sum()
+        pull = data.transpose_times(data.roots * (residuals - shift * curvature))
+        step = basis @ linalg.cho_solve((factor, True), pull @ basis)
+        moves = data.times(step) / data.roots
+        moves += shift - data.centred * np.average(moves, weights=weights)
+        if (longest := np.abs(moves).max()) < _SETTLED:
+            root = linalg.solve_triangular(factor, basis.T, lower=True).T
+            return _Fit(x + step, z + moves, local, root)
+        if (y * moves).min() >= -_ONE_SIDED * longest or (y * z).min() > 0:
+            break
+        share, before = 1.0, loss(z)
+        while share * longest > 1 and loss(z + share * moves) > before:  # a move under 1 gains
+            share /= 2
+        x, z = x + share * step, z + share * moves
+        advance()
+    raise Separated
+
+
+def _correction(alpha: float, reach: float) -> _Correction:
+    """At the signal for which the formula has the data's `reach`.
+
+    The variance of the leave-one-out log-odds would tell the signal too, but a few outlying rows
+    can decide it, and it ignores the intercept. The reach comes from the rows that are in doubt.
+    """
+    prior = priors.GaussBernoulli(1.0, alpha * _SIGNALS**2)
+    labels = {"loss": losses.Logistic(), "channel": channels.Logistic()}
+    found = theory.predict(Gaussian(alpha), prior, penalties.Ridge(_RIDGE), **labels)
+    inflation = found.overlap / prior.second_moment
+    widening = (found.self_overlap - inflation * found.overlap) / found.V
+    damping = 1 / np.gradient(np.log(inflation * _SIGNALS), np.log(_SIGNALS))
+    place = np.log(reach), np.log(found.V / alpha)
+    return _Correction(*(float(np.interp(*place, curve)) for curve in (widening, damping)))
+
+
+def _slope(log_odds: Array, weights: Array, centred: bool) -> float:
+    """That of the fitted probabilities against the log-odds.
+
+    One plus this times the reach is the formula's inflation, to within 2%. Unlike the formula, it
+    knows of the intercept: where one class is rare, the slope is small and so is the inflation.
+    """
+    apart = log_odds - centred * np.average(log_odds, weights=weights)
+    return float((weights * apart) @ np.tanh(log_odds / 2) / 2 / (weights @ apart**2 or 1.0))
+
+
+def _jackknife(fit: _Fit, units: Indices, advance: Callable[[], object]) -> tuple[Array, Array]:
+    """Standard errors and their degrees of freedom, from one Newton step without each unit."""
+    no_shifts = np.zeros((0, len(fit.x))), np.zeros((2, 0))
+    found, _ = debias(Smoother.least_squares(fit.local, 1.0), units, *no_shifts, advance)
+    return found.std, found.degrees
+
+
+def _squares(rows: Array) -> Array:
+    return np.vecdot(rows, rows)
