@@ -12,7 +12,7 @@ def configure(parser: ArgumentParser) -> None:
     add("model", type=Path, metavar="MODEL", help="a file from `spectrisk fit --save`")
     files.add_file(parser)
     add("--output", type=Path, metavar="CSV", help="where to write (default: standard output)")
-    add("--level", type=float, default=0.95, help="of the intervals: 0.5, 0.8, 0.9, 0.95 or 0.99")
+    add("--level", type=float, help="of the intervals: 0.5, 0.8, 0.9, 0.95 (the default) or 0.99")
 
 
 @files.few_collections()
@@ -22,8 +22,10 @@ def run(args: Namespace) -> int:
     from spectrisk.tablemodel.model import Model, counted
     from spectrisk.tables import as_csv, write_table
 
-    model, level = Model.load(args.model), str(args.level)
-    if level not in model.margins:
+    model, level = Model.load(args.model), str(0.95 if args.level is None else args.level)
+    if model.classes and args.level is not None:
+        raise ValueError("a model of two classes gives probabilities, which have no --level")
+    if not model.classes and level not in model.margins:
         raise ValueError(f"the model has intervals at --level {', '.join(model.margins)} only")
     with files.progress(f"predicting {args.file}"):
         table, notes = model.apply(

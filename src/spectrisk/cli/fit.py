@@ -8,16 +8,20 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import spectrisk as sr
 from spectrisk.cli import files
 from spectrisk.cli.plots import plot_path, save_plot
 
+if TYPE_CHECKING:
+    from spectrisk.tablemodel.design import Design
+
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("columns").add_argument
     add("--target", required=True, metavar="COLUMN", help="the column to predict")
+    add("--positive", metavar="VALUE", help="of two classes, the one whose probability is given")
     for flag, summary in {
         "--exclude": "columns to leave out",
         "--keep": "columns to use as features although they label the rows",
@@ -35,6 +39,11 @@ def configure(parser: ArgumentParser) -> None:
         default="replica",
         help="replica (the default): a sparse fit, with intervals for the features' effects; "
         "lepskii: a dense fit, for collinear features or with a kernel",
+    )
+    add(
+        "--loss",
+        choices=("squared", "logistic"),
+        help="by default, replica takes logistic for a target with two values, and else squared",
     )
     kernels = ("linear", "rbf", "laplacian", "poly")
     add("--kernel", choices=kernels, help="with lepskii: fit a curve (default: linear)")
@@ -64,7 +73,13 @@ def configure(parser: ArgumentParser) -> None:
 @files.few_collections()
 def run(args: Namespace) -> int:
     replica, curved = args.method == "replica", args.kernel not in (None, "linear")
+    args.loss = args.loss or ("logistic" if args.positive is not None else None)
     for wrong, rule in (
+        (args.loss == "logistic" and not replica, "only --method replica fits two classes"),
+        (
+            args.positive is not None and args.loss == "squared",
+            "--positive goes with --loss logistic",
+        ),
         (args.tune_l2 and not replica, "--tune-l2 goes with --method replica"),
         (args.fdr and not replica, "--fdr goes with --method replica"),
         (args.kernel and replica, "--kernel goes with --method lepskii"),
@@ -83,7 +98,7 @@ def run(args: Namespace) -> int:
     roles = Roles(**{field.name: getattr(args, field.name) for field in fields(Roles)})
     with files.progress(f"reading {args.file}"):
         design = read_design(args.file, files.file_format(args), roles, args.missing == "fill")
-    estimator = _estimator(args)
+    estimator = _estimator(args, design)
     activity = f"fitting {len(design.y):,} rows of {len(design.features):,} features"
     with nullcontext() if getattr(estimator, "verbose", False) else files.progress(activity):
         result = fit(design, estimator)
@@ -103,12 +118,19 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _estimator(args: Namespace) -> Any:
-    shared = {"fit_intercept": not args.no_intercept, "noise_variance": args.noise_variance}
-    shared["standardize"] = not args.no_standardize
+def _estimator(args: Namespace, design: "Design") -> Any:
+    options = {"fit_intercept": not args.no_intercept, "standardize": not args.no_standardize}
+    noise = {"noise_variance": args.noise_variance}
     if args.method == "lepskii":
-        return sr.LepskiiRegressor(args.kernel or "linear", gamma=args.gamma, **shared)
-    return sr.ReplicaRegressor(**shared, tune_l2=args.tune_l2, verbose=sys.stderr.isatty())
+        return sr.LepskiiRegressor(args.kernel or "linear", gamma=args.gamma, **options, **noise)
+    options |= {"tune_l2": args.tune_l2, "verbose": sys.stderr.isatty()}
+    if args.loss == "squared" or not (args.loss or design.classes):
+        return sr.ReplicaRegressor(**options, **noise)
+    if not design.classes:
+        raise ValueError("--loss logistic needs a target with two values")
+    if args.noise_variance is not None:
+        raise ValueError("two classes have no --noise-variance, unless fitted with --loss squared")
+    return sr.ReplicaClassifier(**options)
 
 
 def _number(is_valid: Callable[[float], bool], due: str) -> Callable[[str], float]:

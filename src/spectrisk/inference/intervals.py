@@ -52,7 +52,7 @@ class Estimates(NamedTuple):
 
 
 def whitening(data: Dataset) -> tuple[Array, Mask, Decomposition]:
-    """A B with orthonormal FB, which coefficients F identifies, and its standardized decomposition."""
+    """A B with orthonormal FB, the coefficients that F identifies, and the decomposition."""
     standardized = decompose(data.standardized())
     vectors = standardized.right_vectors()
     is_seen = np.vecdot(vectors, vectors) > 1 - _ROUNDING

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg
 from scipy.special import expit, stdtr
 
-from spectrisk import channels, losses, penalties, priors, theory
+from spectrisk import channels, losses, penalties, priors
 from spectrisk.arrays import Array
 from spectrisk.ensembles import Gaussian
 from spectrisk.inference.coefficients import Withheld, require_assessable, without_copies
@@ -20,6 +20,7 @@ from spectrisk.inference.intervals import Estimates, Smoother, debias, whitening
 from spectrisk.inference.prediction import PredictionError
 from spectrisk.linalg.dataset import Dataset, Indices
 from spectrisk.selection.training import stored_by_content
+from spectrisk.theory import predict
 
 _COVER = 2  # with at most so many rows a coefficient, even random labels can be separated
 _STEPS = 60  # of Newton's method. Each adds about 1 to the log-odds of a row that can be separated
@@ -101,7 +102,7 @@ def assess_log_odds(
 
 
 def _separating_columns(data: Dataset) -> Indices:
-    """Those whose ranges in the two classes share at most a point, which is 0 without an intercept."""
+    """Those whose ranges in the two classes at most touch: without an intercept, at 0."""
     sides = (data.X[data.target == label] for label in (-1, 1))
     ends = [end for side in sides for end in (side.min(axis=0), side.max(axis=0))]
     low, high, other_low, other_high = (e.toarray().ravel() if data.is_sparse else e for e in ends)
@@ -156,8 +157,8 @@ def _correction(alpha: float, reach: float) -> _Correction:
     can decide it, and it ignores the intercept. The reach comes from the rows that are in doubt.
     """
     prior = priors.GaussBernoulli(1.0, alpha * _SIGNALS**2)
-    labels = {"loss": losses.Logistic(), "channel": channels.Logistic()}
-    found = theory.predict(Gaussian(alpha), prior, penalties.Ridge(_RIDGE), **labels)
+    loss, channel = losses.Logistic(), channels.Logistic()
+    found = predict(Gaussian(alpha), prior, penalties.Ridge(_RIDGE), loss=loss, channel=channel)
     inflation = found.overlap / prior.second_moment
     widening = (found.self_overlap - inflation * found.overlap) / found.V
     damping = 1 / np.gradient(np.log(inflation * _SIGNALS), np.log(_SIGNALS))

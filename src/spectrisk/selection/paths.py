@@ -70,6 +70,9 @@ class LogisticWalk:
         self.loss = float(fits.loss[-1])
         return Fitted(fits.x, fits.intercept)
 
+    def gap(self, net: Nets) -> float:
+        return float(self.path.follow(net, np.inf).gap[0]) if self.path else 0.0
+
     def misfit(self) -> float:
         return self.loss
 

@@ -1,4 +1,4 @@
-"""From a file to a regression problem: which rows and columns serve, and as what."""
+"""From a file to a problem to fit: which rows and columns serve, and as what."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,9 +9,10 @@ import numpy as np
 from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Indices, Matrix
 from spectrisk.selection.folds import Folds
-from spectrisk.tablemodel.encoding import Column, encode, feature_names, learn
+from spectrisk.tablemodel.encoding import Column, Label, encode, feature_names, learn
 from spectrisk.tables import Format, Table, find_column, load_table
 from spectrisk.tables.cells import Mask, is_day_first
+from spectrisk.tables.source import folded, listed
 
 _FEWEST_ROWS = 5
 _TIME_FOLDS = 5
@@ -31,6 +32,7 @@ class Roles:
     groups: str | None = None
     weights: str | None = None
     time: str | None = None
+    positive: str | None = None  # one of the target's two values
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ class Design:
     """The rows that have a target, in the order of time if there is one."""
 
     X: Matrix
-    y: Array
+    y: Array  # a target of text is 1 for the second of its `classes`, and otherwise 0
+    classes: tuple[Label, Label] | None  # if it has two values; the second is the positive one
+    is_positive: Mask
     groups: Array | None
     weights: Array | None
     folds: Folds | None
@@ -102,12 +106,15 @@ def read_design(path: Path, given: Format, asked: Roles, fill: bool) -> Design:
     if "time" in roles:
         rows = rows[np.argsort(values("time"), kind="stable")]
     columns = learn(table, names, rows)
+    classes, is_positive = _classes(table, target, rows, asked.positive)
     # Where columns differ in their order of day and month, a new file must show it again.
     orders = {is_day_first(table.text(name)) for name in names if table.kinds[name] == "date"}
     orders = {*orders, given.day_first} - {None}
     return Design(
         X=encode(table, columns, names)[rows],
-        y=values("target"),
+        y=is_positive.astype(float) if table.kinds[target] == "text" else values("target"),
+        classes=classes,
+        is_positive=is_positive,
         groups=table.text(roles["groups"]).to_numpy(str)[rows] if "groups" in roles else None,
         weights=values("weights") if "weights" in roles else None,
         folds=_later_rows(values("time")) if "time" in roles else None,
@@ -127,11 +134,42 @@ def _check_roles(table: Table, roles: dict[str, str], used: Mask) -> None:
     for role, name in roles.items():
         kind, gaps = table.kinds[name], table.gaps(name)
         table.blame(name, gaps & used)
-        if role != "groups" and (kind == "text" or (kind == "date" and role != "time")):
+        if role == "target" and kind == "text":
+            if len(levels := sorted(set(table.text(name)[~gaps]))) > 2:
+                fault = (
+                    f"the target {name!r} has {len(levels):,} classes ({listed(levels)}), and a "
+                    "target of text must have two. Merge them, or fit one class against the rest"
+                )
+                table.faults.append((None, fault))
+        elif role != "groups" and (kind == "text" or (kind == "date" and role != "time")):
             due = "a date or a number" if role == "time" else "a number"
             table.blame(name, ~gaps, f"is not {due}, as the {role} must be")
         elif role == "weights":
             table.blame(name, table.numbers[name].to_numpy() < 0, "is a negative weight")
+
+
+def _classes(
+    table: Table, target: str, rows: Indices, positive: str | None
+) -> tuple[tuple[Label, Label] | None, Mask]:
+    """The target's two values, if it has two, and which rows have the second."""
+    kind = table.kinds[target]
+    cells = (table.text(target) if kind == "text" else table.numbers[target]).to_numpy()[rows]
+    values, firsts = np.unique(cells, return_index=True)
+    if len(values) != 2:
+        if positive is not None:
+            raise ValueError(f"--positive needs a target with two values, not {len(values):,}")
+        return None, np.zeros(len(rows), bool)
+    spelled = table.text(target).iloc[rows[firsts]].tolist()
+    second = int(kind != "text" or folded(spelled[0]) <= folded(spelled[1]))
+    if positive is not None:
+        alike = [folded(text) == folded(positive) for text in spelled]
+        if positive not in spelled and sum(alike) != 1:
+            raise ValueError(f"--positive must be one of {listed(spelled)}, got {positive!r}")
+        second = spelled.index(positive) if positive in spelled else alike.index(True)
+    labels = values.tolist()
+    if kind != "text" and not (values % 1).any():
+        labels = [bool(x) if kind == "boolean" else int(x) for x in labels]
+    return (labels[1 - second], labels[second]), cells == values[second]
 
 
 def _later_rows(times: Array) -> Folds:

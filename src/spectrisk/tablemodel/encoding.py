@@ -23,6 +23,8 @@ RARE = " rare"  # no level starts with a space
 _DENSE_CELLS = 5_000_000  # a larger design is sparse, if most of its cells are zeros
 _SPARSE_SHARE = 0.2
 
+Label = bool | int | float | str  # a class of the target
+
 
 class Saved(BaseModel):
     """A part of a model's file."""

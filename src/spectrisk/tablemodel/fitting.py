@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
+from sklearn.base import is_classifier
 
 from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Dataset, Matrix
@@ -46,17 +47,21 @@ def fit(design: Design, estimator: Any) -> Fit:
     if design.folds:
         estimator.set_params(cv=design.folds)
     named = X if sparse.issparse(X) else pd.DataFrame(X, columns=names, copy=False)
-    estimator.fit(named, design.y, groups=design.groups, sample_weight=weights)
+    classes, y = (
+        (design.classes, design.is_positive) if is_classifier(estimator) else (None, design.y)
+    )
+    estimator.fit(named, y, groups=design.groups, sample_weight=weights)
 
     found = pd.DataFrame()
     if linear:
         found = _coefficients(estimator, names, unit[used], spread[used]).reindex(design.features)
         found.loc[constant, ["coefficient", "per_sd"]] = 0.0
-    margins = {level: float(estimator.margin(float(level))) for level in LEVELS}
+    margins = {} if classes else {level: float(estimator.margin(float(level))) for level in LEVELS}
     model = Model(
         format="spectrisk model",
         version=1,
         target=target,
+        classes=classes,
         labels=design.labels,
         day_first=design.day_first,
         columns=design.columns,

@@ -7,11 +7,21 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 from pydantic import NonNegativeFloat, PositiveFloat, ValidationError, model_validator
+from scipy.special import expit
 
 from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Matrix
 from spectrisk.outputs import atomic
-from spectrisk.tablemodel.encoding import RARE, Column, Factor, Saved, dense, encode, feature_names
+from spectrisk.tablemodel.encoding import (
+    RARE,
+    Column,
+    Factor,
+    Label,
+    Saved,
+    dense,
+    encode,
+    feature_names,
+)
 from spectrisk.tables import Format, Table, find_column, load_table
 from spectrisk.tables.source import check_bytes, folded, listed
 
@@ -47,6 +57,7 @@ class Model(Saved):
     format: Literal["spectrisk model"]
     version: Literal[1]
     target: str
+    classes: tuple[Label, Label] | None = None  # then `predict` gives the second one's log-odds
     labels: list[str]  # the columns to copy beside the predictions, where a table has them
     day_first: bool | None
     columns: list[Column]
@@ -87,7 +98,7 @@ class Model(Saved):
     def apply(
         self, path: Path, given: Format, level: str, fill: bool
     ) -> tuple[pd.DataFrame, list[str]]:
-        """Each row's labels, prediction and interval, and notes on what the rows needed."""
+        """Each row's labels, prediction and interval or probability, and notes on the rows."""
         wanted = [column.name for column in self.columns]
         texts = [column.name for column in self.columns if isinstance(column, Factor)]
         copied = set(self.labels).difference(wanted)
@@ -105,10 +116,16 @@ class Model(Saved):
             prediction = self.predict(encode(table, self.columns, names))
         for row in np.flatnonzero(~np.isfinite(prediction))[:1]:
             raise ValueError(f"{path}: {table.source.place(row)} has values too large to predict")
-        if (margin := self.margins.get(level)) is None:
-            notes.append(f"the fit had too few rows to bound a prediction at the level {level}")
-            margin = np.inf
-        result = {"prediction": prediction, "low": prediction - margin, "high": prediction + margin}
+        if self.classes:
+            likelier = pd.Series(self.classes).to_numpy()[(prediction > 0).astype(int)]
+            result = {"prediction": likelier, "probability": expit(prediction)}
+            notes.insert(0, f"the probability is that of {self.classes[1]!r}")
+        else:
+            if (margin := self.margins.get(level)) is None:
+                notes.append(f"the fit had too few rows to bound a prediction at the level {level}")
+                margin = np.inf
+            low, high = prediction - margin, prediction + margin
+            result = {"prediction": prediction, "low": low, "high": high}
         known, cells = set(map(folded, self.labels)), table.source.cells
         labels = {
             f"{name} (input)" if name in result else name or "index": cells[name].convert_dtypes()

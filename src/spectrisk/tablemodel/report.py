@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from textwrap import fill, wrap
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy.special import entr
 
 from spectrisk.tablemodel.encoding import Column, Factor
 from spectrisk.tablemodel.fitting import Fit
@@ -14,9 +16,11 @@ from spectrisk.tablemodel.model import counted
 _WIDTH = 100
 _SHOWN = 10  # names in a line of the summary
 _SHOWN_FEATURES = 20
+_LARGEST_EXPONENT = 700  # whose exponential is a float
 _ATTRIBUTES = {
-    "replica": "selection reason l1 l2 boundary noise_variance noise_variance_std",
-    "lepskii": "kernel lambda boundary noise_variance",
+    "ReplicaRegressor": "selection reason l1 l2 boundary noise_variance noise_variance_std",
+    "ReplicaClassifier": "reason l1 l2 boundary",
+    "LepskiiRegressor": "kernel lambda boundary noise_variance",
 }
 _ENCODED = {
     "percentage": ("Percentages", "as fractions"),
@@ -33,32 +37,37 @@ _ROLES = {
 def as_record(fit: Fit, fdr: float) -> dict[str, Any]:
     """Everything that the fit found, with None where it has no finite estimate."""
     design, estimator, found = fit.design, fit.estimator, fit.coefficients
-    method = "replica" if hasattr(estimator, "selection_") else "lepskii"
     estimates = {
         name: getattr(estimator, name if name == "kernel" else f"{name}_")
-        for name in _ATTRIBUTES[method].split()
+        for name in _ATTRIBUTES[type(estimator).__name__].split()
     }
-    if method == "replica":
+    if "selection" in estimates:
         estimates["mse"] = estimator.standardized_mse_
         estimates["mse_std"] = estimator.standardized_mse_std_
-    rmse = math.sqrt(estimator.test_error_)
+    notes = [*estimator.notes_, *(f"{note[0].upper()}{note[1:]}." for note in design.notes)]
+    if design.classes and not fit.model.classes:
+        first, second = design.classes
+        coded = f", as 0 for {first!r} and 1 for {second!r}" * isinstance(first, str)
+        notes.append(
+            f"The target's two values are fitted by least squares{coded}, so the predictions are "
+            "not probabilities. --method replica --loss logistic gives those."
+        )
     discoveries = None
     if "q_value" in found:
         chosen = found[found["q_value"] <= fdr]
         discoveries = list(_largest_first(chosen).index)
     record = {
-        "method": method,
+        "method": "replica" if "l1" in estimates else "lepskii",
+        "loss": "logistic" if fit.model.classes else "squared",
         **{role: design.roles.get(role) for role in ("target", *_ROLES)},
         "n_samples": len(design.y),
         "n_features": len(design.features) - len(fit.constant),
-        "rmse": rmse,
-        "rmse_std": rmse and estimator.test_error_std_ / (2 * rmse),
+        **(_errors_in_classes(fit) if fit.model.classes else _errors_in_numbers(fit)),
         "r2": estimator.test_r2_,
         "r2_std": estimator.test_r2_std_,
-        "margin": fit.model.margins["0.95"],
         "fdr": fdr,
         "discoveries": discoveries,
-        "notes": [*estimator.notes_, *(f"{note[0].upper()}{note[1:]}." for note in design.notes)],
+        "notes": notes,
         "rows_without_target": design.rows_without_target,
         "left_out": design.left_out,
         "constant": fit.constant,
@@ -70,6 +79,24 @@ def as_record(fit: Fit, fdr: float) -> dict[str, Any]:
         "coefficients": {name: _finite(row) for name, row in found.to_dict("index").items()},
     }
     return _finite(record)
+
+
+def _errors_in_numbers(fit: Fit) -> dict[str, Any]:
+    rmse = math.sqrt(fit.estimator.test_error_)
+    std = rmse and fit.estimator.test_error_std_ / (2 * rmse)
+    return {"rmse": rmse, "rmse_std": std, "margin": fit.model.margins["0.95"]}
+
+
+def _errors_in_classes(fit: Fit) -> dict[str, Any]:
+    design, estimator = fit.design, fit.estimator
+    return {
+        "classes": design.classes,
+        "positive_share": float(np.average(design.is_positive, weights=design.weights)),
+        "error_rate": estimator.test_error_,
+        "error_rate_std": estimator.test_error_std_,
+        "log_loss": estimator.test_log_loss_,
+        "log_loss_std": estimator.test_log_loss_std_,
+    }
 
 
 def summary(fit: Fit, fdr: float) -> str:
@@ -84,17 +111,45 @@ def summary(fit: Fit, fdr: float) -> str:
     return "\n\n".join("\n".join(section) for section in sections)
 
 
-def _accuracy(record: dict[str, Any]) -> list[tuple[str, str]]:
+def _accuracy_in_numbers(record: dict[str, Any]) -> list[tuple[str, str]]:
     rmse, r2 = (_uncertain(record[name], record[f"{name}_std"]) for name in ("rmse", "r2"))
     within = "too few rows to bound 95% of new values"
     if record["margin"] is not None:
         within = f"95% of new values lie within {_number(record['margin'])} of the prediction"
-    roles = ("time" if record["time"] else "groups", "weights")  # times decide the folds alone
-    how = [_ROLES[role].format(_printable(record[role])) for role in roles if record[role]]
     return [
         ("RMSE", f"{rmse}, the typical miss on a new row"),
         ("R²", f"{r2}, where 1 is perfect and 0 is no better than the average"),
         ("Range", within),
+    ]
+
+
+def _accuracy_in_classes(record: dict[str, Any]) -> list[tuple[str, str]]:
+    (other, positive), share = (
+        (_printable(str(x)) for x in record["classes"]),
+        record["positive_share"],
+    )
+    std = record["error_rate_std"]
+    wrong = _uncertain(100 * record["error_rate"], std and 100 * std).replace(" +/-", "% +/-")
+    guess = f"always saying {positive if share > 0.5 else other}"
+    loss, plain = _uncertain(record["log_loss"], record["log_loss_std"]), entr([share, 1 - share])
+    return [
+        ("Classes", f"{positive} ({100 * share:.3g}%) against {other} ({100 - 100 * share:.3g}%)"),
+        (
+            "Wrong class",
+            f"{wrong} of new rows, against {100 * min(share, 1 - share):.3g}% for {guess}",
+        ),
+        (
+            "Log-loss",
+            f"{loss} for the probabilities: 0 is perfect, and {plain.sum():.3g} needs no features",
+        ),
+    ]
+
+
+def _accuracy(record: dict[str, Any]) -> list[tuple[str, str]]:
+    roles = ("time" if record["time"] else "groups", "weights")  # times decide the folds alone
+    how = [_ROLES[role].format(_printable(record[role])) for role in roles if record[role]]
+    return [
+        *(_accuracy_in_classes if "classes" in record else _accuracy_in_numbers)(record),
         (
             "Tested",
             "; ".join(["on rows that the model had not seen", *how, "+/- is one standard error"]),
@@ -107,18 +162,24 @@ def _features(fit: Fit, record: dict[str, Any]) -> list[str]:
     found, chosen = fit.coefficients, record["discoveries"]
     if found.empty:
         return [f"The {record['kernel']} kernel gives a curved fit, which has no coefficients."]
-    legend = f"An effect is the change in {_printable(record['target'])} per unit of a feature"
+    target, classes = _printable(record["target"]), fit.model.classes
+    effect, legend = "effect", f"An effect is the change in {target} per unit of a feature"
+    if classes:
+        outcome = f"{target} = {_printable(str(classes[1]))}"
+        effect = "odds ratio"
+        legend = f"A ratio above 1 makes {outcome} likelier: it multiplies the odds for each unit"
+        legend += " of a feature"
     if chosen is None:
         why = record.get("reason") or "--method lepskii gives none"
         title = f"The largest coefficients. Without intervals, any may be chance: {why}"
         shown = _largest_first(found[found["coefficient"] != 0])
-        headings = {"coefficient": "effect", "per_sd": "per SD"}
+        headings = {"coefficient": effect, "per_sd": "per SD"}
         legend += "; per SD is that for one standard deviation of it."
     else:
         count, rate = f"{len(chosen) or 'none'} of {record['n_features']:,}", 100 * record["fdr"]
         title = f"Features that matter: {count}, at a false discovery rate of {rate:g}%"
         shown = found.loc[chosen]
-        headings = {"debiased": "effect", "low": "95% from", "high": "to", "p_value": "p-value"}
+        headings = {"debiased": effect, "low": "95% from", "high": "to", "p_value": "p-value"}
         legend += (
             ", with the other features held fixed. It need not be a cause. "
             f"On average, at most {rate:g}% of such a list is there by chance."
@@ -128,7 +189,14 @@ def _features(fit: Fit, record: dict[str, Any]) -> list[str]:
 
     factors = (column for column in fit.design.columns if isinstance(column, Factor))
     against = {name: f" vs {c.reference}" for c in factors for name in c.features()}
-    table = shown[list(headings)].head(_SHOWN_FEATURES).map(_number).rename(columns=headings)
+    table = pd.DataFrame(
+        {
+            heading: shown[name][:_SHOWN_FEATURES].map(
+                _odds if classes and name != "p_value" else _number
+            )
+            for name, heading in headings.items()
+        }
+    )
     table.index = pd.Index([_printable(name + against.get(name, "")) for name in table.index])
     with pd.option_context("display.max_colwidth", None):
         lines = table.to_string(col_space=9).splitlines()
@@ -165,7 +233,10 @@ def _method(fit: Fit, record: dict[str, Any]) -> list[tuple[str, str]]:
     if record["method"] == "replica":
         nonzero = counted((fit.coefficients["coefficient"] != 0).sum(), "nonzero coefficient")
         model = f"{'elastic net' if record['l2'] else 'LASSO'} with {nonzero}"
-        chooser = "the replica formula" if record["selection"] == "replica" else "cross-validation"
+        model = f"logistic {model}" if fit.model.classes else model
+        chooser = (
+            "the replica formula" if record.get("selection") == "replica" else "cross-validation"
+        )
         penalty = f"l1 = {record['l1']:.4g}, l2 = {record['l2']:.4g}, chosen by {chooser}"
     else:
         model = f"a dense fit with the {record['kernel']} kernel"
@@ -174,10 +245,13 @@ def _method(fit: Fit, record: dict[str, Any]) -> list[tuple[str, str]]:
         penalty += f" (the {record['boundary']} that it considers)"
     scale = "standardized features" if record["standardized"] else "features in their own units"
     lines = [("Model", f"{model}, on {scale}"), ("Penalty", penalty)]
-    if (noise := record["noise_variance"]) is not None:
+    if (noise := record.get("noise_variance")) is not None:
         origin = "estimated" if fit.estimator.noise_variance is None else "given"
         lines.append(("Noise", f"standard deviation {_number(noise**0.5)} ({origin})"))
-    return [*lines, ("Intercept", f"{record['intercept']:.6g}")]
+    return [
+        *lines,
+        ("Intercept", f"{record['intercept']:.6g}" + " in log-odds" * ("classes" in record)),
+    ]
 
 
 def _encoding(column: Column) -> dict[str, Any]:
@@ -215,6 +289,15 @@ def _uncertain(value: float, std: float | None) -> str:
 
 def _number(value: float) -> str:
     return f"{float(f'{value:.3g}'):,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
+
+
+def _odds(log_odds: float) -> str:
+    """The odds, with enough digits to tell them from 1."""
+    if abs(log_odds) > _LARGEST_EXPONENT:
+        return f"exp({log_odds:.3g})"
+    if 0 < abs(log_odds) < 0.1:
+        return f"{math.exp(log_odds):.{min(1 - math.floor(math.log10(abs(log_odds))), 15)}f}"
+    return _number(math.exp(log_odds))
 
 
 def _finite(values: dict[str, Any]) -> dict[str, Any]:

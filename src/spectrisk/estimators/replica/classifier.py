@@ -201,13 +201,13 @@ class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
     ) -> list[str]:
         """Set what the assessment gives, and return its notes."""
         self.test_log_loss_, self.test_log_loss_std_ = tested.error, tested.error_std
-        self.test_error_, self.test_error_std_ = tested.wrong_labels or (None, None)
+        self.test_error_, self.test_error_std_ = tested.wrong_labels or (np.nan, np.nan)
         self.test_r2_, self.test_r2_std_ = tested.r2, tested.r2_std
         notes, counts = tested.notes(), np.bincount(data.target > 0)
         if counts.min() < _RARE:
             notes.append(
-                f"The class {self.classes_.tolist()[counts.argmin()]!r} has only {counts.min()} of "
-                "the rows, so the errors on new rows are rough, and so are their standard errors."
+                f"One class has only {counts.min()} of the rows, so the errors on new rows are "
+                "rough, and so are their standard errors."
             )
         try:
             found = assess_log_odds(data, tested, advance)
