@@ -12,13 +12,15 @@ import numpy as np
 from scipy import linalg
 from scipy.special import expit, stdtr
 
-from spectrisk import channels, losses, penalties, priors
+from spectrisk import channels, losses
 from spectrisk.arrays import Array
 from spectrisk.ensembles import Gaussian
 from spectrisk.inference.coefficients import Withheld, require_assessable, without_copies
 from spectrisk.inference.intervals import Estimates, Smoother, debias, whitening
 from spectrisk.inference.prediction import PredictionError
 from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.penalties import Ridge
+from spectrisk.priors import GaussBernoulli
 from spectrisk.selection.training import stored_by_content
 from spectrisk.theory import predict
 
@@ -29,15 +31,21 @@ _FLAT = 1e-12  # the least curvature of a row's loss
 _ONE_SIDED = (
     1e-9  # a step separates if no row moves back by more than this share of the longest move
 )
-_SIGNALS = np.geomspace(0.1, 100, 25)  # standard deviations of the true log-odds
-_RIDGE = 1e-9  # gives the formula an answer past separation, and changes nothing before it
+# Signals are standard deviations of the true log-odds. The formula is solved at a faint one and
+# around a guess, and then between the two that bracket the data, until their reaches are close.
+_FAINT, _GUESSES, _AROUND = 0.05, (0.5, 100), np.geomspace(0.8, 1.25, 5)
+_ZOOMS, _CLOSE = 8, 1.3
+_RIDGE = 1e-3  # relative to the curvature along the signal. It gives an answer past separation
 
 
 class Separated(Withheld):
     """The unpenalized fit does not exist. `columns` are those that do it single-handed, if any."""
 
     def __init__(self, columns: Indices | None = None) -> None:
-        super().__init__("the features separate the classes, in all rows or in some")
+        super().__init__(
+            "the features separate the classes, wholly or in some rows, so the data do not bound "
+            "their effects"
+        )
         self.columns = np.arange(0) if columns is None else columns
 
 
@@ -79,7 +87,8 @@ def assess_log_odds(
     # A row's fitted log-odds exceed those from the other rows by its residual times `reach`.
     kept = weights * (1 - leverage)
     reach = data.weights.mean() * N / kept.sum()
-    correction = _correction(M / N, reach)
+    excess = reach * _slope(fit.log_odds, kept, data.centred)
+    correction = _correction(M / N, reach, 1 + excess)
     variance = correction.widening * data.weights.mean() * _squares(fit.root)
     degrees, redundancy = np.full(len(variance), np.inf), 1.0
     if data.is_weighted or tested.units.max() + 1 < M:
@@ -90,7 +99,7 @@ def assess_log_odds(
             redundancy = float(np.median(measured[is_known] / variance[is_known]))
         variance = measured
 
-    inflation = 1 + redundancy * reach * _slope(fit.log_odds, kept, data.centred)
+    inflation = 1 + redundancy * excess
     # A fit that is too long by chance is taken for a stronger signal and shrunk more, which
     # cancels a part of the noise along the signal.
     length = np.sum(fit.local.times(fit.x) ** 2)
@@ -150,20 +159,31 @@ def _unpenalized(data: Dataset, basis: Array, advance: Callable[[], object]) -> 
     raise Separated
 
 
-def _correction(alpha: float, reach: float) -> _Correction:
+def _correction(alpha: float, reach: float, inflation: float) -> _Correction:
     """At the signal for which the formula has the data's `reach`.
 
     The variance of the leave-one-out log-odds would tell the signal too, but a few outlying rows
     can decide it, and it ignores the intercept. The reach comes from the rows that are in doubt.
     """
-    prior = priors.GaussBernoulli(1.0, alpha * _SIGNALS**2)
-    loss, channel = losses.Logistic(), channels.Logistic()
-    found = predict(Gaussian(alpha), prior, penalties.Ridge(_RIDGE), loss=loss, channel=channel)
-    inflation = found.overlap / prior.second_moment
-    widening = (found.self_overlap - inflation * found.overlap) / found.V
-    damping = 1 / np.gradient(np.log(inflation * _SIGNALS), np.log(_SIGNALS))
-    place = np.log(reach), np.log(found.V / alpha)
-    return _Correction(*(float(np.interp(*place, curve)) for curve in (widening, damping)))
+    # Uninflated, the rows' mean curvature is about 1/√(16 + 2π signal²).
+    guess = np.sqrt(max((reach * alpha / inflation**2) ** 2 - 16, 0) / (2 * np.pi))
+    signals = np.append(_FAINT, np.clip(guess, *_GUESSES) * _AROUND)
+    design, ridge = Gaussian(alpha), Ridge(_RIDGE / (reach * alpha) ** 3)
+    for _ in range(_ZOOMS):
+        prior = GaussBernoulli(1.0, alpha * signals**2)
+        found = predict(design, prior, ridge, loss=losses.Logistic(), channel=channels.Logistic())
+        reaches = np.asarray(found.V) / alpha
+        at = int(np.clip(np.searchsorted(reaches, reach), 1, len(signals) - 1))
+        gain = found.overlap / prior.second_moment
+        widening = (found.self_overlap - gain * found.overlap) / found.V
+        damping = 1 / np.maximum(np.gradient(np.log(gain * signals), np.log(signals)), 1)
+        if reach > reaches[-1] and signals[-1] < _GUESSES[1]:
+            signals = np.geomspace(signals[-1], 2 * signals[-1], len(signals))
+        elif reaches[0] < reach < reaches[-1] and reaches[at] > _CLOSE * reaches[at - 1]:
+            signals = np.linspace(signals[at - 1], signals[at], len(signals))
+        else:
+            break
+    return _Correction(*(float(np.interp(reach, reaches, curve)) for curve in (widening, damping)))
 
 
 def _slope(log_odds: Array, weights: Array, centred: bool) -> float:

@@ -129,7 +129,7 @@ def _accuracy_in_classes(record: dict[str, Any]) -> list[tuple[str, str]]:
         record["positive_share"],
     )
     std = record["error_rate_std"]
-    wrong = _uncertain(100 * record["error_rate"], std and 100 * std).replace(" +/-", "% +/-")
+    wrong = _uncertain(100 * record["error_rate"], std and 100 * std, "%")
     guess = f"always saying {positive if share > 0.5 else other}"
     loss, plain = _uncertain(record["log_loss"], record["log_loss_std"]), entr([share, 1 - share])
     return [
@@ -140,7 +140,7 @@ def _accuracy_in_classes(record: dict[str, Any]) -> list[tuple[str, str]]:
         ),
         (
             "Log-loss",
-            f"{loss} for the probabilities: 0 is perfect, and {plain.sum():.3g} needs no features",
+            f"{loss} for the probabilities: 0 is perfect, {plain.sum():.3g} is no better than the shares",
         ),
     ]
 
@@ -170,7 +170,7 @@ def _features(fit: Fit, record: dict[str, Any]) -> list[str]:
         legend = f"A ratio above 1 makes {outcome} likelier: it multiplies the odds for each unit"
         legend += " of a feature"
     if chosen is None:
-        why = record.get("reason") or "--method lepskii gives none"
+        why = "see the note above" if record.get("reason") else "--method lepskii gives none"
         title = f"The largest coefficients. Without intervals, any may be chance: {why}"
         shown = _largest_first(found[found["coefficient"] != 0])
         headings = {"coefficient": effect, "per_sd": "per SD"}
@@ -279,12 +279,12 @@ def _some(items: Iterable[str], ending: str = "") -> str:
     return ", ".join(names[:_SHOWN]) + more + ending if names else ""
 
 
-def _uncertain(value: float, std: float | None) -> str:
+def _uncertain(value: float, std: float | None, unit: str = "") -> str:
     """A value with as many decimals as the first two digits of its standard error."""
     if not std or not 1e-5 < std < 1e12:
-        return f"{_number(value)} +/- {'unknown' if std is None else f'{std:.2g}'}"
+        return f"{_number(value)}{unit} +/- {'unknown' if std is None else f'{std:.2g}'}"
     digits = 1 - math.floor(math.log10(std))
-    return " +/- ".join(f"{round(x, digits):,.{max(digits, 0)}f}" for x in (value, std))
+    return " +/- ".join(f"{round(x, digits):,.{max(digits, 0)}f}{unit}" for x in (value, std))
 
 
 def _number(value: float) -> str:
