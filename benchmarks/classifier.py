@@ -84,7 +84,7 @@ def speed(sets, _):
 
 
 def designs(sets):
-    """By name: a draw of X, the log-odds' variance and mean, and the nonzero coefficients' count."""
+    """By name: a draw of X, the log-odds' variance and mean, and how many features matter."""
 
     def gaussian(M, N, correlation=0):
         return lambda rng: lfilter([1], [1, -correlation], rng.standard_normal((M, N)))

@@ -28,9 +28,9 @@ class Sample(NamedTuple):
     def units(self) -> Indices:
         return independent_units(self.data, self.groups)
 
-    def folds(self, units: Indices, count: int) -> Folds:
-        """The caller's folds, or else `count` of our own."""
-        return self.given_folds or dealt(units, count)
+    def folds(self, units: Indices, count: int, deals: int = 1) -> Folds:
+        """The caller's folds, or else `count` of our own in each deal."""
+        return self.given_folds or dealt(units, count, deals)
 
 
 def sample(

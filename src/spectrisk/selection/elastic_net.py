@@ -13,14 +13,13 @@ from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Dataset, Indices
 from spectrisk.selection.folds import Folds
 from spectrisk.selection.holdout import HeldOut
-from spectrisk.selection.paths import Fitted, LogisticWalk, SquaredWalk
+from spectrisk.selection.paths import Fitted, LogisticWalk, SquaredWalk, Walk
 from spectrisk.selection.training import Training, stored_by_content, trainings
 from spectrisk.solvers.certificates import MAX_GAP
 from spectrisk.solvers.design import SMALL
 from spectrisk.solvers.nets import Nets
 
 Boundary = Literal["largest", "smallest"] | None
-Walk = SquaredWalk | LogisticWalk
 _WALKS: dict[bool, type[Walk]] = {False: SquaredWalk, True: LogisticWalk}
 
 
@@ -47,6 +46,9 @@ _TIE = 1e-4
 # follows the noise, and one that leaves nothing to fit.
 _RISEN, _OVERFITTED, _SPENT = 1.05, 0.7, 0.1
 _STILL = 0.1  # a fit is still if a block gains this share of the gap between the two errors
+# Too weak a penalty costs more log-loss than too strong a one, as it makes the fit sure of wrong
+# labels. So the strongest one within this many standard errors of the best is taken.
+_CAUTION = 0.1
 _COPY = 1e-10  # columns are copies if their products with random vectors agree to this
 
 
@@ -61,6 +63,10 @@ class Curve:
 
     def __iter__(self) -> Iterator[Array]:
         return iter((self.l1, self.error))
+
+    def plausible(self, reach: float) -> Array:
+        """The λ₁ whose error is within `reach` standard errors of the least."""
+        return self.l1[self.error <= (self.error + reach * self.error_std)[self.error.argmin()]]
 
     def boundary(self, l1: float) -> Boundary:
         return "largest" if l1 == self.l1[0] else "smallest" if l1 == self.l1[-1] else None
@@ -109,6 +115,8 @@ def choose_elastic_net(
         if best is ridge:
             curve = search.along_l1(_SKETCH, ridge.l2).curve
             best = replace(ridge, curve=curve, boundary="smallest")
+    if is_logistic and best.l1:
+        return search.cautious(best)
     best = search.certified(best)
     return search.nearest_plausible(best, guess(best)) if guess and not best.l2 else best
 
@@ -192,11 +200,18 @@ class _Search:
 
     def nearest_plausible(self, choice: Choice, guess: Array) -> Choice:
         """Of the LASSOs within a standard error of the best one, the nearest to a guess at x₀."""
-        curve = choice.curve
-        l1 = curve.l1[curve.error <= (curve.error + curve.error_std)[curve.error.argmin()]]
+        l1 = choice.curve.plausible(1)
         path = _follow(self.walk(self.fits[-1]), _untied(self.data, l1, 0.0)).x
         at = np.square(path - guess).sum(axis=1).argmin()
-        moved = replace(choice, l1=float(l1[at]), x=path[at], boundary=curve.boundary(l1[at]))
+        return self._moved(replace(choice, x=path[at]), l1[at])
+
+    def cautious(self, choice: Choice) -> Choice:
+        """The strongest λ₁ that is all but as good as the best one."""
+        l1 = choice.curve.plausible(_CAUTION)[0]
+        return self._moved(choice, l1) if l1 > choice.l1 else self.certified(choice)
+
+    def _moved(self, choice: Choice, l1: float) -> Choice:
+        moved = replace(choice, l1=float(l1), boundary=choice.curve.boundary(l1))
         held = _validate(self.data, self.folds, self.fits[:-1], moved)
         return replace(self.certified(moved), held=held)
 
@@ -204,8 +219,7 @@ class _Search:
         """The choice's x to the usual gap, with equal shares for exact copies of a column."""
         data, whole, N = self.data, self.fits[-1], len(choice.x)
         if choice.boundary == "largest":
-            mean = 2 * np.arctanh(data.target_mean) if self.is_logistic else data.target_mean
-            return replace(choice, x=np.zeros(N), intercept=float(mean))
+            return replace(choice, x=np.zeros(N), intercept=self.walk.constant(data.target_mean))
         walk, net = self.walk(whole, choice.fitted), Nets.of(choice.l1, choice.l2, None, (1,), N)
         if not choice.l2:  # The shortest minimizer is the limit as the tie-breaker vanishes.
             tied = _untied(data, net.l1.repeat(2), 0.0)

@@ -35,11 +35,15 @@ def independent_units(data: Dataset, groups: Indices | None = None) -> Indices:
     return np.argsort(order)[labels]
 
 
-def dealt(units: Indices, count: int) -> Folds:
-    """Deal the units out like cards, so that each fold spans the target's whole range."""
+def dealt(units: Indices, count: int, deals: int = 1) -> Folds:
+    """Deal the units out like cards, so that each fold spans the target's whole range.
+
+    In each further deal, every round starts that many folds further on than the last one did.
+    """
     if units.max() == 0:  # one unit cannot be held out, so its rows must serve
         units = np.arange(len(units))
-    return _by_label(units % count)
+    labels = ((units + deal * (units // count)) % count for deal in range(deals))
+    return [fold for each in labels for fold in _by_label(each)]
 
 
 def contiguous(rows: int, count: int) -> Folds:

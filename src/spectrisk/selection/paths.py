@@ -1,15 +1,20 @@
 """One fold's fits along a path of elastic nets, under the squared or the logistic loss."""
 
+from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import logit
 
 from spectrisk.arrays import Array
 from spectrisk.errors import ConvergenceError
+from spectrisk.losses import Logistic
 from spectrisk.selection.training import Training
 from spectrisk.solvers.certificates import duality_gap
 from spectrisk.solvers.native import LogisticPath, elastic_nets
 from spectrisk.solvers.nets import Nets
+
+_ONE_CLASS = 1e-12  # labels whose mean is this near ±1 are all the same, but for rounding
 
 
 class Fitted(NamedTuple):
@@ -22,61 +27,86 @@ class Fitted(NamedTuple):
         return type(self)(self.x[rows], self.intercept[rows])
 
 
-class SquaredWalk:
+class Walk(ABC):
     """Each call of `follow` goes on from the last fit, and the first from `start`."""
 
     def __init__(self, fold: Training, start: Fitted | None = None) -> None:
-        self.fold = fold
-        self.x = np.zeros(len(fold.gain)) if start is None else start.x[-1] * (fold.gain > 0)
+        self.fold, self.x = fold, np.zeros(len(fold.gain))
+        self.intercept = self.constant(fold.target_mean)
+        if start is not None:
+            self.x, self.intercept = start.x[-1] * (fold.gain > 0), start.intercept[-1]
 
     def follow(self, nets: Nets, tolerance: float) -> Fitted:
-        x = np.zeros((len(nets), len(self.x)))
-        if nets.l1.any() or nets.l2.any():  # or else nothing in y depends on X
-            x, gap = elastic_nets(self.fold.problem(), nets, self.x, tolerance)
-            _require_solved(gap, tolerance)
-        self.x = x[-1]
-        return Fitted(x, np.full(len(x), self.fold.target_mean))
+        if not (nets.l1.any() or nets.l2.any()):  # Nothing in y depends on X.
+            return self._without_features(len(nets), self.constant(self.fold.target_mean))
+        found, gap = self._solve(nets, tolerance)
+        if not (gap <= tolerance).all():
+            raise ConvergenceError(f"a fit reached a gap of {gap.max():.1e}, not {tolerance:g}")
+        self.x, self.intercept = found.x[-1], found.intercept[-1]
+        return found
 
+    @staticmethod
+    @abstractmethod
+    def constant(mean: float) -> float:
+        """The best intercept without features, for a target of this mean."""
+
+    @abstractmethod
     def gap(self, net: Nets) -> float:
         """The last fit's duality gap under one penalty."""
+
+    @abstractmethod
+    def misfit(self) -> float:
+        """The last fit's total loss on its own rows."""
+
+    @abstractmethod
+    def _solve(self, nets: Nets, tolerance: float) -> tuple[Fitted, Array]:
+        """The fits and their gaps."""
+
+    def _without_features(self, count: int, intercept: float) -> Fitted:
+        return Fitted(np.zeros((count, len(self.x))), np.full(count, intercept))
+
+
+class SquaredWalk(Walk):
+    @staticmethod
+    def constant(mean: float) -> float:
+        return float(mean)
+
+    def gap(self, net: Nets) -> float:
         return float(duality_gap(self.fold.problem(), self.x[None], net, enough=np.inf)[0])
 
     def misfit(self) -> float:
-        """The last fit's total loss on its own rows."""
         problem = self.fold.problem()
         return float(np.sum((problem.y - problem.times(self.x)) ** 2))
 
+    def _solve(self, nets: Nets, tolerance: float) -> tuple[Fitted, Array]:
+        x, gap = elastic_nets(self.fold.problem(), nets, self.x, tolerance)
+        return Fitted(x, np.full(len(x), self.fold.target_mean)), gap
 
-class LogisticWalk:
-    """The same for labels ±1."""
 
-    def __init__(self, fold: Training, start: Fitted | None = None) -> None:
-        data = fold.problem()
-        self.fold, self.loss, self.path = fold, 0.0, None
-        if data.centred and not np.ptp(data.target):
-            # A rare class is missing from these rows. It gets half a row, and nothing is learnt.
-            self.log_odds = data.target[0] * np.log(2 * len(data.target) + 1)
-            return
-        self.log_odds, self.path = 2 * np.arctanh(data.target_mean), LogisticPath(data)
-        if start is not None:
-            self.path.restart(start.x[-1] * (fold.gain > 0), start.intercept[-1])
+class LogisticWalk(Walk):
+    """For labels ±1."""
 
-    def follow(self, nets: Nets, tolerance: float) -> Fitted:
-        if self.path is None or not (nets.l1.any() or nets.l2.any()):
-            x = np.zeros((len(nets), len(self.fold.gain)))
-            return Fitted(x, np.full(len(x), self.log_odds))
-        fits = self.path.follow(nets, tolerance)
-        _require_solved(fits.gap, tolerance)
-        self.loss = float(fits.loss[-1])
-        return Fitted(fits.x, fits.intercept)
+    @staticmethod
+    def constant(mean: float) -> float:
+        return float(logit((1 + mean) / 2))
 
     def gap(self, net: Nets) -> float:
-        return float(self.path.follow(net, np.inf).gap[0]) if self.path else 0.0
+        return float(self._solve(net, np.inf)[1][0])
 
     def misfit(self) -> float:
-        return self.loss
+        data = self.fold.problem()
+        log_odds = data.times(self.x) / data.roots + self.intercept
+        return float(data.weights @ Logistic().value(data.target, log_odds))
 
+    def follow(self, nets: Nets, tolerance: float) -> Fitted:
+        if abs(self.fold.target_mean) < 1 - _ONE_CLASS:
+            return super().follow(nets, tolerance)
+        # A rare class is missing from these rows. It gets half a row, and nothing is learnt.
+        odds = 2 * self.fold.problem().shape[0] + 1
+        return self._without_features(len(nets), np.sign(self.fold.target_mean) * np.log(odds))
 
-def _require_solved(gap: Array, tolerance: float) -> None:
-    if not (gap <= tolerance).all():
-        raise ConvergenceError(f"a fit reached a gap of {gap.max():.1e}, not {tolerance:g}")
+    def _solve(self, nets: Nets, tolerance: float) -> tuple[Fitted, Array]:
+        path = LogisticPath(self.fold.problem())
+        path.restart(self.x, self.intercept)
+        fits = path.follow(nets, tolerance)
+        return Fitted(fits.x, fits.intercept), fits.gap

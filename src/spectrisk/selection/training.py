@@ -18,6 +18,7 @@ from spectrisk.solvers.design import MOST_DENSIFIED, SMALL
 _SPARSE = 0.05
 # A column with less than this share of its squared length in a fold is constant there.
 _CONSTANT = 1e-12
+_MOST_KEPT = 2**23  # entries of all the folds' rows together
 
 
 class Training(NamedTuple):
@@ -68,10 +69,9 @@ def trainings(data: Dataset, folds: Folds, is_logistic: bool) -> list[Training]:
         elif not len(test):
             problem, gain = _kept(data), np.ones(N)
         elif data.is_sparse or is_logistic:
-            part = data.subset(train)
-            gain = _gain(data, part.norms**2 / share)
-            with np.errstate(divide="ignore"):
-                problem = _kept(part.scaled(data.scale / gain))
+            gain = _gain(data, (part := data.subset(train)).norms ** 2 / share)
+            is_light = data.is_sparse or len(folds) * M * N <= _MOST_KEPT
+            problem = _kept(_gained(part, gain)) if is_light else partial(_part, data, train, gain)
         else:
             F = _rows(data, train, np.ones(N)).F
             gain = _gain(data, np.einsum("ij,ij->j", F, F) / share)
@@ -99,6 +99,15 @@ def _gain(data: Dataset, squares: Array) -> Array:
 
 def _kept(data: Dataset) -> Callable[[], Dataset]:
     return lambda: data
+
+
+def _gained(data: Dataset, gain: Array) -> Dataset:
+    with np.errstate(divide="ignore"):
+        return data.scaled(data.scale / gain)
+
+
+def _part(data: Dataset, rows: Indices, gain: Array) -> Dataset:
+    return _gained(data.subset(rows), gain)
 
 
 def _rows(data: Dataset, rows: Indices, gain: Array) -> Dataset:

@@ -131,7 +131,10 @@ def _accuracy_in_classes(record: dict[str, Any]) -> list[tuple[str, str]]:
     std = record["error_rate_std"]
     wrong = _uncertain(100 * record["error_rate"], std and 100 * std, "%")
     guess = f"always saying {positive if share > 0.5 else other}"
-    loss, plain = _uncertain(record["log_loss"], record["log_loss_std"]), entr([share, 1 - share])
+    loss, plain = (
+        _uncertain(record["log_loss"], record["log_loss_std"]),
+        entr([share, 1 - share]).sum(),
+    )
     return [
         ("Classes", f"{positive} ({100 * share:.3g}%) against {other} ({100 - 100 * share:.3g}%)"),
         (
@@ -140,7 +143,7 @@ def _accuracy_in_classes(record: dict[str, Any]) -> list[tuple[str, str]]:
         ),
         (
             "Log-loss",
-            f"{loss} for the probabilities: 0 is perfect, {plain.sum():.3g} is no better than the shares",
+            f"{loss} for the probabilities: 0 is perfect, and the shares alone give {plain:.3g}",
         ),
     ]
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _EXTREME = 1e75  # squares of ratios of the data's sizes must stay finite
+_ROWS_TESTED = 1000  # further deals of the folds stay within this many held-out rows
 _FOLDS = 5  # for a `cv` of None
 
 
@@ -139,13 +140,14 @@ class ReplicaEstimator(Estimator):
         options |= {"accept_sparse": "csr", "ensure_min_samples": 2}
         return validate_data(self, X, y, dtype=np.float64, **options)
 
-    def _split(self, given: Sample) -> tuple[Dataset, float, Indices, Folds]:
+    def _split(self, given: Sample, most_deals: int = 1) -> tuple[Dataset, float, Indices, Folds]:
         """The data with columns of size 1, their common unit if any, the rows' units and folds."""
         spread = moderate_spread("X", given.data)
         x_unit = 1.0 if self.standardize else float(spread.max()) or 1.0
         scale = np.where(spread > 0, spread if self.standardize else x_unit, np.inf)
         units, count = given.units(), int(self.cv) if isinstance(self.cv, Integral) else _FOLDS
-        return given.data.scaled(scale), x_unit, units, given.folds(units, count)
+        deals = int(np.clip(_ROWS_TESTED // len(units), 1, most_deals))
+        return given.data.scaled(scale), x_unit, units, given.folds(units, count, deals)
 
     def _progress(self) -> tqdm:
         return tqdm(desc="cross-validation", unit=" steps", disable=not self.verbose, leave=False)

@@ -21,6 +21,7 @@ from spectrisk.linalg.dataset import Dataset, Matrix
 from spectrisk.selection.elastic_net import choose_elastic_net, validate_elastic_net
 
 _TESTED = "test_log_loss_ test_log_loss_std_ test_error_ test_error_std_ test_r2_ test_r2_std_"
+_MOST_DEALS = 3  # of the folds: in a small table, one unlucky row can decide the log-loss
 _RARE = 10  # rows of a class
 _NAMED = 3  # features in a message
 
@@ -128,7 +129,7 @@ class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
         given = sample(X, signs, groups, sample_weight, self.cv, self.fit_intercept)
         if not np.ptp(given.data.target):
             raise ValueError("sample_weight is zero for a whole class, which leaves one class")
-        data, x_unit, units, folds = self._split(given)
+        data, x_unit, units, folds = self._split(given, _MOST_DEALS)
 
         with self._progress() as bar:
             choice = choose_elastic_net(
