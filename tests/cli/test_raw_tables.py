@@ -1,12 +1,14 @@
 """`spectrisk fit` on tables as people have them: text, dates, gaps, groups, weights and times."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
+import spectrisk as sr
 from spectrisk.cli import main
 from spectrisk.tablemodel import encoding
 from spectrisk.tablemodel.design import Roles, read_design
@@ -216,3 +218,15 @@ def test_groups_are_not_said_to_be_held_out_when_time_makes_the_folds(run, raw):
 def test_a_target_of_percentages_is_said_to_be_in_fractions(record, raw):
     result = record(raw[["share", "y"]], "--target", "share")
     assert result["rmse"] < 1 and "12% is 0.12" in result["notes"][-1]
+
+
+def test_the_forecast_is_given_for_independent_rows(run, record, raw, monkeypatch):
+    table = raw[["dose", "idle", "y"]][:60]
+    expected = sr.forecast(table[["dose", "idle"]], table.y, standardize=True)
+    assert record(table)["forecast"]["ratio"] == pytest.approx(expected.ratio)
+    assert "With 240 rows in place of 60" in run(table, "--plot", "a.svg")[1]
+    assert "best ridge" in Path("a.svg").read_text("utf-8")
+    assert record(table.assign(who=np.arange(60) % 20), "--groups", "who")["forecast"] is None
+    assert record(table[:8])["forecast"] is None
+    monkeypatch.setattr("spectrisk.tablemodel.fitting._FORECAST_ROWS", 59)
+    assert "More rows" not in run(table, "--plot", "a.svg")[1]

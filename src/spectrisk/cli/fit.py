@@ -15,7 +15,10 @@ from spectrisk.cli import files
 from spectrisk.cli.plots import plot_path, save_plot
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from spectrisk.tablemodel.design import Design
+    from spectrisk.tablemodel.fitting import Fit
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -65,7 +68,12 @@ def configure(parser: ArgumentParser) -> None:
     add("--json", action="store_true", help="print JSON in place of the summary")
     add("--save", type=Path, metavar="JSON", help="write the model, for `spectrisk apply`")
     add("--coefficients", type=Path, metavar="CSV", help="write every coefficient, by name")
-    add("--plot", type=plot_path, metavar="IMAGE", help="write the diagnostic plot: PDF, PNG, SVG")
+    add(
+        "--plot",
+        type=plot_path,
+        metavar="IMAGE",
+        help="draw the penalty and forecast: PDF, PNG, SVG",
+    )
     files.add_file(parser)
     parser.set_defaults(refuse=parser.error)
 
@@ -108,9 +116,7 @@ def run(args: Namespace) -> int:
         if args.coefficients:
             write_table(result.coefficients.reset_index(names="column"), args.coefficients)
         if args.plot:
-            figure = estimator.plot()
-            figure.suptitle(result.model.target, parse_math=False, usetex=False)
-            save_plot(figure, args.plot)
+            save_plot(_figure(result, replica), args.plot)
     finally:  # a full disk must not cost the user the result
         fdr = args.fdr or 0.05
         report = json.dumps(as_record(result, fdr), allow_nan=False) if args.json else None
@@ -131,6 +137,20 @@ def _estimator(args: Namespace, design: "Design") -> Any:
     if args.noise_variance is not None:
         raise ValueError("two classes have no --noise-variance, unless fitted with --loss squared")
     return sr.ReplicaClassifier(**options)
+
+
+def _figure(result: "Fit", replica: bool) -> "Figure":
+    """The choice of penalty, and beside it the forecast if there is one."""
+    from matplotlib.figure import Figure
+
+    count = (1 if replica else 2) + bool(result.forecast)
+    figure = Figure(figsize=(1 + 4.2 * count, 4), layout="constrained")
+    (axes,) = figure.subplots(1, count, squeeze=False)
+    result.estimator.plot(axes[0] if replica else axes[:2])
+    if result.forecast:
+        result.forecast.plot(axes[-1])
+    figure.suptitle(result.model.target, parse_math=False, usetex=False)
+    return figure
 
 
 def _number(is_valid: Callable[[float], bool], due: str) -> Callable[[str], float]:

@@ -153,7 +153,7 @@ class Regressor(RegressorMixin, Estimator):
 
     def _record_test_errors(self, found: list[PredictionError]) -> None:
         """One for each target, or none without `assess`. `intercept_` must be set by now."""
-        self._test_errors = found
+        self._test_errors, self.is_series_ = found, any(each.is_series for each in found)
         self.test_error_, self.test_error_std_, self.test_r2_, self.test_r2_std_ = (
             self._by_target([getattr(each, name) for each in found]) if found else None
             for name in ("error", "error_std", "r2", "r2_std")

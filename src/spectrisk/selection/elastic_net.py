@@ -48,7 +48,7 @@ _RISEN, _OVERFITTED, _SPENT = 1.05, 0.7, 0.1
 _STILL = 0.1  # a fit is still if a block gains this share of the gap between the two errors
 # Too weak a penalty costs more log-loss than too strong a one, as it makes the fit sure of wrong
 # labels. So the strongest one within this many standard errors of the best is taken.
-_CAUTION = 0.1
+_CAUTION = 0.03
 _COPY = 1e-10  # columns are copies if their products with random vectors agree to this
 
 

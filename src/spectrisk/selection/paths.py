@@ -4,10 +4,12 @@ from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import linalg
 from scipy.special import logit
 
 from spectrisk.arrays import Array
 from spectrisk.errors import ConvergenceError
+from spectrisk.linalg.dataset import Dataset
 from spectrisk.losses import Logistic
 from spectrisk.selection.training import Training
 from spectrisk.solvers.certificates import duality_gap
@@ -106,7 +108,13 @@ class LogisticWalk(Walk):
         return self._without_features(len(nets), np.sign(self.fold.target_mean) * np.log(odds))
 
     def _solve(self, nets: Nets, tolerance: float) -> tuple[Fitted, Array]:
-        path = LogisticPath(self.fold.problem())
-        path.restart(self.x, self.intercept)
-        fits = path.follow(nets, tolerance)
-        return Fitted(fits.x, fits.intercept), fits.gap
+        data, start, basis = self.fold.problem(), self.x, None
+        if not (nets.l1.any() or data.is_sparse) and data.shape[0] < data.shape[1]:
+            basis, triangle = linalg.qr(data.F.T, mode="economic")  # ridge stays in the rows' span
+            rows, start = (triangle / data.roots).T, start @ basis
+            data = Dataset(rows, data.target, data.weights, centred=data.centred)
+            nets = Nets.of(0.0, nets.l2, None, nets.l2.shape, len(start))
+        path = LogisticPath(data)
+        path.restart(start, self.intercept)
+        x, intercept, gap, _ = path.follow(nets, tolerance)
+        return Fitted(x if basis is None else x @ basis.T, intercept), gap

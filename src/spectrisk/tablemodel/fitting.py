@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse, stats
 from sklearn.base import is_classifier
 
 from spectrisk.arrays import Array
+from spectrisk.estimators.forecast import Forecast, forecast
 from spectrisk.linalg.dataset import Dataset, Matrix
 from spectrisk.tablemodel.design import Design
 from spectrisk.tablemodel.encoding import dense
@@ -16,6 +18,8 @@ from spectrisk.tablemodel.model import Kernel, Model
 
 LEVELS = ("0.5", "0.8", "0.9", "0.95", "0.99")  # of the prediction intervals that a model keeps
 _EXTREME = 1e50  # numbers beyond this, or its inverse, may overflow once squared twice
+# A forecast is made from at most so many rows, and multiplications for its decomposition.
+_FORECAST_ROWS, _FORECAST_WORK = 50_000, 1e9
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Fit:
     constant: list[str]
     coefficients: pd.DataFrame  # a row for each feature, or none for a kernel; NaN for no estimate
     model: Model
+    forecast: Forecast | None
 
 
 def fit(design: Design, estimator: Any) -> Fit:
@@ -70,7 +75,22 @@ def fit(design: Design, estimator: Any) -> Fit:
         kernel=None if linear else _kernel(estimator, names),
         margins={level: None if margin == np.inf else margin for level, margin in margins.items()},
     )
-    return Fit(design, estimator, constant, found, model)
+    return Fit(design, estimator, constant, found, model, _forecast(design, estimator, X, y))
+
+
+def _forecast(design: Design, estimator: Any, X: Matrix, y: ArrayLike) -> Forecast | None:
+    """None if the rows depend on each other, are too few, or would make the user wait."""
+    (M, N), kernel = X.shape, getattr(estimator, "kernel", "linear")
+    work = M * N * min(M, N) if kernel == "linear" else M**2 * (M + N)
+    is_dependent = design.groups is not None or design.folds or estimator.is_series_
+    if is_dependent or M > _FORECAST_ROWS or work > _FORECAST_WORK:
+        return None
+    options = {"standardize": estimator.standardize, "sample_weight": design.weights}
+    options |= {"gamma": estimator.gamma} if getattr(estimator, "gamma", None) else {}
+    try:
+        return forecast(X, y, kernel=kernel, **options)
+    except ValueError:  # too few distinct rows
+        return None
 
 
 def _coefficients(estimator: Any, names: pd.Index, unit: Array, spread: Array) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
+from spectrisk.estimators.forecast import Forecast
 from spectrisk.tablemodel.encoding import Column, Factor
 from spectrisk.tablemodel.fitting import Fit
 from spectrisk.tablemodel.model import counted
@@ -22,6 +23,7 @@ _ATTRIBUTES = {
     "ReplicaClassifier": "reason l1 l2 boundary",
     "LepskiiRegressor": "kernel lambda boundary noise_variance",
 }
+_FORECAST = "n_samples test_error test_error_std ratio ratio_std upper_bound extrapolated"
 _ENCODED = {
     "percentage": ("Percentages", "as fractions"),
     "boolean": ("Booleans", "True is 1"),
@@ -65,6 +67,7 @@ def as_record(fit: Fit, fdr: float) -> dict[str, Any]:
         **(_errors_in_classes(fit) if fit.model.classes else _errors_in_numbers(fit)),
         "r2": estimator.test_r2_,
         "r2_std": estimator.test_r2_std_,
+        "forecast": fit.forecast and _forecast(fit.forecast),
         "fdr": fdr,
         "discoveries": discoveries,
         "notes": notes,
@@ -97,6 +100,11 @@ def _errors_in_classes(fit: Fit) -> dict[str, Any]:
         "log_loss": estimator.test_log_loss_,
         "log_loss_std": estimator.test_log_loss_std_,
     }
+
+
+def _forecast(found: Forecast) -> dict[str, Any]:
+    fields = {name: np.asarray(getattr(found, name)).tolist() for name in _FORECAST.split()}
+    return {"summary": found.summary(), **fields}
 
 
 def summary(fit: Fit, fdr: float) -> str:
@@ -151,12 +159,14 @@ def _accuracy_in_classes(record: dict[str, Any]) -> list[tuple[str, str]]:
 def _accuracy(record: dict[str, Any]) -> list[tuple[str, str]]:
     roles = ("time" if record["time"] else "groups", "weights")  # times decide the folds alone
     how = [_ROLES[role].format(_printable(record[role])) for role in roles if record[role]]
+    ahead = [record["forecast"]["summary"].replace("±", "+/-")] if record["forecast"] else []
     return [
         *(_accuracy_in_classes if "classes" in record else _accuracy_in_numbers)(record),
         (
             "Tested",
             "; ".join(["on rows that the model had not seen", *how, "+/- is one standard error"]),
         ),
+        *(("More rows", line) for line in ahead),
         *(("Note", _printable(note)) for note in record["notes"]),
     ]
 

@@ -66,6 +66,8 @@ class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
     debiased_coef_, debiased_std_, pvalues_ : ndarray
         Each β from the unpenalized fit as the replica formula corrects it, its standard error,
         and the p-value of βⱼ = 0.
+    is_series_ : bool
+        Whether neighbouring rows were found to depend on each other, and so held out in blocks.
     notes_ : list of str
         What a reader of these results should know.
     reason_ : str or None
@@ -137,7 +139,7 @@ class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
             )
             self._record_choice(data, choice, x_unit)
             self.__dict__.update(dict.fromkeys(_TESTED.split()))
-            notes = []
+            self.is_series_, notes = False, []
             if self.assess:
                 bar.set_description("assessment")
                 validate = partial(validate_elastic_net, data, choice=choice)
@@ -204,6 +206,7 @@ class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
         self.test_log_loss_, self.test_log_loss_std_ = tested.error, tested.error_std
         self.test_error_, self.test_error_std_ = tested.wrong_labels or (np.nan, np.nan)
         self.test_r2_, self.test_r2_std_ = tested.r2, tested.r2_std
+        self.is_series_ = tested.is_series
         notes, counts = tested.notes(), np.bincount(data.target > 0)
         if counts.min() < _RARE:
             notes.append(

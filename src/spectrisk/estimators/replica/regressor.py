@@ -66,6 +66,8 @@ class ReplicaRegressor(Regressor, ReplicaEstimator):
         The noise variance and its standard error.
     prior_ : GaussianMixture
         The fitted law of sⱼβⱼ, for `spectrisk.predict`.
+    is_series_ : bool
+        Whether neighbouring rows were found to share their noise, and so held out in blocks.
     notes_ : list of str
         What a reader of these results should know.
     reason_ : str or None

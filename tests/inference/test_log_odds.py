@@ -1,0 +1,129 @@
+"""The classifier's intervals: against the textbook, the formula, planted labels and an LP."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.optimize import linprog
+from scipy.signal import lfilter
+from scipy.special import expit
+from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import LogisticRegression
+
+import spectrisk as sr
+from spectrisk.inference import logistic
+from spectrisk.inference.intervals import whitening
+from spectrisk.linalg.dataset import Dataset
+
+
+def estimates(X, y, units=None, weights=None):
+    data = Dataset(X, 2.0 * y - 1, weights, centred=True)
+    tested = SimpleNamespace(units=np.arange(len(y)) if units is None else units)
+    tested._replace = SimpleNamespace
+    return logistic.assess_log_odds(data, tested, lambda: None)
+
+
+def textbook(X, y):
+    fit = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10).fit(X, y)
+    rows, p = np.c_[X, np.ones(len(y))], fit.predict_proba(X)
+    return fit.coef_[0], np.sqrt(np.linalg.inv(rows.T * p.prod(axis=1) @ rows).diagonal()[:-1])
+
+
+def test_many_rows_give_the_textbooks_intervals():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(50, 10, 5000), rng.random(5000) < 0.2, rng.exponential(size=5000)]
+    y = rng.random(5000) < expit(X @ [0.05, 1, 0] - 4)
+    model, (centre, std) = sr.ReplicaClassifier().fit(X, y), textbook(X, y)
+    assert_allclose(model.debiased_coef_, centre, rtol=3e-3)
+    assert_allclose(np.diff(model.conf_int()).ravel(), 2 * 1.96 * std, rtol=3e-3)
+
+
+def test_the_inflation_is_sur_and_candess():
+    rng = np.random.default_rng(0)
+    X, truth = rng.normal(size=(2500, 250)), np.full(250, (5 / 250) ** 0.5)
+    y = rng.random(2500) < expit(X @ truth)
+    assert_allclose(textbook(X, y)[0] / estimates(X, y).centre, 1.168, atol=0.02)
+
+
+@pytest.mark.parametrize(("alpha", "signal"), [(2.5, 1), (5, 0.1), (5, 2.2), (5, 4.3), (50, 8)])
+def test_the_signal_is_found_again_up_to_separation(alpha, signal):
+    prior = sr.priors.GaussBernoulli(1, alpha * signal**2)
+    labels = {"loss": sr.losses.Logistic(), "channel": sr.channels.Logistic()}
+    exact = sr.predict(sr.ensembles.Gaussian(alpha), prior, sr.penalties.Ridge(0), **labels)
+    gain = exact.overlap / prior.second_moment
+    widening = (exact.self_overlap - gain * exact.overlap) / exact.V
+    assert logistic._correction(alpha, exact.V / alpha, gain)[0] == pytest.approx(widening, 0.01)
+
+
+@pytest.mark.parametrize(("correlation", "mean"), [(0.7, 0), (0, -1.5)])
+def test_intervals_cover_at_five_rows_a_column(correlation, mean):
+    rng, covered, plain = np.random.default_rng(0), [], []
+    for _ in range(30):
+        X = lfilter([1], [1, -correlation], rng.normal(size=(400, 80)))
+        truth = (np.arange(80) % 10 == 0) * rng.choice([-1, 1], 80)
+        truth = truth * np.sqrt((4 + mean) / np.var(X @ truth))
+        y = rng.random(400) < expit(mean + X @ truth)
+        (low, high), (centre, std) = estimates(X, y).intervals(0.95).T, textbook(X, y)
+        covered.append((low < truth) & (truth < high))
+        plain.append(abs(centre - truth) < 1.96 * std)
+    assert 0.93 < np.mean(covered) < 0.97
+    assert np.array(plain)[:, ::10].mean() < 0.85 < 0.91 < np.array(covered)[:, ::10].mean()
+
+
+def test_groups_and_weights_widen_the_intervals_as_they_should():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 3))
+    y = rng.random(1500) < expit(X[:, 0])
+    alone, groups = estimates(X, y), np.repeat(np.arange(1500), 3)
+    repeated = X[groups] + 0.01 * rng.normal(size=(4500, 3))
+    assert_allclose(estimates(repeated, y[groups], groups).std, alone.std, rtol=0.07)
+    half = estimates(X, y, weights=np.where(np.arange(1500) < 750, 50, 1e-6))
+    assert_allclose(half.std, estimates(X[:750], y[:750]).std, rtol=0.1)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(st.integers(0, 10**6), st.integers(1, 5), st.booleans(), st.booleans())
+def test_separation_is_that_of_a_linear_program(seed, N, is_discrete, centred):
+    rng = np.random.default_rng(seed)
+    M = 4 * N + 4
+    X = rng.integers(-1, 2, (M, N)) * 1.0 if is_discrete else rng.standard_cauchy((M, N))
+    y = np.append([-1, 1], np.sign(X[2:, 0] + rng.logistic(size=M - 2)))
+    data, signed = Dataset(X, y, centred=centred), np.c_[X, np.full(M, centred)] * y[:, None]
+    # Nothing separates the classes exactly if positive weights balance the signed rows.
+    exists = linprog(np.zeros(M), A_eq=signed.T, b_eq=np.zeros(N + 1), bounds=(1, None)).success
+    try:
+        logistic._unpenalized(data, whitening(data)[0], lambda: None)
+        assert exists and not len(logistic._separating_columns(data))
+    except logistic.Separated:
+        assert not exists
+
+
+def test_separation_is_said_and_gives_no_intervals():
+    model = sr.ReplicaClassifier().fit(*load_breast_cancer(return_X_y=True))
+    assert "separate the classes" in model.reason_ and model.reason_ in model.notes_[-1]
+    assert model.pvalues_ is None and model.test_error_ < 0.05
+    with pytest.raises(ValueError, match="separate the classes"):
+        model.conf_int()
+
+
+def test_a_level_of_one_class_is_named_and_so_found_as_the_reference():
+    rng = np.random.default_rng(0)
+    level, dose = rng.choice(3, 300, p=[0.03, 0.47, 0.5]), rng.normal(size=300)
+    X, y = pd.get_dummies(level).add_prefix("site").assign(dose=dose), rng.random(300) < 0.5
+    y[level == 0] = True
+    assert "('site0' does by itself)" in sr.ReplicaClassifier().fit(X.iloc[:, [0, 1, 3]], y).reason_
+    assert "separate the classes" in sr.ReplicaClassifier().fit(X.iloc[:, 1:], y).reason_
+
+
+def test_dependent_and_constant_columns_alone_lose_their_intervals():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 3))
+    y = rng.random(300) < expit(X[:, 0] + X[:, 2])
+    model = sr.ReplicaClassifier().fit(np.c_[X, -2 * X[:, 2], np.ones(300)], y)
+    assert_allclose(model.debiased_std_, [*estimates(X, y).std[:2], *[np.inf] * 3], rtol=1e-5)
+    assert (model.pvalues_[2:] == 1).all() and "2 columns" in model.notes_[0]
+    assert model.coef_[2] == pytest.approx(-2 * model.coef_[3])
