@@ -49,7 +49,7 @@ def test_the_inflation_is_sur_and_candess():
     assert_allclose(textbook(X, y)[0] / estimates(X, y).centre, 1.168, atol=0.02)
 
 
-@pytest.mark.parametrize(("alpha", "signal"), [(2.5, 1), (5, 0.1), (5, 2.2), (5, 4.3), (50, 8)])
+@pytest.mark.parametrize(("alpha", "signal"), [(2.5, 1), (5, 0.1), (5, 2.2), (5, 4.3), (300, 25)])
 def test_the_signal_is_found_again_up_to_separation(alpha, signal):
     prior = sr.priors.GaussBernoulli(1, alpha * signal**2)
     labels = {"loss": sr.losses.Logistic(), "channel": sr.channels.Logistic()}
@@ -100,6 +100,14 @@ def test_separation_is_that_of_a_linear_program(seed, N, is_discrete, centred):
         assert exists and not len(logistic._separating_columns(data))
     except logistic.Separated:
         assert not exists
+
+
+def test_one_wild_value_is_no_separation():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 3))
+    y = rng.random(300) < expit(X[:, 0])
+    X[0, 0], y[0] = 9_999_999, True
+    assert_allclose(estimates(X, y).std, estimates(X[1:], y[1:]).std, rtol=1e-3)
 
 
 def test_separation_is_said_and_gives_no_intervals():

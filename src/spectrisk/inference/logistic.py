@@ -27,13 +27,14 @@ from spectrisk.theory import predict
 _COVER = 2  # with at most so many rows a coefficient, even random labels can be separated
 _STEPS = 60  # of Newton's method. Each adds about 1 to the log-odds of a row that can be separated
 _SETTLED = 1e-6  # in log-odds
-_FLAT = 1e-12  # the least curvature of a row's loss
+_CERTAIN, _FLAT = 1e-100, 1e-12  # a row's least residual, and its least curvature over that
 _ONE_SIDED = (
     1e-9  # a step separates if no row moves back by more than this share of the longest move
 )
 # Signals are standard deviations of the true log-odds. The formula is solved at a faint one and
 # around a guess, and then between the two that bracket the data, until their reaches are close.
 _FAINT, _GUESSES, _AROUND = 0.05, (0.5, 100), np.geomspace(0.8, 1.25, 5)
+_STRONG = 25  # as an α, or as the inverse of the rows' mean curvature
 _ZOOMS, _CLOSE = 8, 1.3
 _RIDGE = 1e-3  # relative to the curvature along the signal. It gives an answer past separation
 
@@ -133,7 +134,8 @@ def _unpenalized(data: Dataset, basis: Array, advance: Callable[[], object]) -> 
         return float(data.weights @ losses.Logistic().value(y, z))
 
     for _ in range(_STEPS):
-        residuals, curvature = y * expit(-y * z), np.maximum(expit(z) * expit(-z), _FLAT)
+        misses = np.maximum(expit(-y * z), _CERTAIN)
+        residuals, curvature = y * misses, misses * np.maximum(expit(y * z), _FLAT)
         weights = data.weights * curvature
         local = Dataset(data.X, residuals / curvature, weights, centred=data.centred)
         local = local.scaled(data.scale)
@@ -146,9 +148,10 @@ def _unpenalized(data: Dataset, basis: Array, advance: Callable[[], object]) -> 
         step = basis @ linalg.cho_solve((factor, True), pull @ basis)
         moves = data.times(step) / data.roots
         moves += shift - data.centred * np.average(moves, weights=weights)
-        if (longest := np.abs(moves).max()) < _SETTLED:
+        if (np.abs(moves) < _SETTLED * (1 + np.abs(z))).all():
             root = linalg.solve_triangular(factor, basis.T, lower=True).T
             return _Fit(x + step, z + moves, local, root)
+        longest = np.abs(moves).max()
         if (y * moves).min() >= -_ONE_SIDED * longest or (y * z).min() > 0:
             break
         share, before = 1.0, loss(z)
@@ -165,6 +168,8 @@ def _correction(alpha: float, reach: float, inflation: float) -> _Correction:
     The variance of the leave-one-out log-odds would tell the signal too, but a few outlying rows
     can decide it, and it ignores the intercept. The reach comes from the rows that are in doubt.
     """
+    # A strong signal counts only by its ratio to α, and the formula is quicker if both are small.
+    alpha = min(alpha, max(_STRONG * inflation**2 / reach, _STRONG))
     # Uninflated, the rows' mean curvature is about 1/√(16 + 2π signal²).
     guess = np.sqrt(max((reach * alpha / inflation**2) ** 2 - 16, 0) / (2 * np.pi))
     signals = np.append(_FAINT, np.clip(guess, *_GUESSES) * _AROUND)

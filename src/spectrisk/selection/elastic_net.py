@@ -219,7 +219,7 @@ class _Search:
         """The choice's x to the usual gap, with equal shares for exact copies of a column."""
         data, whole, N = self.data, self.fits[-1], len(choice.x)
         if choice.boundary == "largest":
-            return replace(choice, x=np.zeros(N), intercept=self.walk.constant(data.target_mean))
+            return replace(choice, x=np.zeros(N), intercept=self.walk.constant(whole.target_mean))
         walk, net = self.walk(whole, choice.fitted), Nets.of(choice.l1, choice.l2, None, (1,), N)
         if not choice.l2:  # The shortest minimizer is the limit as the tie-breaker vanishes.
             tied = _untied(data, net.l1.repeat(2), 0.0)
