@@ -69,19 +69,21 @@ experiments:
       n_features: {smoke: 60, default: 200}
       draws: {smoke: 30, default: 60}
     title: Geometric, sparse, LASSO
+    draws: &cheap_draws {smoke: 30, default: 180}
     ensemble: geometric
     prior: *sparse
     noise_variance: 0.01
     penalty: {kind: lasso, l1: 0.02}
     sweep:
       parameter: ensemble.condition_number
-      values: {start: 1, stop: 1e6, count: &gallery_points {smoke: 3, default: 7}}
+      values: {start: 1, stop: 1e6, count: &gallery_points {smoke: 3, default: 5}}
       log: true
     compare: {parameter: alpha, values: [0.6, 2]}
 
   gallery_product:
     <<: *gallery
     title: Product, Laplace, Huber
+    draws: {smoke: 30, default: 80}
     ensemble: gaussian_product
     prior: {kind: bernoulli_laplace, rho: 0.3}
     noise_variance: 0.05
@@ -107,18 +109,20 @@ experiments:
   gallery_dct:
     <<: *gallery
     title: DCT, Rademacher, box
+    draws: {smoke: 30, default: 100}
     ensemble: dct
     prior: rademacher
     penalty: {kind: box, low: -1, high: 1}
     sweep:
       parameter: noise_variance
-      values: {start: 0.003, stop: 0.3, count: *gallery_points}
+      values: {start: 0.003, stop: 0.3, count: 3}
       log: true
     compare: {parameter: alpha, values: [0.8, 1.5]}
 
   gallery_empirical:
     <<: *gallery
     title: Lists of values, non-negative
+    draws: *cheap_draws
     ensemble: {kind: empirical, singular_values: [0.3, 1, 1, 1, 2]}
     prior: {kind: empirical, values: [0, 0, 0, 0, 0, 0, 0, 0.4, 1, 2.5]}
     noise_variance: 0.05

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import AfterValidator, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from spectrisk import ensembles, priors
+from spectrisk.arrays import Array, Values
 from spectrisk.channels import Channel, GaussianNoise
 from spectrisk.losses import Loss, Squared
 from spectrisk.penalties import Penalty
@@ -42,7 +43,7 @@ class Problem(Section):
         return design.with_unit_rows() if self.unit_rows else design
 
     def responses(self) -> Channel:
-        return _channel([self])
+        return _channel([self], (1,))
 
     def noise(self) -> float:
         """The noise's variance."""
@@ -67,10 +68,10 @@ class Problem(Section):
         return self.design().realized(self.shape()[1])
 
 
-def _channel(curve: list[Any]) -> Channel:
+def _channel(curve: list[Any], shape: tuple[int, ...]) -> Channel:
     if curve[0].channel is None:
-        return GaussianNoise(stacked([problem.noise_variance for problem in curve]))
-    return make("channel", [problem.channel for problem in curve])
+        return GaussianNoise(stacked([problem.noise_variance for problem in curve], shape))
+    return make("channel", [problem.channel for problem in curve], shape)
 
 
 class Model(Problem):
@@ -133,6 +134,11 @@ class Curve(NamedTuple):
     loss: Loss
     channel: Channel
     points: list[int]
+    shape: tuple[int, ...]
+
+    def flat(self, values: Values) -> Array:
+        """An answer at each of the points."""
+        return np.broadcast_to(values, self.shape).ravel()
 
     @property
     def is_least_squares(self) -> bool:
@@ -141,11 +147,14 @@ class Curve(NamedTuple):
     def arguments(self) -> dict[str, Any]:
         """Of `predict` and `optimize`. A given matrix stands for the designs with its spectrum."""
         design = self.design.empirical if isinstance(self.design, ensembles.Fixed) else self.design
-        return dict(zip(self._fields[:-1], (design, *self[1:]), strict=False))
+        return dict(zip(self._fields[:5], (design, *self[1:]), strict=False))
 
 
-def curves(models: list[Model], realized: bool = False) -> Iterator[Curve]:
-    """With each design in the limit, or as its finite matrices have it."""
+def curves(models: list[Model], realized: bool = False, rows: int = 1) -> Iterator[Curve]:
+    """With each design in the limit, or as its finite matrices have it.
+
+    Models in several `rows` make a grid if they all broadcast, which is far cheaper than a list.
+    """
     alike: dict[tuple[Any, ...], list[int]] = {}
     for index, m in enumerate(models):
         size = (m.alpha, m.n_features) if realized else None
@@ -154,11 +163,14 @@ def curves(models: list[Model], realized: bool = False) -> Iterator[Curve]:
         alike.setdefault((m.ensemble.model_dump_json(), size, *parts), []).append(index)
     for points in alike.values():
         first, *_ = own = [models[index] for index in points]
-        design = first.realized() if realized else first.design(stacked([m.alpha for m in own]))
+        shape = (rows, len(own) // rows) if len(alike) == 1 < rows else (len(own),)
+        alpha = stacked([m.alpha for m in own], shape)
+        design = first.realized() if realized else first.design(alpha)
         prior, penalty, loss = (
-            make(role, [getattr(m, role) for m in own]) for role in ("prior", "penalty", "loss")
+            make(role, [getattr(m, role) for m in own], shape)
+            for role in ("prior", "penalty", "loss")
         )
-        yield Curve(design, prior, penalty, loss, _channel(own), points)
+        yield Curve(design, prior, penalty, loss, _channel(own, shape), points, shape)
 
 
 def _form(part: Part, broadcasts: bool = True) -> str:

@@ -82,7 +82,7 @@ def make_penalty(path: Sequence[Part]) -> Penalty:
     return make("penalty", path)
 
 
-def make(role: str, curve: Sequence[Part]) -> Any:
+def make(role: str, curve: Sequence[Part], shape: tuple[int, ...] = (-1,)) -> Any:
     """Priors, penalties, losses or channels of one kind, as one object with array parameters."""
     first, cls = curve[0], class_of(role, curve[0])
     parameters = first.parameters
@@ -94,12 +94,19 @@ def make(role: str, curve: Sequence[Part]) -> Any:
     if lists and (role == "penalty" or _call(role, cls, **parameters).shape):
         raise ValueError(f"{role}: {lists[0]} must be one number; use a sweep for several")
     every = [part.parameters for part in curve]
-    return _call(role, cls, **parameters | {n: stacked([p[n] for p in every]) for n in every[0]})
+    arrays = {name: stacked([each[name] for each in every], shape) for name in every[0]}
+    return _call(role, cls, **parameters | arrays)
 
 
-def stacked(values: list[Any]) -> Any:
-    """An array, or the one value if they are all the same."""
-    return values[0] if values.count(values[0]) == len(values) else np.array(values)
+def stacked(values: list[Any], shape: tuple[int, ...]) -> Any:
+    """The least array that broadcasts to these values in this shape, or the one value."""
+    if values.count(values[0]) == len(values):
+        return values[0]
+    array = np.reshape(values, shape + np.shape(values[0]))
+    for axis in range(len(shape)):
+        if (array == (first := array.take([0], axis))).all():
+            array = first
+    return array
 
 
 def class_of(role: str, part: Part) -> Any:

@@ -28,7 +28,7 @@ class Answer(NamedTuple):
 
 def answer(grid: Grid, args: Namespace) -> Answer:
     models = [point.model for point in grid.points]
-    parts, table = list(curves(models)), _swept(grid)
+    parts, table = list(curves(models, rows=len(grid.series()))), _swept(grid)
     axes, (along, each) = list(table), _optimized(grid, args.optimize)
     limits = _bayes(parts, table.index) if args.bayes else None
     reason = "--simulate asks for it" if args.simulate else _no_formula(parts)
@@ -46,6 +46,8 @@ def answer(grid: Grid, args: Namespace) -> Answer:
         if along:
             (first,) = curves(models[:1])
             best = optimize(**first.arguments(), over=along, objective=grid.quantity)
+    if isinstance(parts[0].design, Fixed):
+        method += "\nnote: test_error is for a fresh isotropic row, not for one like the matrix's"
     table = pd.concat([table, found.sort_index(), limits], axis=1)
     return Answer(table, axes, best, method, _scale(grid, parts))
 
@@ -87,7 +89,9 @@ def _no_formula(parts: list[Curve]) -> str | None:
             if not least_squares:
                 return "on a given matrix the formula is checked only for least squares"
             F = curve.design.matrix
-            if reason := check_design(F) or check_design(F, predict(**curve.arguments()).A2):
+            if reason := check_design(F) or check_design(
+                F, curve.flat(predict(**curve.arguments()).A2)
+            ):
                 return f"the formula does not apply to this matrix: {reason}"
     return None
 
@@ -106,7 +110,9 @@ def _predicted(curve: Curve, over: list[str], objective: str) -> pd.DataFrame:
     else:
         p, columns = predict(**curve.arguments()), {}
     columns |= {name: getattr(p, name) for name in NAMES if hasattr(p, name)}
-    return pd.DataFrame(columns, index=curve.points)
+    return pd.DataFrame(
+        {name: curve.flat(values) for name, values in columns.items()}, curve.points
+    )
 
 
 def _simulated(grid: Grid, args: Namespace) -> pd.DataFrame:
@@ -129,8 +135,8 @@ def _bayes(parts: list[Curve], rows: pd.Index) -> pd.DataFrame:
         if curve.channel.binary or weights.shape[-1] > 1:
             raise ValueError("--bayes needs Gaussian noise")
         limit = bayes_optimal(curve.design, curve.prior, variances[..., 0])
-        table.loc[curve.points, "bayes_mse"] = limit.mse
-        table.loc[curve.points, "vamp_mse"] = limit.vamp_mse
+        table.loc[curve.points, "bayes_mse"] = curve.flat(limit.mse)
+        table.loc[curve.points, "vamp_mse"] = curve.flat(limit.vamp_mse)
     return table
 
 
@@ -138,6 +144,6 @@ def _scale(grid: Grid, parts: list[Curve]) -> str:
     """Which convention is in use, since it decides what more rows are worth."""
     if grid.unit_rows:
         return "scale: rows keep their size, with a mean squared length of 1"
-    lengths = np.hstack([curve.design.mean_eigenvalue / curve.design.alpha for curve in parts])
+    lengths = np.hstack([c.flat(c.design.mean_eigenvalue / c.design.alpha) for c in parts])
     span = " to ".join(dict.fromkeys(f"{length:.3g}" for length in (lengths.min(), lengths.max())))
     return f"scale: the design's own; a row's mean squared length is {span} (see --unit-rows)"

@@ -16,7 +16,7 @@ from spectrisk.specs.plan import Compare, Plan, Sweep, Value
 from spectrisk.specs.section import validated
 from spectrisk.theory.optimum import OBJECTIVES
 
-MAX_POINTS = 100_000  # of a grid: about ten seconds
+MAX_POINTS = 100_000  # of a grid, which then takes about half a minute
 
 
 class SecondSweep(Compare):

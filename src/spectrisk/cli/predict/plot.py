@@ -59,4 +59,4 @@ def _heat_map(ax: Axes, grid: Grid, found: Answer) -> None:
             values = np.log(np.maximum(found.table[column].to_numpy().reshape(shape), floor))
             ax.contour(x, y, values, [np.log(level)], colors="C3", linestyles=dashes)
             ax.plot([], [], dashes, color="C3", label=text)
-        ax.legend(title=f"mse = {level:.2g}", fontsize=8, title_fontsize=8)
+        ax.figure.legend(title=f"where mse = {level:.2g}", loc="outside lower center", ncols=3)

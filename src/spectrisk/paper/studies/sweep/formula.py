@@ -11,6 +11,7 @@ from spectrisk.specs.plan import Plan, Point
 from spectrisk.theory.prediction import Prediction, predict
 
 CURVE_POINTS = 250
+CURVE_ENSEMBLES = 50  # along an ensemble's own parameter, which takes a call for each point
 
 
 def evaluate(plan: Plan) -> pd.DataFrame:
@@ -24,7 +25,8 @@ def evaluate(plan: Plan) -> pd.DataFrame:
     sweep = plan.sweep
     xs = sweep.points()
     if sweep.parameter != "n_features":
-        xs = sweep.between(min(xs), max(xs), CURVE_POINTS)
+        count = CURVE_ENSEMBLES if sweep.parameter.startswith("ensemble") else CURVE_POINTS
+        xs = sweep.between(min(xs), max(xs), count)
     # Along α, rounding M would make a staircase of the curve.
     curve = _theory(plan, plan.along(sorted(xs)), realized=sweep.parameter != "alpha")
     return pd.concat([table, curve], ignore_index=True)
