@@ -121,14 +121,16 @@ def test_each_result_names_code_that_exists():
             assert attrgetter(name)(sr)
 
 
-def test_a_stamp_is_below_a_legend_at_the_foot_of_the_figure():
+def test_a_legend_at_the_foot_is_clear_of_both_the_stamp_and_the_axes():
     figure, clashes = Figure(layout="constrained"), []
     figure.subplots().plot([0, 1], label="a series")
     legend = figure.legend(loc="outside lower right")
     stamp(figure, "smoke run: no evidence")
-    box = figure.texts[0].get_window_extent
-    figure.canvas.mpl_connect(
-        "draw_event", lambda _: clashes.append(legend.get_window_extent().overlaps(box()))
-    )
+
+    def look(_):
+        others = figure.texts[0].get_window_extent(), figure.axes[0].get_tightbbox()
+        clashes.append(legend.get_window_extent().count_overlaps(others))
+
+    figure.canvas.mpl_connect("draw_event", look)
     figure.savefig(BytesIO(), bbox_inches="tight", pad_inches=0.04)
     assert clashes and not any(clashes)

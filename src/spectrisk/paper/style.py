@@ -19,6 +19,9 @@ def points(series: int) -> dict[str, Any]:
 
 def stamp(figure: Any, text: str) -> None:
     """Write a line under the figure, which a tight bounding box then takes in."""
+    if figure.legends:
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")  # which makes no room for an anchored legend
     for legend in figure.legends:  # or it follows the enlarged page's edge, onto the line
         legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
     figure.text(1, 0, text, ha="right", va="top", color="0.45", size=7)
