@@ -214,7 +214,10 @@ studies:
     start_scale: 1 # the first B₂ has independent normal entries of this standard deviation
     traced_iterations: 25
     max_iterations: 80 # the observed rate is taken over the later half of a run
-    draws: {smoke: 20, default: 30} # solved by the native solver
+    draws: {smoke: 20, default: 30}
+    # For the errors, the native solver takes further problems, with each shape multiplied up to this
+    # size. At 100 × 100 the finite-size bias alone is 7%.
+    solved: {min_features: {smoke: 100, default: 500}, per_draw: {smoke: 1, default: 2}}
     cvxpy_draws: 1 # the first draws, which cvxpy solves too
     tolerances:
       limit: 1e-6 # between Oracle-VAMP's limit and cvxpy's solution, in any coordinate
@@ -240,6 +243,7 @@ studies:
         prior: rademacher
         penalty: box
     iterations: 10
+    errors_per_draw: {smoke: 1, default: 3} # further problems, which give the errors
     shown_iteration: 3 # whose messages get a histogram
     draws: {smoke: 25, default: 40}
     tolerances:

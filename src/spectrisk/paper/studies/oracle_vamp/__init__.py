@@ -15,6 +15,17 @@ class Tolerances(Section):
     solvers: PositiveFloat
 
 
+class Solved(Section):
+    """The problems whose exact solutions are compared with the formula."""
+
+    min_features: PositiveInt = 1  # a smaller shape is multiplied, which shrinks its bias
+    per_draw: Annotated[int, Field(ge=1, le=1000)] = 1
+
+    def shape(self, rows: int, columns: int) -> tuple[int, int]:
+        factor = -(-self.min_features // columns)
+        return factor * rows, factor * columns
+
+
 class Settings(StudySettings):
     effort = 18
     optional = ("solvers", "limit", "over_slides", "step ")
@@ -28,6 +39,7 @@ class Settings(StudySettings):
     start_scale: NonNegativeFloat
     traced_iterations: PositiveInt
     max_iterations: Annotated[int, Field(ge=10)]
+    solved: Solved = Solved()
     cvxpy_draws: PositiveInt
     tolerances: Tolerances
 
@@ -40,4 +52,5 @@ class Settings(StudySettings):
         return self
 
     def problems(self) -> list[tuple[int, int]]:
-        return self.shapes * len(self.l2_values)
+        solved = [self.solved.shape(*shape) for shape in self.shapes] * self.solved.per_draw
+        return self.shapes * len(self.l2_values) + solved

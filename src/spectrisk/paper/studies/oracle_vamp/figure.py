@@ -9,6 +9,7 @@ from scipy.optimize import brentq
 
 from spectrisk.arrays import Values
 from spectrisk.paper.claims import Claim
+from spectrisk.paper.means import mean_errors
 from spectrisk.paper.studies.oracle_vamp import Settings
 from spectrisk.paper.studies.oracle_vamp.measure import fixed_point
 from spectrisk.paper.style import PAGE_WIDTH, line, points
@@ -43,10 +44,8 @@ def _certain_from(settings: Settings, alpha: float, bound: str) -> float:
 
 def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
     """The `sweep` rows cover all draws; the `trace` rows are the steps of the first."""
-    sweep = measured.groupby(["alpha", "l2", "n_features"], as_index=False).agg(
-        mean=("mse", "mean"),
-        stderr=("mse", "sem"),
-        draws=("mse", "size"),
+    keys, runs = ["alpha", "l2", "n_features"], measured[measured.problem == 0]
+    iterated = runs.groupby(keys).agg(
         rate=("rate", "median"),
         converged=("converged", "mean"),
         over_sharp=("over_sharp", "max"),
@@ -54,13 +53,13 @@ def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
         check_limit=("limit", "max"),
         check_solvers=("solvers", "max"),
     )
-    curves = []
+    sweep, curves = mean_errors(measured, keys).join(iterated).reset_index(), []
     for _, rows in sweep.groupby("alpha"):
         alpha, l2 = rows.alpha.iloc[0], rows.l2.to_numpy()
         p, bounds = fixed_point(settings, alpha, l2), _bounds(settings, alpha, l2)
         certain = {f"certain_{b}": _certain_from(settings, alpha, b) for b in Bounds._fields}
         curves.append(rows.assign(theory=p.mse, A1=p.A1, A2=p.A2, **bounds._asdict(), **certain))
-    first = measured[(measured.draw == 0) & measured.l2.isin(settings.l2_traced)]
+    first = runs[(runs.draw == 0) & runs.l2.isin(settings.l2_traced)]
     trace = pd.wide_to_long(first, "step", ["alpha", "l2"], "iteration", sep=" ").step.dropna()
     parts = {"sweep": pd.concat(curves), "trace": trace.sort_index().reset_index()}
     return pd.concat(parts, names=["panel"]).reset_index("panel").reset_index(drop=True)

@@ -7,6 +7,7 @@ import pandas as pd
 from spectrisk import vamp
 from spectrisk.arrays import Array, Values
 from spectrisk.ensembles import Gaussian
+from spectrisk.paper.means import with_errors
 from spectrisk.paper.simulation import disagreement, draw
 from spectrisk.paper.streams import Streams
 from spectrisk.paper.studies.oracle_vamp import Settings
@@ -25,22 +26,34 @@ def fixed_point(settings: Settings, alpha: float, l2: Values) -> Prediction:
 
 
 def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
-    """A row for each shape and λ₂, whose `step k` columns trace the first iterations."""
-    runs = (_runs(settings, streams, *shape) for shape in settings.shapes)
-    return pd.DataFrame(row for rows in runs for row in rows)
+    """A row for each shape, λ₂ and solved problem. `step k` traces the first iterations."""
+    penalty, tables = ElasticNet(settings.l1, settings.l2_values), []
+
+    def minimizers(F: Array, y: Array) -> Array:
+        return solve(F, y, penalty, solver="native").x
+
+    for shape in settings.shapes:
+        rows, n = settings.solved.shape(*shape)
+        runs = pd.DataFrame(_runs(settings, streams, *shape)).assign(n_features=n)
+        rngs = [streams("solved", rows, n, k) for k in range(settings.solved.per_draw)]
+        tables.append(with_errors(runs, _problem(settings, rows, n), rngs, minimizers))
+    return pd.concat(tables)
+
+
+def _problem(settings: Settings, rows: int, n: int) -> Problem:
+    prior = {"kind": "gauss_bernoulli", "rho": settings.rho}
+    law = {"ensemble": "gaussian", "alpha": rows / n, "n_features": n, "prior": prior}
+    return Problem.model_validate(law | {"noise_variance": settings.noise_variance})
 
 
 def _runs(settings: Settings, streams: Streams, rows: int, n: int) -> Iterator[dict[str, Any]]:
-    prior = {"kind": "gauss_bernoulli", "rho": settings.rho}
-    law = {"ensemble": "gaussian", "alpha": rows / n, "n_features": n, "prior": prior}
-    problem = Problem.model_validate(law | {"noise_variance": settings.noise_variance})
-    F, x0, y, _ = (array[0] for array in draw(problem, [streams]))
+    F, x0, y, _ = (array[0] for array in draw(_problem(settings, rows, n), [streams]))
     B2 = streams("start", rows, n).normal(scale=settings.start_scale, size=n)
     eigenvalues = np.pad(np.linalg.svd(F, compute_uv=False) ** 2, (0, max(n - rows, 0)))
     p = fixed_point(settings, rows / n, np.array(settings.l2_values))
-    exact = solve(F, y, p.penalty, solver="native").x
-    wanted = streams.draw < settings.cvxpy_draws
-    checked = solve(F, y, p.penalty, solver="cvxpy").x if wanted else np.full_like(exact, np.nan)
+    exact = checked = np.full((len(settings.l2_values), n), np.nan)
+    if streams.draw < settings.cvxpy_draws:
+        exact, checked = (solve(F, y, p.penalty, solver=name).x for name in ("native", "cvxpy"))
     for k, (l2, A1, A2) in enumerate(np.column_stack([settings.l2_values, p.A1, p.A2])):
         options: dict[str, Any] = {"start": B2 / A2, "max_iterations": settings.max_iterations}
         run = vamp.oracle(F, y, p.penalty.at(k), A1, A2, history=True, **options)
@@ -51,9 +64,7 @@ def _runs(settings: Settings, streams: Streams, rows: int, n: int) -> Iterator[d
         largest = (steps[1:] / steps[:-1]).max(initial=0)
         yield {
             "alpha": rows / n,
-            "n_features": n,
             "l2": l2,
-            "mse": np.mean((exact[k] - x0) ** 2),
             "rate": _rate(steps),
             "converged": run.converged,
             "over_sharp": largest / bounds.sharp,

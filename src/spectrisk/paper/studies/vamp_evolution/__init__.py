@@ -17,8 +17,9 @@ class Tolerances(Section):
 
 
 class Settings(StudySettings):
-    effort = 8
+    effort = 5
     models: Annotated[dict[Name, DrawableModel], Field(min_length=1, max_length=7)]
+    errors_per_draw: Annotated[int, Field(ge=1, le=1000)] = 1  # problems, for the error alone
     iterations: PositiveInt
     shown_iteration: PositiveInt
     tolerances: Tolerances
@@ -30,4 +31,4 @@ class Settings(StudySettings):
         return self
 
     def problems(self) -> list[tuple[int, int]]:
-        return [model.shape() for model in self.models.values()]
+        return [model.shape() for model in self.models.values()] * (1 + self.errors_per_draw)

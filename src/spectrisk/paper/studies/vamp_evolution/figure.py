@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from scipy.stats import norm
 
 from spectrisk.paper.claims import Claim
+from spectrisk.paper.means import mean_errors
 from spectrisk.paper.studies.vamp_evolution import Settings
 from spectrisk.paper.studies.vamp_evolution.measure import EDGES
 from spectrisk.paper.style import PAGE_WIDTH, line, points
@@ -29,12 +30,12 @@ def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
         parts = *model.parts(), model.noise()
         evolution = state_evolution(*parts, _SETTLED + settings.iterations).mse
         rows = measured[(measured.model == name) & (measured.message == "r1")]
-        mse = rows.groupby(["model", "iteration"], as_index=False).mse
-        error = mse.agg(mean="mean", stderr="sem")
+        error = mean_errors(rows, ["model", "iteration"]).drop(columns="draws").reset_index()
         replica = predict(*parts).mse
         error = error.assign(theory=evolution[: len(error)], n_features=model.shape()[1])
         errors.append(error.assign(replica=replica, check_limit=abs(evolution[-1] / replica - 1)))
-    below = measured.set_index(["model", "iteration", "message"]).filter(like="below")
+    first = measured[measured.problem == 0]
+    below = first.set_index(["model", "iteration", "message"]).filter(like="below")
     distance = abs(below.groupby(level=[0, 1, 2]).mean() - norm.cdf(EDGES)).max(axis="columns")
     shown = below.xs(settings.shown_iteration, level="iteration")
     bins = pd.DataFrame(np.diff(shown) / np.diff(EDGES), shown.index, (EDGES[1:] + EDGES[:-1]) / 2)
