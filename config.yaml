@@ -215,9 +215,10 @@ studies:
     traced_iterations: 25
     max_iterations: 80 # the observed rate is taken over the later half of a run
     draws: {smoke: 20, default: 30}
-    # For the errors, the native solver takes further problems, with each shape multiplied up to this
-    # size. At 100 × 100 the finite-size bias alone is 7%.
-    solved: {min_features: {smoke: 100, default: 500}, per_draw: {smoke: 1, default: 2}}
+    # The errors are those of exact solutions, at a multiple of each shape with at least this N.
+    # At 100 × 100 the finite-size bias alone would be 7%.
+    solved_features: {smoke: 100, default: 300}
+    errors_per_draw: {smoke: 1, default: 2}
     cvxpy_draws: 1 # the first draws, which cvxpy solves too
     tolerances:
       limit: 1e-6 # between Oracle-VAMP's limit and cvxpy's solution, in any coordinate

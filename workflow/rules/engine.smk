@@ -15,7 +15,7 @@ if workflow.is_main_process and not WANTS_DETAIL:
         if handler.name == "DefaultStreamHandler":
             handler.addFilter(CONSOLE)
 
-FORKS = Forks(PYTHON, SEARCH_PATH)
+FORKS = Forks(PYTHON, SEARCH_PATH, RUN.uses_native())
 atexit.register(FORKS.close)
 
 

@@ -113,6 +113,11 @@ class Run:
         native = sources(_BACK_ENDS["native"]) <= sources(module)
         return job | {"key": self._key("measure", job, module, skip=_PLOTS), "native": native}
 
+    def uses_native(self) -> bool:
+        return any(
+            self.measuring(name)["native"] for f in self.figures.values() for name in f.drawn
+        )
+
     def compilation(self, wildcards: Any) -> list[str]:
         return [self.compiled] if self.measuring(wildcards.name)["native"] else []
 

@@ -15,7 +15,7 @@ from contextlib import suppress
 from importlib import import_module
 from threading import Lock
 
-_IMPORTS = "pandas matplotlib.figure cvxpy numba snakemake.logging spectrisk.paper.simulation"
+_IMPORTS = "cvxpy matplotlib.figure pandas snakemake.logging spectrisk.paper.simulation"
 _LIBRARIES = "OMP", "OPENBLAS", "GOTO", "MKL", "NUMEXPR"
 _ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in _LIBRARIES} | {
     # Or glibc returns each freed matrix to the system, and the next one faults its pages in again.
@@ -26,10 +26,13 @@ _LONGEST_PATH = 4096
 
 
 class Forks:
-    """The process starts with the first job, and ends with its parent. It needs Linux."""
+    """The process starts with the first job, and ends with its parent. It needs Linux.
 
-    def __init__(self, python: str, search_path: str) -> None:
-        self._command = [python, "-P", "-m", __name__]
+    `native` says whether some job will use the native solver.
+    """
+
+    def __init__(self, python: str, search_path: str, native: bool) -> None:
+        self._command = [python, "-P", "-m", __name__, *["native"] * native]
         self._environment = os.environ | _ENVIRONMENT | {"PYTHONPATH": search_path}
         self._starting = Lock()
         self._socket: socket.socket | None = None
@@ -64,6 +67,8 @@ def _serve(requests: socket.socket) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends every job, without a traceback
     for name in _IMPORTS.split():
         import_module(name)
+    if "native" in sys.argv:  # numba sets itself up at its first call
+        import_module("numba").njit(lambda: 0)()
     gc.freeze()
     while (request := socket.recv_fds(requests, _LONGEST_PATH, 1))[0]:
         script, (pipe,), *_ = request

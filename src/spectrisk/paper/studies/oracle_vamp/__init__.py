@@ -15,19 +15,8 @@ class Tolerances(Section):
     solvers: PositiveFloat
 
 
-class Solved(Section):
-    """The problems whose exact solutions are compared with the formula."""
-
-    min_features: PositiveInt = 1  # a smaller shape is multiplied, which shrinks its bias
-    per_draw: Annotated[int, Field(ge=1, le=1000)] = 1
-
-    def shape(self, rows: int, columns: int) -> tuple[int, int]:
-        factor = -(-self.min_features // columns)
-        return factor * rows, factor * columns
-
-
 class Settings(StudySettings):
-    effort = 18
+    effort = 14
     optional = ("solvers", "limit", "over_slides", "step ")
     figure = "figure2"
     shapes: Annotated[list[tuple[PositiveInt, PositiveInt]], Field(min_length=1, max_length=7)]
@@ -39,7 +28,8 @@ class Settings(StudySettings):
     start_scale: NonNegativeFloat
     traced_iterations: PositiveInt
     max_iterations: Annotated[int, Field(ge=10)]
-    solved: Solved = Solved()
+    errors_per_draw: Annotated[int, Field(ge=1, le=1000)] = 1  # problems, for the error alone
+    solved_features: PositiveInt = 1
     cvxpy_draws: PositiveInt
     tolerances: Tolerances
 
@@ -51,6 +41,11 @@ class Settings(StudySettings):
             raise ValueError("traced_iterations must be less than max_iterations")
         return self
 
+    def solved(self, rows: int, columns: int) -> tuple[int, int]:
+        """The shape whose exact solutions are compared with the formula."""
+        factor = -(-self.solved_features // columns)
+        return factor * rows, factor * columns
+
     def problems(self) -> list[tuple[int, int]]:
-        solved = [self.solved.shape(*shape) for shape in self.shapes] * self.solved.per_draw
+        solved = [self.solved(*shape) for shape in self.shapes] * self.errors_per_draw
         return self.shapes * len(self.l2_values) + solved

@@ -33,9 +33,9 @@ def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
         return solve(F, y, penalty, solver="native").x
 
     for shape in settings.shapes:
-        rows, n = settings.solved.shape(*shape)
+        rows, n = settings.solved(*shape)
         runs = pd.DataFrame(_runs(settings, streams, *shape)).assign(n_features=n)
-        rngs = [streams("solved", rows, n, k) for k in range(settings.solved.per_draw)]
+        rngs = [streams("solved", rows, n, k) for k in range(settings.errors_per_draw)]
         tables.append(with_errors(runs, _problem(settings, rows, n), rngs, minimizers))
     return pd.concat(tables)
 
