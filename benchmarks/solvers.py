@@ -90,12 +90,12 @@ PEERS = {
 }
 
 
-def find_tolerance(name, problem, limit, found):
+def find_tolerance(name, run, problem, limit, found):
     """Runs in a child process, which the timer ends if one solve takes over `limit` seconds."""
     tol = 1e-6
-    while tol > 1e-16:
+    while tol > 1e-24:
         signal.setitimer(signal.ITIMER_PROF, limit)
-        x = PEERS[name](*problem, tol)
+        x = run(*problem, tol)
         signal.setitimer(signal.ITIMER_PROF, 0)
         miss = problem.gap(x) / problems.MAX_GAP
         if miss <= 1:
@@ -105,18 +105,20 @@ def find_tolerance(name, problem, limit, found):
         tol /= np.clip(miss / 2, 3, 1000)
 
 
-def race(problem):
+def race(problem, peers=PEERS, loss=None):
     """Seconds for the native solver and for the fastest peer, and that peer's name."""
-    solve = partial(sr.solve, problem.F, problem.y, ElasticNet(problem.l1, problem.l2))
+    solve = partial(sr.solve, problem.F, problem.y, ElasticNet(problem.l1, problem.l2), loss=loss)
     assert problem.gap(solve().x) <= problems.MAX_GAP
-    problem = problem._replace(F=np.asfortranarray(problem.F))
+    if isinstance(problem.F, np.ndarray):
+        problem = problem._replace(F=np.asfortranarray(problem.F))
     best, winner = max(PATIENCE * best_time(solve, 0.1), 0.1), None
     fork = multiprocessing.get_context("fork")
-    for name, run in PEERS.items():
-        if problem.l2 and name.startswith("lars"):
+    for name, run in peers.items():
+        if name.startswith("lars") and problem.l2:
             continue
         tol = fork.Value("d", np.nan)
-        child = fork.Process(target=find_tolerance, args=(name, problem, 1.3 * best + 0.02, tol))
+        limit = 1.3 * best + 0.02
+        child = fork.Process(target=find_tolerance, args=(name, run, problem, limit, tol))
         child.start()
         child.join()
         assert child.exitcode in (0, -signal.SIGPROF), f"{name} crashed"

@@ -36,9 +36,10 @@ class Risk:
 
     def columns(self, chosen: Indices) -> Array:
         """Some columns of A as rows, in rising order, and then the intercept's."""
-        data, rows = self.data, np.ones((len(chosen) + self.data.centred, len(self.y)))
+        data, rows = self.data, np.empty((len(chosen) + self.data.centred, len(self.y)))
         part = data.columns(chosen if len(chosen) < data.shape[1] else slice(None))
         np.divide(part.T, data.roots, out=rows[: len(chosen)])
+        rows[len(chosen) :] = 1
         return rows
 
     def bent(self, curvature: Array) -> Dataset:

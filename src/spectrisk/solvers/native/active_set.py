@@ -83,7 +83,7 @@ def ease(s: State, level: float, l1: float, l2: float) -> float:
 def forecast(s: State, l1: Array, l2: Array, p: int) -> None:
     """Pulls are piecewise linear in λ₁, so the last two tell who will enter at penalty p."""
     reach = 0.0
-    if p >= 2 and l2[p] == l2[p - 2] and l1[p - 1] != l1[p - 2]:
+    if p >= 2 and l1[p - 2] > l1[p - 1] > l1[p]:
         reach = min((l1[p] - l1[p - 1]) / (l1[p - 1] - l1[p - 2]), 1.0)
     for j in range(len(s.x)):
         s.forecast[j] = s.pull[j] + reach * (s.pull[j] - s.last_pull[j])

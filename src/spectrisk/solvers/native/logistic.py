@@ -9,9 +9,9 @@ from spectrisk.linalg.dataset import Dataset
 from spectrisk.losses import Logistic
 from spectrisk.solvers.certificates import MAX_GAP, net_gap
 from spectrisk.solvers.design import MOST_DENSIFIED, SMALL
-from spectrisk.solvers.native.elastic_net import elastic_nets
+from spectrisk.solvers.native.elastic_net import FEW, elastic_nets
 from spectrisk.solvers.native.logistic_steps import OVERSHOOT, logistic_steps
-from spectrisk.solvers.native.screening import strongest
+from spectrisk.solvers.native.screening import MOST, strongest
 from spectrisk.solvers.native.support import capacity
 from spectrisk.solvers.nets import Nets
 from spectrisk.solvers.risk import Risk
@@ -79,7 +79,7 @@ class LogisticPath:
         """x, gaps and losses for some leading penalties, or None if the method does not suit."""
         (M, N), risk, room = self.data.shape, self.risk, capacity(self.data) + self.data.centred
         aim, chosen, pull = tolerance / 2, self._x[:N] != 0, self._pull
-        if M * N <= SMALL / 4 or N <= FEWEST:
+        if M * N <= SMALL / 4 or (N <= FEW and not self.data.is_sparse) or self._chosen.all():
             chosen[:] = True
         else:
             nets = nets[: 1 + int(np.argmax(np.append(nets.l1[1:] * SPAN < nets.l1[0], True)))]
@@ -87,6 +87,8 @@ class LogisticPath:
             if not chosen.all():
                 strength = np.where(chosen, 0.0, nets[-1].strength(pull)[:N])
                 chosen[strongest(strength, max(FEWEST, int(np.count_nonzero(self._x))))] = True
+            if np.count_nonzero(chosen) > MOST * N and not self.data.is_sparse:
+                chosen[:] = True
             if not self._suits(chosen, nets, room):
                 return None
             used, columns = np.append(chosen, np.ones(risk.width - N, bool)), self._gather(chosen)

@@ -1,6 +1,6 @@
 """Proximal Newton steps for the logistic elastic net, each one a round of the active-set method.
 
-Gradients are exact, but the factor keeps the curvatures of an earlier point, so it can be updated
+Gradients are exact, but the factor keeps the curvatures and λ₂ of an earlier point, so it can be updated
 along the path. Conjugate directions make up for its age until a new one is the cheaper.
 """
 
@@ -17,12 +17,14 @@ from spectrisk.solvers.native.steps import descend
 from spectrisk.solvers.native.support import State, restart, state
 
 # A new factor costs about one round for each this many members.
-MEMBERS_A_ROUND = 12
+MEMBERS_A_ROUND = 8
 # A step is cut back until the slope at its end is under this share of the descent at its start.
 OVERSHOOT = 0.5
 # The rounds that one penalty may take, beyond one for each column.
 ROUNDS = 100
 LEAST_CURVATURE = 1e-12
+# With λ₂ > 0 the gap is the square of the error in x, so it is made this much smaller than asked.
+EXTRA = 100
 
 # Where the kernel stopped: the penalty, the rounds spent on it, the support's size (−1 if it gave
 # up), the rounds since the factor was made, the eased λ₁, and the last round's error.
@@ -57,7 +59,7 @@ def logistic_steps(
     z, curvature, move, last_move = np.zeros((4, M))
     rows = Rows(y, weights, z, curvature, move, last_move, np.zeros(N))
     path = np.empty((len(l1), N))
-    place: Place = (0, 0, 0, 0, inf, inf)
+    place: Place = (0, 0, 0, -1, inf, inf)
     while place[0] < len(l1) and place[2] >= 0:
         place = _follow(s, rows, l1, l2, tolerance, path, place, 1 + WORK // columns.size)
     return path[: place[0]]
@@ -78,7 +80,6 @@ def _follow(
                 _update_pull(s)
             forecast(s, l1, l2, p)
             level, last_error = inf if l1[p] else 0.0, inf
-            age = -1 if p == 0 or l2[p] != l2[p - 1] else age
         error = _error(s, r, l1[p], l2[p]) / tolerance
         if error <= 1:
             _record(s, r, l1[p] + l2[p], path[p])
@@ -91,15 +92,21 @@ def _follow(
         if age < 0 or (rounds and age > cost and needed > 1):
             size, age = _refactor(s, r, l2[p]), 0
         level = ease(s, level, l1[p], l2[p])
-        old, size = size, admit(s, s.pull if rounds else s.forecast, size, level, l2[p], 0.0)
-        if size < 0:
-            break
-        measure_slack(s, size, level, l2[p], 0.0)
+        old, admitted = size, admit(s, s.pull if rounds else s.forecast, size, level, l2[p], 0.0)
+        if admitted < 0:
+            return p, rounds, -1, age, level, error
+        measure_slack(s, admitted, level, l2[p], 0.0)
         for j in range(N):
             s.start[j], s.shift[j] = s.x[j], 0.0
-        size = descend(s, old, size, level)
+        size = descend(s, old, admitted, level)
         age = age + 1 if _step(s, r, level, l2[p], rounds > 0 and age > 0) else -1
-        _update_pull(s)
+        # While the support is still, the other columns can wait for the last round.
+        still = rounds > 0 and admitted == old == size and age > 0
+        for i in range(size if still else 0):
+            j = s.members[i]
+            s.pull[j] = _dot(s.rows[j], s.target)
+        if not still or _error(s, r, l1[p], l2[p]) <= tolerance:
+            _update_pull(s)
         rounds, turns, last_error = rounds + 1, turns - 1, error
     return p, rounds, size, age, level, last_error
 
@@ -113,6 +120,14 @@ def _evaluate(s: State, r: Rows) -> None:
         odd = 1 / (1 + s.target[i])
         s.target[i] = r.weights[i] * r.y[i] * odd
         r.curvature[i] = r.weights[i] * (odd * (1 - odd) + LEAST_CURVATURE * odd)
+
+
+@helper
+def _dot(a: Array, b: Array) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
 
 
 @helper
@@ -139,8 +154,8 @@ def _refactor(s: State, r: Rows, l2: float) -> int:
 
 @helper
 def _error(s: State, r: Rows, l1: float, l2: float) -> float:
-    """About the relative duality gap, to first order. The risk is at least Σ|residual|."""
-    risk = mass = worst = held = ridge = work = stray = length = 0.0
+    """About the relative duality gap. The risk is at least Σ|residual|."""
+    risk = mass = worst = held = ridge = work = squares = stray = length = 0.0
     for i in range(len(r.z)):
         risk, mass = risk + abs(s.target[i]), mass + r.weights[i]
     free = 0
@@ -151,13 +166,15 @@ def _error(s: State, r: Rows, l1: float, l2: float) -> float:
         held, ridge = held + weight * abs(x), ridge + weight * x * x / 2
         work, length = work + slack * abs(x), length + (s.norms[j] * x) ** 2
         if weight * (l1 + l2):
-            worst = max(worst, slack / weight)
+            worst, squares = max(worst, slack / weight), squares + slack**2 / weight
         else:
             stray, free = stray + (slack / s.norms[j]) ** 2, free + 1
-    stray = sqrt(stray) * (sqrt(length) + sqrt(mass)) * (REACH if free > 1 else 1)
-    if held == 0 and worst > 0:
-        return worst / (l1 + worst) + stray / risk
-    return (worst * held + work + stray) / (risk + l1 * held + l2 * ridge)
+    gap = worst * held + work if held or not worst else risk * worst / (l1 + worst)
+    if l2:
+        gap = min(gap, EXTRA * squares / (2 * l2))
+    radius = REACH * (sqrt(length) + sqrt(mass))
+    gap += radius * (sqrt(stray) if free > 1 else stray / sqrt(risk))  # `_record` squares a lone one
+    return gap / (risk + l1 * held + l2 * ridge)
 
 
 @helper
@@ -194,23 +211,18 @@ def _step(s: State, r: Rows, l1: float, l2: float, conjugate: bool) -> bool:
     _move(s, r)
     smooth = _accelerate(s, r, l1, l2, conjugate)
     # Along the step, the penalty lies under its chord.
-    chord = descent = 0.0
+    chord = descent = bend = 0.0
     for j in range(len(s.x)):
         old, new, shift = s.start[j], s.x[j], s.shift[j]
         rise = copysign(1.0, old) * shift if old * new > 0 else abs(new) - abs(old)
         chord += s.weights[j] * (l1 * rise + l2 * shift * old)
-        descent += s.pull[j] * shift
+        descent, bend = descent + s.pull[j] * shift, bend + l2 * s.weights[j] * shift**2
         r.last_shift[j] = shift * smooth
-    bend = 0.0
-    for j in range(len(s.x)):
-        bend += l2 * s.weights[j] * s.shift[j] ** 2
     descent, t, reached = descent - chord, 1.0, 0.0
     while True:
         daxpy((len(r.z), t - reached, r.move, 1, r.z, 1))
         _evaluate(s, r)
-        slope, reached = chord + t * bend, t
-        for i in range(len(r.z)):
-            slope -= s.target[i] * r.move[i]
+        slope, reached = chord + t * bend - _dot(s.target, r.move), t
         if not (slope > OVERSHOOT * descent > 0 and t > 1e-9):
             break
         t *= max(descent / (descent + slope), 0.1)

@@ -26,6 +26,8 @@ from spectrisk.solvers.native.hooks import (
 # Added to the diagonal, relative to it. A dependent column then gives a long step along the null
 # space, which ends where a coordinate vanishes. Later rounds remove the bias.
 DAMPING = 1e-13
+# BLAS wins from this many new members on. For fewer, it spends its time copying the old ones.
+MANY = 24
 
 
 class State(NamedTuple):
@@ -114,7 +116,7 @@ def state(
         candidates=np.empty(N, np.intp),
         score=np.empty(N),
         spare=np.empty(N),
-        gathered=np.empty((room if by_columns else 0, M)),
+        gathered=np.empty((max(room, 4) if by_columns else 0, M)),
         status=np.empty(1, np.int32),
     )
 
@@ -156,22 +158,45 @@ def extend(s: State, old: int, size: int, l2: float) -> int:
     if size == old:
         return size
     U, M = s.factor, s.rows.shape[1]
-    for i in range(size):
-        row = s.rows[s.members[i]]
-        if len(s.gathered):
-            for j in range(M):
-                s.gathered[i, j] = row[j] * s.roots[j]
-        else:
+    if not len(s.gathered):
+        for i in range(size):
+            row = s.rows[s.members[i]]
             for j in range(max(i, old), size):
                 U[i, j] = row[s.members[j]]
-    if len(s.gathered) and old == 0:
-        dsyrk((LOWER, TRANSPOSED, size, M, 1.0, s.gathered, M, 0.0, U, len(U)))
-    elif len(s.gathered):
+    elif size - old < MANY:
+        for first in range(old, size, 4):
+            _border(s, first, min(first + 4, size))
+    else:
+        for i in range(size):
+            row, copy = s.rows[s.members[i]], s.gathered[i]
+            for j in range(M):
+                copy[j] = row[j] * s.roots[j]
         new, every, border = s.gathered[old:], s.gathered, U[0, old:]
-        dgemm((TRANSPOSED, PLAIN, size - old, size, M, 1.0, new, M, every, M, 0.0, border, len(U)))
+        dgemm((TRANSPOSED, PLAIN, size - old, old, M, 1.0, new, M, every, M, 0.0, border, len(U)))
+        dsyrk((LOWER, TRANSPOSED, size - old, M, 1.0, new, M, 0.0, U[old, old:], len(U)))
     for i in range(old, size):
         U[i, i] += DAMPING * U[i, i] + l2 * s.weights[s.members[i]]
     return cholesky.extend(U, old, size, s.status)
+
+
+@helper
+def _border(s: State, first: int, end: int) -> None:
+    """The products of up to four members with all before `end`, two of those at a time."""
+    for k in range(4):
+        row, copy = s.rows[s.members[min(first + k, end - 1)]], s.gathered[k]
+        for m in range(len(row)):
+            copy[m] = row[m] * s.roots[m] ** 2
+    a, b, c, d = s.gathered[0], s.gathered[1], s.gathered[2], s.gathered[3]
+    for i in range(0, end, 2):
+        other = min(i + 1, end - 1)
+        p, q = s.rows[s.members[i]], s.rows[s.members[other]]
+        ap = bp = cp = dp = aq = bq = cq = dq = 0.0
+        for m in range(len(p)):
+            ap, bp, cp, dp = ap + a[m] * p[m], bp + b[m] * p[m], cp + c[m] * p[m], dp + d[m] * p[m]
+            aq, bq, cq, dq = aq + a[m] * q[m], bq + b[m] * q[m], cq + c[m] * q[m], dq + d[m] * q[m]
+        for k in range(end - first):
+            s.factor[i, first + k] = (ap, bp, cp, dp)[k]
+            s.factor[other, first + k] = (aq, bq, cq, dq)[k]
 
 
 @helper
