@@ -16,8 +16,8 @@ from spectrisk.solvers.native.hooks import PLAIN, TRANSPOSED, daxpy, dgemv, help
 from spectrisk.solvers.native.steps import descend
 from spectrisk.solvers.native.support import State, restart, state
 
-# A new factor costs about one round for each this many members.
-MEMBERS_A_ROUND = 8
+# A factor is kept for at least one round for each this many members, which repays its cost twice.
+MEMBERS_A_ROUND = 12
 # A step is cut back until the slope at its end is under this share of the descent at its start.
 OVERSHOOT = 0.5
 # The rounds that one penalty may take, beyond one for each column.
@@ -87,9 +87,8 @@ def _follow(
             continue
         if rounds > ROUNDS + N or not error < inf:
             return p, rounds, -1, age, level, error
-        cost = size / MEMBERS_A_ROUND
         needed = log(error) / max(log(last_error / error), 0.1)  # rounds, at the present rate
-        if age < 0 or (rounds and age > cost and needed > 1):
+        if age < 0 or (rounds and age > 2 + size / MEMBERS_A_ROUND and needed > 2):
             size, age = _refactor(s, r, l2[p]), 0
         level = ease(s, level, l1[p], l2[p])
         old, admitted = size, admit(s, s.pull if rounds else s.forecast, size, level, l2[p], 0.0)
@@ -195,14 +194,21 @@ def _record(s: State, r: Rows, strength: float, out: Array) -> None:
 @helper
 def _move(s: State, r: Rows) -> bool:
     """Set the move of z that the shift of x makes. Returns whether there is any."""
-    moved = False
+    count = 0
     for i in range(len(r.move)):
         r.move[i] = 0.0
     for j in range(len(s.x)):
-        if s.shift[j] != 0:
-            daxpy((len(r.move), s.shift[j], s.rows[j], 1, r.move, 1))
-            moved = True
-    return moved
+        s.candidates[count] = j
+        count += s.shift[j] != 0
+    for first in range(0, count - 3, 4):  # Four at a time spare most of the stores.
+        i, j, k, n = s.candidates[first : first + 4]
+        a, b, c, d = s.rows[i], s.rows[j], s.rows[k], s.rows[n]
+        p, q, u, v = s.shift[i], s.shift[j], s.shift[k], s.shift[n]
+        for m in range(len(a)):
+            r.move[m] += p * a[m] + q * b[m] + u * c[m] + v * d[m]
+    for j in s.candidates[count - count % 4 : count]:
+        daxpy((len(r.move), s.shift[j], s.rows[j], 1, r.move, 1))
+    return count > 0
 
 
 @helper
