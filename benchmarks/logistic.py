@@ -83,7 +83,9 @@ def run_skglm(F, y, l1, l2, tol):
 
 def run_scikit_learn(F, y, l1, l2, tol):
     options = {"tol": tol, "max_iter": 10**6, "fit_intercept": False, "warm_start": True}
-    model = LogisticRegression(solver="saga" if l2.any() else "liblinear", random_state=0, **options)
+    model = LogisticRegression(
+        solver="saga" if l2.any() else "liblinear", random_state=0, **options
+    )
     settings = ({"C": 1 / (a + b), "l1_ratio": a / (a + b)} for a, b in zip(l1, l2, strict=True))
     return np.array([model.set_params(**each).fit(F, y).coef_[0].copy() for each in settings])
 
@@ -117,7 +119,11 @@ def rows(files, speedups):
         for judged, found in zip([problem, lenient(problem)], speedups, strict=True):
             native, peer, winner = race(judged, PEERS, sr.losses.Logistic())
             found.append(peer / native)
-            row += [1e3 * native, winner or "none finished", "≥ " * (not winner) + f"{found[-1]:.1f}"]
+            row += [
+                1e3 * native,
+                winner or "none finished",
+                "≥ " * (not winner) + f"{found[-1]:.1f}",
+            ]
         yield row[:4] + row[5:]
 
 

@@ -23,6 +23,8 @@ LEAST_RISK = 1e-4
 # Where a penalty's conjugate is unknown or infinite, x is compared with all points within this many
 # times ‖x‖ + ‖y‖, each coordinate weighted by its column's length.
 REACH = 100
+# The longer the step of a prox, the more of a pull it balances. This one keeps ten digits of x.
+LONG_STEP = 1e5
 LOSS = Squared()  # of the certificates that take a Dataset
 
 
@@ -85,7 +87,7 @@ def net_gap(
     """
     stray, free = np.zeros(()), (nets.l1 + nets.l2)[..., None] * nets.weights == 0
     if free.any():
-        stray, pull = _stray_gap(risk, x, pull * free), pull * ~free
+        stray, pull = _stray_gap(risk, x, slope, pull * free), pull * ~free
     gap, penalty = _net_gap(lambda s: risk.fenchel_gap(fit, s * slope), x, pull, nets)
     size = risk.size(fit)
     return _relative(risk, np.abs(gap) + stray, size + penalty, free.any(-1)), size
@@ -101,19 +103,23 @@ def penalty_gap(risk: Risk, x: Array, slope: Array, penalty: Penalty) -> float:
 
 def _prox_gap(risk: Risk, x: Array, fit: Array, slope: Array, pull: Array, f: Penalty) -> Array:
     """As `net_gap` for any penalty, from its value and prox. All coefficients are within REACH."""
-    step = risk.stiffness**-1 / risk.norms**2
+    step = LONG_STEP / risk.stiffness / risk.norms**2
     landing = f.prox(x + step * pull, step)
     # The prox gives a subgradient at its landing, so the conjugate is known there.
     stray, penalty = (landing - x) / step, f.value(x)
     gap = (penalty - f.value(landing) - (pull - stray) * (x - landing)).sum()
-    gap = abs(gap + risk.fenchel_gap(fit, slope)) + _stray_gap(risk, x, stray)
+    gap = abs(gap + risk.fenchel_gap(fit, slope)) + _stray_gap(risk, x, slope, stray)
     return _relative(risk, gap, risk.size(fit) + np.abs(penalty).sum(), True)
 
 
-def _stray_gap(risk: Risk, x: Array, pull: Array) -> Array:
-    """The most that a pull which nothing balances can gain within REACH."""
-    radius = np.sqrt(x**2 @ risk.norms**2) + risk.scale * np.sqrt(risk.weights.sum())
-    return REACH * radius * np.linalg.norm(pull / risk.norms, axis=-1)
+def _stray_gap(risk: Risk, x: Array, slope: Array, pull: Array) -> Array:
+    """The most that a pull which nothing balances can gain within REACH.
+
+    What lies within the rounding of its own product counts as 0.
+    """
+    rounding = 4 * EPS * np.sqrt(slope**2 @ risk.weights)[..., None]
+    excess = np.maximum(np.abs(pull) / risk.norms - rounding, 0)
+    return REACH * risk.radius(x) * np.linalg.norm(excess, axis=-1)
 
 
 def _relative(risk: Risk, gap: Array, objective: Array, may_vanish: Any) -> Array:

@@ -74,7 +74,7 @@ def any_loss(risk: Risk, penalty: Penalty) -> tuple[Array, Array]:
         for _ in _attempts(cp.Problem(cp.Minimize(value / size), [link, *constraints])):
             slope = np.asarray(link.dual_value) * size / (risk.scale * risk.weights)
             start = unit * np.asarray(scaled.value)
-            x[i], _, gap[i] = multipliers.polish(risk, member, start, slope, POLISH_ROUNDS)
+            x[i], _, gap[i] = multipliers.polish(risk, member, [(start, slope)], POLISH_ROUNDS)
             if gap[i] <= MAX_GAP:
                 break
     return x.reshape(-1, risk.width), gap.ravel()

@@ -5,7 +5,7 @@ its last value. That problem is smooth and strongly convex, so Newton's method w
 solves it. The envelopes sharpen from round to round, and the slopes converge to the dual solution.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -25,7 +25,8 @@ TARGET = 1e-11
 WIDE, NARROW, NARROWEST = 1.0, 1e-3, 1e-6
 # Relative to that, the width of the penalty's envelope and the strength that holds x.
 PENALTY_WIDTH, HOLD = 10.0, 0.01
-# The least hold, relative to the loss's greatest curvature. It bounds the condition number.
+SOFTEST = 1e-8  # relative to the loss's usual stiffness
+# Added to a Newton system, relative to the loss's mean curvature. It bounds the condition number.
 DAMPING = 1e-12
 # A line search ends where the slope is under this share of the first.
 FLAT = 0.1
@@ -39,15 +40,25 @@ class Answer(NamedTuple):
     gap: float
 
 
-def polish(risk: Risk, penalty: Penalty, x: Array, slope: Array, rounds: int = ROUNDS) -> Answer:
-    """From a point that is nearly optimal, one with exact zeros that is certified if it can be."""
-    s = 1 / risk.stiffness
-    landing = penalty.prox(x + s / risk.norms**2 * risk.pull(slope), s / risk.norms**2)
-    inside = risk.loss.envelope_slope(risk.y, risk.fit(x) + s * slope, s)
-    first = Answer(landing, inside, penalty_gap(risk, landing, inside, penalty))
-    if first.gap <= 100 * TARGET:
-        return first
-    return better(first, minimize(risk, penalty, x, slope, NARROW, rounds))
+def polish(
+    risk: Risk, penalty: Penalty, offers: Iterable[tuple[Array, Array]], rounds: int = ROUNDS
+) -> Answer:
+    """From ever better guesses at x and the slopes, a point with exact zeros, and its gap."""
+    best = Answer(np.zeros(risk.width), np.zeros_like(risk.y), np.inf)
+    for x, slope in offers:
+        s = 1 / _stiffness(risk, x, slope)
+        landing = penalty.prox(x + s / risk.norms**2 * risk.pull(slope), s / risk.norms**2)
+        inside = risk.loss.envelope_slope(risk.y, risk.fit(x) + s * slope, s)
+        best = better(Answer(landing, inside, penalty_gap(risk, landing, inside, penalty)), best)
+        if best.gap <= 100 * TARGET:
+            return best
+    return better(best, minimize(risk, penalty, best.x, best.slope, NARROW, rounds))
+
+
+def _stiffness(risk: Risk, x: Array, slope: Array) -> float:
+    """The size of the slopes over that of x, which a weak penalty makes far less than usual."""
+    size = float(np.sqrt(slope**2 @ risk.weights) / risk.radius(x))
+    return max(size, SOFTEST * risk.stiffness) if x.any() else risk.stiffness
 
 
 def better(a: Answer, b: Answer) -> Answer:
@@ -61,8 +72,10 @@ def minimize(
     best, push = Answer(x, slope, np.inf), risk.pull(slope)
     for _ in range(rounds):
         envelopes = _Envelopes(risk, penalty, x, slope, push, width)
-        (x, _, landing, slope, push), steps = envelopes.minimize()
+        (x, _, landing, slope, push), exact, steps = envelopes.minimize()
         new = Answer(landing, slope, penalty_gap(risk, landing, slope, penalty))
+        if exact is not None and new.gap > TARGET:
+            new = better(Answer(landing, exact, penalty_gap(risk, landing, exact, penalty)), new)
         stalled, best = best.gap <= MAX_GAP / 10 and not new.gap < best.gap / 4, better(new, best)
         if best.gap <= TARGET or stalled:
             break
@@ -86,9 +99,9 @@ class _Envelopes:
     def __init__(
         self, risk: Risk, penalty: Penalty, x: Array, slope: Array, push: Array, width: float
     ) -> None:
-        self.risk, self.penalty, self.s = risk, penalty, width / risk.stiffness
+        self.risk, self.penalty, self.s = risk, penalty, width / _stiffness(risk, x, slope)
         self.t = PENALTY_WIDTH * self.s / risk.norms**2
-        self.hold = max(HOLD * width**2, DAMPING) * risk.norms**2 / self.s
+        self.hold = HOLD * width**2 * risk.norms**2 / self.s
         self.centre = _Point(x, risk.fit(x) + self.s * slope, x, slope, push)
 
     def at(self, x: Array, v: Array) -> _Point:
@@ -96,8 +109,12 @@ class _Envelopes:
         slope = self.risk.loss.envelope_slope(self.risk.y, v, self.s)
         return _Point(x, v, landing, slope, self.centre.push + (x - landing) / self.t)
 
-    def minimize(self) -> tuple[_Point, int]:
-        """A point that is close enough for the next round, and the Newton steps that it took."""
+    def minimize(self) -> tuple[_Point, Array | None, int]:
+        """A point that is close enough for the next round, and the Newton steps that it took.
+
+        A narrow envelope magnifies the rounding of v. If that is all that is left, the slopes that
+        one more step predicts are free of it, and they come too.
+        """
         risk, centre, s, t, hold = self.risk, self.centre, self.s, self.t, self.hold
         point = self.at(centre.x, centre.v)
         for steps in range(NEWTON_STEPS):
@@ -108,18 +125,19 @@ class _Envelopes:
             bend = risk.loss.envelope_curvature(risk.y, v, s)
             size = risk.weights @ (np.abs(v) * bend + np.abs(slope)) ** 2
             noise = EPS * np.sqrt(size + np.sum((x / (t * risk.norms)) ** 2))
-            if steps and (
-                descent @ (descent / hold) <= travel
-                or np.linalg.norm(descent / risk.norms) <= 8 * noise
-            ):
-                return point, steps
-            give = 1 / (hold + (1 - prox_slope(self.penalty, x + t * centre.push, t, landing)) / t)
+            is_noise = np.linalg.norm(descent / risk.norms) <= 8 * noise
+            if steps and not is_noise and descent @ (descent / hold) <= travel:
+                return point, None, steps
+            firm = hold + (1 - prox_slope(self.penalty, x + t * centre.push, t, landing)) / t
+            give = 1 / (firm + DAMPING * np.average(bend, weights=risk.weights) * risk.norms**2)
             system = LeastSquares(risk.bent(bend)).primal_inverse(give) if bend.any() else None
             direction = system(descent) if system else give * descent
+            if is_noise:
+                return point, slope + bend * risk.fit(direction), steps
             if not (rise := float(descent @ direction)) > 0:
-                return point, NEWTON_STEPS if descent.any() else 0
+                break
             point = _line_search(partial(self._along, point, direction, risk.fit(direction)), rise)
-        return point, NEWTON_STEPS
+        return point, None, NEWTON_STEPS
 
     def _along(
         self, start: _Point, direction: Array, move: Array, a: float

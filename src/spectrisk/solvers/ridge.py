@@ -64,7 +64,14 @@ def _plain(data: Dataset, l2: Array) -> Array:
 
 
 def shifted_inverse(matrix: Array, shift: Array | float) -> Inverse:
-    """(matrix + diag(shift))⁻¹, overwriting `matrix`; 0 if rounding has made it indefinite."""
-    matrix.flat[:: len(matrix) + 1] += shift
-    factor, failed = linalg.lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
-    return np.zeros_like if failed else lambda b: linalg.lapack.dpotrs(factor, b, lower=True)[0]
+    """(matrix + diag(shift))⁻¹, overwriting `matrix`.
+
+    If rounding has made it indefinite, the other triangle serves with a slightly larger diagonal.
+    """
+    diagonal = matrix.diagonal() + shift
+    for lower, growth in (True, 1.0), (False, 1 + len(matrix) * 16 * EPS):
+        matrix.flat[:: len(matrix) + 1] = growth * diagonal
+        factor, failed = linalg.lapack.dpotrf(matrix.T, lower=lower, clean=False, overwrite_a=True)
+        if not failed:
+            break
+    return np.zeros_like if failed else lambda b: linalg.lapack.dpotrs(factor, b, lower=lower)[0]

@@ -51,6 +51,10 @@ class Risk:
         F = data.F if len(rows) == len(curvature) else data.F[rows]
         return Dataset(F * np.sqrt(curvature[rows, None]), self.y[rows])
 
+    def radius(self, x: Array) -> Array:
+        """‖x‖ + ‖y‖, with each coordinate weighted by its column's length."""
+        return np.sqrt(x**2 @ self.norms**2) + self.scale * np.sqrt(self.weights.sum())
+
     def size(self, z: Array) -> Array:
         """The risk, if the loss is never negative."""
         return np.abs(self.loss.value(self.y, z)) @ self.weights

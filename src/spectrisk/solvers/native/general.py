@@ -9,7 +9,7 @@ from spectrisk.arrays import Array
 from spectrisk.losses import Segments
 from spectrisk.penalties import Penalty, PiecewiseQuadratic
 from spectrisk.solvers.certificates import MAX_GAP
-from spectrisk.solvers.multipliers import Answer, better, minimize, polish
+from spectrisk.solvers.multipliers import NARROW, Answer, better, minimize, polish
 from spectrisk.solvers.native.interior import interior_point
 from spectrisk.solvers.native.logistic import LogisticPath
 from spectrisk.solvers.nets import Nets
@@ -37,7 +37,9 @@ def _solve(risk: Risk, penalty: Penalty, last: Answer) -> Answer:
         other = cast(PiecewiseQuadratic, penalty).segments()
         # Newton's method finds kinks a few at a time, and an interior point all at once.
         if _has_kink(own) or _has_kink(other):
-            found = polish(risk, penalty, *interior_point(risk, own, other))
+            found = polish(risk, penalty, interior_point(risk, own, other))
+        else:
+            found = minimize(risk, penalty, last.x, last.slope, NARROW)
     if found.gap <= MAX_GAP:
         return found
     return better(found, minimize(risk, penalty, last.x, last.slope))

@@ -4,6 +4,7 @@ Each fitted value and each coefficient is an anchor plus one bounded piece for e
 function. The problem is then a quadratic program whose only coupling is z = Ax.
 """
 
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +12,18 @@ import numpy as np
 from spectrisk.arrays import Array, Values
 from spectrisk.linalg.dataset import Indices
 from spectrisk.losses import Segments
+from spectrisk.solvers.certificates import LEAST_RISK
+from spectrisk.solvers.nets import TINY
 from spectrisk.solvers.newton import LeastSquares
 from spectrisk.solvers.risk import Risk
 
 STEPS = 60
-# It stops once the complementarity has fallen by this factor. Rounding spoils further steps.
-REDUCTION = 1e-12
-# The share of the way to the nearest bound that a step may go.
-BOLD = 0.995
-# The least curvature of a piece, relative to that of the first barrier.
-DAMPING = 1e-11
+# The complementarity, relative to the objective, from which on iterates are offered, and the last.
+NEAR, LAST = 1e-9, 1e-15
+# The share of the way to the nearest bound that a step may go, and a step that is a failure.
+BOLD, SHORTEST = 0.995, 1e-6
+# The least curvature of a piece, relative to that of a barrier at a typical distance.
+DAMPING = 1e-7
 
 
 class Pieces(NamedTuple):
@@ -33,8 +36,8 @@ class Pieces(NamedTuple):
     owner: Indices  # A row, or M plus a column.
 
 
-def interior_point(risk: Risk, loss: Segments, penalty: Segments) -> tuple[Array, Array]:
-    """x and the loss's slopes, close to the solution but with no exact zeros."""
+def interior_point(risk: Risk, loss: Segments, penalty: Segments) -> Iterator[tuple[Array, Array]]:
+    """x and the loss's slopes, ever closer to the solution until rounding spoils them."""
     M, N, weights = len(risk.y), risk.width, risk.weights
     anchor = np.append(risk.y, np.clip(np.zeros(N), penalty[0][0], penalty[-1][1]))
     parts = [_pieces(segment, anchor[:M], weights, 0) for segment in loss]
@@ -51,7 +54,7 @@ def interior_point(risk: Risk, loss: Segments, penalty: Segments) -> tuple[Array
     slack = np.append(d - low, high - d)
     (bounds,) = np.isfinite(slack).nonzero()
     slack, piece, sign = slack[bounds], bounds % len(d), np.where(bounds < len(d), 1.0, -1.0)
-    force, floor = first / slack, curvature + DAMPING * first / unit**2
+    force, t = first / slack, 1.0
 
     def by_piece(values: Array) -> Array:
         return np.asarray(np.bincount(piece, values, len(d)), float)
@@ -59,34 +62,50 @@ def interior_point(risk: Risk, loss: Segments, penalty: Segments) -> tuple[Array
     def by_owner(values: Array) -> Array:
         return np.asarray(np.bincount(owner, values, M + N), float)
 
-    def prices(dual: Array) -> Array:
-        return np.append(dual, risk.pull(dual / weights))[owner]
-
-    for _ in range(STEPS):
-        mean = slack @ force / len(slack)
-        if not mean > REDUCTION * first:
-            break
-        give = 1 / (floor + by_piece(force / slack))
-        total, point = by_owner(give), anchor + by_owner(d)
-        roots = total[:M] ** -0.5
-        inverse = LeastSquares(risk.bent(roots**2 / weights)).dual_inverse(total[M:])
-        surplus, aim = prices(dual) - curvature * d - tilt, np.zeros_like(slack)
+    for remaining in range(STEPS, -1, -1):
+        mean, point = slack @ force / len(slack), anchor + by_owner(d)
+        left = (
+            slack @ force / max(d @ (tilt + curvature * d / 2), LEAST_RISK**2 * risk.at_zero, TINY)
+        )
+        is_over = not (remaining and left > LAST and t > SHORTEST)
+        if is_over or left < NEAR:
+            yield point[M:], dual / weights
+        if is_over:
+            return
+        give = 1 / (curvature + DAMPING * mean / unit**2 + by_piece(force / slack))
+        respond, aim = _price_response(risk, by_owner(give)), np.zeros_like(slack)
+        surplus = np.append(dual, risk.pull(dual / weights))[owner] - curvature * d - tilt
         for corrector in False, True:
             drift = give * (surplus + by_piece(sign * aim / slack))
             reached = point + by_owner(drift)
-            dual_move = roots * inverse(roots * (risk.fit(reached[M:]) - reached[:M]))
-            move = drift + give * prices(dual_move)
+            prices = respond(risk.fit(reached[M:]) - reached[:M])
+            move = drift + give * prices[owner]
             slack_move = sign * move[piece]
             force_move = (aim - force * slack_move) / slack - force
             t = 1 / max(-(slack_move / slack).min(), -(force_move / force).min(), BOLD) * BOLD
             if not corrector:
-                left = (slack + t * slack_move) @ (force + t * force_move) / len(slack)
-                aim = (left / mean) ** 3 * mean - slack_move * force_move
-        if not (t > 1e-3 and dual_move.any()):
-            break
-        d, dual = d + t * move, dual + t * dual_move
-        slack, force = slack + t * slack_move, force + t * force_move
-    return (anchor + by_owner(d))[M:], dual / weights
+                hoped = (slack + t * slack_move) @ (force + t * force_move) / len(slack)
+                aim = (hoped / mean) ** 3 * mean - slack_move * force_move
+        if t > SHORTEST:
+            d, dual = d + t * move, dual + t * prices[:M]
+            slack, force = slack + t * slack_move, force + t * force_move
+
+
+def _price_response(risk: Risk, give: Array) -> Callable[[Array], Array]:
+    """From Ax − z to the change of prices that closes it, if each owner moves by give · price."""
+    M, weights = len(risk.y), risk.weights
+    system = LeastSquares(risk.bent(1 / (give[:M] * weights)))
+    by_rows = risk.width > M
+    inverse = (system.dual_inverse if by_rows else system.primal_inverse)(give[M:])
+
+    def respond(miss: Array) -> Array:
+        if by_rows:
+            dual = inverse(miss / np.sqrt(give[:M])) / np.sqrt(give[:M])
+            return np.append(dual, risk.pull(dual / weights))
+        shift = inverse(risk.pull(miss / (give[:M] * weights)))
+        return np.append((miss + risk.fit(shift)) / give[:M], shift / give[M:])
+
+    return respond
 
 
 def _pieces(segment: tuple[Values, ...], anchor: Array, weights: Values, first: int) -> Pieces:

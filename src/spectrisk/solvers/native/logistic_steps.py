@@ -1,7 +1,7 @@
 """Proximal Newton steps for the logistic elastic net, each one a round of the active-set method.
 
-Gradients are exact, but the factor keeps the curvatures and λ₂ of an earlier point, so it can be updated
-along the path. Conjugate directions make up for its age until a new one is the cheaper.
+Gradients are exact, but the factor keeps the curvatures and λ₂ of an earlier point, so it can be
+updated along the path. Conjugate directions make up for its age until a new one is the cheaper.
 """
 
 from math import copysign, exp, inf, log, sqrt
@@ -172,7 +172,9 @@ def _error(s: State, r: Rows, l1: float, l2: float) -> float:
     if l2:
         gap = min(gap, EXTRA * squares / (2 * l2))
     radius = REACH * (sqrt(length) + sqrt(mass))
-    gap += radius * (sqrt(stray) if free > 1 else stray / sqrt(risk))  # `_record` squares a lone one
+    gap += radius * (
+        sqrt(stray) if free > 1 else stray / sqrt(risk)
+    )  # `_record` squares a lone one
     return gap / (risk + l1 * held + l2 * ridge)
 
 
