@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from spectrisk.arrays import Values
+from spectrisk.arrays import Array, Values
 from spectrisk.paper.claims import Agreement, Claim
 from spectrisk.paper.studies.sweep import Experiment, Settings
 from spectrisk.paper.studies.sweep.plot import draw as draw
@@ -58,26 +58,8 @@ def _panel(
 ) -> pd.DataFrame:
     table = pd.DataFrame(_setting(experiment, point) for point in experiment.points)
     at_points = formula[formula.point.notna()].reset_index()
-    draws = draws.sort_values(["point", "draw"])
-    signal = np.array([make_prior(point.model.prior).second_moment for point in experiment.points])
-    name, unit = (
-        ("overlap", signal) if experiment.quantity == "inflation" else (experiment.quantity, 1)
-    )
-    values = pd.DataFrame(draws[name].to_numpy().reshape(len(table), -1).T / unit)
-    variates = draws.filter(like=VARIATE).to_numpy().reshape(len(table), len(values), -1)
-    mean, stderr = np.empty((2, len(table)))
-    for *_, points in experiment.groups:
-        mean[points], stderr[points] = estimate(values[points].to_numpy(), variates[points[0]])
-    table = table.assign(
-        theory=at_points.theory,
-        mean=mean,
-        stderr=stderr,
-        draws=len(values),
-        q10=values.quantile(0.1),
-        median=values.median(),
-        q90=values.quantile(0.9),
-        control=at_points.get("control", np.nan),
-    )
+    table = table.assign(theory=at_points.theory).join(_statistics(experiment, draws))
+    table["control"] = at_points.get("control", np.nan)
     table["allowed"] = _allowed(experiment, table, agreement)
     gaps = draws.groupby("point").gap.max()
     table = table.assign(check_gap=gaps, check_slides=at_points.slides_residual)
@@ -91,6 +73,25 @@ def _panel(
     return table
 
 
+def _statistics(experiment: Experiment, draws: pd.DataFrame) -> pd.DataFrame:
+    """The quantity's corrected mean at each point, and its spread over the draws."""
+    order, count = np.lexsort((draws.draw, draws.point)), len(experiment.points)
+    inflation = experiment.quantity == "inflation"
+    values = draws["overlap" if inflation else experiment.quantity].to_numpy()[order]
+    values = values.reshape(count, -1).T / (_signals(experiment) if inflation else 1)
+    variates, rows = draws.filter(like=VARIATE).to_numpy(), order.reshape(count, -1)
+    mean, stderr = np.empty((2, count))
+    for *_, points in experiment.groups:
+        mean[points], stderr[points] = estimate(values[:, points], variates[rows[points[0]]])
+    spread = zip(("q10", "median", "q90"), np.quantile(values, [0.1, 0.5, 0.9], 0), strict=True)
+    return pd.DataFrame({"mean": mean, "stderr": stderr, "draws": len(values), **dict(spread)})
+
+
+def _signals(experiment: Experiment) -> Array:
+    """𝔼x₀² at each point."""
+    return np.array([make_prior(point.model.prior).second_moment for point in experiment.points])
+
+
 def _allowed(experiment: Experiment, table: pd.DataFrame, rule: Agreement) -> Values:
     """The rule's gap, plus the least that these draws could show where they have no spread."""
     if experiment.finite_size is not None:
@@ -99,8 +100,7 @@ def _allowed(experiment: Experiment, table: pd.DataFrame, rule: Agreement) -> Va
         unseen = rule.standard_errors**2 / (table.n_features * table.draws) * (table.stderr == 0)
         return rule.allowed(table) + unseen
     # At exact recovery, the solver's rounding is all that is left.
-    signals = [make_prior(point.model.prior).second_moment for point in experiment.points]
-    return rule.allowed(table) + 1e-14 * np.array(signals) + np.finfo(float).tiny
+    return rule.allowed(table) + 1e-14 * _signals(experiment) + np.finfo(float).tiny
 
 
 def _panel_claims(experiment: Experiment, table: pd.DataFrame, rule: Agreement) -> Iterator[Claim]:
