@@ -103,7 +103,7 @@ def test_a_five_percent_error_in_the_theory_fails_the_claims(checkout):
         sweep={"parameter": "penalty.l2", "values": [0.05]},
     )
     checkout.run()
-    checkout.edit("src/spectrisk/theory/prediction.py", "scalar.mse(", "1.05 * scalar.mse(")
+    checkout.edit("src/spectrisk/theory/equations.py", "scalar.mse(", "1.05 * scalar.mse(")
     output = checkout.run(succeeds=False)
     assert (
         "FAILED mine: simulation agrees" in output and "FAILED mine: the formula solves" in output

@@ -4,9 +4,14 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from os import SEEK_CUR
 from pathlib import Path
+from struct import Struct
+from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
+from numpy.lib.format import read_array
 
 from spectrisk.arrays import Array
 from spectrisk.errors import ConvergenceError, IllPosedError
@@ -15,6 +20,8 @@ from spectrisk.simulation import measurement
 from spectrisk.simulation.draws import Draws, Problems, rotate
 from spectrisk.simulation.variance import VARIATE, variates
 from spectrisk.specs.model import Group, Problem
+
+_ZIP_HEADER = Struct("<26xHH")  # of a member: it ends with the lengths of two fields that follow
 
 
 def _name(problem: Problem) -> str:
@@ -56,9 +63,16 @@ def save(path: Path, drawn: list[Draws]) -> None:
 
 
 def load(path: Path | str) -> Iterator[Draws]:
-    with np.load(path) as file:
-        array = cache(lambda number: file[f"arr_{number}"])
-        yield from (Draws(*map(array, row)) for row in file["index"])
+    """What `save` wrote. It reads each array in one piece, which is far quicker than `np.load`."""
+    with Path(path).open("rb") as file, ZipFile(file) as archive:
+
+        @cache
+        def array(name: str) -> Any:
+            file.seek(archive.getinfo(f"{name}.npy").header_offset)
+            file.seek(sum(_ZIP_HEADER.unpack(file.read(_ZIP_HEADER.size))), SEEK_CUR)
+            return read_array(file)
+
+        yield from (Draws(*(array(f"arr_{number}") for number in row)) for row in array("index"))
 
 
 def measure(group: Group, draws: Draws, solver: str) -> dict[str, Array]:
