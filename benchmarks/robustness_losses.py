@@ -83,7 +83,7 @@ def expectation(design, prior, penalty, loss, channel):
     return True if design.alpha < 2 else None
 
 
-def is_loose(design, prior, penalty, loss, channel, n=150):
+def is_loose(design, prior, penalty, loss, channel, n=500):
     """Whether one drawn problem has a loss of 0, or all margins positive, within the box."""
     rng = np.random.default_rng(0)
     F = design.sample(n, rng)
