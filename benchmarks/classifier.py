@@ -74,9 +74,10 @@ def error(sets, args):
 
 
 def speed(sets, _):
+    """glmnet scores by accuracy here, its default, which is quicker than by log-loss."""
     ratios = []
     for name, (X, y) in sets.items():
-        models = sr.ReplicaClassifier(assess=False), sr.ReplicaClassifier(), PEER()
+        models = sr.ReplicaClassifier(assess=False), sr.ReplicaClassifier(), PEER(scoring=None)
         bare, whole, peer = (best_time(partial(model.fit, X, y), 0.7, 5) for model in models)
         ratios.append(peer / bare)
         yield name, "{:,} × {:,}".format(*X.shape), 1e3 * bare, 1e3 * whole, ratios[-1]
