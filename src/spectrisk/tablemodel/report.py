@@ -160,13 +160,14 @@ def _accuracy(record: dict[str, Any]) -> list[tuple[str, str]]:
     roles = ("time" if record["time"] else "groups", "weights")  # times decide the folds alone
     how = [_ROLES[role].format(_printable(record[role])) for role in roles if record[role]]
     ahead = [record["forecast"]["summary"].replace("±", "+/-")] if record["forecast"] else []
+    coded = " That is its squared error, with the classes as 0 and 1." * ("classes" in record)
     return [
         *(_accuracy_in_classes if "classes" in record else _accuracy_in_numbers)(record),
         (
             "Tested",
             "; ".join(["on rows that the model had not seen", *how, "+/- is one standard error"]),
         ),
-        *(("More rows", line) for line in ahead),
+        *(("More rows", line + coded) for line in ahead),
         *(("Note", _printable(note)) for note in record["notes"]),
     ]
 

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 
 from spectrisk.arrays import Array
+from spectrisk.errors import ConvergenceError
 from spectrisk.estimators.base import sample
 from spectrisk.estimators.replica.base import ReplicaEstimator
 from spectrisk.inference.coefficients import Withheld
@@ -215,7 +216,7 @@ class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
             )
         try:
             found = assess_log_odds(data, tested, advance)
-        except Withheld as withheld:
+        except (Withheld, ConvergenceError) as withheld:
             self.reason_ = str(withheld)
             if isinstance(withheld, Separated) and len(columns := withheld.columns):
                 names = ", ".join(repr(self._names()[j]) for j in columns[:_NAMED])
