@@ -372,3 +372,36 @@ studies:
       prediction_interval: 0.03 # |coverage − 0.9|, on each set
       estimate: 0.15 # median |mse_ / true error − 1|, on invariant designs
       bias: 0.07 # |median of mse_ / true error − 1|, likewise
+
+  # Before the data are in. Each of the first four entries is one panel.
+  planning:
+    draws: {smoke: 10, default: 50}
+    phase: # noiseless recovery of a Gauss-Bernoulli signal
+      grid_points: {smoke: 6, default: 40} # in ρ and in α
+      n_features: {smoke: 60, default: 300}
+      rho: [0.1, 0.3, 0.5] # each is solved on both sides of Donoho and Tanner's line
+      margin: 0.12 # from that line, in α
+    limit: # rows keep their size
+      rho: 0.2
+      noise_variance: 1e-5
+      n_features: {smoke: 100, default: 300}
+      alpha: [0.2, 0.3, 0.8, 1.5, 3] # simulated; the curves span them
+      curve_points: {smoke: 12, default: 120}
+    rates: # Gaussian rows with the eigenvalues and the signal of lepskii_rates
+      r: [0.25, 1.0] # ridge saturates above ½
+      s: 0.5
+      noise_variance: 0.01
+      n_features: 400
+      n_samples: {smoke: [100], default: [100, 300, 1000, 3000]} # simulated
+      largest: 1000000 # where the exact curve ends, and its slope is taken
+      noise_draws: {smoke: 2, default: 8} # on each design
+    forecast: # the rows that it sees
+      smoke: {diabetes: 88}
+      default: {breast_cancer: 113, diabetes: 88, digits: 200}
+    tolerances:
+      boundary: 0.001 # in α
+      recovery: 0.15 # the share of draws on the wrong side, at any point
+      slope: 0.02
+      lepskii: 2.0 # its error over the best λ's
+      forecast: 0.08 # mean relative miss at four times the rows
+      coverage: 0.8 # at least

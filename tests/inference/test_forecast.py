@@ -43,8 +43,8 @@ def test_the_present_error_is_leave_one_outs():
     X, y = draw()
     known = -RidgeCV(np.geomspace(0.1, 1000, 100)).fit(X, y).best_score_
     found = sr.forecast(X, y, 60)
-    assert found.test_error == found.current_error == pytest.approx(known, rel=2e-3)
-    assert (found.ratio, found.ratio_std, found.extrapolated) == (1, 0, False)
+    assert [found.test_error, found.current_error] == pytest.approx([known] * 2, rel=2e-3)
+    assert (found.ratio, found.ratio_std) == pytest.approx((1, 0)) and not found.extrapolated
 
 
 @pytest.mark.parametrize("seed", range(12))

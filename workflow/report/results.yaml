@@ -219,3 +219,12 @@ results:
       estimates the error in its coefficients and on new rows, and its intervals cover.
     code: [ReplicaRegressor]
     claims: [own_data.*]
+
+  planning:
+    title: What is possible, and what more data would buy
+    statement: >-
+      The formula draws the LASSO's phase diagram and the least error of any estimator. Under a
+      covariance it gives ridge's learning curve exactly, with the second talk's rates as its
+      slopes. From one real sample, the same relation forecasts the error at four times the rows.
+    code: [bayes_optimal, optimize, ensembles.Correlated, forecast]
+    claims: [planning.*]
