@@ -392,7 +392,7 @@ studies:
       s: 0.5
       noise_variance: 0.01
       n_features: 400
-      n_samples: {smoke: [100], default: [100, 300, 1000, 3000]} # simulated
+      n_samples: {smoke: [100], default: [100, 250, 700, 2000]} # simulated
       largest: 1000000 # where the exact curve ends, and its slope is taken
       noise_draws: {smoke: 2, default: 8} # on each design
     forecast: # the rows that it sees

@@ -20,6 +20,7 @@ import spectrisk as sr
 BUNDLED = "diabetes", "breast_cancer", "digits"
 GROWTH, MOST_ROWS = 4, 200  # n is a fifth of a set, and at most this
 SUBSAMPLES, TRUTH_WORK, MOST_DRAWS = 24, 800_000, 1000  # the truth takes TRUTH_WORK/n² draws
+FEW_ROWS = 20  # sets that give fewer are also left out of a second summary
 LAMBDAS = np.geomspace(1e-7, 1e4, 45)  # for rows of mean squared length 1
 
 
@@ -73,7 +74,7 @@ def measure(X: np.ndarray, y: np.ndarray, kernel: str) -> list[float]:
             values, U = np.linalg.eigh(K[np.ix_(rows, rows)])
             features = U * np.sqrt(values.clip(0))
         found.append([ours.ratio, *power_laws(features, y[rows]), ours.ratio_std])
-    ratios, std = np.array(found)[:, :3], np.array(found)[:, 3]
+    ratios, std = np.array(found)[:, :-1], np.array(found)[:, -1]
     misses = 100 * (ratios / truth - 1)
     covered = np.abs(np.log(ratios[:, 0] / truth)) <= 2 * std / ratios[:, 0]
     theirs = best_time(lambda: power_laws(features, y[rows]), repeats=2)
@@ -92,8 +93,13 @@ if __name__ == "__main__":
         for title, is_used in ("Calibration set", True), ("Other set", False):
             names = [name for name in sets if (name in CALIBRATION) == is_used]
             table = [measure(*sets[name], kernel) for name in names]
-            table += [np.median(np.abs(table), 0).tolist(), np.mean(np.abs(table), 0).tolist()]
+            sizes = np.abs(table)
+            enough = sizes[sizes[:, 0] >= FEW_ROWS]
+            table += [f(part, 0).tolist() for part in (sizes, enough) for f in (np.median, np.mean)]
+            names += [
+                f"{f}{part}" for part in ("", f", n ≥ {FEW_ROWS}") for f in ("median", "mean")
+            ]
             print_table(
                 [f"{title}, {kernel}", "n", "Truth", *misses, "Within 2 s.e., %", "Times faster"],
-                ([name, *row] for name, row in zip([*names, "median", "mean"], table, strict=True)),
+                ([name, *row] for name, row in zip(names, table, strict=True)),
             )

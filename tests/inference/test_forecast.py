@@ -63,6 +63,11 @@ def test_more_rows_never_hurt_and_no_size_depends_on_another(seed):
     assert alone.ratio == pytest.approx(found.ratio[5], rel=1e-3)
 
 
+def test_weights_that_leave_few_rows_still_give_a_curve():
+    found = sr.forecast(*draw(), [3, 60, 240], sample_weight=0.5 ** np.arange(60))
+    assert np.all(np.diff(found.ratio) < 0) and np.isfinite(found.ratio_std).all()
+
+
 def test_it_does_not_depend_on_how_the_data_are_written():
     (X, y), order = draw(), np.random.default_rng(0).permutation(60)
     plain, scaled = sr.forecast(X, y, 240), sr.forecast(X / X.std(0), y, 240)

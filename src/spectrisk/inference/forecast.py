@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import softmax
 
 from spectrisk.arrays import Array
+from spectrisk.memory import require_memory
 from spectrisk.selection.holdout import HeldOut
 from spectrisk.spectral.decomposition import Decomposition
 from spectrisk.spectral.validation import residuals_and_slacks
@@ -27,8 +28,9 @@ _TRUSTED, _USABLE = 0.45, 0.8
 _LEADING = 0.2  # the share of the directions whose signal says nothing of the smaller ones
 # The prior of log(signal / noise), in the error that is left at this d₁/n, is N(0, spread²).
 _REFERENCE, _PRIOR_SPREAD, _LOG_RATIOS = 0.3, 3.5, np.linspace(-8, 8, 33)
-# What the posterior's spread leaves out: a share of the forecast change, and of √rank/n.
-_MODEL_ERROR, _SAMPLING_ERROR = 0.25, 1.0
+# What the posterior's spread leaves out, as multiples of: the forecast change, √rank/n, and the
+# change if d₂ is that of Gaussian rows, which shows how unequal the rows are.
+_FURTHER_ERRORS = np.array([0.25, 0.85, 0.4])
 
 
 class Ratios(NamedTuple):
@@ -56,54 +58,72 @@ class _Curve(NamedTuple):
 
 def error_ratios(decomposition: Decomposition, growth: Array, n_features: float) -> Ratios:
     """For `growth` times the rows, of centred data. A kernel has infinitely many features."""
-    basis, m = decomposition.basis, decomposition.projection.dimension
-    values, weights = basis.eigenvalues[:m], basis.data.weights
+    m = decomposition.projection.dimension
+    values = decomposition.basis.eigenvalues[:m]
+    lambdas, curve = _resolvable(values, m)
+    held, inflation = _left_out(decomposition, lambdas)
+    errors = held.error
+    best = int(errors.argmin())
+    held = held._replace(residuals=held.residuals[best])
+    edge = max(int(np.searchsorted(curve.d1, _TRUSTED * m)) - 1, best)
+
+    growth = np.append(1, growth)  # the present size comes first
+    sizes = growth[:, None] * (m + 1)
+    resolved, gaussian = (
+        _inflated(errors / errors[best] * (1 - d2 / (m + 1)), d2, curve.d1, sizes)[:, : edge + 1]
+        for d2 in ((m + 1) * (1 - 1 / inflation), curve.d2 + 1)  # both with the intercept
+    )
+    # The first fit is the mean. Its variance falls as 1/n at any size, however uneven the weights.
+    mean_only = errors[0] / errors[best] * (1 + (inflation[0] - 1) / growth) / inflation[0]
+    resolved[:, 0] = gaussian[:, 0] = mean_only
+    bound = resolved.min(axis=1)
+    ratios, posterior = bound[None], np.ones(1)
+    if len(values) > _TRUSTED * m:
+        # Columns beyond the rank are unseen directions only if the rows have none to spare.
+        dimension = n_features if len(values) > (1 + _USABLE) / 2 * m else len(values)
+        tail = _continued(curve, edge, dimension, sizes.max())
+        reference = np.interp(_REFERENCE * m, curve.d1, np.log(curve.bias))
+        signals = np.exp(_LOG_RATIOS - reference)[:, None]
+        log_prior = -((_LOG_RATIOS / _PRIOR_SPREAD) ** 2) / 2
+        posterior = softmax(log_prior + _log_likelihood(decomposition, held, signals))
+        model = _inflated(1 + signals[..., None] * tail.bias, tail.d2, tail.d1, sizes)
+        with np.errstate(invalid="ignore"):  # fewer rows may not reach the edge at all
+            modelled = np.fmin(bound, resolved[:, edge] * model.min(axis=-1) / model[..., 0])
+        ratios = np.where(growth > 1, np.minimum(modelled / modelled[:, :1], bound), bound)
+
+    ratio = posterior @ ratios
+    sampling = (1 - 1 / growth) * np.sqrt(len(values)) / m
+    further = np.log(ratio), sampling, np.log(gaussian.min(axis=1) / bound)
+    variance = posterior @ np.log(ratios / ratio) ** 2 + _FURTHER_ERRORS**2 @ np.square(further)
+    error_std = float(held.error_std(decomposition.copies))
+    return Ratios(float(errors[best]), error_std, ratio[1:], np.sqrt(variance[1:]), bound[1:])
+
+
+def _resolvable(values: Array, m: int) -> tuple[Array, _Curve]:
+    """A column of falling λ, and the curve there, from the eigenvalues of m degrees of freedom."""
     ends = values[0] * _ABOVE, values[-1] / _BELOW
     steps = np.log(ends[0] / ends[1]) / np.log(_WIDEST_STEP)
     lambdas = np.geomspace(*ends, max(_LEAST_POINTS, int(steps)))[:, None]
     lambdas = lambdas[(values / (values + lambdas)).sum(axis=1) < _USABLE * m]
     fitted = values / (values + lambdas)
     d1, partial = fitted.sum(axis=1), np.vecdot(fitted, 1 - fitted)
-    curve = _Curve(lambdas[:, 0] / (m - d1), d1, d1 - partial / (1 - partial / (m - d1)))
+    return lambdas, _Curve(lambdas[:, 0] / (m - d1), d1, d1 - partial / (1 - partial / (m - d1)))
 
-    # With R = 1 − the hat matrix, a left-out row's error is (R²)ᵢᵢ/Rᵢᵢ² times the noise alone.
-    factors, count = lambdas / (basis.eigenvalues + lambdas), len(lambdas)
+
+def _left_out(decomposition: Decomposition, lambdas: Array) -> tuple[HeldOut, Array]:
+    """The leave-one-out residuals, and 1/(1 − d₂/n) as these rows have it.
+
+    With R = 1 − the hat matrix, that is the mean of (R²)ᵢᵢ/Rᵢᵢ², a residual's variance over σ².
+    """
+    basis, count = decomposition.basis, len(lambdas)
+    factors, weights = lambdas / (basis.eigenvalues + lambdas), basis.data.weights
+    require_memory(32 * count * len(weights), "A forecast from these rows", "Use a subsample")
     blocks = [
         (residuals[:count] / slacks[:count], slacks[count:] / slacks[:count] ** 2)
         for residuals, slacks in residuals_and_slacks(decomposition, np.r_[factors, factors**2])
     ]
     residuals, inflation = map(np.hstack, zip(*blocks, strict=True))
-    held = HeldOut(np.arange(len(weights)), residuals, weights)
-    errors, share = held.error, 1 - weights.sum() / (inflation @ weights)  # d₂/n
-    best = int(errors.argmin())
-    held = held._replace(residuals=residuals[best])
-    edge = max(int(np.searchsorted(d1, _TRUSTED * m)) - 1, best)
-
-    growth = np.append(1, growth)  # the present size comes first
-    sizes = growth[:, None] * (m + 1)
-    resolved = _inflated(errors * (1 - share), share * (m + 1), d1, sizes) / errors[best]
-    bound = resolved[:, : edge + 1].min(axis=1)
-    ratio, variance = bound, np.zeros(len(growth))
-    if len(values) > _TRUSTED * m:
-        # Columns beyond the rank are unseen directions only if the rows have none to spare.
-        dimension = n_features if len(values) > (1 + _USABLE) / 2 * m else len(values)
-        tail = _continued(curve, edge, dimension, sizes.max())
-        reference = np.interp(_REFERENCE * m, d1, np.log(curve.bias))
-        signals = np.exp(_LOG_RATIOS - reference)[:, None]
-        posterior = softmax(
-            _log_likelihood(decomposition, held, signals) - (_LOG_RATIOS / _PRIOR_SPREAD) ** 2 / 2
-        )
-        model = _inflated(1 + signals[..., None] * tail.bias, tail.d2, tail.d1, sizes)
-        with np.errstate(invalid="ignore"):  # fewer rows may not reach the edge at all
-            gains = model.min(axis=-1) / model[..., 0]
-        modelled = np.fmin(bound, resolved[:, edge] * gains)
-        ratios = np.where(growth > 1, np.minimum(modelled / modelled[:, :1], bound), bound)
-        ratio = posterior @ ratios
-        variance = posterior @ np.log(ratios / ratio) ** 2
-    sampling = _SAMPLING_ERROR * np.abs(1 - 1 / growth) * np.sqrt(len(values)) / m
-    variance += (_MODEL_ERROR * np.log(ratio)) ** 2 + sampling**2
-    error_std = float(held.error_std(decomposition.copies))
-    return Ratios(float(errors[best]), error_std, ratio[1:], np.sqrt(variance[1:]), bound[1:])
+    return HeldOut(np.arange(len(weights)), residuals, weights), inflation @ weights / weights.sum()
 
 
 def _inflated(B: Array, d2: Array, d1: Array, sizes: Array) -> Array:

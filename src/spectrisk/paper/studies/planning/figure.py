@@ -179,11 +179,8 @@ def draw(settings: Settings, table: pd.DataFrame) -> Figure:
 
 def _draw_phase(axes: Axes, settings: Settings, table: pd.DataFrame) -> None:
     errors = [rows.theory for rows in _select(table, "phase", "map").values()]
-    image = axes.imshow(
-        errors, "Oranges", aspect="auto", origin="lower", extent=(0, 1, 0, 1), vmin=0, vmax=1.4
-    )
-    bar = axes.figure.colorbar(image, label=r"the LASSO's $E / \rho$", pad=0.02)
-    bar.ax.set_ylim(0, 1)
+    image = axes.imshow(errors, "Oranges", aspect="auto", origin="lower", extent=(0, 1, 0, 1))
+    axes.figure.colorbar(image, label=r"the LASSO's $E / \rho$", pad=0.02)
     lines = _select(table, "phase", "boundary")
     for series, name in (0, "Donoho and Tanner"), (2, "Bayes-VAMP"):
         axes.plot(
@@ -195,10 +192,7 @@ def _draw_phase(axes: Axes, settings: Settings, table: pd.DataFrame) -> None:
         for rho, share in rows["mean"].items():
             place = rho, float(models.donoho_tanner(rho)) + step
             axes.plot(*place, **points(0), markerfacecolor="C0" if share > 0.5 else "white")
-            offset, align = ((-3, 3), "right") if step > 0 else ((4, -1), "left")
-            axes.annotate(
-                f"{share:.0%}", place, offset, textcoords="offset points", size=7, ha=align
-            )
+            axes.text(place[0] - 0.01, place[1] + 0.02, f"{share:.0%}", size=7, ha="center")
     axes.set(
         title="(a) Exact recovery without noise", xlabel=label("prior.rho"), ylabel=label("alpha")
     )
@@ -216,7 +210,8 @@ def _draw_limit(axes: Axes, settings: Settings, table: pd.DataFrame) -> None:
     axes.set(xscale="log", yscale="log")
     axes.set_xticks(settings.limit.alpha, [f"{alpha:g}" for alpha in settings.limit.alpha])
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.legend(loc="upper right", borderaxespad=0)
+    axes.set_ylim(bottom=axes.get_ylim()[0] / 10)  # room for the legend
+    axes.legend(loc="lower left", borderaxespad=0.2)
 
 
 def _draw_rates(axes: Axes, settings: Settings, table: pd.DataFrame) -> None:
@@ -230,7 +225,7 @@ def _draw_rates(axes: Axes, settings: Settings, table: pd.DataFrame) -> None:
     axes.plot([], "x", color="0.3", label="Lepskii rule")
     axes.set(title="(c) Ridge under source and capacity conditions", xscale="log", yscale="log")
     axes.set(xlabel="sample size $n$", ylabel="test error less the noise")
-    axes.legend(loc="lower left")
+    axes.legend(loc="upper right", borderaxespad=0, handlelength=1.5)
 
 
 def _draw_forecast(axes: Axes, settings: Settings, table: pd.DataFrame) -> None:
