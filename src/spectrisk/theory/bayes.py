@@ -12,11 +12,13 @@ from scipy.optimize.elementwise import find_minimum, find_root
 
 from spectrisk.arrays import Array, Values, bounded, require_moderate
 from spectrisk.eigenvalues import Spectrum
-from spectrisk.ensembles import Ensemble, Fixed
+from spectrisk.ensembles import Ensemble
 from spectrisk.errors import ConvergenceError
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory.denoising import denoise
 from spectrisk.theory.linear import LinearStep
+from spectrisk.theory.points import flattened
+from spectrisk.theory.prediction import spectrum_of
 
 Points = NDArray[np.intp]
 
@@ -68,12 +70,7 @@ def bayes_optimal(design: Ensemble, prior: GaussianMixture, noise_variance: Valu
     """
     if not isinstance(design, Ensemble) or not isinstance(prior, GaussianMixture):
         raise TypeError("bayes_optimal takes an ensemble, a prior and the noise's variance")
-    if isinstance(design, Fixed):
-        raise ValueError(
-            "the formula needs a rotationally invariant design, not one matrix: "
-            "ensembles.Empirical.from_matrix gives the one with its spectrum"
-        )
-    spectrum, noise = design.spectrum(), bounded("noise_variance", noise_variance)
+    spectrum, noise = spectrum_of(design), bounded("noise_variance", noise_variance)
     errors = _errors(spectrum, prior, noise)
     while finer := prior.refined(2):
         if len(finer.weights) > _MAX_COMPONENTS:
@@ -151,8 +148,7 @@ def _errors(spectrum: Spectrum, prior: GaussianMixture, noise: Values) -> Array:
         raise ValueError(f"the shapes of {names} do not broadcast") from None
 
     def flat(values: Values, trailing: int = 0) -> Array:
-        nodes = np.shape(values)[np.ndim(values) - trailing :]
-        return np.broadcast_to(values, shape + nodes).reshape(-1, *nodes)
+        return flattened(values, shape, trailing)
 
     laws = np.broadcast_arrays(prior.weights, prior.means, prior.variances)
     weights, means, variances = np.reshape(laws, (3, -1, laws[0].shape[-1]))
