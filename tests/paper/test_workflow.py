@@ -154,6 +154,7 @@ def test_faults_show_their_cause_in_the_terminal(checkout):
     checkout.configure(draws=200)
     output = checkout.run(succeeds=False, preexec_fn=fill_the_disk)
     assert "failed: cannot write results/default/matrices/mine" in output
+    assert "Error in rule" not in output and "Error in rule" in checkout.log()
     assert not list((checkout.folder / "results").rglob("*.npz"))
 
     (checkout.folder / "report.html").write_text("an earlier verdict")

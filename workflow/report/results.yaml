@@ -5,7 +5,7 @@
 
 comparison: >-
   The comparison is with the slides of the authors' two talks and with the first paper's public
-  notebooks, not with the papers' text.
+  notebooks, not with the papers' text. Of any other work, only quoted values are compared.
 
 works:
   replica:

@@ -26,7 +26,8 @@ class Console(logging.Filter):
         event = getattr(record, "event", None)
         self._running |= event == "workflow_started"  # which --lint and the like never announce
         if not self._running or record.levelno > logging.INFO:
-            return self._fault(record, event)
+            # A job has printed its own cause, so its files and its command are left to the log.
+            return event != "job_error" and "SpawnedJobError" not in str(record.msg)
         if event == "run_info" and hasattr(record, "stats"):
             self._start(record.stats["total"])
         elif event == "progress":
@@ -35,12 +36,6 @@ class Console(logging.Filter):
             print(record.msg, file=sys.stderr)
             self.finish()
         return False
-
-    def _fault(self, record: Any, event: Any) -> bool:
-        """A job has printed its own cause, so its files and its command are left to the log."""
-        if event == "job_error":
-            self._close()
-        return event != "job_error"
 
     def _start(self, total: int) -> None:
         layout = "{percentage:3.0f}%|{bar}| {n} of {total} jobs, {elapsed}"
@@ -53,12 +48,9 @@ class Console(logging.Filter):
             self._shown = step
             print(f"[{'#' * step:<{_LINES}}] {done} of {total} jobs", file=sys.stderr)
 
-    def _close(self) -> None:
+    def finish(self, logs: list[str] | None = None) -> None:
         if self._bar is not None:
             self._bar.close()
-
-    def finish(self, logs: list[str] | None = None) -> None:
-        self._close()
         if self._receipt.exists() and VERDICT.exists():
             print(f"\n{VERDICT.read_text('utf-8')}\nReport: {REPORT.resolve()}", flush=True)
         for log in logs or []:

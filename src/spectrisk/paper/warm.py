@@ -11,9 +11,12 @@ import socket
 import subprocess
 import sys
 import traceback
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from importlib import import_module
 from threading import Lock
+from typing import Any
+
+from filelock import FileLock
 
 _IMPORTS = "cvxpy matplotlib.figure pandas snakemake.logging spectrisk.paper.simulation"
 _LIBRARIES = "OMP", "OPENBLAS", "GOTO", "MKL", "NUMEXPR"
@@ -53,7 +56,7 @@ class Forks:
         with os.fdopen(answer, "rb") as outcome:
             status = outcome.read(1)
         if not status:
-            print("A job was killed, perhaps for lack of memory.", file=sys.stderr)
+            _say("A job was killed, by an interrupt or for lack of memory.")
         return status == b"0"
 
     def close(self) -> None:
@@ -67,8 +70,8 @@ def _serve(requests: socket.socket) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends every job, without a traceback
     for name in _IMPORTS.split():
         import_module(name)
-    if "native" in sys.argv:  # numba sets itself up at its first call
-        import_module("numba").njit(lambda: 0)()
+    if "native" in sys.argv:
+        _prepare_numba()
     gc.freeze()
     while (request := socket.recv_fds(requests, _LONGEST_PATH, 1))[0]:
         script, (pipe,), *_ = request
@@ -83,6 +86,20 @@ def _serve(requests: socket.socket) -> None:
     os._exit(0)  # unloading the libraries would take half a second
 
 
+def _prepare_numba() -> None:
+    """Set it up once, and let a job wait for a kernel that another is compiling."""
+    dispatcher = type(trivial := import_module("numba").njit(lambda: 0))
+    trivial()
+    compile_or_load = dispatcher.compile
+
+    def in_turn(kernel: Any, signature: Any) -> Any:
+        lock = FileLock(f".snakemake/kernels/{kernel.__module__}.{kernel.__name__}.lock")
+        with lock if kernel.stats.cache_path else nullcontext():
+            return compile_or_load(kernel, signature)
+
+    dispatcher.compile = in_turn
+
+
 def _reap(options: int) -> None:
     with suppress(ChildProcessError):
         while os.waitpid(-1, options)[0]:
@@ -93,14 +110,18 @@ def _succeeds(script: str) -> bool:
     try:
         runpy.run_path(script, run_name="__main__")
     except SystemExit as failure:
-        print(failure, file=sys.stderr)
+        _say(str(failure))
     except Exception:
-        traceback.print_exc()
+        _say(traceback.format_exc())
     else:
         return True
     finally:
         sys.stdout.flush()
     return False
+
+
+def _say(cause: str) -> None:
+    print("\n" * sys.stderr.isatty() + cause, file=sys.stderr)  # a progress bar may hold the line
 
 
 if __name__ == "__main__":
