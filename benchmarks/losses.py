@@ -36,6 +36,7 @@ def row(M, N, loss):
 
 
 if __name__ == "__main__":
+    list(row(5, 5, LOSSES[0]))  # Imports are not timed.
     shapes = (100, 200), (600, 200), (800, 400)
     rows = (list(row(M, N, loss)) for M, N in shapes for loss in LOSSES)
     print_table(["Case", "Ridge, ms", "Speed-up", "LASSO, ms", "Speed-up"], rows)

@@ -7,9 +7,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 from spectrisk.ensembles import Gaussian, Geometric, Orthogonal, UniformSingular
+from spectrisk.linalg.dataset import Dataset
 from spectrisk.penalties import ElasticNet, Huber, Lasso, Ridge
 from spectrisk.solvers import solve
+from spectrisk.solvers.certificates import duality_gap
 from spectrisk.solvers.native import elastic_net
+from spectrisk.solvers.nets import Nets
 
 DESIGNS = {
     "tall": (Gaussian(2), 400),
@@ -84,3 +87,24 @@ def test_peak_memory_is_within_four_designs(draw, alpha, n_features, penalty):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak <= 4 * F.nbytes
+
+
+@pytest.mark.parametrize("common, scale", [(1, 1), (1e4, 1), (1, 1e30)])
+def test_a_tall_correlated_design_survives_single_precision(common, scale, assert_optimal):
+    rng = np.random.default_rng(0)
+    F = scale * (rng.standard_normal((1700, 310)) + common * rng.standard_normal((1700, 1)))
+    y = F[:, :20] @ np.tile([1, -1], 10) / scale + rng.standard_normal(1700)
+    assert_optimal(F, y, solve(F, y, Lasso(50 * scale)).x, 50 * scale, rtol=1e-4)
+
+
+@pytest.mark.parametrize("noise", [1, 1e-7])
+def test_the_gap_from_the_gram_matrix_is_no_less_than_that_from_the_data(noise):
+    rng = np.random.default_rng(0)
+    F = rng.standard_normal((3000, 40))
+    y = F[:, :5].sum(axis=1) + noise * rng.standard_normal(3000)
+    nets = Nets.of(noise * np.array([300.0, 30]), np.array([0, 1e-9]), None, (2,), 40)
+    x, _ = elastic_net.elastic_nets(kept := Dataset(F, y), nets)
+    assert kept.kept_gram is not None
+    for guess in x, x * (1 + 1e-5 * noise):
+        by_gram, direct = (duality_gap(d, guess, nets, np.inf) for d in (kept, Dataset(F, y)))
+        assert (by_gram >= direct).all() and (noise < 1 or (by_gram < direct + 1e-11).all())

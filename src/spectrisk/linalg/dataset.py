@@ -38,6 +38,7 @@ class Dataset:
         self.scale: Array = np.ones(X.shape[1])
         self.target_mean = self._mean(target)
         self.y: Array = self._weighted(target - self.target_mean)
+        self.kept_gram: Array | None = None  # FᵀF, once a solver has paid for it
 
     @cached_property
     def centre(self) -> Array:
@@ -68,8 +69,9 @@ class Dataset:
     def scaled(self, scale: Array) -> Self:
         """The same data, with each column divided by its scale. An infinite one gives zeros."""
         other = copy(self)
-        other.scale = scale
-        vars(other).pop("F", None)
+        other.scale, other.kept_gram = scale, None
+        for stale in "F", "pull":
+            vars(other).pop(stale, None)
         return other
 
     def standardized(self) -> Self:
@@ -88,6 +90,7 @@ class Dataset:
         other = copy(self)
         other.target, other.y = self.target[:, column], self.y[:, column]
         other.target_mean = self.target_mean[column]
+        vars(other).pop("pull", None)
         return other
 
     def in_original_units(self, x: Array) -> tuple[Array, Array]:
@@ -101,6 +104,11 @@ class Dataset:
         if self.is_sparse or self.centred or self.is_weighted or (self.scale != 1).any():
             return self._prepared(self.X, slice(None), slice(None))
         return self.X.astype(float, copy=False)
+
+    @cached_property
+    def pull(self) -> Array:
+        """Fᵀy."""
+        return self.transpose_times(self.y)
 
     def columns(self, columns: Indices | slice) -> Array:
         """Some columns of F, dense."""

@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from spectrisk.arrays import Array, Values, bounded, finite
+from spectrisk.arrays import Array, Values, bounded, finite, real
 from spectrisk.errors import ConvergenceError
 from spectrisk.linalg.dataset import Dataset, Matrix
 from spectrisk.losses import Loss, require_convex_loss
@@ -170,7 +170,11 @@ def _member(path: P, shape: tuple[int, ...], index: tuple[Any, ...]) -> P:
 
 def _dataset(F: Matrix, y: ArrayLike, sample_weight: ArrayLike | None) -> Dataset:
     """The checked input, without its rows of weight 0."""
-    F, y = _sparse(F) if sparse.issparse(F) else finite("F", F, 2), finite("y", y, 1)
+    F, y = _sparse(F) if sparse.issparse(F) else real("F", F), finite("y", y, 1)
+    # Fᵀy is needed anyway, and it shows any NaN or infinity in a row that counts.
+    is_unchecked = sample_weight is None and F.ndim == 2 and F.size > 0 and y.all()
+    if not (is_unchecked or sparse.issparse(F)):
+        finite("F", F, 2)
     if len(y) != F.shape[0]:
         raise ValueError(f"F has {F.shape[0]} rows but y has {len(y)} entries")
     weights = None
@@ -186,6 +190,9 @@ def _dataset(F: Matrix, y: ArrayLike, sample_weight: ArrayLike | None) -> Datase
     largest = np.abs(data.y).max()
     if largest and not 1 / EXTREME < largest < EXTREME:
         raise ValueError("the largest |y| must lie between 1e-100 and 1e100: rescale y")
+    with np.errstate(all="ignore"):
+        if is_unchecked and not np.isfinite(data.pull).all():
+            finite("F", F)
     return data
 
 

@@ -9,7 +9,7 @@ from spectrisk.arrays import EPS, Array, Flags, Values
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.losses import Squared
 from spectrisk.penalties import Penalty
-from spectrisk.solvers.design import column_norms, fitted, least_norm, restricted
+from spectrisk.solvers.design import column_norms, fit_and_pull, least_norm, restricted
 from spectrisk.solvers.nets import TINY, Nets
 from spectrisk.solvers.risk import Risk
 
@@ -34,16 +34,28 @@ def duality_gap(data: Dataset, x: Array, nets: Nets, enough: float = MAX_GAP) ->
     The usual dual point, the residual, magnifies the rounding of x by ‖F‖²/λ₁, which hides an
     exact solution when λ₁ is tiny. A gap above `enough` is therefore tried at a dearer point.
     """
-    fit = fitted(data, x)
-    dual = -LOSS.derivative(data.y, fit)
-    pull = data.transpose_times(dual)
-    gap = gap_at(data.y, fit, x, dual, pull, nets)
+    if data.kept_gram is not None and nets.is_plain and nets.l1.all():
+        gap = _gap_by_gram(data, data.kept_gram, x, nets)
+        if (gap <= enough).all():
+            return gap
+    fit, pull = fit_and_pull(data, x)
+    gap = gap_at(data.y, fit, x, data.y - fit, pull, nets)
     for i in (gap > enough).nonzero()[0]:
         free = (nets.l1[i] + nets.l2[i]) * nets.weights == 0
         for columns in free, free | (x[i] != 0):
             if gap[i] > enough and columns.any():
                 gap[i] = min(gap[i], stationary_gap(data, fit[i], x[i], pull[i], nets[i], columns))
     return gap
+
+
+def _gap_by_gram(data: Dataset, gram: Array, x: Array, nets: Nets) -> Array:
+    """The gap at the residual without a pass over F, plus what the cancellations may hide."""
+    norms, total, pull = np.sqrt(gram.diagonal()), data.y @ data.y, data.pull - x @ gram
+    misfit = np.maximum(total - np.vecdot(x, data.pull + pull), 0) / 2
+    gap, penalty = _net_gap(lambda s: misfit * (1 - np.ravel(s)) ** 2, x, pull, nets)
+    size = np.sqrt(total) + np.abs(x) @ norms
+    rounding = 8 * EPS * size * (size + penalty * norms.max() / nets.l1)
+    return (np.abs(gap) + rounding) / np.maximum(misfit + penalty, TINY)
 
 
 def gap_at(y: Array, fit: Array, x: Array, dual: Array, pull: Array, nets: Nets) -> Array:

@@ -44,7 +44,7 @@ def elastic_nets(data: Dataset, nets: Nets) -> tuple[Array, Array]:
     x, gap = np.zeros((len(nets), data.shape[1])), np.full(len(nets), np.inf)
     if (closed := is_ridge(data, nets)).any():
         x[closed] = ridge(data, nets[closed])
-    pending = ~closed & (nets.strength(data.transpose_times(data.y)).max(axis=1) > 1)
+    pending = ~closed & (nets.strength(data.pull).max(axis=1) > 1)
     by_dual = pending & (nets.l1 > 0) & (not data.is_sparse)  # DAQP's matrices are dense.
     for l2 in np.unique(nets.l2[by_dual]):
         rows = by_dual & (nets.l2 == l2)

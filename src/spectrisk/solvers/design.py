@@ -19,6 +19,8 @@ SMALL = 100_000  # entries: no pass over such a matrix is worth avoiding
 MOST_DENSIFIED = 2**20  # entries of a sparse matrix that may be made dense: 8 MB
 LARGEST_GRAM = 3000  # the order of the largest dense matrix that a sparse design may give
 _GATHER_COST = 25  # reading a column on its own costs as much as this many in a whole product
+_CACHED = 2**16  # entries that stay in the cache between two products
+_GRAM_ROWS = 2000  # enough for the full speed of BLAS
 
 
 def interruptible(call: Callable[[], T], data: Dataset) -> T:
@@ -60,6 +62,32 @@ def restricted(data: Dataset, columns: Flags) -> Dataset:
 def gram(data: Dataset) -> Array:
     """FᵀF."""
     return interruptible(data.gram if data.is_sparse else lambda: data.F.T @ data.F, data)
+
+
+def rough_gram(F: Array) -> Array:
+    """FᵀF from single precision, in half the time. It is not finite if F is out of that range."""
+    total = np.zeros((F.shape[1], F.shape[1]))
+    with np.errstate(all="ignore"):
+        for top in range(0, len(F), _GRAM_ROWS):
+            band = F[top : top + _GRAM_ROWS].astype(np.float32)
+            total += band.T @ band
+    return total
+
+
+def fit_and_pull(data: Dataset, x: Array) -> tuple[Array, Array]:
+    """Fx and Fᵀ(y − Fx), for x or for each of its rows."""
+    if not x.any():
+        return np.zeros((*x.shape[:-1], len(data.y))), data.pull + x
+    N = data.shape[1]
+    is_one_pass = x.size == N and not data.is_sparse and data.F.size > 5 * SMALL
+    if not (is_one_pass and data.F.flags.c_contiguous and _GATHER_COST * np.count_nonzero(x) > N):
+        fit = fitted(data, x)
+        return fit, data.transpose_times(data.y - fit)
+    fit, pull, step = np.empty(len(data.y)), np.zeros(N), _CACHED // N + 1
+    for top in range(0, len(fit), step):
+        band, rows = data.F[top : top + step], slice(top, top + step)
+        pull += (data.y[rows] - np.matmul(band, x.ravel(), out=fit[rows])) @ band
+    return fit.reshape(*x.shape[:-1], -1), pull.reshape(x.shape)
 
 
 def fitted(data: Dataset, x: Array) -> Array:

@@ -31,7 +31,12 @@ Place = tuple[int, int, int, float, float]
 
 def active_set(data: Dataset, nets: Nets, start: Array, room: int) -> Array:
     """Solutions for the leading penalties of a path: all, unless the support outgrows `room`."""
-    s, path = allocate(data, nets.weights, start, room), np.empty((len(nets), len(start)))
+    return follow(allocate(data, nets.weights, start, room), nets)
+
+
+def follow(s: State, nets: Nets) -> Array:
+    """As `active_set`, from a fresh state."""
+    path = np.empty((len(nets), len(s.x)))
     place: Place = (0, 0, 0, inf, inf)
     while place[0] < len(nets) and place[2] >= 0:
         place = _follow(s, nets.l1, nets.l2, path, place, 1 + WORK // s.rows.size)

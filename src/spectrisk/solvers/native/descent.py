@@ -17,7 +17,7 @@ from scipy import sparse
 from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Dataset, Indices
 from spectrisk.solvers.certificates import gap_at, stationary_gap
-from spectrisk.solvers.design import column_norms, fitted
+from spectrisk.solvers.design import column_norms, fit_and_pull
 from spectrisk.solvers.native.hooks import helper, kernel
 from spectrisk.solvers.native.screening import strongest
 from spectrisk.solvers.nets import TINY, Nets
@@ -77,9 +77,8 @@ class Descent:
         return gap
 
     def _measure(self) -> None:
-        self.fit = fitted(self.data, self.x)
+        self.fit, self.pull = fit_and_pull(self.data, self.x)
         self.residual = self.data.y - self.fit
-        self.pull = self.data.transpose_times(self.residual)
 
     def _grow(self, net: Nets) -> bool:
         """Gather the columns most likely to be needed. Returns whether few were missing."""

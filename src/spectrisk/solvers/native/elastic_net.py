@@ -6,13 +6,13 @@ import numpy as np
 
 from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Dataset
-from spectrisk.solvers.certificates import MAX_GAP, duality_gap
-from spectrisk.solvers.design import SMALL
-from spectrisk.solvers.native.active_set import active_set
+from spectrisk.solvers.certificates import MAX_GAP, duality_gap, gap_at
+from spectrisk.solvers.design import SMALL, fit_and_pull, rough_gram
+from spectrisk.solvers.native.active_set import active_set, follow
 from spectrisk.solvers.native.descent import Descent, suits_descent
 from spectrisk.solvers.native.proximal import dual_newton, separable
 from spectrisk.solvers.native.screening import screened
-from spectrisk.solvers.native.support import capacity
+from spectrisk.solvers.native.support import capacity, state
 from spectrisk.solvers.nets import Nets
 from spectrisk.solvers.newton import LeastSquares
 from spectrisk.solvers.ridge import is_ridge, ridge
@@ -44,10 +44,12 @@ def elastic_nets(
     methods = [_by_active_set, _by_descent, _by_dual_newton, _by_proximal]
     if _is_small(data) or (data.shape[0] <= FEW and not data.is_sparse):
         methods.remove(_by_descent)
-    if not _is_small(data) and (
-        data.is_sparse or (len(rows) <= SHORT * len(set(nets.l2[rows])) and suits_descent(data.F))
-    ):
-        methods.insert(0, _by_descent)
+    if not _is_small(data):
+        is_short = len(rows) <= SHORT * len(set(nets.l2[rows]))
+        if data.is_sparse or (is_short and suits_descent(data.F)):
+            methods.insert(0, _by_descent)
+        elif len(rows) == 1 and data.shape[0] >= 4 * data.shape[1] and data.kept_gram is None:
+            methods.insert(0, _by_refinement)
     start = np.zeros(data.shape[1]) if start is None else start
     for method in methods:
         if len(rows):
@@ -77,6 +79,25 @@ def _by_active_set(data: Dataset, nets: Nets, start: Array, tolerance: float) ->
         solved += int(missed[0])
         start, attempts = x[solved].copy(), 1 if missed[0] else attempts + 1
     return x[:solved], gap[:solved], x[solved - 1] if solved else start
+
+
+def _by_refinement(data: Dataset, nets: Nets, start: Array, tolerance: float) -> Progress:
+    """The active-set method with a Gram matrix in single precision, corrected from exact pulls."""
+    gram, x, gap = rough_gram(data.F), start, np.inf
+    norms, (fit, pull) = np.sqrt(gram.diagonal()), fit_and_pull(data, x)
+    for _ in range(ATTEMPTS if np.isfinite(gram).all() else 0):
+        misfit = float(np.linalg.norm(data.y - fit))
+        found = follow(state(gram, pull, norms, nets.weights, x, len(x), misfit, False), nets)
+        if not len(found):
+            break
+        (x,), last = found, gap
+        fit, pull = fit_and_pull(data, x)
+        gap = float(gap_at(data.y, fit, x, data.y - fit, pull, nets[0]))
+        if gap <= tolerance:
+            return found, np.array([gap]), x
+        if not gap < last / 10:
+            break
+    return np.empty((0, len(x))), np.empty(0), start
 
 
 def _overflows(data: Dataset, x: Array) -> bool:

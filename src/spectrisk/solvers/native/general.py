@@ -9,7 +9,8 @@ from spectrisk.arrays import Array
 from spectrisk.losses import Segments
 from spectrisk.penalties import Penalty, PiecewiseQuadratic
 from spectrisk.solvers.certificates import MAX_GAP
-from spectrisk.solvers.multipliers import NARROW, Answer, better, minimize, polish
+from spectrisk.solvers.design import LARGEST_GRAM
+from spectrisk.solvers.multipliers import NARROWEST, Answer, better, minimize, polish
 from spectrisk.solvers.native.interior import interior_point
 from spectrisk.solvers.native.logistic import LogisticPath
 from spectrisk.solvers.nets import Nets
@@ -33,13 +34,14 @@ def any_loss(risk: Risk, penalty: Penalty) -> tuple[Array, Array]:
 
 def _solve(risk: Risk, penalty: Penalty, last: Answer) -> Answer:
     found, own = last._replace(gap=np.inf), risk.loss.segments(risk.y)
-    if own and penalty.has_closed_form:
+    can_factor = not risk.data.is_sparse or min(risk.data.shape) <= LARGEST_GRAM
+    if own and penalty.has_closed_form and can_factor:
         other = cast(PiecewiseQuadratic, penalty).segments()
         # Newton's method finds kinks a few at a time, and an interior point all at once.
         if _has_kink(own) or _has_kink(other):
             found = polish(risk, penalty, interior_point(risk, own, other))
         else:
-            found = minimize(risk, penalty, last.x, last.slope, NARROW)
+            found = minimize(risk, penalty, last.x, last.slope, NARROWEST)
     if found.gap <= MAX_GAP:
         return found
     return better(found, minimize(risk, penalty, last.x, last.slope))

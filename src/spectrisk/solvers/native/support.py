@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Dataset
-from spectrisk.solvers.design import LARGEST_GRAM, fitted, gram
+from spectrisk.solvers.design import LARGEST_GRAM, SMALL, fit_and_pull, fitted, gram
 from spectrisk.solvers.native import cholesky
 from spectrisk.solvers.native.hooks import (
     LOWER,
@@ -72,12 +72,15 @@ def capacity(data: Dataset) -> int:
 def allocate(data: Dataset, weights: Array, start: Array, room: int) -> State:
     """A state at `start`, for a support of up to `room` members. Kernels then `restart` it."""
     M, N = data.shape
-    residual = data.y - (fitted(data, start) if start.any() else 0.0)
     if M >= N:
-        rows, target = np.ascontiguousarray(gram(data)), data.transpose_times(residual)
-        norms = np.sqrt(np.abs(rows.diagonal()))
+        rows = np.ascontiguousarray(gram(data)) if data.kept_gram is None else data.kept_gram
+        if M >= 2 * N and M * N > SMALL and not data.is_sparse:
+            data.kept_gram = rows
+        fit, target = fit_and_pull(data, start)
+        norms, residual = np.sqrt(np.abs(rows.diagonal())), data.y - fit
     else:
-        rows, target = np.array(data.columns(slice(None)).T, order="C"), residual
+        rows = np.array(data.columns(slice(None)).T, order="C")
+        target = residual = data.y - (fitted(data, start) if start.any() else 0.0)
         norms = np.sqrt(np.vecdot(rows, rows))
     return state(rows, target, norms, weights, start, room, sqrt(residual @ residual), M < N)
 
