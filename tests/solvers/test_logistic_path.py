@@ -17,6 +17,7 @@ def labelled(M, N, density=1.0, correlation=0.0):
     X *= rng.random((M, N)) < density
     y = np.sign(X[:, :5].sum(axis=1) + 1 + rng.logistic(size=M))
     X[:, -1], X[:, -2] = 3.0, X[:, 0]  # a constant and a copy
+    X[:, 1] += 1e5 * (density < 1)
     return X * rng.lognormal(size=N), y, rng.uniform(0.2, 3, M)
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from spectrisk.arrays import Array
-from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.linalg.dataset import Dataset
 from spectrisk.losses import Loss
 from spectrisk.solvers.design import column_norms, fitted
 
@@ -33,14 +33,6 @@ class Risk:
         data = self.data
         pull = -data.transpose_times(slope * data.roots if data.is_weighted else slope)
         return np.append(pull, -(slope @ self.weights)[..., None], -1) if data.centred else pull
-
-    def columns(self, chosen: Indices) -> Array:
-        """Some columns of A as rows, in rising order, and then the intercept's."""
-        data, rows = self.data, np.empty((len(chosen) + self.data.centred, len(self.y)))
-        part = data.columns(chosen if len(chosen) < data.shape[1] else slice(None))
-        np.divide(part.T, data.roots, out=rows[: len(chosen)])
-        rows[len(chosen) :] = 1
-        return rows
 
     def bent(self, curvature: Array) -> Dataset:
         """The design whose Gram matrix is Aᵀ diag(weights · curvature) A, without an intercept."""

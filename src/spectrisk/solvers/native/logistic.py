@@ -9,6 +9,7 @@ from spectrisk.linalg.dataset import Dataset
 from spectrisk.losses import Logistic
 from spectrisk.solvers.certificates import MAX_GAP, net_gap
 from spectrisk.solvers.design import MOST_DENSIFIED, SMALL
+from spectrisk.solvers.native.columns import Columns, gather, is_thin
 from spectrisk.solvers.native.elastic_net import FEW, elastic_nets
 from spectrisk.solvers.native.logistic_steps import OVERSHOOT, logistic_steps
 from spectrisk.solvers.native.screening import MOST, strongest
@@ -44,7 +45,8 @@ class LogisticPath:
 
     def __init__(self, data: Dataset) -> None:
         self.data, self.risk, N = data, Risk(data, Logistic()), data.shape[1]
-        self._chosen, self._columns = np.zeros(N, bool), self.risk.columns(np.arange(0))
+        self._thin, self._chosen = is_thin(data), np.zeros(N, bool)
+        self._columns = gather(data, np.arange(0), False)
         mean = np.clip(data.target_mean, -1 + 1e-15, 1 - 1e-15)
         self.restart(np.zeros(N), 2 * float(np.arctanh(mean)))
         self.largest_l1 = float(np.abs(self._pull[:N]).max())  # the least λ₁ that gives x = 0
@@ -79,7 +81,8 @@ class LogisticPath:
         """x, gaps and losses for some leading penalties, or None if the method does not suit."""
         (M, N), risk, room = self.data.shape, self.risk, capacity(self.data) + self.data.centred
         aim, chosen, pull = tolerance / 2, self._x[:N] != 0, self._pull
-        if M * N <= SMALL / 4 or (N <= FEW and not self.data.is_sparse) or self._chosen.all():
+        is_cheap = (MOST_DENSIFIED if self._thin else SMALL / 4) >= M * N
+        if is_cheap or (N <= FEW and not self.data.is_sparse) or self._chosen.all():
             chosen[:] = True
         else:
             nets = nets[: 1 + int(np.argmax(np.append(nets.l1[1:] * SPAN < nets.l1[0], True)))]
@@ -98,7 +101,7 @@ class LogisticPath:
                 return None
             x = np.zeros((len(found), risk.width))
             x[:, used] = found
-            pulls, gap, loss = self._check(x, found @ columns, nets[: len(x)])
+            pulls, gap, loss = self._check(x, found @ columns.dense, nets[: len(x)])
             good = int(np.argmin(np.append(gap <= tolerance, False)))
             self._x, self._pull = x[max(good - 1, 0)].copy(), pulls[max(good - 1, 0)]
             if good:
@@ -117,9 +120,10 @@ class LogisticPath:
             return False
         return not (self.data.is_sparse and M * count > MOST_DENSIFIED)
 
-    def _gather(self, chosen: Flags) -> Array:
+    def _gather(self, chosen: Flags) -> Columns:
         if (chosen != self._chosen).any():
-            self._chosen, self._columns = chosen.copy(), self.risk.columns(np.flatnonzero(chosen))
+            self._chosen = chosen.copy()
+            self._columns = gather(self.data, np.flatnonzero(chosen), self._thin)
         return self._columns
 
     def _by_reweighting(self, net: Nets, tolerance: float) -> tuple[Array, ...]:

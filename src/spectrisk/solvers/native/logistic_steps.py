@@ -12,19 +12,21 @@ import numpy as np
 from spectrisk.arrays import Array
 from spectrisk.solvers.certificates import REACH
 from spectrisk.solvers.native.active_set import WORK, admit, ease, forecast, measure_slack
-from spectrisk.solvers.native.hooks import PLAIN, TRANSPOSED, daxpy, dgemv, helper, kernel
+from spectrisk.solvers.native.columns import Columns, combine, dot, project
+from spectrisk.solvers.native.hooks import daxpy, helper, kernel
 from spectrisk.solvers.native.steps import descend
 from spectrisk.solvers.native.support import State, restart, state
 
 # A factor is kept for at least one round for each this many members, which repays its cost twice.
 MEMBERS_A_ROUND = 12
+THIN_LIFE = 2.5  # and this many times longer if thin columns make the rounds cheap
 # A step is cut back until the slope at its end is under this share of the descent at its start.
 OVERSHOOT = 0.5
 # The rounds that one penalty may take, beyond one for each column.
 ROUNDS = 100
 LEAST_CURVATURE = 1e-12
 # With λ₂ > 0 the gap is the square of the error in x, so it is made this much smaller than asked.
-EXTRA = 100
+EXTRA = 30
 
 # Where the kernel stopped: the penalty, the rounds spent on it, the support's size (−1 if it gave
 # up), the rounds since the factor was made, the eased λ₁, and the last round's error.
@@ -34,6 +36,7 @@ Place = tuple[int, int, int, int, float, float]
 class Rows(NamedTuple):
     """By row. The state's `target` holds the residuals, which are minus the weighted slopes."""
 
+    columns: Columns
     y: Array
     weights: Array
     z: Array
@@ -44,7 +47,7 @@ class Rows(NamedTuple):
 
 
 def logistic_steps(
-    columns: Array,
+    columns: Columns,
     y: Array,
     weights: Array,
     penalty: tuple[Array, Array, Array],
@@ -53,15 +56,14 @@ def logistic_steps(
     tolerance: float,
 ) -> Array:
     """Solutions for the leading penalties (λ₁, λ₂, weights): all, unless the method gives up."""
-    (l1, l2, factors), (N, M) = penalty, columns.shape
-    norms = np.sqrt(np.vecdot(columns, columns) * weights.mean())
-    s = state(columns, np.empty(M), np.where(norms > 0, norms, 1.0), factors, start, room)
+    (l1, l2, factors), (N, M) = penalty, columns.dense.shape
+    s = state(columns.dense, np.empty(M), columns.norms, factors, start, room)
     z, curvature, move, last_move = np.zeros((4, M))
-    rows = Rows(y, weights, z, curvature, move, last_move, np.zeros(N))
+    rows = Rows(columns, y, weights, z, curvature, move, last_move, np.zeros(N))
     path = np.empty((len(l1), N))
     place: Place = (0, 0, 0, -1, inf, inf)
     while place[0] < len(l1) and place[2] >= 0:
-        place = _follow(s, rows, l1, l2, tolerance, path, place, 1 + WORK // columns.size)
+        place = _follow(s, rows, l1, l2, tolerance, path, place, 1 + WORK // (N * M))
     return path[: place[0]]
 
 
@@ -71,13 +73,13 @@ def _follow(
 ) -> Place:
     """Run up to `turns` rounds, and write each solution to `path`."""
     p, rounds, size, age, level, last_error = place
-    N, M = s.rows.shape
+    N, lifespan = len(s.x), (THIN_LIFE if len(r.columns.starts) else 1) / MEMBERS_A_ROUND
     while p < len(l1) and turns:
         if rounds == 0:
             if p == 0:
-                dgemv((PLAIN, M, N, 1.0, s.rows, M, s.x, 1, 0.0, r.z, 1))
+                combine(r.columns, s.x, s.candidates, r.z)
                 _evaluate(s, r)
-                _update_pull(s)
+                _update_pull(s, r)
             forecast(s, l1, l2, p)
             level, last_error = inf if l1[p] else 0.0, inf
         error = _error(s, r, l1[p], l2[p]) / tolerance
@@ -88,7 +90,7 @@ def _follow(
         if rounds > ROUNDS + N or not error < inf:
             return p, rounds, -1, age, level, error
         needed = log(error) / max(log(last_error / error), 0.1)  # rounds, at the present rate
-        if age < 0 or (rounds and age > 2 + size / MEMBERS_A_ROUND and needed > 2):
+        if age < 0 or (rounds and age > 2 + size * lifespan and needed > 2):
             size, age = _refactor(s, r, l2[p]), 0
         level = ease(s, level, l1[p], l2[p])
         old, admitted = size, admit(s, s.pull if rounds else s.forecast, size, level, l2[p], 0.0)
@@ -101,11 +103,10 @@ def _follow(
         age = age + 1 if _step(s, r, level, l2[p], rounds > 0 and age > 0) else -1
         # While the support is still, the other columns can wait for the last round.
         still = rounds > 0 and admitted == old == size and age > 0
-        for i in range(size if still else 0):
-            j = s.members[i]
-            s.pull[j] = _dot(s.rows[j], s.target)
-        if not still or _error(s, r, l1[p], l2[p]) <= tolerance:
-            _update_pull(s)
+        if still and size < N:
+            project(r.columns, s.members, size, s.target, s.pull)
+        if not still or size == N or _error(s, r, l1[p], l2[p]) <= tolerance:
+            _update_pull(s, r)
         rounds, turns, last_error = rounds + 1, turns - 1, error
     return p, rounds, size, age, level, last_error
 
@@ -122,17 +123,8 @@ def _evaluate(s: State, r: Rows) -> None:
 
 
 @helper
-def _dot(a: Array, b: Array) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@helper
-def _update_pull(s: State) -> None:
-    N, M = s.rows.shape
-    dgemv((TRANSPOSED, M, N, 1.0, s.rows, M, s.target, 1, 0.0, s.pull, 1))
+def _update_pull(s: State, r: Rows) -> None:
+    project(r.columns, s.members, len(s.x), s.target, s.pull)
 
 
 @helper
@@ -144,10 +136,10 @@ def _refactor(s: State, r: Rows, l2: float) -> int:
     for j in range(N):
         s.start[j], s.shift[j] = s.x[j], 0.0
     size = restart(s, l2)
-    if _move(s, r):  # Some members did not fit in.
+    if combine(r.columns, s.shift, s.candidates, r.move):  # Some members did not fit in.
         daxpy((M, 1.0, r.move, 1, r.z, 1))
         _evaluate(s, r)
-        _update_pull(s)
+        _update_pull(s, r)
     return size
 
 
@@ -194,29 +186,9 @@ def _record(s: State, r: Rows, strength: float, out: Array) -> None:
 
 
 @helper
-def _move(s: State, r: Rows) -> bool:
-    """Set the move of z that the shift of x makes. Returns whether there is any."""
-    count = 0
-    for i in range(len(r.move)):
-        r.move[i] = 0.0
-    for j in range(len(s.x)):
-        s.candidates[count] = j
-        count += s.shift[j] != 0
-    for first in range(0, count - 3, 4):  # Four at a time spare most of the stores.
-        i, j, k, n = s.candidates[first : first + 4]
-        a, b, c, d = s.rows[i], s.rows[j], s.rows[k], s.rows[n]
-        p, q, u, v = s.shift[i], s.shift[j], s.shift[k], s.shift[n]
-        for m in range(len(a)):
-            r.move[m] += p * a[m] + q * b[m] + u * c[m] + v * d[m]
-    for j in s.candidates[count - count % 4 : count]:
-        daxpy((len(r.move), s.shift[j], s.rows[j], 1, r.move, 1))
-    return count > 0
-
-
-@helper
 def _step(s: State, r: Rows, l1: float, l2: float, conjugate: bool) -> bool:
     """Follow the model's shift of x as far as the loss allows. Returns whether the factor holds."""
-    _move(s, r)
+    combine(r.columns, s.shift, s.candidates, r.move)
     smooth = _accelerate(s, r, l1, l2, conjugate)
     # Along the step, the penalty lies under its chord.
     chord = descent = bend = 0.0
@@ -230,7 +202,7 @@ def _step(s: State, r: Rows, l1: float, l2: float, conjugate: bool) -> bool:
     while True:
         daxpy((len(r.z), t - reached, r.move, 1, r.z, 1))
         _evaluate(s, r)
-        slope, reached = chord + t * bend - _dot(s.target, r.move), t
+        slope, reached = chord + t * bend - dot(s.target, r.move), t
         if not (slope > OVERSHOOT * descent > 0 and t > 1e-9):
             break
         t *= max(descent / (descent + slope), 0.1)
