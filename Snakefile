@@ -46,7 +46,7 @@ onsuccess:
 
 
 onerror:
-    CONSOLE.finish(log)
+    CONSOLE.finish(log, failed=True)
 
 
 rule all:

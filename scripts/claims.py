@@ -21,11 +21,7 @@ with logged(snakemake) as job:
     provenance = job.provenance | versions()  # here, in the jobs' environment
     write_table(report.table(), output.table)
     write_table(pd.DataFrame(provenance.items(), columns=["item", "value"]), output.provenance)
-    places = "".join(f"\nFigures: {folder}/" for folder in job.folders)
-    texts = {
-        output.page: report.page(figures, provenance),
-        output.verdict: report.verdict() + places,
-    }
+    texts = {output.page: report.page(figures, provenance), output.verdict: report.verdict()}
     for file, text in texts.items():
         with atomic(file) as path:
             path.write_text(text, "utf-8")

@@ -134,3 +134,10 @@ def test_a_legend_at_the_foot_is_clear_of_both_the_stamp_and_the_axes():
     figure.canvas.mpl_connect("draw_event", look)
     figure.savefig(BytesIO(), bbox_inches="tight", pad_inches=0.04)
     assert clashes and not any(clashes)
+
+
+def test_state_evolution_has_the_cycle_that_explains_figure_2s_difference():
+    penalty = sr.penalties.ElasticNet(0.1, 0.05)
+    model = sr.ensembles.Gaussian(0.1), sr.priors.GaussBernoulli(0.3), penalty, 0.01
+    assert sorted(sr.vamp.state_evolution(*model, 200).A1[-2:].round(2)) == [0.01, 0.92]
+    assert round(sr.predict(*model).A1, 3) == 0.044

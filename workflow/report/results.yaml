@@ -181,7 +181,8 @@ results:
     differences:
       - >-
         Slide 25 offers the split-sample estimate as an idea, without a guarantee. It is too large in
-        small samples, so our default is an estimate from the residuals.
+        small samples, 3.8 times the truth at n = 30 and 1.3 times at n = 60, so our default is an
+        estimate from the residuals.
 
   logistic_bias:
     work: logistic

@@ -8,7 +8,10 @@ from snakemake.script import PythonScript
 from spectrisk.paper.console import Console
 from spectrisk.paper.warm import Forks
 
-CONSOLE, OUTPUT = Console(rules.claims.output.receipt), workflow.output_settings
+CONSOLE = Console(
+    rules.claims.output.receipt, lambda: RUN.figures_folder(rules.publish.output.receipt)
+)
+OUTPUT = workflow.output_settings
 WANTS_DETAIL = OUTPUT.dryrun or OUTPUT.verbose or OUTPUT.printshellcmds or OUTPUT.show_failed_logs
 if workflow.is_main_process and not WANTS_DETAIL:
     for handler in logger.handlers:

@@ -5,6 +5,7 @@ Snakemake's log file keeps everything.
 
 import logging
 import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ _LINES = 10  # of progress, where the output is no terminal
 class Console(logging.Filter):
     """A filter for Snakemake's terminal handler. `receipt` is that of this run's claims."""
 
-    def __init__(self, receipt: str) -> None:
+    def __init__(self, receipt: str, figures_folder: Callable[[], str]) -> None:
+        self._figures_folder = figures_folder
         self._receipt, self._running, self._shown = Path(receipt), False, 0
         self._bar: Any = None
 
@@ -48,10 +50,13 @@ class Console(logging.Filter):
             self._shown = step
             print(f"[{'#' * step:<{_LINES}}] {done} of {total} jobs", file=sys.stderr)
 
-    def finish(self, logs: list[str] | None = None) -> None:
+    def finish(self, logs: Sequence[str] = (), failed: bool = False) -> None:
         if self._bar is not None:
             self._bar.close()
+        lines = []
         if self._receipt.exists() and VERDICT.exists():
-            print(f"\n{VERDICT.read_text('utf-8')}\nReport: {REPORT.resolve()}", flush=True)
-        for log in logs or []:
-            print(f"Log: {log}", flush=True)
+            lines += ["", VERDICT.read_text("utf-8"), f"Figures: {self._figures_folder()}/"]
+            lines.append(f"Report: {REPORT.resolve()}")
+        lines += [f"Log: {log}" for log in logs]
+        lines += ["The run FAILED. The cause is above."] if failed else []
+        print("\n".join(lines), flush=True)

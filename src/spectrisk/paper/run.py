@@ -194,7 +194,10 @@ class Run:
                 "settings": self.settings[name],
                 "stem": f"{self.work}/figures/{name}",
             }
-        folders = {"figures" if f in self.published else f"{self.work}/figures" for f in figures}
         origin = self.config.model_dump(include={"seed", "scale"}) | {"commit": _commit(self.root)}
-        job = {"figures": figures, "folders": sorted(folders), "provenance": origin}
-        return job | {"texts": str(texts)}
+        return {"figures": figures, "provenance": origin, "texts": str(texts)}
+
+    def figures_folder(self, receipt: str) -> str:
+        """One that holds all of this run's figures. `receipt` is that of their publication."""
+        copied = len(self.published) == len(self.figures) and Path(receipt).exists()
+        return "figures" if copied else f"{self.work}/figures"
