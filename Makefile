@@ -33,7 +33,7 @@ accept: .venv/requirements.installed
 	$(SNAKEMAKE) accept
 	$(SNAKEMAKE)
 
-BENCHMARKS ?= forecast theory robustness robustness_losses formulations solvers solver_scaling \
+BENCHMARKS ?= forecast theory robustness robustness_losses formulations solvers logistic losses solver_scaling \
 	lepskii_speed lepskii_quality \
 	lepskii_real replica replica_quality classifier selection reading
 bench: .venv/requirements-bench.installed
