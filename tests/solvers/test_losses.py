@@ -112,8 +112,9 @@ def test_unpenalized_fits_are_those_of_statsmodels():
     logit = sm.Logit(y > 0, F).fit(disp=0).params
     np.testing.assert_allclose(solve(F, y, Ridge(0), loss=Logistic()).x, logit, atol=1e-7)
     counts = np.random.default_rng(0).poisson(np.exp(F @ logit))
-    glm = sm.GLM(counts, F, sm.families.Poisson()).fit().params
-    np.testing.assert_allclose(solve(F, counts, Ridge(0), loss=Poisson()).x, glm, atol=1e-7)
+    for X, y in (F, counts), (np.c_[F, np.ones(200)], 100_000 * counts):
+        glm = sm.GLM(y, X, sm.families.Poisson()).fit().params
+        np.testing.assert_allclose(solve(X, y, Ridge(0), loss=Poisson()).x, glm, atol=1e-7)
 
 
 def test_the_hinge_with_a_free_intercept_is_libsvm():

@@ -65,11 +65,21 @@ class Risk:
 
     @cached_property
     def scale(self) -> float:
-        """A typical size of z."""
-        return float(np.abs(self.y) @ self.weights / self.weights.sum()) or 1.0
+        """A typical size of z: that of y, unless the loss draws z less far, as to a logarithm."""
+        size = self._typical(self.y)
+        if self.loss.binary:
+            return size
+        reached = self.loss.prox(self.y, np.zeros_like(self.y), size / self._steepness)
+        return min(size, 2 * self._typical(reached))
 
     @cached_property
     def stiffness(self) -> float:
-        """A typical curvature of the loss: its slope at 0, over `scale`."""
-        slopes = np.abs(self.loss.derivative(self.y, np.zeros_like(self.y)))
-        return float(slopes @ self.weights / self.weights.sum() / self.scale) or 1.0
+        """A typical curvature of the loss."""
+        return self._steepness / self.scale
+
+    @property
+    def _steepness(self) -> float:
+        return self._typical(self.loss.derivative(self.y, np.zeros_like(self.y)))
+
+    def _typical(self, values: Array) -> float:
+        return float(np.abs(values) @ self.weights / self.weights.sum()) or 1.0
