@@ -20,7 +20,6 @@ import spectrisk as sr
 BUNDLED = "diabetes", "breast_cancer", "digits"
 GROWTH, MOST_ROWS = 4, 200  # n is a fifth of a set, and at most this
 SUBSAMPLES, TRUTH_WORK, MOST_DRAWS = 24, 800_000, 1000  # the truth takes TRUTH_WORK/n² draws
-FEW_ROWS = 20  # sets that give fewer are also left out of a second summary
 LAMBDAS = np.geomspace(1e-7, 1e4, 45)  # for rows of mean squared length 1
 
 
@@ -90,16 +89,15 @@ if __name__ == "__main__":
     methods = "forecast", "power law", "with a floor"
     misses = [f"{kind}: {method}, %" for kind in ("Mean", "Single") for method in methods]
     for kernel in "linear", "rbf":
-        for title, is_used in ("Calibration set", True), ("Other set", False):
-            names = [name for name in sets if (name in CALIBRATION) == is_used]
-            table = [measure(*sets[name], kernel) for name in names]
-            sizes = np.abs(table)
-            enough = sizes[sizes[:, 0] >= FEW_ROWS]
-            table += [f(part, 0).tolist() for part in (sizes, enough) for f in (np.median, np.mean)]
-            names += [
-                f"{f}{part}" for part in ("", f", n ≥ {FEW_ROWS}") for f in ("median", "mean")
-            ]
-            print_table(
-                [f"{title}, {kernel}", "n", "Truth", *misses, "Within 2 s.e., %", "Times faster"],
-                ([name, *row] for name, row in zip(names, table, strict=True)),
-            )
+        found = {name: measure(*data, kernel) for name, data in sets.items()}
+        others = [name for name in sets if name not in CALIBRATION]
+        parts = {"all": [*sets], "calibration": sets.keys() - others, "others": others}
+        summaries = {
+            f"{average.__name__}, {part}": average(np.abs([found[name] for name in names]), axis=0)
+            for part, names in parts.items()
+            for average in (np.median, np.mean)
+        }
+        print_table(
+            [f"Set, {kernel}", "n", "Truth", *misses, "Within 2 s.e., %", "Times faster"],
+            ([name, *row] for name, row in (found | summaries).items()),
+        )

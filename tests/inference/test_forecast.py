@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -91,6 +93,41 @@ def test_the_summary_and_the_plot_show_a_bound_only_where_there_is_no_more():
     assert "upper bound" not in tall.summary()
     for found, count in (wide, 3), (tall, 2), (sr.forecast(*draw(60, 500), 500), 3):
         assert len(found.plot().axes[0].lines) == count
+
+
+@pytest.mark.parametrize(("rows", "noise"), [(300, 1e-2), (300, 1e-5), (30, 1e-3)])
+def test_a_nearly_exact_relation_has_the_error_of_least_squares(rows, noise):
+    X, rng = draw(rows, 18)[0], np.random.default_rng(1)
+    y = X.sum(axis=1) + rng.normal(0, noise, rows)
+    found, known = sr.forecast(X, y, 4 * rows), -RidgeCV([1e-10]).fit(X, y).best_score_
+    assert found.current_error == pytest.approx(known, rel=0.1)
+    assert found.ratio == pytest.approx((1 - 19 / rows) / (1 - 19 / rows / 4), rel=0.3)
+
+
+def test_pure_noise_promises_no_gain():
+    rng = np.random.default_rng(0)
+    found = [sr.forecast(rng.normal(size=(60, 500)), rng.normal(size=60), 240) for _ in range(20)]
+    assert np.median([each.ratio for each in found]) > 0.95  # the truth is 0.99
+    assert all("to 100%)" in each.summary() for each in found)
+
+
+def test_the_range_allows_for_spectra_with_outlying_rows():
+    table = np.loadtxt(Path(__file__).parents[1] / "data/tecator.csv", delimiter=",", skiprows=1)
+    X, y, rng = table[:, 1:], table[:, 0], np.random.default_rng(0)
+    samples = (rng.choice(len(y), 43, replace=False) for _ in range(60))
+    found = [sr.forecast(X[rows], y[rows], 172, standardize=True) for rows in samples]
+    truth = 0.48  # from held-out rows, by benchmarks/forecast.py
+    assert np.mean([abs(np.log(f.ratio / truth)) < 2 * f.ratio_std / f.ratio for f in found]) > 0.75
+
+
+def test_a_tall_table_has_a_range_and_labels_that_do_not_overlap():
+    found = sr.forecast(*draw(800, 2))
+    assert "(99% to 100%)" in found.summary()
+    figure = found.plot()
+    figure.draw_without_rendering()
+    labels = figure.axes[0].get_xticklabels(which="both")
+    boxes = [label.get_window_extent() for label in labels if label.get_text()]
+    assert len(boxes) > 2 and all(box.count_overlaps(boxes) == 1 for box in boxes)
 
 
 X, Y = draw()

@@ -63,6 +63,16 @@ def test_samples_of_one_class_are_no_copies(gap):
     assert spectral.decompose(X, y, fit_intercept=True).projection.repeats == 0
 
 
+def test_short_texts_with_one_label_are_no_copies_but_their_copies_are():
+    rng = np.random.default_rng(0)
+    X = rng.poisson(rng.lognormal(-2, 1.5, (100, 1)), (100, 400))
+    y = 1.0 * rng.integers(2, size=100)
+    assert spectral.decompose(X, y, fit_intercept=True).projection.repeats == 0
+    rows = np.r_[:100, :15]
+    copies = X[rows] + rng.normal(0, 1e-4, (115, 400))
+    assert spectral.decompose(copies, y[rows], fit_intercept=True).projection.repeats == 15
+
+
 @pytest.mark.parametrize("jitter", [0, 1e-6, 1e-4])
 @pytest.mark.parametrize("kernel", [False, True])
 def test_copied_samples_do_not_pass_for_an_absence_of_noise(kernel, jitter):

@@ -100,3 +100,19 @@ def test_all_but_ridge_is_left_to_simulate(change):
     }
     with pytest.raises(ValueError, match="simulate"):
         predict_correlated(ensembles.Correlated(1, TOEPLITZ), priors.Rademacher(), **ridge | change)
+
+
+def test_columns_in_very_different_units_keep_their_small_eigenvalues():
+    units = np.random.default_rng(0).permutation(np.geomspace(1e-6, 1e6, N))
+    design = ensembles.Correlated(2, TOEPLITZ * np.outer(units, units))
+    least_squares = 0.2 * np.mean(np.linalg.inv(TOEPLITZ).diagonal() / units**2)
+    assert predict(design, priors.Rademacher(), 0, 0.1).mse == pytest.approx(least_squares)
+
+
+def test_no_penalty_is_the_limit_of_ridge_on_an_invariant_design():
+    prior, weak = priors.GaussBernoulli(0.2), penalties.Ridge(1e-9)
+    limit = sr.predict(ensembles.Gaussian(0.5), prior, weak, 0.1).mse
+    white = ensembles.Correlated(0.5, np.ones(N))
+    assert predict(white, prior, 0, 0.1).mse == pytest.approx(limit)
+    with pytest.raises(ValueError, match=r"alpha \(2,\), the penalty \(3,\) do not broadcast"):
+        predict(ensembles.Correlated([1, 2], np.ones(N)), prior, [1, 2, 3], 0.1)

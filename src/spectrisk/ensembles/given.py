@@ -12,8 +12,9 @@ from spectrisk.arrays import EPS, Array, Values, bounded, finite
 from spectrisk.eigenvalues import Spectrum
 from spectrisk.ensembles.base import Ensemble
 from spectrisk.ensembles.catalogue import Empirical, Gaussian
+from spectrisk.linalg.graded import has_mixed_units, leading_svd
 
-# Of the largest entry or eigenvalue: what single precision, or a file of six digits, can explain.
+# In a correlation: what single precision, or a file of six digits, can explain.
 _TYPING_ERROR = 1e-5
 
 
@@ -52,6 +53,8 @@ class Fixed(Ensemble):
         return float(np.vdot(self.matrix, self.matrix)) / self.n_columns
 
     def with_unit_rows(self) -> "Fixed":
+        if not self.matrix.any():
+            raise ValueError("matrix is all zero, so its rows cannot have length 1")
         return Fixed(self.matrix * np.sqrt(self.alpha / self.mean_eigenvalue))
 
     def sample(self, n_features: int, rng: Generator) -> Array:
@@ -157,10 +160,20 @@ def _diagonalized(covariance: Array) -> tuple[Array, Array]:
     if covariance.ndim != 2 or len(covariance) != covariance.shape[1]:
         shape = covariance.shape
         raise ValueError(f"covariance must be a square matrix or a list, got shape {shape}")
-    if np.abs(covariance - covariance.T).max() > _TYPING_ERROR * np.abs(covariance).max():
+    # A column in large units would drown the others, so rounding is then judged without units.
+    variances = np.abs(covariance.diagonal())
+    is_mixed = has_mixed_units(variances)
+    units = np.sqrt(np.where(is_mixed & (variances > 0), variances, variances.max() or 1))
+    correlation = covariance / units / units[:, None]
+    if np.abs(correlation - correlation.T).max() > _TYPING_ERROR:
         raise ValueError("covariance must be symmetric")
-    values, vectors = np.linalg.eigh(covariance)
+    values, vectors = np.linalg.eigh(correlation)
     if values[0] < -_TYPING_ERROR * values[-1]:
-        raise ValueError(f"covariance has a negative eigenvalue, {values[0]:g}")
-    rounding = max(EPS * len(values) * values[-1], -2 * values[0])
-    return np.where(values > rounding, values, 0.0), vectors
+        raise ValueError("covariance has a negative eigenvalue")
+    is_real = values > max(EPS * len(values) * values[-1], -2 * values[0])
+    if not is_mixed:
+        return np.where(is_real, values * variances.max(), 0.0), vectors
+    root = (vectors[:, is_real] * np.sqrt(values[is_real])).T * units
+    _, singular, right = leading_svd(root, len(root))
+    unseen = np.linalg.qr(right, "complete").Q[:, len(singular) :]
+    return np.append(np.zeros(unseen.shape[1]), singular[::-1] ** 2), np.c_[unseen, right[:, ::-1]]

@@ -9,13 +9,12 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.metrics.pairwise import KERNEL_PARAMS
 
-from spectrisk.arrays import Flags, Values, bounded, finite, number, real
+from spectrisk.arrays import Array, Flags, Values, bounded, finite, number, real
 from spectrisk.estimators.base import sample
 from spectrisk.estimators.lepskii.kernels import Kernel
 from spectrisk.inference.forecast import error_ratios
 from spectrisk.linalg.dataset import Dataset, Matrix
-from spectrisk.linalg.decomposition import decompose, decompose_kernel, require_room
-from spectrisk.selection.folds import copies
+from spectrisk.linalg.decomposition import require_room
 from spectrisk.spectral.decomposition import Decomposition
 
 if TYPE_CHECKING:
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
 _FEWEST_ROWS, _MOST_ROWS, _MOST_SIZES = 10, 1e12, 1000
 _DEFAULT_GROWTH = 2.0 ** np.arange(-2, 4.1, 0.25)
 _TOLD_GROWTH = 4  # the size that `summary` speaks of, which is where the accuracy was measured
+_PLAIN_DECADES = 2.5  # an axis of sizes that spans fewer has plain numbers
 _RESOLVED = 0.98  # a forecast above this share of its bound owes nothing much to the model
 
 
@@ -57,7 +57,7 @@ class Forecast:
     current_error: float
 
     def summary(self) -> str:
-        """One sentence, about the size that is nearest to four times the present one."""
+        """One sentence on the size nearest to four times the present, with two standard errors."""
         at = np.abs(np.log(self.n_samples / (_TOLD_GROWTH * self.current_samples))).argmin()
         size, ratio, std, bound, is_extrapolated = (
             np.ravel(values)[at]
@@ -69,32 +69,49 @@ class Forecast:
                 self.extrapolated,
             )
         )
+        low, high = self._range(size, ratio, std)
         text = (
             f"With {size:,.0f} rows in place of {self.current_samples:,}, ridge's test error would "
-            f"be {ratio:.0%} ± {std:.0%} of what it is"
+            f"be about {ratio:.0%} of what it is ({np.floor(100 * low):,.0f}% to "
+            f"{np.ceil(100 * high):,.0f}%)"
         )
-        caveat = f"; the data alone give only an upper bound, {bound / self.current_error:.0%}"
+        caveat = f"; the data alone give only an upper bound, near {bound / self.current_error:.0%}"
         return text + caveat * bool(is_extrapolated) + "."
+
+    def _range(self, sizes: Values, ratio: Values, std: Values) -> Array:
+        """Two standard errors each way, on a log scale. More rows cannot hurt, nor fewer help."""
+        logs = np.log(ratio) + np.multiply.outer([-2, 2], std / ratio)
+        is_more = sizes >= self.current_samples
+        return np.exp(np.where(is_more, logs.clip(max=0), logs.clip(min=0)))
 
     def plot(self, axes: "Axes | None" = None) -> "Figure":
         """Draw the forecast, two standard errors of its ratio and its bound against the size."""
         from matplotlib.figure import Figure
-        from matplotlib.ticker import LogFormatter
+        from matplotlib.ticker import LogLocator, NullFormatter
 
         axes = axes or Figure(figsize=(4.2, 3), layout="constrained").subplots()
-        rows = [self.n_samples, self.test_error, self.ratio_std / self.ratio, self.upper_bound]
-        now = [self.current_samples, self.current_error, 0, self.current_error]
+        rows = [self.n_samples, self.ratio, self.ratio_std, self.upper_bound]
+        now = [self.current_samples, 1, 0, self.current_error]
         table = np.c_[np.array(rows).reshape(4, -1), now]
-        sizes, error, spread, bound = table[:, table[0].argsort()]
-        (line,) = axes.plot(sizes, error, label="forecast")
-        band = error * np.exp(-2 * spread), error * np.exp(2 * spread)
+        sizes, ratio, std, bound = table[:, table[0].argsort()]
+        (line,) = axes.plot(sizes, self.current_error * ratio, label="forecast")
+        band = self.current_error * self._range(sizes, ratio, std)
         axes.fill_between(sizes, *band, color=line.get_color(), alpha=0.2, linewidth=0)
         if np.any(self.extrapolated):
             axes.plot(sizes, bound, "--", color=line.get_color(), label="upper bound")
-        axes.plot(*now[:2], "o", color="black", label="rows at hand")
+        axes.plot(
+            self.current_samples, self.current_error, "o", color="black", label="rows at hand"
+        )
+        # With few rows the band can be so wide that it would flatten the curve.
+        axes.set_ylim(top=min(axes.get_ylim()[1], 2 * self.current_error * ratio.max()))
+        axes.set_ylim(bottom=max(0.9 * band.min(), axes.get_ylim()[0]))
+        axes.ticklabel_format(axis="y", useOffset=False)
         axes.set(xscale="log", xlabel="rows", ylabel="test error of the best ridge")
-        axes.xaxis.set_major_formatter(LogFormatter())
-        axes.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.4)))
+        decades = np.log10(sizes[-1] / sizes[0])
+        if decades < _PLAIN_DECADES:  # further out, the default powers of ten have room
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if decades > 1 else (1, 2, 5)))
+            axes.xaxis.set_major_formatter("{x:,.0f}")
+            axes.xaxis.set_minor_formatter(NullFormatter())
         axes.legend()
         figure = axes.get_figure(root=True)
         assert figure is not None
@@ -156,7 +173,7 @@ def forecast(
     _require_parameters(kernel, kernel_params)
 
     if kernel == "linear":
-        basis = decompose(data.standardized() if standardize else data)
+        decomposition = Decomposition.of(data.standardized() if standardize else data)
     else:
         require_room(rows, "Forecast from a subsample")
         if kernel == "precomputed":
@@ -165,10 +182,8 @@ def forecast(
             function = Kernel(kernel, kernel_params)
             K = (function.standardized(data) if standardize else function)(data.X, data.X)
         weights = data.weights if data.is_weighted else None
-        basis = decompose_kernel(Dataset(K, data.target, weights, centred=True))
-    # Only exact copies: the search for near ones takes short texts with one label for copies.
-    decomposition = Decomposition(basis, copies(data), data)
-    if not len(basis.eigenvalues) or not data.y.any():
+        decomposition = Decomposition.of_kernel(Dataset(K, data.target, weights, centred=True))
+    if not len(decomposition.basis.eigenvalues) or not data.y.any():
         raise ValueError("X or y is constant, so there is nothing to learn")
     if decomposition.projection.dimension + 1 < _FEWEST_ROWS:
         raise ValueError(f"a forecast needs at least {_FEWEST_ROWS} distinct rows")

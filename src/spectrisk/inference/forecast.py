@@ -19,6 +19,7 @@ from spectrisk.spectral.validation import residuals_and_slacks
 
 # The grid of λ: how far it reaches past the eigenvalues, its least length and its widest step.
 _ABOVE, _BELOW, _LEAST_POINTS, _WIDEST_STEP = 100, 30, 36, 2
+_NOISELESS = 1e-12  # a smaller share of y in the residual would push the grid into rounding
 _TAIL_STEP, _TAIL_REACH = 1.15, 1000  # of the continued grid, in d₁ and over the largest size
 
 # These were set on the calibration sets of benchmarks/forecast.py.
@@ -26,11 +27,18 @@ _TAIL_STEP, _TAIL_REACH = 1.15, 1000  # of the continued grid, in d₁ and over 
 # to the first d₁/n, and up to the second if its own choice lies there.
 _TRUSTED, _USABLE = 0.45, 0.8
 _LEADING = 0.2  # the share of the directions whose signal says nothing of the smaller ones
-# The prior of log(signal / noise), in the error that is left at this d₁/n, is N(0, spread²).
-_REFERENCE, _PRIOR_SPREAD, _LOG_RATIOS = 0.3, 3.5, np.linspace(-8, 8, 33)
-# What the posterior's spread leaves out, as multiples of: the forecast change, √rank/n, and the
-# change if d₂ is that of Gaussian rows, which shows how unequal the rows are.
-_FURTHER_ERRORS = np.array([0.25, 0.85, 0.4])
+_FADING = (
+    0.3  # past the resolved directions, the signal's variance in each falls as κ to this power
+)
+# The prior of log(signal / noise), in the error that is left at this d₁/n, is normal.
+_REFERENCE, _PRIOR_SPREAD, _LOG_RATIOS = 0.3, 2, np.linspace(-8, 8, 33)
+# Its mean has these terms: 1, log(explained / left + a floor), d₁/n at the best λ, and 1 for a
+# kernel. More signal is likely where much was found, and where the fit would use every row.
+_PRIOR_MEAN, _EXPLAINED_FLOOR = np.array([-2.75, 0.5, 4, 1]), 0.05
+# What the posterior's spread leaves out, as multiples of: the forecast change; √rank/n; the change
+# if d₂ is that of Gaussian rows, which shows how unequal the rows are; and the error's relative
+# standard error times log 1/(1 − d₂/n), which is large where a few rows decide the fit.
+_FURTHER_ERRORS = np.array([0.25, 0.85, 0.4, 2.5])
 
 
 class Ratios(NamedTuple):
@@ -60,7 +68,10 @@ def error_ratios(decomposition: Decomposition, growth: Array, n_features: float)
     """For `growth` times the rows, of centred data. A kernel has infinitely many features."""
     m = decomposition.projection.dimension
     values = decomposition.basis.eigenvalues[:m]
-    lambdas, curve = _resolvable(values, m)
+    # Where least squares is usable, the last λ must leave a bias that is small beside its residual.
+    left = decomposition.basis.residual / np.sum(decomposition.basis.data.y**2)
+    depth = np.sqrt(max(left, _NOISELESS)) if len(values) < _USABLE * m else 1.0
+    lambdas, curve = _resolvable(values, m, depth)
     held, inflation = _left_out(decomposition, lambdas)
     errors = held.error
     best = int(errors.argmin())
@@ -84,24 +95,28 @@ def error_ratios(decomposition: Decomposition, growth: Array, n_features: float)
         tail = _continued(curve, edge, dimension, sizes.max())
         reference = np.interp(_REFERENCE * m, curve.d1, np.log(curve.bias))
         signals = np.exp(_LOG_RATIOS - reference)[:, None]
-        log_prior = -((_LOG_RATIOS / _PRIOR_SPREAD) ** 2) / 2
+        explained = np.log(errors[0] / errors[best] - 1 + _EXPLAINED_FLOOR)
+        expected = _PRIOR_MEAN @ [1, explained, curve.d1[best] / m, np.isinf(n_features)]
+        log_prior = -(((_LOG_RATIOS - expected) / _PRIOR_SPREAD) ** 2) / 2
         posterior = softmax(log_prior + _log_likelihood(decomposition, held, signals))
-        model = _inflated(1 + signals[..., None] * tail.bias, tail.d2, tail.d1, sizes)
+        bias = tail.bias * (tail.kappa / tail.kappa[0]) ** _FADING
+        model = _inflated(1 + signals[..., None] * bias, tail.d2, tail.d1, sizes)
         with np.errstate(invalid="ignore"):  # fewer rows may not reach the edge at all
             modelled = np.fmin(bound, resolved[:, edge] * model.min(axis=-1) / model[..., 0])
         ratios = np.where(growth > 1, np.minimum(modelled / modelled[:, :1], bound), bound)
 
     ratio = posterior @ ratios
-    sampling = (1 - 1 / growth) * np.sqrt(len(values)) / m
-    further = np.log(ratio), sampling, np.log(gaussian.min(axis=1) / bound)
-    variance = posterior @ np.log(ratios / ratio) ** 2 + _FURTHER_ERRORS**2 @ np.square(further)
     error_std = float(held.error_std(decomposition.copies))
+    few_rows = np.sqrt(len(values)) / m, error_std / errors[best] * np.log(inflation[best])
+    sampling, outlying = np.outer(few_rows, 1 - 1 / growth)
+    further = np.log(ratio), sampling, np.log(gaussian.min(axis=1) / bound), outlying
+    variance = posterior @ np.log(ratios / ratio) ** 2 + _FURTHER_ERRORS**2 @ np.square(further)
     return Ratios(float(errors[best]), error_std, ratio[1:], np.sqrt(variance[1:]), bound[1:])
 
 
-def _resolvable(values: Array, m: int) -> tuple[Array, _Curve]:
+def _resolvable(values: Array, m: int, depth: float) -> tuple[Array, _Curve]:
     """A column of falling λ, and the curve there, from the eigenvalues of m degrees of freedom."""
-    ends = values[0] * _ABOVE, values[-1] / _BELOW
+    ends = values[0] * _ABOVE, values[-1] / _BELOW * depth
     steps = np.log(ends[0] / ends[1]) / np.log(_WIDEST_STEP)
     lambdas = np.geomspace(*ends, max(_LEAST_POINTS, int(steps)))[:, None]
     lambdas = lambdas[(values / (values + lambdas)).sum(axis=1) < _USABLE * m]

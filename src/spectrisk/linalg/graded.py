@@ -21,7 +21,7 @@ def wide_svd(F: Array, most: int) -> tuple[Array, Array, Array]:
     """U, s and V of a wide F. Its rank, of at `most`, is judged with the units taken out."""
     norms = np.linalg.norm(F, axis=0)
     balanced = svd(F / np.where(norms > 0, norms, 1), compute_uv=False)
-    return _leading_svd(F, numerical_rank(balanced**2, most))
+    return leading_svd(F, numerical_rank(balanced**2, most))
 
 
 def tall_svd(gram: Array, moment: Array) -> tuple[Array, Array, Array]:
@@ -36,7 +36,7 @@ def tall_svd(gram: Array, moment: Array) -> tuple[Array, Array, Array]:
     order, factor = pivots - 1, np.triu(factor[:rank])
     leading, triangle = order[:rank], factor[:, :rank]
     root = factor[:, np.argsort(order)] * norms
-    left, values, right = _leading_svd(root, rank)
+    left, values, right = leading_svd(root, rank)
     # A huge column magnifies the rounding of its entries in V. One step of refinement undoes that.
     right[leading] += (
         solve_triangular(triangle, left * values - root @ right) / norms[leading, None]
@@ -45,7 +45,7 @@ def tall_svd(gram: Array, moment: Array) -> tuple[Array, Array, Array]:
     return scores, values, right
 
 
-def _leading_svd(matrix: Array, rank: int) -> tuple[Array, Array, Array]:
+def leading_svd(matrix: Array, rank: int) -> tuple[Array, Array, Array]:
     left, values, right = svd(matrix, full_matrices=False)
     right = right.T
     if values[rank - 1] < _NEEDS_JACOBI * values[0]:  # slower, and keeps these digits

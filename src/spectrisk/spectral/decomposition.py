@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from spectrisk.arrays import EPS, Array, Flags, finite, real
+from spectrisk.arrays import EPS, Array, finite, real
 from spectrisk.linalg import decomposition as linalg
 from spectrisk.linalg.dataset import Dataset, Indices, Matrix
 from spectrisk.selection.folds import copies, independent_units
@@ -17,6 +17,9 @@ from spectrisk.spectral.projection import Projection
 # Two rows at distance d give FFᵀ an eigenvalue of at most d²/2. They are near copies if that is
 # under this share of the eigenvalue a fifth of the way down the spectrum.
 _NEAR = 0.25
+# If more than this share of all pairs agree in y, as labels do, then mere neighbours often agree.
+# Near copies must then be this much nearer.
+_COMMON, _NEARER = 0.05, 1e-3
 CROWDED = 3  # with more rows than this for each dimension, near rows are no more than neighbours
 
 
@@ -137,12 +140,20 @@ def _copies(
     values, data = basis.eigenvalues, basis.data
     rows = data.shape[0]
 
-    def are_near(first: Indices, second: Indices) -> Flags:
-        limit = _NEAR * values[min(rows // 5, len(values) - 1)] / data.weights.mean()
-        if rows - data.centred > CROWDED * dimensions:  # they must be equal but for rounding
-            limit = min(limit, 64 * EPS * values.sum() / data.weights.sum())
-        return squared_distances(first, second) <= 2 * limit
-
     # Where every row adds a dimension of some size, no two are near.
     is_spread = len(values) == rows - data.centred > 0 and values[-1] > _NEAR * values[rows // 5]
-    return np.arange(rows) if is_spread or not len(values) else copies(marks, are_near)
+    if is_spread or not len(values):
+        return np.arange(rows)
+
+    def within(share: float) -> Indices:
+        limit = share * values[min(rows // 5, len(values) - 1)] / data.weights.mean()
+        if rows - data.centred > CROWDED * dimensions:  # they must be equal but for rounding
+            limit = min(limit, 64 * EPS * values.sum() / data.weights.sum())
+        return copies(marks, lambda first, second: squared_distances(first, second) <= 2 * limit)
+
+    labels = within(_NEAR)
+    if (count := labels.max() + 1) == rows:
+        return labels
+    targets = data.target[np.unique(labels, return_index=True)[1]]
+    ties = np.unique(targets, axis=0, return_counts=True)[1]
+    return within(_NEAR * _NEARER) if ties @ (ties - 1) > _COMMON * count**2 else labels

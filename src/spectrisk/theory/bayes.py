@@ -17,7 +17,7 @@ from spectrisk.errors import ConvergenceError
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory.denoising import denoise
 from spectrisk.theory.linear import LinearStep
-from spectrisk.theory.points import flattened
+from spectrisk.theory.points import common_shape, flattened
 from spectrisk.theory.prediction import spectrum_of
 
 Points = NDArray[np.intp]
@@ -140,12 +140,8 @@ class _Evolution:
 
 def _errors(spectrum: Spectrum, prior: GaussianMixture, noise: Values) -> Array:
     """The optimum's error and VAMP's, along a new first axis."""
-    shapes = np.shape(spectrum.alpha), prior.shape, np.shape(noise)
-    try:
-        shape = np.broadcast_shapes(*shapes)
-    except ValueError:
-        names = "alpha {}, the prior {} and noise_variance {}".format(*shapes)
-        raise ValueError(f"the shapes of {names} do not broadcast") from None
+    shapes = {"alpha": np.shape(spectrum.alpha), "the prior": prior.shape}
+    shape = common_shape(shapes | {"noise_variance": np.shape(noise)})
 
     def flat(values: Values, trailing: int = 0) -> Array:
         return flattened(values, shape, trailing)

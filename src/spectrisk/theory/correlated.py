@@ -17,6 +17,7 @@ from spectrisk.errors import ConvergenceError, IllPosedError
 from spectrisk.losses import Loss
 from spectrisk.penalties import Penalty
 from spectrisk.priors import Fixed, GaussianMixture
+from spectrisk.theory.points import common_shape
 
 _NEGLIGIBLE = 1e-130  # of the mean eigenvalue: a λ₂ that stands for its limit at 0
 
@@ -65,12 +66,8 @@ def predict_correlated(
             "loss and added noise: use `simulate`"
         )
     noise, size = np.vecdot(*channel.noise()), design.n_columns
-    shapes = np.shape(design.alpha), prior.shape, penalty.shape, np.shape(noise)
-    try:
-        shape = np.broadcast_shapes(*shapes)
-    except ValueError:
-        names = "alpha {}, the prior {}, the penalty {} and the noise {}".format(*shapes)
-        raise ValueError(f"the shapes of {names} do not broadcast") from None
+    shapes = {"alpha": np.shape(design.alpha), "the prior": prior.shape}
+    shape = common_shape(shapes | {"the penalty": penalty.shape, "the noise": channel.shape})
     require_moderate("the mean eigenvalue of the covariance", design.mean_eigenvalue)
 
     # In units of the mean eigenvalue. Each sum over Σ becomes one over a few hundred nodes.

@@ -15,6 +15,15 @@ from spectrisk.priors import GaussianMixture
 PROBES = np.geomspace(1e-3, 1e3, 13) * [[-1], [1]]  # where a loss's symmetries are tested
 
 
+def common_shape(shapes: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
+    """The shape of a curve or grid, from those of its parts by name."""
+    try:
+        return np.broadcast_shapes(*shapes.values())
+    except ValueError:
+        names = ", ".join(f"{name} {shape}" for name, shape in shapes.items() if shape)
+        raise ValueError(f"the shapes of {names} do not broadcast") from None
+
+
 def flattened(values: Values, shape: tuple[int, ...], trailing: int = 0) -> Array:
     """Broadcast to a curve's shape, with that made one axis. The `trailing` axes are kept."""
     nodes = np.shape(values)[np.ndim(values) - trailing :]
@@ -60,11 +69,7 @@ class Points:
             "the loss": loss.shape,
             "the channel" if channel.binary else "noise_variance": channel.shape,
         }
-        try:
-            shape = np.broadcast_shapes(*shapes.values())
-        except ValueError:
-            names = ", ".join(f"{name} {shape}" for name, shape in shapes.items() if shape)
-            raise ValueError(f"the shapes of {names} do not broadcast") from None
+        shape = common_shape(shapes)
 
         def flat(values: Values, trailing: int = 0) -> Array:
             return flattened(values, shape, trailing)
