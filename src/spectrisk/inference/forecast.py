@@ -69,7 +69,7 @@ def error_ratios(decomposition: Decomposition, growth: Array, n_features: float)
     m = decomposition.projection.dimension
     values = decomposition.basis.eigenvalues[:m]
     # Where least squares is usable, the last λ must leave a bias that is small beside its residual.
-    left = decomposition.basis.residual / np.sum(decomposition.basis.data.y**2)
+    left = float(decomposition.basis.residual / np.sum(decomposition.basis.data.y**2))
     depth = np.sqrt(max(left, _NOISELESS)) if len(values) < _USABLE * m else 1.0
     lambdas, curve = _resolvable(values, m, depth)
     held, inflation = _left_out(decomposition, lambdas)
