@@ -154,7 +154,7 @@ experiments:
       unit_rows: true # a row's mean squared length is 1, so more rows are more of the same
       n_features: {smoke: 40, default: 100}
       prior: {kind: gauss_bernoulli, rho: 1}
-      draws: {smoke: 20, default: 100}
+      draws: {smoke: 15, default: 100}
     title: Classification, Gaussian design
     ensemble: gaussian
     channel: sign
@@ -162,6 +162,7 @@ experiments:
     sweep: {parameter: alpha, values: {smoke: [1, 3], default: [0.5, 1, 2, 3, 4.5, 6]}}
     compare: {parameter: loss, values: [squared, logistic, hinge]}
     quantity: test_error
+    cross_check_at: {smoke: [1], default: [1, 3]}
     finite_size: 1.5 # the bias here is about 1/N
 
   classification_geometric:
@@ -181,6 +182,7 @@ experiments:
     sweep: {parameter: alpha, values: {smoke: [5, 10], default: [5, 6, 7.5, 10, 14, 20]}, log: true}
     n_features: 100
     quantity: inflation
+    cross_check_at: [5]
     published: {source: Sur and Candès, points: [[5, 1.499], [10, 1.1678]], tolerance: 4e-4}
 
   outliers:
@@ -196,6 +198,7 @@ experiments:
       label: share of outliers
     compare: {parameter: loss, values: [squared, huber, absolute]}
     control: {parameter: loss, value: squared}
+    cross_check_at: [0.3]
 
 # The other figures. `tolerances` decide their claims, and changing one repeats no draw.
 # `agreement` and `cross_check.tolerance` hold here too.

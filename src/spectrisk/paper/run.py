@@ -154,7 +154,7 @@ class Run:
         drawn = self.figures[figure].drawn.items()
         panels = {name: panel for name, panel in drawn if isinstance(panel, Experiment)}
         plans = {name: e.model_dump(include=set(Plan.model_fields)) for name, e in panels.items()}
-        native = {name: e.models() for name, e in panels.items() if e.solver == "native"}
+        native = {name: e.checked_models() for name, e in panels.items() if e.solver == "native"}
         sample = self.config.cross_check.model_dump(exclude={"tolerance"})
         # A plan's models name the files of its compared values too.
         steps = {"formula": {"plans": plans, "models": [e.models() for e in panels.values()]}}

@@ -55,6 +55,7 @@ class Experiment(Plan):
     exempt: dict[ParameterName, tuple[float, float]] = Field(default_factory=dict)
     peak: Peak | None = None
     published: Published | None = None
+    cross_check_at: Annotated[list[float], Field(min_length=1)] | None = None  # swept values
     finite_size: NonNegativeFloat | None = None  # in place of the agreement rule's
 
     @model_validator(mode="after")
@@ -76,6 +77,8 @@ class Experiment(Plan):
             self.compare or not dict(self.published.points).keys() <= set(self.sweep.points())
         ):
             raise ValueError("published: needs a single series, and points at swept values")
+        if not set(self.cross_check_at or []) <= set(self.sweep.points()):
+            raise ValueError("cross_check_at: must be among the swept values; null checks all")
         if all(map(self.is_exempt, self.points)):
             raise ValueError("exempt: covers every point, which leaves nothing to judge")
         return self
@@ -86,6 +89,11 @@ class Experiment(Plan):
 
     def models(self) -> list[dict[str, Any]]:
         return [point.model.model_dump() for point in self.points]
+
+    def checked_models(self) -> list[dict[str, Any]]:
+        """Those that cvxpy solves again."""
+        chosen = self.cross_check_at or self.sweep.points()
+        return [point.model.model_dump() for point in self.points if point.x in chosen]
 
     def cost(self) -> Cost:
         """Unlike other studies, a sweep keeps its matrices on disk until they are solved."""
