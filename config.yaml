@@ -79,6 +79,8 @@ experiments:
       values: {start: 1, stop: 1e6, count: &gallery_points {smoke: 3, default: 5}}
       log: true
     compare: {parameter: alpha, values: [0.6, 2]}
+    # Next to the LASSO's phase transition, the mean at N = 200 is still 10% above its limit.
+    exempt: {alpha: [0.6, 0.6], ensemble.condition_number: [1, 1]}
 
   gallery_product:
     <<: *gallery

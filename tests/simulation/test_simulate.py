@@ -113,6 +113,11 @@ def test_variates_do_not_hide_a_prior_that_breaks_its_own_law():
     assert s.mse == pytest.approx(1, rel=0.1)
 
 
+def test_a_draw_without_a_signal_has_no_true_positive_rate():
+    s = sr.simulate(ensembles.Gaussian(2), SPARSE, penalties.Ridge(1), 0.1, n_features=3, rng=0)
+    assert s.true_positive_rate == 1
+
+
 def test_a_seed_repeats_and_both_solvers_agree():
     model, size = (ensembles.Gaussian(2), SPARSE, LASSO, 0.1), {"n_features": 20, "draws": 3}
     first = sr.simulate(*model, **size, rng=5)

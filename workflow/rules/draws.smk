@@ -7,9 +7,9 @@ BATCH = "{name}/{key}/{batch}"
 
 rule compile:
     output:
-        touch(RUN.compiled),
+        touch(f"{RUN.compiled}-{{loss}}"),
     log:
-        f"{WORK}/logs/compile.log",
+        f"{WORK}/logs/compile/{{loss}}.log",
     priority: 3
     conda:
         ENVIRONMENT

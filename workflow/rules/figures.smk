@@ -2,7 +2,7 @@
 
 
 # A sweep's two steps beside its draws.
-for step, needs in {"formula": [], "cross_check": [RUN.compiled]}.items():
+for step, needs in {"formula": [], "cross_check": RUN.figure_compilation}.items():
 
     rule:
         name:

@@ -119,7 +119,18 @@ class Run:
         )
 
     def compilation(self, wildcards: Any) -> list[str]:
-        return [self.compiled] if self.measuring(wildcards.name)["native"] else []
+        return self._kernels(wildcards.name)
+
+    def figure_compilation(self, wildcards: Any) -> list[str]:
+        names = self.figures[wildcards.figure].drawn
+        return sorted({file for name in names for file in self._kernels(name)})
+
+    def _kernels(self, name: str) -> list[str]:
+        """The logistic loss has kernels of its own, which are slow to compile."""
+        drawn, losses = self.config.drawn()[name], ["squared"]
+        if isinstance(drawn, Experiment) and any(g.loss.kind == "logistic" for g in drawn.groups):
+            losses.append("logistic")
+        return [f"{self.compiled}-{loss}" for loss in losses if self.measuring(name)["native"]]
 
     def batch_memory(self, wildcards: Any) -> int:
         return batches.memory_mb(self.cost(wildcards.name), len(span(wildcards.batch)))

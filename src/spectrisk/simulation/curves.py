@@ -142,13 +142,19 @@ def _estimates(
     """With axes (mean or standard error, quantity, point of the path)."""
     entries = source.design.n_entries(source.n_features)
     require_memory(8 * _COPIES * entries, "one draw", "Lower n_features")
-    step, values, controls = max(1, _ENTRIES_HELD // entries), [], []
+    step, values, controls, nonzero = max(1, _ENTRIES_HELD // entries), [], [], []
     for start in range(0, draws, step):
         drawn = source.draw(rng.spawn(min(step, draws - start)))
         measured = measure(source, drawn, path, loss, solver)
-        values.append(np.hstack([measured[name] for name in NAMES]))
+        values.append(np.stack([measured[name] for name in NAMES], axis=1))
         controls.append(variates(source, drawn, robust=not loss.is_squared))
-    return np.reshape(estimate(np.vstack(values), np.vstack(controls)), (2, len(NAMES), -1))
+        nonzero.append(drawn.x0.any(axis=1))
+    every, known, has_signal = np.concatenate(values), np.vstack(controls), np.hstack(nonzero)
+    found = np.reshape(estimate(every.reshape(draws, -1), known), (2, len(NAMES), -1))
+    if 1 < has_signal.sum() < draws:  # this rate is conditional, and undefined where x₀ = 0
+        rate = NAMES.index("true_positive_rate")
+        found[:, rate] = estimate(every[has_signal, rate], known[has_signal, :0])
+    return found
 
 
 def _size(design: Ensemble, prior: GaussianMixture, n_features: int | None) -> int:

@@ -134,6 +134,10 @@ def _bayes(parts: list[Curve], rows: pd.Index) -> pd.DataFrame:
         weights, variances = curve.channel.noise()
         if curve.channel.binary or weights.shape[-1] > 1:
             raise ValueError("--bayes needs Gaussian noise")
+        if isinstance(curve.design, Fixed | Correlated):
+            raise ValueError(
+                "--bayes needs an invariant design, such as --ensemble empirical file=…"
+            )
         limit = bayes_optimal(curve.design, curve.prior, variances[..., 0])
         table.loc[curve.points, "bayes_mse"] = curve.flat(limit.mse)
         table.loc[curve.points, "vamp_mse"] = curve.flat(limit.vamp_mse)
