@@ -19,6 +19,7 @@ from spectrisk.priors import Fixed, GaussianMixture
 from spectrisk.simulation.draws import Source, reducible
 from spectrisk.simulation.measurement import measure
 from spectrisk.simulation.variance import estimate, variates
+from spectrisk.theory.points import common_shape
 from spectrisk.theory.prediction import checked_model
 
 _ENTRIES_HELD = 2**22  # of the matrices that are drawn before any is solved
@@ -115,8 +116,9 @@ def simulate(
     loss, channel = checked_model(prior, penalty, noise_variance, loss, channel)
     n_features, draws = _size(design, prior, n_features), _count("draws", draws, 2)
     rng = np.random.default_rng(rng)
-    laws = np.broadcast_shapes(np.shape(design.alpha), prior.shape, channel.shape, loss.shape)
-    shape = np.broadcast_shapes(laws, penalty.shape)
+    shapes = {"alpha": np.shape(design.alpha), "prior": prior.shape, "channel": channel.shape}
+    shapes["loss"] = loss.shape
+    laws, shape = common_shape(shapes), common_shape(shapes | {"penalty": penalty.shape})
     laws = (1,) * (len(shape) - len(laws)) + laws
     results = np.empty((2, len(NAMES), *shape))
     for index in np.ndindex(laws):
