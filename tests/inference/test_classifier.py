@@ -169,3 +169,45 @@ def test_plots_speak_of_log_odds_and_assessing_changes_no_fit():
     assert "log-loss" in curve.axes[0].get_ylabel()
     assert "log-odds" in coefficients.axes[0].get_xlabel()
     curve.savefig(io.BytesIO())
+
+
+def admissions():
+    """Berkeley's in 1973 (Bickel, Hammel and O'Connell), by department, sex and outcome."""
+    counts = [512, 313, 89, 19, 353, 207, 17, 8, 120, 205, 202, 391, 138, 279, 131, 244]
+    department, sex, y = np.indices((4, 2, 2)).reshape(3, -1)
+    return np.c_[department[:, None] == [1, 2, 3], sex], y, np.array(counts)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_a_table_sorted_by_features_and_then_by_class_is_no_series(container):
+    X, y, counts = admissions()
+    X, y = X.repeat(counts, axis=0), y.repeat(counts)
+    order = np.random.default_rng(0).permutation(len(y))
+    kept, mixed = (sr.ReplicaClassifier().fit(container(X[o]), y[o]) for o in (slice(None), order))
+    assert not kept.is_series_ and kept.test_error_ == pytest.approx(mixed.test_error_, abs=0.005)
+    assert_allclose(kept.debiased_std_, mixed.debiased_std_, rtol=1e-6)
+
+
+def test_lasting_classes_beside_lasting_features_are_a_series():
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(2, size=(8, 2)).repeat(100, axis=0), np.cumsum(rng.random(800) < 0.04) % 2
+    assert sr.ReplicaClassifier().fit(X, y).is_series_
+
+
+def test_a_table_of_counts_is_not_predicted_from_each_rows_opposite():
+    X, y, counts = admissions()
+    model = sr.ReplicaClassifier().fit(X, y, sample_weight=counts)
+    shares = counts[1::2] / (counts[::2] + counts[1::2])
+    assert np.average(abs(model.predict_proba(X[::2])[:, 1] - shares), weights=counts[::2]) < 0.05
+    assert model.test_error_ < 0.4 and "table of counts" in model.notes_[-1]
+
+
+def test_one_wild_value_is_named_and_spares_the_other_features():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 3))
+    y = rng.random(200) < expit(X @ [1.5, -1.5, 0])
+    assert not sr.ReplicaClassifier().fit(X, y).notes_
+    X[0, 0], y[0] = 99_999, False
+    model = sr.ReplicaClassifier().fit(X, y)
+    assert model.coef_[1] < -0.5 and model.test_log_loss_ < np.log(2)
+    assert any("A few values of 'x0' lie far" in note for note in model.notes_)

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.optimize import linprog
 from scipy.signal import lfilter
 from scipy.special import expit
@@ -24,7 +25,7 @@ def estimates(X, y, units=None, weights=None):
     data = Dataset(X, 2.0 * y - 1, weights, centred=True)
     tested = SimpleNamespace(units=np.arange(len(y)) if units is None else units)
     tested._replace = SimpleNamespace
-    return logistic.assess_log_odds(data, tested, lambda: None)
+    return logistic.assess_log_odds(data, tested, lambda: None)[0]
 
 
 def textbook(X, y):
@@ -95,11 +96,13 @@ def test_separation_is_that_of_a_linear_program(seed, N, is_discrete, centred):
     data, signed = Dataset(X, y, centred=centred), np.c_[X, np.full(M, centred)] * y[:, None]
     # Nothing separates the classes exactly if positive weights balance the signed rows.
     exists = linprog(np.zeros(M), A_eq=signed.T, b_eq=np.zeros(N + 1), bounds=(1, None)).success
-    try:
-        logistic._unpenalized(data, whitening(data)[0], lambda: None)
-        assert exists and not len(logistic._separating_columns(data))
-    except logistic.Separated:
-        assert not exists
+    found = logistic._unpenalized(data, whitening(data)[0], lambda: None)
+    assert isinstance(found, logistic._Fit) == exists
+    # No weights that balance the rows put any on a separated one.
+    for rows in logistic._separated_by_columns(data)[1], *([] if exists else [found]):
+        if not rows.all():
+            most = linprog(-1.0 * rows, A_eq=signed.T, b_eq=np.zeros(N + 1), bounds=(0, 1))
+            assert most.fun > -1e-6
 
 
 def test_one_wild_value_is_no_separation():
@@ -118,13 +121,44 @@ def test_separation_is_said_and_gives_no_intervals():
         model.conf_int()
 
 
-def test_a_level_of_one_class_is_named_and_so_found_as_the_reference():
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_a_level_of_one_class_costs_only_its_own_intervals(container):
     rng = np.random.default_rng(0)
     level, dose = rng.choice(3, 300, p=[0.03, 0.47, 0.5]), rng.normal(size=300)
-    X, y = pd.get_dummies(level).add_prefix("site").assign(dose=dose), rng.random(300) < 0.5
+    X, y = np.c_[level[:, None] == [0, 1, 2], dose], rng.random(300) < expit(dose)
     y[level == 0] = True
-    assert "('site0' does by itself)" in sr.ReplicaClassifier().fit(X.iloc[:, [0, 1, 3]], y).reason_
-    assert "separate the classes" in sr.ReplicaClassifier().fit(X.iloc[:, 1:], y).reason_
+    rest = estimates(X[level > 0][:, [1, 3]], y[level > 0])
+
+    model = sr.ReplicaClassifier().fit(container(X[:, [0, 1, 3]] * [-2, 1, 1] + [5, 0, 0]), y)
+    assert_allclose(model.debiased_std_, [np.inf, *rest.std], rtol=1e-5)
+    assert_allclose(model.debiased_coef_[1:], rest.centre, rtol=1e-5)
+    assert f"in {np.sum(level == 0)} of the rows" in model.notes_[0] and "'x0' m" in model.notes_[0]
+
+    # As the reference, it leaves no level's effect bounded, and no column shows it by itself.
+    model = sr.ReplicaClassifier().fit(container(X[:, 1:]), y)
+    assert_allclose(model.debiased_std_, [np.inf, np.inf, rest.std[1]], rtol=1e-5)
+    assert "'x0', 'x1' may" in model.notes_[0]
+
+
+def test_intervals_cover_beside_many_separated_levels():
+    rng, covered, separated = np.random.default_rng(0), [], []
+    for _ in range(25):
+        level, truth = rng.integers(40, size=400), np.repeat([0.4, 0], 15)
+        X = np.c_[rng.normal(size=(400, 30)), level[:, None] == np.arange(1, 40)]
+        found = estimates(
+            X, rng.random(400) < expit(X[:, :30] @ truth + rng.normal(-1, 1, 40)[level])
+        )
+        low, high = found.intervals(0.95)[:30].T
+        covered.append((low < truth) & (truth < high))
+        separated.append(np.isinf(found.std).any())
+    assert np.mean(separated) > 0.9 and 0.93 < np.mean(covered) < 0.97
+
+
+def test_separation_in_most_rows_gives_no_intervals():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"ward": np.arange(200) % 4 > 0, "dose": rng.normal(size=200)})
+    model = sr.ReplicaClassifier().fit(X, X.ward | (rng.random(200) < 0.5))
+    assert "('ward' does by itself)" in model.reason_ and model.pvalues_ is None
 
 
 def test_dependent_and_constant_columns_alone_lose_their_intervals():

@@ -3,13 +3,16 @@
 Unless rows far outnumber columns, that fit is too large, and noisier than the textbook says. The
 replica formula gives both effects from the rows a column and the signal's strength (Sur and
 Candès). The textbook's standard errors supply each column's variance given the others.
+
+Rows that the features separate, like those of a level with one class, are fitted exactly in the
+limit, whatever the coefficients that the other rows identify. So those other rows are used alone.
 """
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 from scipy.special import expit, stdtr
 
 from spectrisk import channels, losses
@@ -18,7 +21,7 @@ from spectrisk.ensembles import Gaussian
 from spectrisk.inference.coefficients import Withheld, require_assessable, without_copies
 from spectrisk.inference.intervals import Estimates, Smoother, debias, whitening
 from spectrisk.inference.prediction import PredictionError
-from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.linalg.dataset import Dataset, Indices, Mask
 from spectrisk.penalties import Ridge
 from spectrisk.priors import GaussBernoulli
 from spectrisk.selection.training import stored_by_content
@@ -28,9 +31,10 @@ _COVER = 2  # with at most so many rows a coefficient, even random labels can be
 _STEPS = 60  # of Newton's method. Each adds about 1 to the log-odds of a row that can be separated
 _SETTLED = 1e-6  # in log-odds
 _CERTAIN, _FLAT = 1e-100, 1e-12  # a row's least residual, and its least curvature over that
-_ONE_SIDED = (
-    1e-9  # a step separates if no row moves back by more than this share of the longest move
-)
+# As shares of a step's longest move: it separates if no row moves back by more than the first, and
+# then the rows that move on by more than the second.
+_ONE_SIDED, _ONWARD = 1e-9, 1e-3
+_LEAST_LEFT = 0.5  # the share of the rows that must not be separated
 # Signals are standard deviations of the true log-odds. The formula is solved at a faint one and
 # around a guess, and then between the two that bracket the data, until their reaches are close.
 _FAINT, _GUESSES, _AROUND = 0.05, (0.5, 100), np.geomspace(0.8, 1.25, 5)
@@ -40,14 +44,14 @@ _RIDGE = 1e-3  # relative to the curvature along the signal. It gives an answer 
 
 
 class Separated(Withheld):
-    """The unpenalized fit does not exist. `columns` are those that do it single-handed, if any."""
+    """Too few rows are in doubt. `columns` are those that separate single-handed, if any."""
 
-    def __init__(self, columns: Indices | None = None) -> None:
+    def __init__(self, columns: Indices) -> None:
         super().__init__(
-            "the features separate the classes, wholly or in some rows, so the data do not bound "
+            "the features separate the classes, wholly or in many rows, so the data do not bound "
             "their effects"
         )
-        self.columns = np.arange(0) if columns is None else columns
+        self.columns = columns
 
 
 class _Fit(NamedTuple):
@@ -68,20 +72,39 @@ class _Correction(NamedTuple):
 
 def assess_log_odds(
     data: Dataset, tested: PredictionError, advance: Callable[[], object]
+) -> tuple[Estimates, int]:
+    """The estimates in the units of F, for labels ±1, and how many rows were separated.
+
+    Of `tested`, only the units matter.
+    """
+    data, tested = without_copies(stored_by_content(data), tested)
+    units, rows, (columns, separated) = tested.units, data.shape[0], _separated_by_columns(data)
+    while True:
+        if separated.any():
+            left = np.flatnonzero(~separated)
+            if len(left) < _LEAST_LEFT * rows or not np.ptp(data.target[left]):
+                raise Separated(columns)
+            data, units = data.subset(left), np.unique(units[left], return_inverse=True)[1]
+            separated = _separated_by_columns(data)[1]
+            continue
+        if data.shape[0] < rows and not data.norms.any():
+            raise Separated(columns)
+        require_assessable(data)
+        basis, is_seen, _ = whitening(data)
+        if data.shape[0] <= _COVER * (basis.shape[1] + data.centred):
+            raise Withheld(
+                "with no more than two rows a feature, the features can separate almost any classes"
+            )
+        if isinstance(fit := _unpenalized(data, basis, advance), _Fit):
+            found = _corrected(data, fit, is_seen, units, advance)
+            return found, rows - data.shape[0]
+        separated = fit
+
+
+def _corrected(
+    data: Dataset, fit: _Fit, is_seen: Mask, units: Indices, advance: Callable[[], object]
 ) -> Estimates:
-    """The estimates in the units of F, for labels ±1. Of `tested`, only the units matter."""
-    data = stored_by_content(data)
-    if len(columns := _separating_columns(data)):
-        raise Separated(columns)
-    require_assessable(data)
-    data, tested = without_copies(data, tested)
-    basis, is_seen, _ = whitening(data)
-    M, N = data.shape[0], basis.shape[1] + data.centred
-    if M <= _COVER * N:
-        raise Withheld(
-            "with no more than two rows a feature, the features can separate almost any classes"
-        )
-    fit = _unpenalized(data, basis, advance)
+    M, N = data.shape[0], fit.root.shape[1] + data.centred
     weights = fit.local.weights
     leverage = np.concatenate([_squares(rows @ fit.root) for _, rows in fit.local.row_blocks()])
     leverage = np.minimum(leverage + data.centred * weights / weights.sum(), 1 - _FLAT)
@@ -92,8 +115,8 @@ def assess_log_odds(
     correction = _correction(M / N, reach, 1 + excess)
     variance = correction.widening * data.weights.mean() * _squares(fit.root)
     degrees, redundancy = np.full(len(variance), np.inf), 1.0
-    if data.is_weighted or tested.units.max() + 1 < M:
-        std, degrees = _jackknife(fit, tested.units, advance)
+    if data.is_weighted or units.max() + 1 < M:
+        std, degrees = _jackknife(fit, units, advance)
         # The jackknife counts the noise from the other coefficients twice.
         measured = std**2 * (1 - leverage @ leverage / leverage.sum())
         if (is_known := is_seen & np.isfinite(measured)).any():
@@ -111,19 +134,28 @@ def assess_log_odds(
     return Estimates(centre, std, degrees, 2 * stdtr(degrees, -np.abs(centre) / std))
 
 
-def _separating_columns(data: Dataset) -> Indices:
-    """Those whose ranges in the two classes at most touch: without an intercept, at 0."""
+def _separated_by_columns(data: Dataset) -> tuple[Indices, Mask]:
+    """The columns whose ranges in the two classes at most touch, and the rows off that point.
+
+    Without an intercept the point must be 0. This spares Newton's method the commonest case.
+    """
     sides = (data.X[data.target == label] for label in (-1, 1))
     ends = [end for side in sides for end in (side.min(axis=0), side.max(axis=0))]
     low, high, other_low, other_high = (e.toarray().ravel() if data.is_sparse else e for e in ends)
     below, above = high <= other_low, other_high <= low
     if not data.centred:
         below, above = (high <= 0) & (other_low >= 0), (other_high <= 0) & (low >= 0)
-    return np.flatnonzero((below | above) & (data.norms > 0))
+    columns = np.flatnonzero((below | above) & (data.norms > 0))
+    points = np.where(below, high + other_low, low + other_high)[columns] / 2 * data.centred
+    part = data.X[:, columns]
+    if data.is_sparse:
+        part = part - sparse.csr_array(np.ones((part.shape[0], 1))) @ sparse.csr_array([points])
+        points = 0
+    return columns, (part != points).sum(axis=1) > 0
 
 
-def _unpenalized(data: Dataset, basis: Array, advance: Callable[[], object]) -> _Fit:
-    """By Newton's method, whose step also settles whether there is a fit.
+def _unpenalized(data: Dataset, basis: Array, advance: Callable[[], object]) -> _Fit | Mask:
+    """The fit, or else rows that are separated. A step of Newton's method settles which.
 
     One that moves no row's log-odds by 1 yields positive weights under which the classes have equal
     means, so nothing separates them. One that moves no row the wrong way is a separation.
@@ -152,14 +184,16 @@ def _unpenalized(data: Dataset, basis: Array, advance: Callable[[], object]) -> 
             root = linalg.solve_triangular(factor, basis.T, lower=True).T
             return _Fit(x + step, z + moves, local, root)
         longest = np.abs(moves).max()
-        if (y * moves).min() >= -_ONE_SIDED * longest or (y * z).min() > 0:
+        if (y * z).min() > 0:
             break
+        if (y * moves).min() >= -_ONE_SIDED * longest:
+            return np.asarray(y * moves > _ONWARD * longest)
         share, before = 1.0, loss(z)
         while share * longest > 1 and loss(z + share * moves) > before:  # a move under 1 gains
             share /= 2
         x, z = x + share * step, z + share * moves
         advance()
-    raise Separated
+    return np.ones(len(y), bool)
 
 
 def _correction(alpha: float, reach: float, inflation: float) -> _Correction:

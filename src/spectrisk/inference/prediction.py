@@ -15,6 +15,7 @@ _LAGS = 3  # a fit that interpolates the noise can hide its correlation at one l
 _FALSE_ALARM = 1e-3  # the chance that independent rows are taken for a series
 _BLOCKS = 10
 _FEW_REVERSALS = 0.1  # the share of steps against the order, in a table that is sorted by parts
+_INSIDE = 0.25  # of the changes of class, if sorted within keys: half, but for pure cells
 _PROBES, _ALIKE = 16, 0.3  # random combinations of columns, and a high correlation of neighbours
 _CLEAR_RISE = 2.5  # in standard errors, from holding out single rows to holding out runs
 
@@ -127,7 +128,7 @@ def _is_series(
 
 def _is_sorted_by_target(data: Dataset) -> bool:
     """Wholly, roughly or in stretches. If time has put it in order, the features are alike too."""
-    if np.count_nonzero(np.diff(data.target)) == 1:  # one class, and then the other
+    if _is_sorted_by_class(data):
         return True
     runs = np.arange(data.shape[0]) // round(data.shape[0] ** 0.5)
     means = np.bincount(runs, data.target) / np.bincount(runs)
@@ -137,6 +138,21 @@ def _is_sorted_by_target(data: Dataset) -> bool:
     sketch = data.times(np.random.default_rng(0).standard_normal((_PROBES, data.shape[1])))
     sketch -= np.outer(sketch @ data.y, data.y / (data.y @ data.y or 1.0))
     return bool(np.vdot(sketch[:, 1:], sketch[:, :-1]) <= _ALIKE * np.vdot(sketch, sketch))
+
+
+def _is_sorted_by_class(data: Dataset) -> bool:
+    """Whether one class precedes the other, in the whole table or wherever some columns agree.
+
+    Those are the outer keys of the sorting, which change less often than the class does.
+    """
+    steps = np.diff(data.target)
+    changes = np.count_nonzero(steps)
+    if len(np.unique(data.target)) != 2:
+        return False
+    differs = data.X[1:] != data.X[:-1]
+    keys = np.flatnonzero(differs.sum(axis=0) < changes)
+    inside = steps[(steps != 0) & (differs[:, keys].sum(axis=1) == 0)]
+    return bool(len(inside) >= _INSIDE * changes and not np.ptp(inside))
 
 
 def _is_autocorrelated(values: Array) -> bool:

@@ -14,6 +14,7 @@ Nearness = Callable[[Indices, Indices], Flags]
 # empty text, and not copies of one sample.
 _MOST_COPIES = 10
 _DISAGREEING = 0.1  # the share of copies whose labels may differ by mistake
+_PAIRED = 0.5  # a share of the rows. Chance puts at most a fifth of them in opposite pairs
 _COLUMNS_SEEN = 200  # enough to tell whether a table is discrete
 _EQUAL = 1e-9  # fingerprints this close, relative to their range, belong to equal rows
 # Those of a row and its rounded copy may differ by this much, unless rows are so many that a share
@@ -76,8 +77,7 @@ def copies(data: Dataset, are_near: Nearness | None = None) -> Indices:
     if np.diff(np.sort(target)).all():
         return np.arange(rows)
     fingerprints = _fingerprints(data)
-    order = np.argsort(fingerprints)
-    cells = _runs(order, np.diff(fingerprints[order]) <= _EQUAL * np.ptp(fingerprints))
+    cells = _cells(fingerprints)
     order = np.lexsort((fingerprints, target))
     some_target = np.empty(rows)
     some_target[cells] = target
@@ -107,6 +107,23 @@ def copies(data: Dataset, are_near: Nearness | None = None) -> Indices:
         distinct = np.sort(distinct.toarray() if data.is_sparse else distinct, axis=0)
         is_table = 2 * np.median(np.count_nonzero(np.diff(distinct, axis=0), axis=0)) <= len(sizes)
     return _runs(order, linked) if linked.any() and not is_table else np.arange(rows)
+
+
+def paired_rows(data: Dataset) -> Indices | None:
+    """Labels of equal features, if most weighted rows have one such twin, of the other class ±1.
+
+    Held out alone, a row of such a table of counts would be predicted by its own opposite.
+    """
+    if not data.is_weighted:
+        return None
+    cells = _cells(_fingerprints(data))
+    is_pair = (np.bincount(cells) == 2) & (np.bincount(cells, data.target) == 0)
+    return cells if cells.any() and is_pair[cells].mean() > _PAIRED else None
+
+
+def _cells(fingerprints: Array) -> Indices:
+    order = np.argsort(fingerprints)
+    return _runs(order, np.diff(fingerprints[order]) <= _EQUAL * np.ptp(fingerprints))
 
 
 def _runs(order: Indices, linked: Flags) -> Indices:

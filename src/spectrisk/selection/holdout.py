@@ -10,6 +10,10 @@ from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Dataset, Indices
 from spectrisk.selection.folds import Folds
 
+# The log-odds of a row's own label count as at least this, as in glmnet. Otherwise one wild value
+# would outweigh all other rows, and the fit without features would win.
+_SUREST = np.log(1e-5)
+
 
 class HeldOut(NamedTuple):
     """Residuals, each from a fit that did not see its row. Leading axes are candidate fits."""
@@ -28,7 +32,7 @@ class HeldOut(NamedTuple):
         target, predicted = data.target[rows], np.concatenate(list(predictions), axis=-1)
         if not is_logistic:
             return cls(rows, target - predicted, data.weights[rows])
-        margins = target * predicted
+        margins = np.maximum(target * predicted, _SUREST)
         return cls(rows, target * expit(-margins), data.weights[rows], margins)
 
     def at(self, index: Any) -> Self:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse, stats
+from scipy import sparse
 from sklearn.base import is_classifier
 
 from spectrisk.arrays import Array
@@ -100,7 +100,7 @@ def _coefficients(estimator: Any, names: pd.Index, unit: Array, spread: Array) -
         found["debiased"] = estimator.debiased_coef_ / unit
         found[["low", "high"]] = estimator.conf_int(0.95) / unit[:, None]
         found["p_value"] = estimator.pvalues_
-        found["q_value"] = stats.false_discovery_control(estimator.pvalues_)
+        found["q_value"] = estimator.summary()["q_value"].to_numpy()
     return found + 0.0  # which clears -0.0
 
 

@@ -18,13 +18,22 @@ from spectrisk.estimators.replica.base import ReplicaEstimator
 from spectrisk.inference.coefficients import Withheld
 from spectrisk.inference.logistic import Separated, assess_log_odds
 from spectrisk.inference.prediction import PredictionError, assess_prediction
-from spectrisk.linalg.dataset import Dataset, Matrix
+from spectrisk.linalg.dataset import Dataset, Indices, Matrix
 from spectrisk.selection.elastic_net import choose_elastic_net, validate_elastic_net
+from spectrisk.selection.folds import paired_rows
 
 _TESTED = "test_log_loss_ test_log_loss_std_ test_error_ test_error_std_ test_r2_ test_r2_std_"
+_PAIRED = (
+    "Rows come in pairs with equal features and both classes, as in a table of counts. A weight is "
+    "not a number of observations, so each pair is held out together and counts as one. If the "
+    "weights are counts, repeat each row that often for sharper results."
+)
 _MOST_DEALS = 3  # of the folds: in a small table, one unlucky row can decide the log-loss
 _RARE = 10  # rows of a class
 _NAMED = 3  # features in a message
+# A column is wild if its standard deviation is so many times the range of its central 80%, as a
+# sample of about so many rows shows it. For a normal law the ratio is 0.4.
+_WILD, _ROWS_SEEN = 3, 200
 
 
 class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
@@ -132,6 +141,8 @@ class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
         given = sample(X, signs, groups, sample_weight, self.cv, self.fit_intercept)
         if not np.ptp(given.data.target):
             raise ValueError("sample_weight is zero for a whole class, which leaves one class")
+        cells = paired_rows(given.data) if groups is None else None
+        given = given if cells is None else given._replace(groups=cells)
         data, x_unit, units, folds = self._split(given, _MOST_DEALS)
 
         with self._progress() as bar:
@@ -147,7 +158,7 @@ class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
                 nonzero = float(np.count_nonzero(choice.x))
                 tested = assess_prediction(data, choice.held, units, nonzero, validate)
                 notes = self._assess(data, tested, bar.update)
-        self.notes_ = notes
+        self.notes_ = notes + [_PAIRED] * (cells is not None)
         return self
 
     def decision_function(self, X: Matrix) -> Array:
@@ -214,17 +225,43 @@ class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
                 f"One class has only {counts.min()} of the rows, so the errors on new rows are "
                 "rough, and so are their standard errors."
             )
+        if len(wild := _wild_columns(data)):
+            notes.append(
+                f"A few values of {self._listed(wild)} lie far from the rest, and can hide or "
+                "decide the effect. Correct them if they are errors or stand for gaps, or else "
+                "consider logarithms."
+            )
         try:
-            found = assess_log_odds(data, tested, advance)
+            found, separated = assess_log_odds(data, tested, advance)
         except (Withheld, ConvergenceError) as withheld:
             self.reason_ = str(withheld)
             if isinstance(withheld, Separated) and len(columns := withheld.columns):
-                names = ", ".join(repr(self._names()[j]) for j in columns[:_NAMED])
-                more = f" and {len(columns) - _NAMED:,} more" * (len(columns) > _NAMED)
-                self.reason_ += f" ({'each of ' * (len(columns) > 1)}{names}{more} does by itself)"
+                each = "each of " * (len(columns) > 1)
+                self.reason_ += f" ({each}{self._listed(columns)} does by itself)"
             return [*notes, f"The coefficients' intervals are withheld: {self.reason_}."]
         self._record_estimates(data, found)
-        return notes + found.notes(data)
+        if not separated:
+            return notes + found.notes(data)
+        if len(unbounded := np.flatnonzero(np.isinf(found.std) & (data.norms > 0))):
+            notes.append(
+                f"The features separate the classes in {separated:,} of the rows, as when a level "
+                f"has one class. So the effect of {self._listed(unbounded)} may be of any size, "
+                "and is not tested. The other intervals come from the other rows."
+            )
+        return notes
+
+    def _listed(self, columns: Indices) -> str:
+        names = self._names()
+        more = f" and {len(columns) - _NAMED:,} more" * (len(columns) > _NAMED)
+        return ", ".join(repr(names[j]) for j in columns[:_NAMED]) + more
+
+
+def _wild_columns(data: Dataset) -> Indices:
+    if data.is_sparse:
+        return np.arange(0)
+    rows = np.random.default_rng(0).permutation(data.shape[0])[:_ROWS_SEEN]
+    bulk = np.ptp(np.quantile(data.X[rows], [0.1, 0.9], axis=0, method="nearest"), axis=0)
+    return np.flatnonzero(data.centred & (bulk > 0) & (data.spread > _WILD * bulk))
 
 
 def _two_classes(labels: np.ndarray) -> np.ndarray:
