@@ -31,7 +31,7 @@ class Equations:
 
     points: Points
     ridge: Values = 0.0  # added to the penalty, in units of ⟨λ⟩
-    bounds = _BOUNDS
+    bounds, difference = _BOUNDS, root.DIFFERENCE
 
     def __len__(self) -> int:
         return len(self.points)

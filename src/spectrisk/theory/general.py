@@ -6,7 +6,7 @@ additive noise μ is 1.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -38,6 +38,8 @@ _LEAST_SLOPE, _SLOPE_NOISE = 1e-10, 5e-12  # of the loss's prox; the second is o
 LEAST_SQUARE = 1e-10  # of r, beside labels of size 1
 # (With a closed form, with quadrature over the penalty, whose prox has fewer digits.)
 _LEAST_CURVATURE, _LEAST_NOISE = (1e-12, 1e-9), (1e-18, 1e-14)
+# Near x̂ = 0 a kink of the loss is only as wide as r's deviation, so the Jacobian needs a finer step.
+_FINE_DIFFERENCE = np.sqrt(LEAST_SQUARE) / 100
 _ROUGHLY = 1e-4  # the weight of a slope's relative error where the slope is all but 0
 _NEAR = 1e-4  # a residual that is small enough to show whether a setting is ill-posed
 _BOUND = 300  # on the unknowns, within which no square overflows
@@ -74,6 +76,11 @@ class GeneralEquations:
     @property
     def bounds(self) -> Array:
         return np.outer([-_BOUND, _BOUND], np.ones(4 + self.points.binary))
+
+    @property
+    def difference(self) -> float:
+        is_fine = self.points.binary and self.points.penalty.has_closed_form
+        return _FINE_DIFFERENCE if is_fine else root.DIFFERENCE
 
     @cached_property
     def units(self) -> Array:
@@ -168,12 +175,12 @@ class GeneralEquations:
         return _Steps(weight, tau1, tau2, noise, mu, linear, message, rows, size, least)
 
 
-def _typical(equations: GeneralEquations) -> Array:
-    """From the units themselves, two half steps of state evolution."""
+def _typical(equations: GeneralEquations, steps: int = 2, longest: float = 3) -> Array:
+    """From the units themselves, some half steps of state evolution."""
     start = np.zeros((4 + equations.points.binary, len(equations)))
     start[4:] = 1
-    for _ in range(2):
-        start -= np.nan_to_num(equations.residuals(start)[0]).clip(-3, 3) / 2
+    for _ in range(steps):
+        start -= np.nan_to_num(equations.residuals(start)[0]).clip(-longest, longest) / 2
     return start
 
 
@@ -183,7 +190,9 @@ def _hardened(equations: GeneralEquations) -> Array:
     def family(points: Any, way: Array) -> GeneralEquations:
         return GeneralEquations(equations.points[points], np.exp(-way))
 
-    return root.follow(family, _typical, len(equations), -np.log(_HARD))
+    # Even those lie far out if x̂ is all but 0, and state evolution is safe there.
+    start = partial(_typical, steps=12, longest=50)
+    return root.follow(family, start, len(equations), -np.log(_HARD))
 
 
 def typical_curvature(loss: Loss, size: Values) -> Array:

@@ -17,7 +17,7 @@ from spectrisk.arrays import Array
 Indices = NDArray[np.intp]
 
 _NEWTON_STEPS = 20  # a point that needs more does better from another start
-_DIFFERENCE = 1e-5  # the step of the Jacobian, long enough to rise above a quadrature's error
+DIFFERENCE = 1e-5  # the usual step of the Jacobian, long enough to rise above a quadrature's error
 # The trust radius starts at a factor of about 4 in an unknown that is a logarithm. It doubles
 # after a good step and is quartered after a bad one, until the point has stalled.
 _FIRST_RADIUS, _STALLED_RADIUS = 1.5, 1e-12
@@ -33,6 +33,10 @@ class System(Protocol):
     @property
     def bounds(self) -> Array:
         """The least and the greatest value of each unknown, as two rows."""
+
+    @property
+    def difference(self) -> float:
+        """The step of the Jacobian."""
 
     def __len__(self) -> int: ...
 
@@ -143,10 +147,10 @@ def newton(
 
 def _direction(system: System, points: Indices, unknowns: Array, values: Array) -> Array:
     """Newton's step, from one evaluation that nudges each unknown in turn."""
-    n = len(unknowns)
-    nudged = (unknowns[:, None] + _DIFFERENCE * np.eye(n)[..., None]).reshape(n, -1)
+    n, nudge = len(unknowns), system.difference
+    nudged = (unknowns[:, None] + nudge * np.eye(n)[..., None]).reshape(n, -1)
     moved = system[np.tile(points, n)].residuals(nudged)[0].reshape(n, n, -1)
-    jacobians = ((moved - values[:, None]) / _DIFFERENCE).transpose(2, 0, 1)
+    jacobians = ((moved - values[:, None]) / nudge).transpose(2, 0, 1)
     try:
         steps = np.linalg.solve(jacobians, -values.T[..., None])
     except np.linalg.LinAlgError:  # a point with a singular Jacobian gets no step, and stalls
