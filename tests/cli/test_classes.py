@@ -76,3 +76,17 @@ def test_separation_names_the_feature(run, table):
 def test_what_cannot_be_fitted_is_refused(run, table, y, options, message):
     code, _, err = run(table.assign(y=y * 100), *options)
     assert code == 1 and message in err
+
+
+def test_a_stray_code_or_a_blank_class_is_pointed_out(run, record, table):
+    coded = table.assign(y=np.where(table.index < 3, 9, table.y))
+    assert any("but for 9 in 3 of the rows" in note for note in record(coded)["notes"])
+    assert "gaps are the other class" in run(table.assign(y=np.where(table.y, "x", "")))[2]
+
+
+def test_a_level_of_one_class_leaves_the_other_discoveries(record, table):
+    site = np.where(table.y & (table.index < 30), "north", "south")
+    result = record(table.assign(site=site))
+    assert result["discoveries"] == ["dose"] and "'site=north' may be" in result["notes"][0]
+    north, dose = (result["coefficients"][name] for name in ("site=north", "dose"))
+    assert north["high"] is None and dose["q_value"] == pytest.approx(2 * dose["p_value"], 1e-6, 0)

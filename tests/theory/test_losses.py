@@ -226,3 +226,20 @@ def test_a_model_outside_the_theory_is_refused_by_its_cause():
         sr.predict(design, SPARSE, ridge, channel=losses.Logistic())
     with pytest.raises(ValueError, match="use simulate"):
         sr.predict(ensembles.Fixed(np.eye(3)), SPARSE, ridge, 1)
+
+
+@pytest.mark.parametrize(
+    ("design", "l1"), [(ensembles.Orthogonal(0.5), 10), (ensembles.Gaussian(0.5), 14.7)]
+)
+def test_the_hinge_where_the_lasso_keeps_almost_nothing(design, l1):
+    svm = {"loss": losses.Hinge(), "channel": channels.Sign()}
+    p = sr.predict(design, priors.GaussBernoulli(0.3), penalties.Lasso(l1), **svm)
+    assert p.active_fraction < 1e-20 and p.test_error == pytest.approx(0.5)
+
+
+def test_a_channel_in_place_of_its_namesake_loss_is_told_apart():
+    swapped = {"loss": channels.Logistic(), "channel": losses.Logistic()}
+    with pytest.raises(
+        TypeError, match=r"spectrisk.losses, got Logistic.. from spectrisk.channels"
+    ):
+        sr.predict(ensembles.Gaussian(2), SPARSE, penalties.Ridge(1), **swapped)

@@ -32,6 +32,9 @@ class Coupled:
     def __getitem__(self, points):
         return type(self)(self.coupling, self.targets[:, points])
 
+    def difference(self, _):
+        return root.DIFFERENCE
+
     def residuals(self, u):
         values = np.sinh(u) + self.coupling @ u - self.targets
         return values, np.abs(values).max(axis=0)

@@ -16,6 +16,7 @@ from spectrisk.tables.source import folded, listed
 
 _FEWEST_ROWS = 5
 _TIME_FOLDS = 5
+_STRAY = 0.1  # the largest share of the rows that a third value may have by mistake
 _ADVICE = (
     "\nCorrect the file. A feature can also be left out with --exclude, or named in --factors."
 )
@@ -107,6 +108,7 @@ def read_design(path: Path, given: Format, asked: Roles, fill: bool) -> Design:
         rows = rows[np.argsort(values("time"), kind="stable")]
     columns = learn(table, names, rows)
     classes, is_positive = _classes(table, target, rows, asked.positive)
+    notes += [] if classes or table.kinds[target] == "text" else _stray_class(values("target"))
     # Where columns differ in their order of day and month, a new file must show it again.
     orders = {is_day_first(table.text(name)) for name in names if table.kinds[name] == "date"}
     orders = {*orders, given.day_first} - {None}
@@ -170,6 +172,18 @@ def _classes(
     if kind != "text" and not (values % 1).any():
         labels = [bool(x) if kind == "boolean" else int(x) for x in labels]
     return (labels[1 - second], labels[second]), cells == values[second]
+
+
+def _stray_class(y: Array) -> list[str]:
+    """A note if a rare third value, such as 9 for "unknown", keeps two classes from being seen."""
+    values, counts = np.unique(y, return_counts=True)
+    if len(values) != 3 or counts.min() > _STRAY * len(y):
+        return []
+    return [
+        f"the target has two values but for {values[counts.argmin()]:g} in {counts.min():,} of the "
+        "rows, so it is fitted as a number. If that is an error or stands for a gap, empty those "
+        "cells to fit two classes"
+    ]
 
 
 def _later_rows(times: Array) -> Folds:

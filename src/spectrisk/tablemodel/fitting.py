@@ -38,7 +38,8 @@ def fit(design: Design, estimator: Any) -> Fit:
     if not Dataset(
         _moderated(design.y[:, None])[0], design.y, weights, centred=intercept
     ).spread.all():
-        raise ValueError(f"the target {target!r} is constant, so there is nothing to explain")
+        gaps = ". If its gaps are the other class, fill them" * bool(design.rows_without_target)
+        raise ValueError(f"the target {target!r} is constant, so there is nothing to explain{gaps}")
     linear = getattr(estimator, "kernel", "linear") == "linear"
     X, unit = design.X if linear else dense(design.X), np.ones(len(design.features))
     if linear and estimator.standardize and design.features:

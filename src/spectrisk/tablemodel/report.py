@@ -159,7 +159,7 @@ def _accuracy_in_classes(record: dict[str, Any]) -> list[tuple[str, str]]:
 def _accuracy(record: dict[str, Any]) -> list[tuple[str, str]]:
     roles = ("time" if record["time"] else "groups", "weights")  # times decide the folds alone
     how = [_ROLES[role].format(_printable(record[role])) for role in roles if record[role]]
-    ahead = [record["forecast"]["summary"].replace("±", "+/-")] if record["forecast"] else []
+    ahead = [record["forecast"]["summary"]] if record["forecast"] else []
     coded = " That is its squared error, with the classes as 0 and 1." * ("classes" in record)
     return [
         *(_accuracy_in_classes if "classes" in record else _accuracy_in_numbers)(record),

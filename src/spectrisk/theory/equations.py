@@ -31,7 +31,7 @@ class Equations:
 
     points: Points
     ridge: Values = 0.0  # added to the penalty, in units of ⟨λ⟩
-    bounds, difference = _BOUNDS, root.DIFFERENCE
+    bounds = _BOUNDS
 
     def __len__(self) -> int:
         return len(self.points)
@@ -43,6 +43,9 @@ class Equations:
     def is_exact(self) -> bool:
         """Whether no average needs quadrature."""
         return self.points.penalty.has_closed_form
+
+    def difference(self, unknowns: Array) -> Values:
+        return root.DIFFERENCE
 
     def residuals(self, unknowns: Array) -> tuple[Array, Array]:
         """Both equations as logarithms of ratios, and the larger relative residual."""
@@ -128,7 +131,8 @@ def require_held(points: Points, loose: Flags) -> None:
         raise IllPosedError(
             f"ill-posed at {points[loose.argmax()]}: the spectrum of FᵀF reaches 0 and the "
             "penalty does not hold the directions that the data leave free, so the estimate "
-            "is not unique or its error is infinite; raise alpha or the penalty"
+            "is not unique or its error is infinite; raise alpha or the penalty (a tiny l2 gives "
+            "the solution of least norm)"
         )
 
 

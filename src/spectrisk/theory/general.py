@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from spectrisk.arrays import Array, Values
+from spectrisk.arrays import Array, Flags, Values
 from spectrisk.errors import IllPosedError
 from spectrisk.losses import Loss
 from spectrisk.theory import root
@@ -38,9 +38,10 @@ _LEAST_SLOPE, _SLOPE_NOISE = 1e-10, 5e-12  # of the loss's prox; the second is o
 LEAST_SQUARE = 1e-10  # of r, beside labels of size 1
 # (With a closed form, with quadrature over the penalty, whose prox has fewer digits.)
 _LEAST_CURVATURE, _LEAST_NOISE = (1e-12, 1e-9), (1e-18, 1e-14)
-# Near x̂ = 0 a kink of the loss is only as wide as r's deviation, so the Jacobian needs a finer step.
-_FINE_DIFFERENCE = np.sqrt(LEAST_SQUARE) / 100
-_ROUGHLY = 1e-4  # the weight of a slope's relative error where the slope is all but 0
+# If so few coefficients are active, a kink of the loss may be only as wide as the least deviation
+# of r, which the Jacobian must resolve. Elsewhere so fine a step would show quadrature's error.
+_FEW_ACTIVE, _FINE_DIFFERENCE = 1e-8, np.sqrt(LEAST_SQUARE) / 100
+_ROUGHLY = 1e-4  # the weight of a slope's relative error where it is all but 0 or 1
 _NEAR = 1e-4  # a residual that is small enough to show whether a setting is ill-posed
 _BOUND = 300  # on the unknowns, within which no square overflows
 
@@ -77,10 +78,9 @@ class GeneralEquations:
     def bounds(self) -> Array:
         return np.outer([-_BOUND, _BOUND], np.ones(4 + self.points.binary))
 
-    @property
-    def difference(self) -> float:
-        is_fine = self.points.binary and self.points.penalty.has_closed_form
-        return _FINE_DIFFERENCE if is_fine else root.DIFFERENCE
+    def difference(self, unknowns: Array) -> Values:
+        is_fine = self._is_all_but_null(unknowns) & self.points.penalty.has_closed_form
+        return np.where(is_fine, _FINE_DIFFERENCE, root.DIFFERENCE)
 
     @cached_property
     def units(self) -> Array:
@@ -109,7 +109,8 @@ class GeneralEquations:
             clarity = s.rows.mu / np.sqrt(s.rows.excess) / self.units[4]
             values.append(unknowns[4] - np.arcsinh(clarity))
         errors = np.abs(values)
-        errors[0], errors[2] = mismatch, errors[2] * np.clip(rest / QUADRATURE_SLOPE, _ROUGHLY, 1)
+        resolved = np.where(self._is_all_but_null(unknowns), 0, rest / QUADRATURE_SLOPE)
+        errors[0], errors[2] = mismatch, errors[2] * np.clip(resolved, _ROUGHLY, 1)
         return np.array(values), errors.max(axis=0)
 
     def solve(self, aim: float = np.inf) -> tuple[Array, Array]:
@@ -150,6 +151,9 @@ class GeneralEquations:
             "tau1": s.tau1,
             "tau2": s.tau2,
         }
+
+    def _is_all_but_null(self, unknowns: Array) -> Flags:
+        return self.points.binary & (unknowns[2] - unknowns[0] < np.log(_FEW_ACTIVE))
 
     def _steps(self, unknowns: Array) -> _Steps:
         points, prior, penalty = self.points, self.points.prior, self.points.penalty

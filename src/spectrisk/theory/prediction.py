@@ -266,7 +266,10 @@ def checked_model(
 def _require_kind(name: str, given: Any, base: type) -> Any:
     if not isinstance(given, base):
         home = ".".join(base.__module__.split(".")[:2])
-        raise TypeError(f"{name} must be an object from {home}, got {given!r:.60}")
+        # A loss may have the name of a channel or a penalty.
+        origin = type(given).__module__.split(".")[:2]
+        wrong = f" from {'.'.join(origin)}" * (origin[0] == "spectrisk")
+        raise TypeError(f"{name} must be an object from {home}, got {given!r:.60}{wrong}")
     return given
 
 

@@ -12,7 +12,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import Array, Values
 
 Indices = NDArray[np.intp]
 
@@ -34,13 +34,12 @@ class System(Protocol):
     def bounds(self) -> Array:
         """The least and the greatest value of each unknown, as two rows."""
 
-    @property
-    def difference(self) -> float:
-        """The step of the Jacobian."""
-
     def __len__(self) -> int: ...
 
     def __getitem__(self, points: Any) -> Self: ...
+
+    def difference(self, unknowns: Array) -> Values:
+        """The step of the Jacobian, for all points or for each."""
 
     def residuals(self, unknowns: Array) -> tuple[Array, Array]:
         """The equations' values, and for each point the error that must meet the tolerance."""
@@ -147,7 +146,7 @@ def newton(
 
 def _direction(system: System, points: Indices, unknowns: Array, values: Array) -> Array:
     """Newton's step, from one evaluation that nudges each unknown in turn."""
-    n, nudge = len(unknowns), system.difference
+    n, nudge = len(unknowns), system.difference(unknowns)
     nudged = (unknowns[:, None] + nudge * np.eye(n)[..., None]).reshape(n, -1)
     moved = system[np.tile(points, n)].residuals(nudged)[0].reshape(n, n, -1)
     jacobians = ((moved - values[:, None]) / nudge).transpose(2, 0, 1)
