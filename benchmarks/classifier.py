@@ -140,7 +140,7 @@ TABLES = {
     "speed": (speed, "Set|Size|Fit, ms|Assessed, ms|glmnet / fit"),
     "intervals": (
         intervals,
-        "Design|Size|Not separated|Positive|Coverage|Of nonzero|Nulls at p < 0.01"
+        "Design|Size|With intervals|Positive|Coverage|Of nonzero|Nulls at p < 0.01"
         "|statsmodels, of nonzero|Estimate / truth",
     ),
 }

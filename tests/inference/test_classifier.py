@@ -211,3 +211,11 @@ def test_one_wild_value_is_named_and_spares_the_other_features():
     model = sr.ReplicaClassifier().fit(X, y)
     assert model.coef_[1] < -0.5 and model.test_log_loss_ < np.log(2)
     assert any("A few values of 'x0' lie far" in note for note in model.notes_)
+
+
+def test_weights_that_balance_the_classes_make_no_series():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 3))
+    y = rng.random(500) < expit(X[:, 0] - 2.5)
+    assert not sr.ReplicaClassifier().fit(X, y, sample_weight=np.where(y, 8, 1)).is_series_
+    assert not sr.ReplicaClassifier(fit_intercept=False).fit(X, y).is_series_

@@ -100,7 +100,8 @@ def run(args: Namespace) -> int:
 
     from spectrisk.tablemodel.design import Roles, read_design
     from spectrisk.tablemodel.fitting import fit
-    from spectrisk.tablemodel.report import as_record, summary
+    from spectrisk.tablemodel.record import as_record
+    from spectrisk.tablemodel.report import summary
     from spectrisk.tables import write_table
 
     roles = Roles(**{field.name: getattr(args, field.name) for field in fields(Roles)})

@@ -156,7 +156,9 @@ def _is_sorted_by_class(data: Dataset) -> bool:
 
 
 def _is_autocorrelated(values: Array) -> bool:
+    """Zeros stand for absent rows. Weights, or the lack of an intercept, leave the rest a mean."""
     values, surprise = values / (np.abs(values).max() or 1.0), 0.0
+    values -= (values != 0) * values.sum() / max(np.count_nonzero(values), 1)
     for lag in range(1, _LAGS + 1):
         products = values[lag:] * values[:-lag]
         surprise += products.sum() ** 2 / (products @ products or 1.0)

@@ -1,29 +1,22 @@
-"""A fit as a record for programs, and as a summary for people."""
+"""A fit as a summary for people."""
 
 import math
 from collections.abc import Iterable
 from textwrap import fill, wrap
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from spectrisk.estimators.forecast import Forecast
-from spectrisk.tablemodel.encoding import Column, Factor
+from spectrisk.tablemodel.encoding import Factor
 from spectrisk.tablemodel.fitting import Fit
 from spectrisk.tablemodel.model import counted
+from spectrisk.tablemodel.record import as_record, largest_first
 
 _WIDTH = 100
 _SHOWN = 10  # names in a line of the summary
 _SHOWN_FEATURES = 20
 _LARGEST_EXPONENT = 700  # whose exponential is a float
-_ATTRIBUTES = {
-    "ReplicaRegressor": "selection reason l1 l2 boundary noise_variance noise_variance_std",
-    "ReplicaClassifier": "reason l1 l2 boundary",
-    "LepskiiRegressor": "kernel lambda boundary noise_variance",
-}
-_FORECAST = "n_samples test_error test_error_std ratio ratio_std upper_bound extrapolated"
 _ENCODED = {
     "percentage": ("Percentages", "as fractions"),
     "boolean": ("Booleans", "True is 1"),
@@ -34,77 +27,6 @@ _ROLES = {
     "time": "each is later, by {}, than the rows fitted",
     "weights": "rows are weighted by {}",
 }
-
-
-def as_record(fit: Fit, fdr: float) -> dict[str, Any]:
-    """Everything that the fit found, with None where it has no finite estimate."""
-    design, estimator, found = fit.design, fit.estimator, fit.coefficients
-    estimates = {
-        name: getattr(estimator, name if name == "kernel" else f"{name}_")
-        for name in _ATTRIBUTES[type(estimator).__name__].split()
-    }
-    if "selection" in estimates:
-        estimates["mse"] = estimator.standardized_mse_
-        estimates["mse_std"] = estimator.standardized_mse_std_
-    notes = [*estimator.notes_, *(f"{note[0].upper()}{note[1:]}." for note in design.notes)]
-    if design.classes and not fit.model.classes:
-        first, second = design.classes
-        coded = f", as 0 for {first!r} and 1 for {second!r}" * isinstance(first, str)
-        notes.append(
-            f"The target's two values are fitted by least squares{coded}, so the predictions are "
-            "not probabilities. --method replica --loss logistic gives those."
-        )
-    discoveries = None
-    if "q_value" in found:
-        chosen = found[found["q_value"] <= fdr]
-        discoveries = list(_largest_first(chosen).index)
-    record = {
-        "method": "replica" if "l1" in estimates else "lepskii",
-        "loss": "logistic" if fit.model.classes else "squared",
-        **{role: design.roles.get(role) for role in ("target", *_ROLES)},
-        "n_samples": len(design.y),
-        "n_features": len(design.features) - len(fit.constant),
-        **(_errors_in_classes(fit) if fit.model.classes else _errors_in_numbers(fit)),
-        "r2": estimator.test_r2_,
-        "r2_std": estimator.test_r2_std_,
-        "forecast": fit.forecast and _forecast(fit.forecast),
-        "fdr": fdr,
-        "discoveries": discoveries,
-        "notes": notes,
-        "rows_without_target": design.rows_without_target,
-        "left_out": design.left_out,
-        "constant": fit.constant,
-        "filled": design.filled,
-        "encoded": {c.name: _encoding(c) for c in design.columns if c.kind != "number"},
-        "standardized": estimator.standardize,
-        **estimates,
-        "intercept": fit.model.intercept,
-        "coefficients": {name: _finite(row) for name, row in found.to_dict("index").items()},
-    }
-    return _finite(record)
-
-
-def _errors_in_numbers(fit: Fit) -> dict[str, Any]:
-    rmse = math.sqrt(fit.estimator.test_error_)
-    std = rmse and fit.estimator.test_error_std_ / (2 * rmse)
-    return {"rmse": rmse, "rmse_std": std, "margin": fit.model.margins["0.95"]}
-
-
-def _errors_in_classes(fit: Fit) -> dict[str, Any]:
-    design, estimator = fit.design, fit.estimator
-    return {
-        "classes": design.classes,
-        "positive_share": float(np.average(design.is_positive, weights=design.weights)),
-        "error_rate": estimator.test_error_,
-        "error_rate_std": estimator.test_error_std_,
-        "log_loss": estimator.test_log_loss_,
-        "log_loss_std": estimator.test_log_loss_std_,
-    }
-
-
-def _forecast(found: Forecast) -> dict[str, Any]:
-    fields = {name: np.asarray(getattr(found, name)).tolist() for name in _FORECAST.split()}
-    return {"summary": found.summary(), **fields}
 
 
 def summary(fit: Fit, fdr: float) -> str:
@@ -186,7 +108,7 @@ def _features(fit: Fit, record: dict[str, Any]) -> list[str]:
     if chosen is None:
         why = "see the note above" if record.get("reason") else "--method lepskii gives none"
         title = f"The largest coefficients. Without intervals, any may be chance: {why}"
-        shown = _largest_first(found[found["coefficient"] != 0])
+        shown = largest_first(found[found["coefficient"] != 0])
         headings = {"coefficient": effect, "per_sd": "per SD"}
         legend += "; per SD is that for one standard deviation of it."
     else:
@@ -268,18 +190,6 @@ def _method(fit: Fit, record: dict[str, Any]) -> list[tuple[str, str]]:
     ]
 
 
-def _encoding(column: Column) -> dict[str, Any]:
-    if not isinstance(column, Factor):
-        return {"kind": column.kind}
-    levels = 1 + sum(map(bool, column.levels)) + column.pooled
-    pooled = {"pooled": True} if column.pooled else {}
-    return {"kind": "factor", "levels": levels, "reference": column.reference, **pooled}
-
-
-def _largest_first(found: pd.DataFrame) -> pd.DataFrame:
-    return found.sort_values("per_sd", key=abs, ascending=False, kind="stable")
-
-
 def _lines(facts: Iterable[tuple[str, str]]) -> list[str]:
     """Wrapped text beside its label."""
     return [
@@ -312,13 +222,6 @@ def _odds(log_odds: float) -> str:
     if 0 < abs(log_odds) < 0.1:
         return f"{math.exp(log_odds):.{min(1 - math.floor(math.log10(abs(log_odds))), 15)}f}"
     return _number(math.exp(log_odds))
-
-
-def _finite(values: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: None if isinstance(x, float) and not math.isfinite(x) else x
-        for name, x in values.items()
-    }
 
 
 def _printable(text: str) -> str:
