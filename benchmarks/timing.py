@@ -1,5 +1,6 @@
 """What the benchmarks share: one thread, CPU time, and Markdown tables."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from time import process_time
 
@@ -11,10 +12,15 @@ def best_time(call: Callable[[], object], budget: float = 1.0, repeats: int = 50
     times: list[float] = []
     with threadpool_limits(1):
         while len(times) < repeats and sum(times) < budget:
-            start = process_time()
+            start = _cpu_time()
             call()
-            times.append(process_time() - start)
+            times.append(_cpu_time() - start)
     return min(times)
+
+
+def _cpu_time() -> float:
+    """That of this process and of its children that have ended."""
+    return process_time() + sum(os.times()[2:4])
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
