@@ -35,7 +35,7 @@ accept: .venv/requirements.installed
 
 BENCHMARKS ?= forecast theory robustness robustness_losses formulations solvers logistic losses solver_scaling \
 	lepskii_speed lepskii_quality \
-	lepskii_real replica replica_quality classifier selection reading
+	lepskii_real replica replica_quality classifier selection reading interfaces
 bench: .venv/requirements-bench.installed
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
 

@@ -5,7 +5,6 @@ python benchmarks/interfaces.py [commands] [theory] [solving] [spectral] [estima
 No constant was set on these inputs. A peer is timed beside each call that has one.
 """
 
-import os
 import subprocess
 import sys
 import warnings
@@ -73,7 +72,7 @@ def commands():
         yield timed(f"predict {grid}", "60 × 60 points")
         for X, y, size in map(data, (SMALL, TALL)):
             table = pd.DataFrame(X).add_prefix("x").assign(y=y)
-            table.to_csv(os.path.join(folder, "table.csv"), index=False, float_format="%.5g")
+            table.to_csv(Path(folder, "table.csv"), index=False, float_format="%.5g")
             yield timed("fit table.csv --target y --save m.json", size, "LassoCV script", PEER_FIT)
             yield timed("apply m.json table.csv", size, "joblib script", PEER_APPLY)
 
@@ -138,12 +137,16 @@ def estimators():
             (sr.LepskiiRegressor, y, "RidgeCV", ridge),
         ]:
             name, model = ours.__name__, ours()
-            bare, whole, rival = (partial(m.fit, X, target) for m in (ours(assess=False), model, peer))
+            bare, whole, rival = (
+                partial(m.fit, X, target) for m in (ours(assess=False), model, peer)
+            )
             yield row(f"{name}.fit", f"{size}, not assessed", bare, peer_name, rival)
             yield row(f"{name}.fit", size, whole)
             calls = partial(model.predict, X), peer_name, partial(peer.predict, X)
             yield row(f"{name}.predict", size, *calls)
-        yield row("forecast", size, partial(sr.forecast, X, y), "one RidgeCV", partial(ridge.fit, X, y))
+        yield row(
+            "forecast", size, partial(sr.forecast, X, y), "one RidgeCV", partial(ridge.fit, X, y)
+        )
 
 
 if __name__ == "__main__":

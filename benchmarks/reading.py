@@ -1,8 +1,5 @@
-"""Seconds to read a table, beside pandas, which is told its dialect, and to run a small fit."""
+"""Seconds to read a table, beside pandas, which is told its dialect."""
 
-import os
-import subprocess
-import sys
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -51,27 +48,6 @@ def row(label, n, width, path, *readers):
     return label, f"{n:,} × {width:,}", path.stat().st_size / 1e6, ours, peer, ours / peer
 
 
-def starting(folder):
-    values = np.random.default_rng(0).normal(size=(30, 5))
-    pd.DataFrame(values, columns=list("abcdy")).to_csv(folder / "small.csv", index=False)
-    imports = seconds("import pandas, sklearn.linear_model")
-    for method in ("replica", "lepskii"):
-        options = ["fit", str(folder / "small.csv"), "--target", "y", "--method", method]
-        ours = seconds(f"from spectrisk.cli import main; assert main({options}) == 0")
-        yield method, ours, imports, ours / imports
-
-
-def seconds(program):
-    """The least of five runs, of which the first may have to compile."""
-    times = []
-    for _ in range(5):
-        before = sum(os.times()[2:4])
-        subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
-        times.append(sum(os.times()[2:4]) - before)
-    return min(times)
-
-
 if __name__ == "__main__":
     with TemporaryDirectory() as name:
         print_table(["File", "Shape", "MB", "Ours, s", "pandas, s", "Ratio"], reading(Path(name)))
-        print_table(["Method", "30 rows, s", "Imports, s", "Ratio"], starting(Path(name)))

@@ -1,9 +1,12 @@
 """The `spectrisk` command. Each subcommand is a module with `configure(parser)` and `run(args)`."""
 
+import atexit
+import gc
 import os
 import sys
 from argparse import Action, ArgumentError, ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any
@@ -16,6 +19,7 @@ COMMANDS = {
     "apply": "predict the rows of a table with a saved model",
     "reproduce": "run the paper's pipeline in a folder",
 }
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 class _StoreOnce(Action):
@@ -28,6 +32,19 @@ class _StoreOnce(Action):
         setattr(args, self.dest, value)
 
 
+@contextmanager
+def _few_collections() -> Iterator[None]:
+    """Spare a third of a small run, which goes on seeking garbage among the imported modules."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # or else the interpreter would search them once more as it exits
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_few_collections()
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     parser = ArgumentParser(prog="spectrisk")

@@ -15,7 +15,6 @@ def configure(parser: ArgumentParser) -> None:
     add("--level", type=float, help="of the intervals: 0.5, 0.8, 0.9, 0.95 (the default) or 0.99")
 
 
-@files.few_collections()
 def run(args: Namespace) -> int:
     files.check_outputs([args.output], [args.model, args.file])
 

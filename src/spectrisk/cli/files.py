@@ -1,7 +1,5 @@
 """What `fit` and `apply` share: the options that describe a table's file, and safe output."""
 
-import atexit
-import gc
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Iterator
@@ -18,7 +16,6 @@ if TYPE_CHECKING:
     from spectrisk.tables import Format
 
 _PROGRESS_SECONDS = 3.0
-_OBJECTS_PER_COLLECTION = 200_000
 
 
 def add_file(parser: ArgumentParser) -> None:
@@ -56,18 +53,6 @@ def show(text: str) -> None:
     """Print, even what the terminal's encoding lacks."""
     encoding = sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding))
-
-
-@contextmanager
-def few_collections() -> Iterator[None]:
-    """Spare a third of a small run, which goes on seeking garbage among the imported modules."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    atexit.register(gc.freeze)  # or else the interpreter would search them once more as it exits
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 @contextmanager

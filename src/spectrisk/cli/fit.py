@@ -78,7 +78,6 @@ def configure(parser: ArgumentParser) -> None:
     parser.set_defaults(refuse=parser.error)
 
 
-@files.few_collections()
 def run(args: Namespace) -> int:
     replica, curved = args.method == "replica", args.kernel not in (None, "linear")
     args.loss = args.loss or ("logistic" if args.positive is not None else None)

@@ -10,8 +10,6 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 from scipy import sparse
-from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import OneHotEncoder
 
 from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Indices, Matrix
@@ -65,10 +63,9 @@ class Factor(Saved):
         return text.map({x: x if x in known else alike.get(_plain(x), RARE) for x in set(text)})
 
     def dummies(self, text: pd.Series) -> Matrix:
-        encoder = OneHotEncoder(
-            categories=[self.levels + [RARE] * self.pooled], handle_unknown="ignore"
-        )
-        return encoder.fit_transform(self.respelled(text).to_frame())
+        places = pd.Index(self.levels + [RARE] * self.pooled).get_indexer(self.respelled(text))
+        (rows,), shape = np.nonzero(places >= 0), (len(text), len(self.features()))
+        return sparse.csr_array((np.ones(len(rows)), (rows, places[rows])), shape)
 
 
 Column = Annotated[Numbers | Factor, Field(discriminator="kind")]
@@ -110,10 +107,9 @@ def encode(table: Table, columns: Sequence[Column], names: Sequence[str]) -> Mat
     """The features of all rows, where `names` are what this table calls the columns."""
     named = list(zip(names, columns, strict=True))
     numeric = [(name, c) for name, c in named if isinstance(c, Numbers)]
-    blocks = [table.numbers[[name for name, _ in numeric]].to_numpy()]
-    if numeric:  # two rows teach the imputer the saved medians, and which columns had gaps
-        lesson = [(c.fill, np.nan if c.indicator else c.fill) for _, c in numeric]
-        blocks = [SimpleImputer(add_indicator=True).fit(np.transpose(lesson)).transform(blocks[0])]
+    values = table.numbers[[name for name, _ in numeric]].to_numpy()
+    gaps, marked = np.isnan(values), [k for k, (_, c) in enumerate(numeric) if c.indicator]
+    blocks = [np.where(gaps, [c.fill for _, c in numeric], values), gaps[:, marked].astype(float)]
     for name, column in named:
         if isinstance(column, Factor) and column.features():
             blocks.append(column.dummies(table.text(name)))

@@ -7,7 +7,6 @@ The estimate behaves like ridge on the population, at a larger strength κ that 
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.optimize.elementwise import find_root
 
 from spectrisk.arrays import Array, Values, require_moderate
 from spectrisk.channels import Channel
@@ -124,6 +123,7 @@ def _signal(design: Correlated, prior: GaussianMixture) -> tuple[Values, Values,
 
 def _effective(s: Array, counts: Array, l2: Array, rows: Array, spare: Array) -> Array:
     """κ, which lies between λ₂ and λ₂ + tr Σ/M. `spare` is M less Σ's rank."""
+    from scipy.optimize.elementwise import find_root  # slow to import, and few designs need it
 
     def balance(log_kappa: Array, l2: Array, rows: Array, spare: Array) -> Array:
         kappa = np.exp(log_kappa)

@@ -21,6 +21,7 @@ DIFFERENCE = 1e-5  # the usual step of the Jacobian, long enough to rise above a
 # The trust radius starts at a factor of about 4 in an unknown that is a logarithm. It doubles
 # after a good step and is quartered after a bad one, until the point has stalled.
 _FIRST_RADIUS, _STALLED_RADIUS = 1.5, 1e-12
+_FEW = 50  # points, whose evaluation costs little more if their Jacobians' come with it
 _STRIDE = 10  # a long curve is first solved at every tenth point
 # On the way from an easier system, a root need only be roughly found, but in few steps. The stride
 # doubles after a success and is quartered after a failure.
@@ -123,7 +124,11 @@ def newton(
     direction, radius = np.zeros_like(start), np.full(count, _FIRST_RADIUS)
     live, trial = np.arange(count), start
     for _ in range(steps or _NEWTON_STEPS):
-        values, error = (system[live] if len(live) < count else system).residuals(trial)
+        jacobians = None
+        if len(live) <= _FEW:
+            values, error, jacobians = _linearized(system, live, trial)
+        else:
+            values, error = (system[live] if len(live) < count else system).residuals(trial)
         size = np.hypot.reduce(values)
         better = (size < best_size[live]) | (error <= aim)
         moved = live[better]
@@ -134,7 +139,11 @@ def newton(
         turning = better & (error > aim)
         if turning.any():
             at = live[turning]
-            direction[:, at] = _direction(system, at, best[:, at], values[:, turning])
+            if jacobians is None:
+                slopes = _linearized(system, at, best[:, at], values[:, turning])[2]
+            else:
+                slopes = jacobians[turning]
+            direction[:, at] = _direction(slopes, values[:, turning])
         live = live[(best_error[live] > aim) & (radius[live] > _STALLED_RADIUS)]
         if not len(live):
             break
@@ -144,15 +153,25 @@ def newton(
     return best, best_error
 
 
-def _direction(system: System, points: Indices, unknowns: Array, values: Array) -> Array:
-    """Newton's step, from one evaluation that nudges each unknown in turn."""
+def _linearized(
+    system: System, points: Indices, unknowns: Array, values: Array | None = None
+) -> tuple[Array, Array, Array]:
+    """The values unless given, their errors and the Jacobians, from one evaluation."""
     n, nudge = len(unknowns), system.difference(unknowns)
-    nudged = (unknowns[:, None] + nudge * np.eye(n)[..., None]).reshape(n, -1)
-    moved = system[np.tile(points, n)].residuals(nudged)[0].reshape(n, n, -1)
-    jacobians = ((moved - values[:, None]) / nudge).transpose(2, 0, 1)
+    steps = np.eye(n, n + (values is None))[..., None]  # each unknown in turn, and then none
+    nudged = (unknowns[:, None] + nudge * steps).reshape(n, -1)
+    moved, errors = system[np.tile(points, steps.shape[1])].residuals(nudged)
+    moved = moved.reshape(n, -1, len(points))
+    values = moved[:, -1] if values is None else values
+    jacobians = ((moved[:, :n] - values[:, None]) / nudge).transpose(2, 0, 1)
+    return values, errors[-len(points) :], jacobians
+
+
+def _direction(jacobians: Array, values: Array) -> Array:
+    """Newton's step."""
     try:
         steps = np.linalg.solve(jacobians, -values.T[..., None])
     except np.linalg.LinAlgError:  # a point with a singular Jacobian gets no step, and stalls
-        jacobians[np.linalg.slogdet(jacobians).sign == 0] = np.diag(np.full(n, np.inf))
+        jacobians[np.linalg.slogdet(jacobians).sign == 0] = np.diag(np.full(len(values), np.inf))
         steps = np.linalg.solve(jacobians, -values.T[..., None])
     return np.asarray(steps[..., 0].T, dtype=float)

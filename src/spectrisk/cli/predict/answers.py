@@ -15,7 +15,6 @@ from spectrisk.specs.model import Curve, curves
 from spectrisk.specs.notation import short
 from spectrisk.specs.parts import make_penalty, make_prior
 from spectrisk.theory import Optimum, optimize, predict
-from spectrisk.theory.bayes import bayes_optimal
 
 
 class Answer(NamedTuple):
@@ -129,6 +128,8 @@ def _simulated(grid: Grid, args: Namespace) -> pd.DataFrame:
 
 
 def _bayes(parts: list[Curve], rows: pd.Index) -> pd.DataFrame:
+    from spectrisk.theory.bayes import bayes_optimal  # slow to import
+
     table = pd.DataFrame(np.nan, rows, ["bayes_mse", "vamp_mse"])
     for curve in parts:
         weights, variances = curve.channel.noise()
