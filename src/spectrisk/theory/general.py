@@ -30,8 +30,9 @@ from spectrisk.theory.scalar import scalar_message, scalar_step
 TOLERANCE = 1e-8
 # The equations are softened by a ridge and by noise, from 1 in their units down to this much. If
 # that last ridge is still a share `_HELD` of the penalty's curvature, the penalty holds nothing.
-# Labels are then separable if the loss's curvature has collapsed too.
-_HARD, _HELD, _SEPARATED = 1e-30, 1e-6, 1e-12
+# Labels are then separable if the loss's curvature has collapsed too. That falls like the
+# distance from the boundary in α, which the tolerance does not resolve more finely.
+_HARD, _HELD, _SEPARATED = 1e-30, 1e-6, 1e-7
 # Some roots lie at infinity, as when every row is fitted exactly or none is on the hinge. Floors
 # keep them finite, and change the answer by about as much.
 _LEAST_SLOPE, _SLOPE_NOISE = 1e-10, 5e-12  # of the loss's prox; the second is over r's deviation
@@ -42,7 +43,6 @@ _LEAST_CURVATURE, _LEAST_NOISE = (1e-12, 1e-9), (1e-18, 1e-14)
 # of r, which the Jacobian must resolve. Elsewhere so fine a step would show quadrature's error.
 _FEW_ACTIVE, _FINE_DIFFERENCE = 1e-8, np.sqrt(LEAST_SQUARE) / 100
 _ROUGHLY = 1e-4  # the weight of a slope's relative error where it is all but 0 or 1
-_NEAR = 1e-4  # a residual that is small enough to show whether a setting is ill-posed
 _BOUND = 300  # on the unknowns, within which no square overflows
 
 
@@ -118,7 +118,7 @@ class GeneralEquations:
         points, aim = self.points, min(aim, TOLERANCE / 10)
         unknowns, residual = root.solve(self, (_typical, _hardened), TOLERANCE, aim, LONG_CURVE)
         curvature, _, weight = np.exp(unknowns[:3])
-        unheld = (residual <= _NEAR) & (self.ridge / self.units[0] > _HELD * curvature)
+        unheld = self.ridge / self.units[0] > _HELD * curvature
         separable = unheld & ((weight < _SEPARATED) | (points.spectrum.alpha <= 1))
         if points.loss.binary and separable.any():
             raise IllPosedError(
