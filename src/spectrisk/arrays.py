@@ -5,9 +5,10 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.float64]
 Flags = NDArray[np.bool_]
+Indices = NDArray[np.intp]
 # A number, or an array of them that broadcasts: one entry for each point of a curve.
 Values = float | Array
-EPS = float(np.finfo(float).eps)
+EPS, TINY = float(np.finfo(float).eps), float(np.finfo(float).tiny)
 _EXTREME = 1e150
 _SUM_TOLERANCE = 1e-8  # weights such as 1/3 are typed with a limited number of digits
 
@@ -79,11 +80,3 @@ def require_moderate(name: str, values: Values) -> None:
     """Refuse a scale so extreme that its square, or its product with another, could overflow."""
     if not np.all((values >= 1 / _EXTREME) & (values <= _EXTREME)):
         raise ValueError(f"{name} must lie between {1 / _EXTREME:g} and {_EXTREME:g}: rescale it")
-
-
-def regression_data(F: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
-    """A finite M × N design and its M responses."""
-    F, y = finite("F", F, ndim=2), finite("y", y, ndim=1)
-    if len(y) != len(F):
-        raise ValueError(f"F has {len(F)} rows but y has {len(y)} entries")
-    return F, y

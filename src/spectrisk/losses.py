@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from spectrisk.arrays import EPS, Array, Flags, Values, bounded
+from spectrisk.arrays import EPS, TINY, Array, Flags, Values, bounded
 from spectrisk.parameters import Parametrized, drop_stale_shortcuts
 
 # On an interval (low, high), the derivative is curvature · z + tilt.
@@ -20,7 +20,6 @@ _SHORTCUTS = dict.fromkeys(
 ) | dict.fromkeys(("is_squared", "is_logistic"), (*_DEFINITION, "expression"))
 _HALLEY_STEPS = 3  # from a start within a factor of 2, these reach rounding
 _DIFFERENCE = 1e-4  # the step of a difference quotient, relative to the move that the prox makes
-_TINY = float(np.finfo(float).tiny)
 # Where a loss is probed, in units of a typical fitted value: eight points a decade.
 _MAGNITUDES = np.geomspace(1e-6, 1e3, 73)
 _PROBES = np.concatenate([-_MAGNITUDES[::-1], [0], _MAGNITUDES])[:, None]
@@ -82,7 +81,7 @@ class Loss(Parametrized):
     def envelope_curvature(self, y: Array, v: Array, step: Values) -> Array:
         """The derivative of `envelope_slope` in v, from 0 to 1/step."""
         z = self.prox(y, v, step)
-        size = np.abs(z) + np.abs(y).mean() + _TINY
+        size = np.abs(z) + np.abs(y).mean() + TINY
         h = np.maximum(_DIFFERENCE * np.abs(v - z), 16 * EPS * (size + np.abs(v)))
         bend = np.maximum(self.derivative(y, z + h) - self.derivative(y, z - h), 0) / (2 * h)
         return bend / (1 + step * bend)
@@ -254,7 +253,7 @@ class Logistic(Loss):
     @np.errstate(invalid="ignore")
     def fenchel_gap(self, y: Array, z: Array, slope: Array) -> Array:
         odd = -y * slope  # the probability of the other label
-        entropy = odd * np.log(odd + _TINY) + (1 - odd) * np.log1p(odd * (2**-53 - 1))
+        entropy = odd * np.log(odd + TINY) + (1 - odd) * np.log1p(odd * (2**-53 - 1))
         return np.where((odd < 0) | (odd > 1), np.inf, self.value(y, z) + entropy - slope * z)
 
     def expression(self, cp: Any, y: Array, z: Any) -> Any:

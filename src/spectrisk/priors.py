@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from spectrisk.arrays import Array, Values, along_last, bounded, finite, probabilities
+from spectrisk.arrays import TINY, Array, Values, along_last, bounded, finite, probabilities
 
 _FIRST_ATOMS = 600  # keeps a curve under a second, and suffices unless the noise is tiny
 _FINEST_POOL = 1e-4  # of the largest value: pools shrink geometrically towards 0 down to this
@@ -265,8 +265,7 @@ def _pooled(atoms: Array, counts: Array, steps: int) -> tuple[Array, Array]:
     mean = np.bincount(pool, counts * atoms) / mass
     second, third = (np.bincount(pool, counts * (atoms - mean[pool]) ** k) / mass for k in (2, 3))
     # The two-point Gauss rule of each pool: atoms at centre ± reach from its mean.
-    tiny = np.finfo(float).tiny
-    centre = third / (2 * second + tiny)
+    centre = third / (2 * second + TINY)
     reach = np.sqrt(centre**2 + second)
-    lower = np.clip((1 + centre / (reach + tiny)) / 2, 0, 1) * mass
+    lower = np.clip((1 + centre / (reach + TINY)) / 2, 0, 1) * mass
     return np.append(mean + centre - reach, mean + centre + reach), np.append(lower, mass - lower)

@@ -22,7 +22,7 @@ def labelled(M, N, density=1.0, correlation=0.0):
 
 
 def path_of(path, count=12, ratio=0.0, end=0.02):
-    l1 = path.largest_l1 * np.geomspace(1, end, count)
+    l1 = np.abs(path.data.pull).max() / 2 * np.geomspace(1, end, count)
     return Nets.of(l1, ratio * l1, None, l1.shape, path.data.shape[1])
 
 
@@ -77,7 +77,7 @@ def test_blocks_restarts_and_interruptions_give_the_same_path(monkeypatch):
     nets = path_of(path := LogisticPath(data))
     whole = path.follow(nets)
     monkeypatch.setattr(logistic_steps, "WORK", 0)  # The kernel returns after each round.
-    path.restart(whole.x[3], whole.intercept[3])
+    path = LogisticPath(data, whole.x[3], whole.intercept[3])
     pieces = [path.follow(nets[first : first + 4]).x for first in (4, 8)]
     np.testing.assert_allclose(np.vstack(pieces), whole.x[4:], atol=1e-5)
     np.testing.assert_allclose(LogisticPath(data).follow(nets[-1:]).x, whole.x[-1:], atol=1e-5)

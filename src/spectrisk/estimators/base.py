@@ -11,9 +11,9 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from spectrisk.arrays import Array, bounded
+from spectrisk.arrays import Array, Indices, bounded
 from spectrisk.inference.prediction import PredictionError
-from spectrisk.linalg.dataset import Dataset, Indices, Matrix
+from spectrisk.linalg.dataset import Dataset, Matrix
 from spectrisk.selection.folds import Folds, dealt, independent_units
 
 

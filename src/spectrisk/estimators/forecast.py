@@ -13,7 +13,7 @@ from spectrisk.arrays import Array, Flags, Values, bounded, finite, number, real
 from spectrisk.estimators.base import sample
 from spectrisk.estimators.lepskii.kernels import Kernel
 from spectrisk.inference.forecast import error_ratios
-from spectrisk.linalg.dataset import Dataset, Matrix
+from spectrisk.linalg.dataset import Matrix
 from spectrisk.linalg.decomposition import require_room
 from spectrisk.spectral.decomposition import Decomposition
 
@@ -59,16 +59,8 @@ class Forecast:
     def summary(self) -> str:
         """One sentence on the size nearest to four times the present, with two standard errors."""
         at = np.abs(np.log(self.n_samples / (_TOLD_GROWTH * self.current_samples))).argmin()
-        size, ratio, std, bound, is_extrapolated = (
-            np.ravel(values)[at]
-            for values in (
-                self.n_samples,
-                self.ratio,
-                self.ratio_std,
-                self.upper_bound,
-                self.extrapolated,
-            )
-        )
+        fields = self.n_samples, self.ratio, self.ratio_std, self.upper_bound, self.extrapolated
+        size, ratio, std, bound, is_extrapolated = (np.ravel(values)[at] for values in fields)
         low, high = self._range(size, ratio, std)
         text = (
             f"With {size:,.0f} rows in place of {self.current_samples:,}, ridge's test error would "
@@ -181,8 +173,7 @@ def forecast(
         else:
             function = Kernel(kernel, kernel_params)
             K = (function.standardized(data) if standardize else function)(data.X, data.X)
-        weights = data.weights if data.is_weighted else None
-        decomposition = Decomposition.of_kernel(Dataset(K, data.target, weights, centred=True))
+        decomposition = Decomposition.of_kernel(data.with_columns(K))
     if not len(decomposition.basis.eigenvalues) or not data.y.any():
         raise ValueError("X or y is constant, so there is nothing to learn")
     if decomposition.projection.dimension + 1 < _FEWEST_ROWS:

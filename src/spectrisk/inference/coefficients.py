@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import Array, Indices
 from spectrisk.inference import posterior
 from spectrisk.inference.families import find_families
 from spectrisk.inference.gibbs import NOISE, SHARES, Problem
@@ -13,7 +13,7 @@ from spectrisk.inference.intervals import Estimates, Smoother, debias
 from spectrisk.inference.posterior import MAX_SPARSE_ORDER, Draws
 from spectrisk.inference.prediction import PredictionError
 from spectrisk.inference.whitening import decorrelated, precision_weighted, without_outliers
-from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.linalg.dataset import Dataset
 from spectrisk.memory import require_memory
 from spectrisk.priors import GaussianMixture
 from spectrisk.selection.folds import copies
@@ -44,9 +44,8 @@ class Assessment(NamedTuple):
 
     def error_interval(self) -> tuple[float, float]:
         """A 90% interval for the error in X's units. Chains that are apart both get theirs."""
-        errors = (
-            self.draws.error if self.draws.gap > _FAR_APART else self.draws.error.reshape(1, -1)
-        )
+        draws = self.draws
+        errors = draws.error if draws.gap > _FAR_APART else draws.error.reshape(1, -1)
         low, high = np.quantile(errors, [0.05, 0.95], axis=1, method="weibull")
         return float(low.min()), float(high.max()) if self.is_bounded else np.inf
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import Array, Indices
 from spectrisk.compiled import helper, kernel
-from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.linalg.dataset import Dataset
 from spectrisk.linalg.decomposition import Decomposition
 
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import Array, Flags, Indices
 from spectrisk.compiled import kernel
-from spectrisk.linalg.dataset import Dataset, Indices, Mask, Matrix
+from spectrisk.linalg.dataset import Dataset, Matrix
 
 # Minus the logarithm of the chance that independent dummies exclude each other: enough for a
 # factor, and the deficit at which the search gives up.
@@ -30,8 +30,8 @@ class Families(NamedTuple):
     """The shifts that x₀ may have, and what they hide."""
 
     shifts: Array  # a row for each: the change in x, which is 1 in a typical column of the family
-    is_hidden: Mask  # for each shift, whether another x gives exactly the same fit without it
-    unidentified: Mask  # the columns that sum to a constant
+    is_hidden: Flags  # for each shift, whether another x gives exactly the same fit without it
+    unidentified: Flags  # the columns that sum to a constant
     has_flat_sum: bool  # whether some columns sum to a constant, or nearly
 
 

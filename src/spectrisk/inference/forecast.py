@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import TINY, Array
 from spectrisk.memory import require_memory
 from spectrisk.selection.holdout import HeldOut
 from spectrisk.spectral.decomposition import Decomposition
@@ -27,9 +27,7 @@ _TAIL_STEP, _TAIL_REACH = 1.15, 1000  # of the continued grid, in d₁ and over 
 # to the first d₁/n, and up to the second if its own choice lies there.
 _TRUSTED, _USABLE = 0.45, 0.8
 _LEADING = 0.2  # the share of the directions whose signal says nothing of the smaller ones
-_FADING = (
-    0.3  # past the resolved directions, the signal's variance in each falls as κ to this power
-)
+_FADING = 0.3  # past the resolved directions, each one's signal variance falls as κ to this power
 # The prior of log(signal / noise), in the error that is left at this d₁/n, is normal.
 _REFERENCE, _PRIOR_SPREAD, _LOG_RATIOS = 0.3, 2, np.linspace(-8, 8, 33)
 # Its mean has these terms: 1, log(explained / left + a floor), d₁/n at the best λ, and 1 for a
@@ -183,4 +181,4 @@ def _log_likelihood(decomposition: Decomposition, held: HeldOut, signals: Array)
     outside = basis.residual * spare / max(m - scales.sum(), spare / m, 1 / m)
     variances = 1 + signals * values[first:]
     total = (1 / variances) @ (basis.scores[first:m] ** 2 / scales[first:]) + outside
-    return -(np.log(variances).sum(axis=1) + (m - first) * np.log(total + np.finfo(float).tiny)) / 2
+    return -(np.log(variances).sum(axis=1) + (m - first) * np.log(total + TINY)) / 2

@@ -12,10 +12,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy.linalg import lapack
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import Array, Indices
 from spectrisk.compiled import helper, kernel
 from spectrisk.inference.columns import Columns, add, add_all, dot, misfit, products
-from spectrisk.linalg.dataset import Indices
 
 SHARES = np.array([0.0, 1.0, 0.1])  # each component's variance over the wide slab's
 SLAB, NOISE = 0, 1  # the two variances

@@ -13,9 +13,9 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.special import stdtr, stdtrit
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import TINY, Array, Flags, Indices
 from spectrisk.inference.gibbs import LEAST_NOISE
-from spectrisk.linalg.dataset import Dataset, Indices, Mask, Matrix
+from spectrisk.linalg.dataset import Dataset, Matrix
 from spectrisk.linalg.decomposition import Decomposition, decompose
 
 # A block of K has this many rows, for the speed of products, if that gives it so many entries.
@@ -51,7 +51,7 @@ class Estimates(NamedTuple):
         ] * bool(blind)
 
 
-def whitening(data: Dataset) -> tuple[Array, Mask, Decomposition]:
+def whitening(data: Dataset) -> tuple[Array, Flags, Decomposition]:
     """A B with orthonormal FB, the coefficients that F identifies, and the decomposition."""
     standardized = decompose(data.standardized())
     vectors = standardized.right_vectors()
@@ -67,7 +67,7 @@ class Smoother(NamedTuple):
     noise: float
     rows: Callable[[slice], Array]
     variances: Array | None  # None for least squares
-    is_seen: Mask  # whether the data say anything of each coefficient
+    is_seen: Flags  # whether the data say anything of each coefficient
     decomposition: Decomposition | None = None  # of the standardized columns, if one was needed
 
     @classmethod
@@ -82,9 +82,8 @@ class Smoother(NamedTuple):
         roots, is_tall = np.sqrt(variances), data.shape[0] >= data.shape[1]
         gram = data.gram() * np.outer(roots, roots) if is_tall else data.row_gram(variances)
         gram.flat[:: len(gram) + 1] += max(noise, gram.trace() / _CONDITION)
-        inverse = linalg.lapack.dpotri(linalg.cholesky(gram.T, overwrite_a=True), overwrite_c=True)[
-            0
-        ]
+        factor = linalg.cholesky(gram.T, overwrite_a=True)
+        inverse, _ = linalg.lapack.dpotri(factor, overwrite_c=True)
         inverse += np.triu(inverse, 1).T
 
         def rows(block: slice) -> Array:
@@ -145,7 +144,7 @@ def debias(
     # A few rows, such as a rare level's, may agree by chance or hold an outlier. Among many such
     # columns some would pass for discoveries, so their tests are more cautious than the intervals.
     is_rare = carriers < _FEWEST_DEGREES
-    cautious = std(np.maximum(variance, is_rare * noise * load)) + np.finfo(float).tiny ** 0.5
+    cautious = std(np.maximum(variance, is_rare * noise * load)) + TINY**0.5
     tails = np.where(is_rare, np.minimum(degrees, _TAILS_A_CARRIER * carriers), degrees)
     estimates = Estimates(centre, std(variance), degrees, 2 * stdtr(tails, -abs(centre) / cautious))
     excess = sandwich[is_seen] / load[is_seen] / typical

@@ -63,12 +63,10 @@ def check_design(F: ArrayLike, A2: ArrayLike | None = None) -> str | None:
         ends = np.log([values[-1] / 10, values[0] * 10])
         return np.exp(brentq(lambda log: np.mean(values / (values + np.exp(log))) - share, *ends))
 
-    for strength in (
-        map(strength_using, (0.2, 0.6)) if given is None else {np.min(given), np.max(given)}
-    ):
-        if reason := _check_hat(
-            vectors, values / (values + strength), strength / (values + strength)
-        ):
+    strengths = map(strength_using, (0.2, 0.6)) if given is None else {np.min(given), np.max(given)}
+    for strength in strengths:
+        total = values + strength
+        if reason := _check_hat(vectors, values / total, strength / total):
             return reason
     return _check_gap(values, *F.shape)
 

@@ -16,12 +16,12 @@ from scipy import linalg, sparse
 from scipy.special import expit, stdtr
 
 from spectrisk import channels, losses
-from spectrisk.arrays import Array
+from spectrisk.arrays import TINY, Array, Flags, Indices
 from spectrisk.ensembles import Gaussian
 from spectrisk.inference.coefficients import Withheld, require_assessable, without_copies
 from spectrisk.inference.intervals import Estimates, Smoother, debias, whitening
 from spectrisk.inference.prediction import PredictionError
-from spectrisk.linalg.dataset import Dataset, Indices, Mask
+from spectrisk.linalg.dataset import Dataset
 from spectrisk.penalties import Ridge
 from spectrisk.priors import GaussBernoulli
 from spectrisk.selection.training import stored_by_content
@@ -102,7 +102,7 @@ def assess_log_odds(
 
 
 def _corrected(
-    data: Dataset, fit: _Fit, is_seen: Mask, units: Indices, advance: Callable[[], object]
+    data: Dataset, fit: _Fit, is_seen: Flags, units: Indices, advance: Callable[[], object]
 ) -> Estimates:
     M, N = data.shape[0], fit.root.shape[1] + data.centred
     weights = fit.local.weights
@@ -127,14 +127,14 @@ def _corrected(
     # A fit that is too long by chance is taken for a stronger signal and shrunk more, which
     # cancels a part of the noise along the signal.
     length = np.sum(fit.local.times(fit.x) ** 2)
-    along = fit.x**2 / np.maximum(length * _squares(fit.root), np.finfo(float).tiny)
+    along = fit.x**2 / np.maximum(length * _squares(fit.root), TINY)
     variance = variance * (1 - (1 - correction.damping**2) * along)
     centre = np.where(is_seen, fit.x / inflation, 0.0)
     std = np.where(is_seen, np.sqrt(variance) / inflation, np.inf)
     return Estimates(centre, std, degrees, 2 * stdtr(degrees, -np.abs(centre) / std))
 
 
-def _separated_by_columns(data: Dataset) -> tuple[Indices, Mask]:
+def _separated_by_columns(data: Dataset) -> tuple[Indices, Flags]:
     """The columns whose ranges in the two classes at most touch, and the rows off that point.
 
     Without an intercept the point must be 0. This spares Newton's method the commonest case.
@@ -154,7 +154,7 @@ def _separated_by_columns(data: Dataset) -> tuple[Indices, Mask]:
     return columns, (part != points).sum(axis=1) > 0
 
 
-def _unpenalized(data: Dataset, basis: Array, advance: Callable[[], object]) -> _Fit | Mask:
+def _unpenalized(data: Dataset, basis: Array, advance: Callable[[], object]) -> _Fit | Flags:
     """The fit, or else rows that are separated. A step of Newton's method settles which.
 
     One that moves no row's log-odds by 1 yields positive weights under which the classes have equal

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import TINY, Array, Indices
 from spectrisk.inference import gibbs
 from spectrisk.inference.columns import columns_of
 from spectrisk.inference.families import Families, find_families
 from spectrisk.inference.gibbs import NOISE, SLAB, Problem, State
-from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.linalg.dataset import Dataset
 from spectrisk.linalg.decomposition import Decomposition, decompose
 
 # Each chain's steps before its first draw, and in each later run. A run that leaves the two
@@ -38,7 +38,7 @@ class Draws(NamedTuple):
     @property
     def gap(self) -> float:
         """How far apart the chains are, in their standard deviations."""
-        logs = np.log(self.scaled_error + 1e-6 * self.scaled_error.mean() + np.finfo(float).tiny)
+        logs = np.log(self.scaled_error + 1e-6 * self.scaled_error.mean() + TINY)
         return float(np.ptp(logs.mean(axis=1)) / (np.sqrt(logs.var(axis=1).mean()) or 1.0))
 
 
@@ -109,9 +109,8 @@ def sample(
         for state in states:
             state.moments[:] = 0
         rows = [[measure(state) for _ in range(steps)] for state in states]
-        return np.moveaxis(np.array(rows), -1, 0), np.mean(
-            [state.moments for state in states], axis=0
-        )
+        moments = np.mean([state.moments for state in states], axis=0)
+        return np.moveaxis(np.array(rows), -1, 0), moments
 
     run(_WARM_UP)
     runs: list[tuple[Array, Array]] = []

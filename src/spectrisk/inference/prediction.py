@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
-from spectrisk.arrays import Array
-from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.arrays import Array, Indices
+from spectrisk.linalg.dataset import Dataset
 from spectrisk.selection.folds import Folds, contiguous, dealt
 from spectrisk.selection.holdout import HeldOut
 

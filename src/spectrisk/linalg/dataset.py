@@ -6,17 +6,18 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from spectrisk.arrays import EPS, Array
+from spectrisk.arrays import EPS, Array, Indices
 
 Matrix = Any  # a NumPy array of any real type, or a SciPy sparse array, which has no type stubs
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
 
 _BLOCK_ENTRIES = 2**17  # a megabyte of rows at a time, which stays in the cache
 _ROUNDING = 8 * EPS  # a column that varies by less than this share of its size is constant
+
+
+def dense(X: Matrix) -> Array:
+    return X.toarray() if sparse.issparse(X) else X
 
 
 class Dataset:
@@ -84,6 +85,13 @@ class Dataset:
         part = type(self)(self.X[rows], self.target[rows], weights, centred=self.centred)
         part.scale = self.scale
         return part
+
+    def with_columns(self, X: Matrix, target: Array | None = None) -> Self:
+        """The same rows and weights, with other columns, unscaled, and perhaps another target."""
+        weights = self.weights if self.is_weighted else None
+        return type(self)(
+            X, self.target if target is None else target, weights, centred=self.centred
+        )
 
     def with_target(self, column: int) -> Self:
         """The same data, with just one of several targets."""
@@ -179,7 +187,7 @@ class Dataset:
         return self.X - ones @ sparse.csr_array([self.centre * far]), self.centre * ~far
 
     def _prepared(self, part: Matrix, rows: slice, columns: Indices | slice) -> Array:
-        part = np.subtract(part.toarray() if self.is_sparse else part, self.centre[columns])
+        part = np.subtract(dense(part), self.centre[columns])
         if (self.scale != 1).any():
             part *= 1 / self.scale[columns]
         return self._weighted(part, rows)

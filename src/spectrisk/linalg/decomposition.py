@@ -69,8 +69,7 @@ class Decomposition:
         if not (self.left_vectors and len(self.eigenvalues)):
             return data
         rows = self.left_vectors() * np.sqrt(self.eigenvalues) / data.roots[:, None]
-        weights = data.weights if data.is_weighted else None
-        return Dataset(rows, data.target, weights, centred=data.centred)
+        return data.with_columns(rows)
 
     def by_target(self) -> list[Self]:
         """A decomposition for each target. They share all that does not depend on y."""

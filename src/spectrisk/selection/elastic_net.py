@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from spectrisk.arrays import Array
-from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.arrays import Array, Indices
+from spectrisk.linalg.dataset import Dataset
 from spectrisk.selection.folds import Folds
 from spectrisk.selection.holdout import HeldOut
 from spectrisk.selection.paths import Fitted, LogisticWalk, SquaredWalk, Walk

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spectrisk.arrays import Array, Flags
-from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.arrays import Array, Flags, Indices
+from spectrisk.linalg.dataset import Dataset, dense
 
 Folds = list[tuple[Indices, Indices]]  # the rows to train on, and the rows to test on
 Nearness = Callable[[Indices, Indices], Flags]
@@ -104,7 +104,7 @@ def copies(data: Dataset, are_near: Nearness | None = None) -> Indices:
     is_table = len(sizes) <= 2 * data.shape[1] and rows > 3 * data.shape[1]
     if is_table:  # its columns are discrete, and rows that share none of their values are no cells
         distinct = data.X[np.unique(labels, return_index=True)[1]][:, :_COLUMNS_SEEN]
-        distinct = np.sort(distinct.toarray() if data.is_sparse else distinct, axis=0)
+        distinct = np.sort(dense(distinct), axis=0)
         is_table = 2 * np.median(np.count_nonzero(np.diff(distinct, axis=0), axis=0)) <= len(sizes)
     return _runs(order, linked) if linked.any() and not is_table else np.arange(rows)
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
-from spectrisk.arrays import Array
-from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.arrays import Array, Indices
+from spectrisk.linalg.dataset import Dataset
 from spectrisk.selection.folds import Folds
 
 # The log-odds of a row's own label count as at least this, as in glmnet. Otherwise one wild value

@@ -9,7 +9,6 @@ from scipy.special import logit
 
 from spectrisk.arrays import Array
 from spectrisk.errors import ConvergenceError
-from spectrisk.linalg.dataset import Dataset
 from spectrisk.losses import Logistic
 from spectrisk.selection.training import Training
 from spectrisk.solvers.certificates import duality_gap
@@ -112,9 +111,8 @@ class LogisticWalk(Walk):
         if not (nets.l1.any() or data.is_sparse) and data.shape[0] < data.shape[1]:
             basis, triangle = linalg.qr(data.F.T, mode="economic")  # ridge stays in the rows' span
             rows, start = (triangle / data.roots).T, start @ basis
-            data = Dataset(rows, data.target, data.weights, centred=data.centred)
+            data = data.with_columns(rows)
             nets = Nets.of(0.0, nets.l2, None, nets.l2.shape, len(start))
-        path = LogisticPath(data)
-        path.restart(start, self.intercept)
+        path = LogisticPath(data, start, self.intercept)
         x, intercept, gap, _ = path.follow(nets, tolerance)
         return Fitted(x if basis is None else x @ basis.T, intercept), gap

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from spectrisk.arrays import Array
-from spectrisk.linalg.dataset import Dataset, Indices, Matrix
+from spectrisk.arrays import Array, Indices
+from spectrisk.linalg.dataset import Dataset, Matrix
 from spectrisk.selection.folds import Folds
 from spectrisk.solvers.design import MOST_DENSIFIED, SMALL
 
@@ -48,8 +48,7 @@ def stored_by_content(data: Dataset) -> Dataset:
         X = X.toarray()
     else:
         return data
-    weights = data.weights if data.is_weighted else None
-    return Dataset(X, data.target, weights, centred=data.centred).scaled(data.scale)
+    return data.with_columns(X).scaled(data.scale)
 
 
 def trainings(data: Dataset, folds: Folds, is_logistic: bool) -> list[Training]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import TINY, Array
 from spectrisk.losses import Loss
 from spectrisk.penalties import Penalty
 from spectrisk.simulation.draws import Draws, Problems, Source
@@ -54,9 +54,9 @@ def _test_error(source: Source, x: Array, x0: Array) -> Array:
         return _squared(estimate - truth) + weights @ variances
     # Two centred Gaussians differ in sign with probability arccos(correlation)/π.
     spread = np.sqrt(_squared(truth)[..., None] + variances)
-    size = np.maximum(np.sqrt(_squared(estimate)), np.finfo(float).tiny)
+    size = np.maximum(np.sqrt(_squared(estimate)), TINY)
     along = (np.vecdot(estimate, truth) / size)[..., None]
-    correlation = np.clip(along / np.maximum(spread, np.finfo(float).tiny), -1, 1)
+    correlation = np.clip(along / np.maximum(spread, TINY), -1, 1)
     return np.arccos(correlation) @ weights / np.pi
 
 

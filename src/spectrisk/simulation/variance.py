@@ -7,7 +7,7 @@ solution nor the replica formula, so they cannot pull a mean towards it.
 import numpy as np
 from scipy.special import erf
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import TINY, Array
 from spectrisk.priors import Fixed, GaussianMixture
 from spectrisk.simulation.draws import Draws, Problems, Source
 
@@ -80,7 +80,7 @@ def _noise(source: Source, z: Array, y: Array, robust: bool) -> tuple[Array, Arr
     """y less its mean given z, in a unit of order 1, and the variance of that."""
     weights, variances = source.channel.noise()
     if source.channel.binary:
-        mean = erf(z[..., None] / np.sqrt(2 * variances + np.finfo(float).tiny)) @ weights
+        mean = erf(z[..., None] / np.sqrt(2 * variances + TINY)) @ weights
         return y - mean, 1 - mean**2
     power = weights @ variances
     if robust and power:  # a smooth clip of the noise, at half its mean deviation

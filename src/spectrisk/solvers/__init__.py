@@ -24,8 +24,7 @@ from spectrisk.arrays import Array, Values, bounded, finite, real
 from spectrisk.errors import ConvergenceError
 from spectrisk.linalg.dataset import Dataset, Matrix
 from spectrisk.losses import Loss, require_convex_loss
-from spectrisk.penalties import Penalty
-from spectrisk.penalties.convexity import require_convex
+from spectrisk.penalties import Penalty, require_convex
 from spectrisk.solvers.certificates import MAX_GAP, MAX_RESIDUAL
 from spectrisk.solvers.design import EXTREME, MOST_DENSIFIED
 from spectrisk.solvers.nets import Nets

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from spectrisk.arrays import EPS, Array, Flags, Values
+from spectrisk.arrays import EPS, TINY, Array, Flags, Values
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.losses import Squared
 from spectrisk.penalties import Penalty
 from spectrisk.solvers.design import column_norms, fit_and_pull, least_norm, restricted
-from spectrisk.solvers.nets import TINY, Nets
+from spectrisk.solvers.nets import Nets
 from spectrisk.solvers.risk import Risk
 
 MAX_GAP = 1e-7

@@ -44,19 +44,14 @@ def in_thread(call: Callable[[], T]) -> T:
     return outcome.result()
 
 
-def dense_if_small(data: Dataset) -> Dataset:
-    """The same problem, stored densely if that takes little memory."""
-    small = data.is_sparse and prod(data.shape) <= MOST_DENSIFIED
-    return Dataset(data.columns(slice(None)), data.y) if small else data
-
-
 def restricted(data: Dataset, columns: Flags) -> Dataset:
-    """The problem with only these columns."""
+    """The problem with only these columns, stored densely if that takes little memory."""
     if not data.is_sparse:
         return Dataset(data.F.compress(columns, axis=1), data.y)
-    weights = data.weights if data.is_weighted else None
-    part = Dataset(data.X[:, columns], data.target, weights, centred=data.centred)
-    return dense_if_small(part.scaled(data.scale[columns]))
+    part = data.with_columns(data.X[:, columns]).scaled(data.scale[columns])
+    return (
+        Dataset(part.columns(slice(None)), part.y) if prod(part.shape) <= MOST_DENSIFIED else part
+    )
 
 
 def gram(data: Dataset) -> Array:

@@ -65,9 +65,7 @@ def better(a: Answer, b: Answer) -> Answer:
     return a if a.gap < b.gap else b
 
 
-@np.errstate(
-    all="ignore"
-)  # A trial may overflow in a loss, and the certificate judges what is left.
+@np.errstate(all="ignore")  # A trial may overflow, and the certificate judges what is left.
 def minimize(
     risk: Risk, penalty: Penalty, x: Array, slope: Array, width: float = WIDE, rounds: int = ROUNDS
 ) -> Answer:

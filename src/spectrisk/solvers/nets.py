@@ -5,10 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from spectrisk.arrays import Array, Flags, Values
+from spectrisk.arrays import TINY, Array, Flags, Values
 from spectrisk.penalties import ElasticNet
-
-TINY = float(np.finfo(float).tiny)
 
 
 @dataclass(eq=False, slots=True)

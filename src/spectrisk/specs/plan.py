@@ -4,13 +4,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
-from pydantic import (
-    AfterValidator,
-    Discriminator,
-    Field,
-    Tag,
-    model_validator,
-)
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from spectrisk.specs.model import NUMBERS, SQUARED, Group, Model, curves, grouped
 from spectrisk.specs.parts import ROLES, Part
@@ -193,10 +187,9 @@ def _with(fields: dict[str, Any], parameter: str, value: Any) -> dict[str, Any]:
         raise ValueError(f"{parameter}: the model has no {role}")
     part = {"kind": fields[role]} if isinstance(fields[role], str) else fields[role]
     if inner[1:]:
-        entries = part.get(inner[0])
-        if not isinstance(entries, list) or inner[1:] not in [
-            [str(k)] for k in range(len(entries))
-        ]:
+        entries: Any = part.get(inner[0])
+        places = [[str(k)] for k in range(len(entries))] if isinstance(entries, list) else []
+        if inner[1:] not in places:
             raise ValueError(f"{parameter}: no such entry; a list's entries are numbered from 0")
         position = int(inner[1])
         if inner[0] == "weights" and entries[position] < 1:  # the others keep their proportions

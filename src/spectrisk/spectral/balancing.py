@@ -6,14 +6,13 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectrisk.arrays import EPS, Array, Values, bounded, finite, number
+from spectrisk.arrays import EPS, TINY, Array, Values, bounded, finite, number
 from spectrisk.errors import IllPosedError
 from spectrisk.spectral.filters import Filter, as_filter
 from spectrisk.spectral.path import Path
 from spectrisk.spectral.projection import Projection, effective_dimension
 
 KAPPA = 1.5  # calibrated, not proved
-_TINY = np.finfo(float).tiny
 Norm = Literal["both", "prediction", "reconstruction"]
 # Distance over threshold between the estimates at λ and at λ′ < λ.
 Position = int | np.intp | slice
@@ -167,7 +166,7 @@ def _practical_comparison(
         threshold = noise * (kappa * break_even + 2 * np.sqrt(np.vecdot(weights, weights)))
         distance = weights @ energy
         # Without noise, every difference rejects and equal estimates agree.
-        return distance / np.maximum(threshold, EPS * distance + _TINY)
+        return distance / np.maximum(threshold, EPS * distance + TINY)
 
     return compare
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from spectrisk.arrays import EPS, Array, finite, real
+from spectrisk.arrays import EPS, Array, Indices, finite, real
 from spectrisk.linalg import decomposition as linalg
-from spectrisk.linalg.dataset import Dataset, Indices, Matrix
+from spectrisk.linalg.dataset import Dataset, Matrix
 from spectrisk.selection.folds import copies, independent_units
 from spectrisk.spectral.projection import Projection
 

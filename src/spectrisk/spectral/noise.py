@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
+from spectrisk.arrays import Indices
 from spectrisk.errors import IllPosedError
-from spectrisk.linalg.dataset import Indices
 from spectrisk.linalg.decomposition import decompose
 from spectrisk.spectral.decomposition import Decomposition
 from spectrisk.spectral.filters import Tikhonov

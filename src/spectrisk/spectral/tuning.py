@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spectrisk.arrays import Array
-from spectrisk.linalg.dataset import Indices
+from spectrisk.arrays import Array, Indices
 from spectrisk.selection.folds import Folds, dealt
 from spectrisk.selection.holdout import HeldOut
 from spectrisk.spectral import rules

@@ -6,8 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
-from spectrisk.arrays import Array
-from spectrisk.linalg.dataset import Indices
+from spectrisk.arrays import Array, Indices
 from spectrisk.linalg.decomposition import decompose
 from spectrisk.selection.folds import Folds, dealt
 from spectrisk.selection.holdout import HeldOut

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from spectrisk.arrays import Array
-from spectrisk.linalg.dataset import Indices, Matrix
+from spectrisk.arrays import Array, Flags, Indices
+from spectrisk.linalg.dataset import Matrix
 from spectrisk.selection.folds import Folds
 from spectrisk.tablemodel.encoding import Column, Label, encode, feature_names, learn
 from spectrisk.tables import Format, Table, find_column, load_table
-from spectrisk.tables.cells import Mask, is_day_first
+from spectrisk.tables.cells import is_day_first
 from spectrisk.tables.source import folded, listed
 
 _FEWEST_ROWS = 5
@@ -43,7 +43,7 @@ class Design:
     X: Matrix
     y: Array  # a target of text is 1 for the second of its `classes`, and otherwise 0
     classes: tuple[Label, Label] | None  # if it has two values; the second is the positive one
-    is_positive: Mask
+    is_positive: Flags
     groups: Array | None
     weights: Array | None
     folds: Folds | None
@@ -132,7 +132,7 @@ def read_design(path: Path, given: Format, asked: Roles, fill: bool) -> Design:
     )
 
 
-def _check_roles(table: Table, roles: dict[str, str], used: Mask) -> None:
+def _check_roles(table: Table, roles: dict[str, str], used: Flags) -> None:
     for role, name in roles.items():
         kind, gaps = table.kinds[name], table.gaps(name)
         table.blame(name, gaps & used)
@@ -152,7 +152,7 @@ def _check_roles(table: Table, roles: dict[str, str], used: Mask) -> None:
 
 def _classes(
     table: Table, target: str, rows: Indices, positive: str | None
-) -> tuple[tuple[Label, Label] | None, Mask]:
+) -> tuple[tuple[Label, Label] | None, Flags]:
     """The target's two values, if it has two, and which rows have the second."""
     kind = table.kinds[target]
     cells = (table.text(target) if kind == "text" else table.numbers[target]).to_numpy()[rows]

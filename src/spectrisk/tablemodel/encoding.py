@@ -11,8 +11,8 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 from scipy import sparse
 
-from spectrisk.arrays import Array
-from spectrisk.linalg.dataset import Indices, Matrix
+from spectrisk.arrays import Indices
+from spectrisk.linalg.dataset import Matrix, dense
 from spectrisk.tables import Table
 from spectrisk.tables.source import folded
 
@@ -123,7 +123,3 @@ def _plain(level: str) -> str | Decimal:
     """What is left of a level once a spreadsheet has turned True into TRUE, and 02 into 2."""
     is_code = re.fullmatch("-?[0-9]+([.,][0-9]+)?", level)
     return Decimal(level.replace(",", ".")) if is_code else folded(level)
-
-
-def dense(X: Matrix) -> Array:
-    return X.toarray() if sparse.issparse(X) else X

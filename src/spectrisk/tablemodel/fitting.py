@@ -11,9 +11,8 @@ from sklearn.base import is_classifier
 
 from spectrisk.arrays import Array
 from spectrisk.estimators.forecast import Forecast, forecast
-from spectrisk.linalg.dataset import Dataset, Matrix
+from spectrisk.linalg.dataset import Dataset, Matrix, dense
 from spectrisk.tablemodel.design import Design
-from spectrisk.tablemodel.encoding import dense
 from spectrisk.tablemodel.model import Kernel, Model
 
 LEVELS = ("0.5", "0.8", "0.9", "0.95", "0.99")  # of the prediction intervals that a model keeps

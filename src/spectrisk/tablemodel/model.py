@@ -10,7 +10,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, ValidationError, model_val
 from scipy.special import expit
 
 from spectrisk.arrays import Array
-from spectrisk.linalg.dataset import Matrix
+from spectrisk.linalg.dataset import Matrix, dense
 from spectrisk.outputs import atomic
 from spectrisk.tablemodel.encoding import (
     RARE,
@@ -18,7 +18,6 @@ from spectrisk.tablemodel.encoding import (
     Factor,
     Label,
     Saved,
-    dense,
     encode,
     feature_names,
 )

@@ -6,12 +6,10 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import Array, Flags
 
 Kind = Literal["number", "percentage", "boolean", "date", "text"]
-Mask = NDArray[np.bool_]
 Record = tuple[int, list[str]]  # a line's number in the file, and its cells
 
 _NUMBER = {
@@ -54,7 +52,7 @@ def as_text(cells: pd.Series) -> pd.Series:
     return pd.Series(text.array.take(codes), cells.index)
 
 
-def interpret(text: pd.Series, mark: str, day_first: bool | None) -> tuple[Kind, Array, Mask, str]:
+def interpret(text: pd.Series, mark: str, day_first: bool | None) -> tuple[Kind, Array, Flags, str]:
     """The kind of most of the cells, their values, which cells are at fault, and how."""
     filled = ~text.isin(_NO_NUMBER).to_numpy(bool)
     kind = _kind(text[filled].iloc[:: 1 + len(text) // _SAMPLE])
@@ -141,5 +139,5 @@ def _to_days(text: pd.Series, day_first: bool | None) -> tuple[Array, str]:
     return days.to_numpy(float), f"is not a date{first}"
 
 
-def _matching(text: pd.Series, pattern: str) -> Mask:
+def _matching(text: pd.Series, pattern: str) -> Flags:
     return text.str.fullmatch(f"(?:{pattern})", case=False).to_numpy(bool)

@@ -6,7 +6,8 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from spectrisk.tables.cells import Kind, Mask, as_text, interpret
+from spectrisk.arrays import Flags
+from spectrisk.tables.cells import Kind, as_text, interpret
 from spectrisk.tables.labels import ID_NAME, find_summary, is_label
 from spectrisk.tables.source import Source, find_column
 
@@ -61,9 +62,8 @@ class Table:
         cells = source.cells
         if converted:
             cells = pd.concat([cells.drop(columns=[*converted]), pd.DataFrame(converted)], axis=1)
-        values = (cells if names == cells.columns.tolist() else cells[names]).to_numpy(
-            float, copy=True
-        )
+        cells = cells if names == cells.columns.tolist() else cells[names]
+        values = cells.to_numpy(float, copy=True)
         self.numbers = pd.DataFrame(values, columns=names, copy=False)  # with NaN for a gap
         self._gappy = set(self.numbers.columns[~np.isfinite(values).all(axis=0)])
         for name in filter(self._gappy.__contains__, names):
@@ -76,7 +76,7 @@ class Table:
             self._texts[name] = as_text(self.source.cells[name])
         return self._texts[name]
 
-    def gaps(self, name: str) -> Mask:
+    def gaps(self, name: str) -> Flags:
         """Which cells of a column of data are missing."""
         if self.kinds[name] == "text":
             return (self.text(name) == "").to_numpy(bool)
@@ -95,7 +95,7 @@ class Table:
                 found[name] = "counts the rows"
         return [f"column {n!r} {found[n]}, but is taken for data" for n in found if n not in ignore]
 
-    def blame(self, name: str, wrong: Mask, problem: str = "is missing") -> None:
+    def blame(self, name: str, wrong: Flags, problem: str = "is missing") -> None:
         """Record a fault in the cells of a column at which `wrong` is true."""
         rows = wrong.nonzero()[0]
         for row in rows[:_SHOWN_CELLS]:

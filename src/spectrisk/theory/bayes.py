@@ -7,10 +7,9 @@ above, stops at the largest fixed point. The optimum is the fixed point of least
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize.elementwise import find_minimum, find_root
 
-from spectrisk.arrays import Array, Values, bounded, require_moderate
+from spectrisk.arrays import Array, Indices, Values, bounded, require_moderate
 from spectrisk.eigenvalues import Spectrum
 from spectrisk.ensembles import Ensemble
 from spectrisk.errors import ConvergenceError
@@ -19,8 +18,6 @@ from spectrisk.theory.denoising import denoise
 from spectrisk.theory.linear import LinearStep
 from spectrisk.theory.points import common_shape, flattened
 from spectrisk.theory.prediction import spectrum_of
-
-Points = NDArray[np.intp]
 
 _STEP = 0.25  # of the scan in log τ₁, which is a fraction of the width of any bend in the map
 _FINEST = 1e-24  # τ₁ over the prior's variance: below it, rounding blurs an atom and its noise
@@ -90,18 +87,18 @@ class _Evolution:
 
     spectrum: Spectrum
     mixtures: Array  # of the distinct priors, as `denoise` takes them
-    prior: Points  # each point's
+    prior: Indices  # each point's
     noise: Array
 
-    def linear(self, tau2: Array, at: Points | slice) -> LinearStep:
+    def linear(self, tau2: Array, at: Indices | slice) -> LinearStep:
         return LinearStep(self.spectrum.map(lambda values, _: values[at]), self.noise[at] / tau2)
 
-    def drop(self, log_tau: Values, tau2: Array, at: Points | slice = slice(None)) -> Array:
+    def drop(self, log_tau: Values, tau2: Array, at: Indices | slice = slice(None)) -> Array:
         """How far an iteration lowers log τ₁, given the prior's answer τ₂."""
         A1 = self.linear(tau2 + _CERTAIN * np.exp(log_tau), at).A1
         return log_tau - np.log(self.noise[at] / A1)
 
-    def signed_drop(self, log_tau: Array, at: Points, sign: Values = 1.0) -> Array:
+    def signed_drop(self, log_tau: Array, at: Indices, sign: Values = 1.0) -> Array:
         at = at.astype(int)
         tau2 = denoise(self.mixtures[:, self.prior[at]], np.exp(log_tau)).tau2
         return sign * self.drop(log_tau, tau2, at)
@@ -115,7 +112,7 @@ class _Evolution:
         rows = zip(grid, table.reshape(len(grid), count), strict=True)
         return grid, np.transpose([self.drop(log_tau, tau2[self.prior]) for log_tau, tau2 in rows])
 
-    def fixed_points(self, lowest: float) -> tuple[Points, Array]:
+    def fixed_points(self, lowest: float) -> tuple[Indices, Array]:
         """Every stable one above `lowest`: its point and its log τ₁, in rising order."""
         grid, drops = self.scan(lowest)
         places = np.tile(grid, (len(drops), 1))

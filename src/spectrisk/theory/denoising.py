@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import entr
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import TINY, Array, Indices
 from spectrisk.eigenvalues import gauss_legendre
 
 # A component's panels are between one and two of its standard deviations wide, and reach at least
@@ -60,13 +59,12 @@ def _integrate(mixtures: Array, tau: Array) -> Array:
     def mixed(terms: Array) -> Array:
         return np.array([np.bincount(panel, row, len(left)) for row in terms])
 
-    def integral(values: Array, panels: slice | NDArray[np.intp] = slice(None)) -> Array:
-        return np.bincount(point[panels], node_weights @ values * width[panels], len(tau)).astype(
-            float
-        )
+    def integral(values: Array, panels: slice | Indices = slice(None)) -> Array:
+        terms = node_weights @ values * width[panels]
+        return np.bincount(point[panels], terms, len(tau)).astype(float)
 
     density = mixed(share)
-    mean_score = mixed(share * score) / (density + np.finfo(float).tiny)
+    mean_score = mixed(share * score) / (density + TINY)
     # Within the components and between them. 1 − mmse/τ is τ times the Fisher information.
     between = integral(share * (score - mean_score[:, panel]) ** 2, panel)
     mmse = tau * (np.vecdot(weights, variances / spread) + tau * between)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from spectrisk.arrays import Array, Flags, Values
+from spectrisk.arrays import TINY, Array, Flags, Values
 from spectrisk.errors import IllPosedError
 from spectrisk.losses import Loss
 from spectrisk.theory import root
@@ -88,7 +88,7 @@ class GeneralEquations:
         points, (gain, power) = self.points, self.points.units
         square = power * points.row_length  # of a response
         weight = typical_curvature(points.loss, np.sqrt(square))
-        labels = [label_gain(points) + np.finfo(float).tiny] if points.binary else []
+        labels = [label_gain(points) + TINY] if points.binary else []
         return np.array([weight * gain, power, weight, square, *labels])
 
     @property
@@ -211,5 +211,5 @@ def wrong_labels(points: Points, overlap: Array, square: Array) -> Array:
     power = np.reshape(points.prior.second_moment, (-1, 1))
     spread = np.sqrt(power + points.noise_variances / points.row_length[:, None])
     along = np.divide(overlap, np.sqrt(square), out=np.zeros(len(points)), where=square > 0)
-    cosine = along[:, None] / np.maximum(spread, np.finfo(float).tiny)
+    cosine = along[:, None] / np.maximum(spread, TINY)
     return np.vecdot(points.noise_weights, np.arccos(cosine.clip(-1, 1))) / np.pi

@@ -149,10 +149,8 @@ def _best(points: Points, names: list[str], objective: str) -> tuple[Array, Any]
     """`_minimize` for the replica formula."""
     equations, (gain, power), low, high = equations_at(points), points.units, -_REACH, _REACH
     if isinstance(equations, Equations):
-        effort, net = (
-            _EXACT if equations.is_exact else _BY_QUADRATURE,
-            points.penalty.as_elastic_net(),
-        )
+        effort = _EXACT if equations.is_exact else _BY_QUADRATURE
+        net = points.penalty.as_elastic_net()
         with np.errstate(all="ignore"):
             ratio = points.noise_variance / points.prior.second_moment
         noisy = (ratio > 0) & (ratio < np.inf)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr
 
-from spectrisk.arrays import Array, Flags, Values, real
+from spectrisk.arrays import TINY, Array, Flags, Values, real
 from spectrisk.channels import Channel, GaussianNoise
 from spectrisk.eigenvalues import Spectrum
 from spectrisk.ensembles import Correlated, Ensemble, Fixed
@@ -93,13 +93,13 @@ class Prediction:
     def true_positive_rate(self) -> Values:
         """P(x̂ ≠ 0 | x₀ ≠ 0), and 0 if x₀ is always 0."""
         weights = self.prior.weights * ~self._is_null
-        return np.vecdot(self._active, weights) / np.maximum(weights.sum(-1), np.finfo(float).tiny)
+        return np.vecdot(self._active, weights) / np.maximum(weights.sum(-1), TINY)
 
     @property
     def false_discovery_rate(self) -> Values:
         """P(x₀ = 0 | x̂ ≠ 0), and 0 if x̂ is always 0."""
         false = np.vecdot(self._active, self.prior.weights * self._is_null)
-        return false / np.maximum(self.active_fraction, np.finfo(float).tiny)
+        return false / np.maximum(self.active_fraction, TINY)
 
     def cdf(self, x: Values) -> Values:
         """P(x̂ ≤ x) for a coordinate of the estimate. `x` broadcasts against the curve."""
@@ -136,7 +136,7 @@ class Prediction:
     @cached_property
     def _active(self) -> Array:
         """P(x̂ ≠ 0) within each component of the prior."""
-        below, above = self._preimage(-np.finfo(float).tiny), self._preimage(0.0)
+        below, above = self._preimage(-TINY), self._preimage(0.0)
         return ndtr(self._standardized(below)) + ndtr(-self._standardized(above))
 
     def _standardized(self, r: Array) -> Array:

@@ -5,12 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
-from numpy.typing import NDArray
 
-from spectrisk.arrays import EPS, Array
+from spectrisk.arrays import EPS, Array, Indices
 from spectrisk.errors import ConvergenceError
-
-Rows = NDArray[np.intp]
 
 # What a panel may fail to resolve, so that their sum stays far inside the equations' 1e-8. The
 # rule's error is about that much at a kink, and about its square where there is none.
@@ -30,7 +27,7 @@ _NODES, _WEIGHTS = (_POINTS + 1) / 2, _TO_COEFFICIENTS[0]
 class Panels(NamedTuple):
     """Nodes u of a standard normal variable. Axes are (function,) panel and node."""
 
-    row: Rows
+    row: Indices
     u: Array
     weights: Array
     values: Array
@@ -41,7 +38,7 @@ class Panels(NamedTuple):
 
 
 def gaussian_panels(
-    functions: Callable[[Rows, Array], Array],
+    functions: Callable[[Indices, Array], Array],
     allowed: Callable[[Panels], Array],
     offsets: Array,
     kinks: Array | None = None,

@@ -10,11 +10,8 @@ from functools import partial
 from typing import Any, Protocol, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from spectrisk.arrays import Array, Values
-
-Indices = NDArray[np.intp]
+from spectrisk.arrays import Array, Indices, Values
 
 _NEWTON_STEPS = 20  # a point that needs more does better from another start
 DIFFERENCE = 1e-5  # the usual step of the Jacobian, long enough to rise above a quadrature's error

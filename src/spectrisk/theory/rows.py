@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from spectrisk.arrays import Array, Values
+from spectrisk.arrays import EPS, TINY, Array, Indices, Values
 from spectrisk.losses import Loss
 from spectrisk.theory.points import PROBES, Points
-from spectrisk.theory.quadrature import AT_KINKS, IF_SMOOTH, Panels, Rows, gaussian_panels
+from spectrisk.theory.quadrature import AT_KINKS, IF_SMOOTH, Panels, gaussian_panels
 
 
 class RowStep(NamedTuple):
@@ -46,10 +46,10 @@ def labelled_rows(points: Points, step: Array, square: Values, overlap: Values) 
     """For y = sign(z₀ + noise), where 𝔼r² = `square` and 𝔼rz₀ = `overlap`."""
     power, sigma = points.prior.second_moment * points.row_length, np.asarray(square) ** 0.5
     seen = overlap / sigma  # given r = σu, z₀ is N(seen · u, unseen)
-    unseen = np.maximum(power - seen**2, np.finfo(float).eps * power)
-    sharpness = (unseen[:, None] + points.noise_variances + np.finfo(float).tiny) ** -0.5
+    unseen = np.maximum(power - seen**2, EPS * power)
+    sharpness = (unseen[:, None] + points.noise_variances + TINY) ** -0.5
 
-    def chances(point: Rows, yu: Array) -> Array:
+    def chances(point: Indices, yu: Array) -> Array:
         """P(y | u), and its derivative in the mean of yz₀."""
         t = (seen[:, None] * sharpness)[point, :, None] * yu[:, None]
         weights = points.noise_weights[point, None]
@@ -71,7 +71,7 @@ def labelled_rows(points: Points, step: Array, square: Values, overlap: Values) 
 def label_gain(points: Points) -> Array:
     """𝔼[yz₀]/𝔼z₀², but for a factor √(2/π). It is 0 for random labels."""
     signal = (points.prior.second_moment * points.row_length)[:, None]
-    spread = np.sqrt(signal + points.noise_variances + np.finfo(float).tiny)
+    spread = np.sqrt(signal + points.noise_variances + TINY)
     return np.vecdot(points.noise_weights, 1 / spread)
 
 
@@ -90,19 +90,19 @@ class _Rows:
         step: Array,
         sigma: Array,
         shares: Array,
-        chances: Callable[[Rows, Array], Array] | None = None,
+        chances: Callable[[Indices, Array], Array] | None = None,
         seen: Array | None = None,
     ) -> None:
         self.shares = shares
         point = np.indices(shares.shape)[0].ravel()
         y, sigma = (np.broadcast_to(values, shares.shape).reshape(-1, 1) for values in (y, sigma))
 
-        def moves(row: Rows, u: Array) -> Array:
+        def moves(row: Indices, u: Array) -> Array:
             at = point[row, None]
             there = loss.map(lambda values: values[at])
             return step[at] * there.envelope_slope(y[row], sigma[row] * u, step[at])
 
-        def functions(row: Rows, u: Array) -> Array:
+        def functions(row: Indices, u: Array) -> Array:
             move = moves(row, u)[None]
             return np.concatenate([move, chances(point[row], y[row] * u)]) if chances else move
 

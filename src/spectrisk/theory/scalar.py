@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from spectrisk.arrays import EPS, Array, Values
+from spectrisk.arrays import EPS, Array, Indices, Values
 from spectrisk.penalties import Penalty, PiecewiseQuadratic
 from spectrisk.priors import GaussianMixture
-from spectrisk.theory.quadrature import AT_KINKS, Panels, Rows, gaussian_panels
+from spectrisk.theory.quadrature import AT_KINKS, Panels, gaussian_panels
 
 _FAR = 1e150  # stands for infinity, where 0 · ∞ must be 0. Its square is still a float
 REACH = 40  # standard deviations, beyond which a normal tail underflows
@@ -170,10 +170,10 @@ class _ByQuadrature:
         )
         kept = 1 / (1 + step * ridge)
 
-        def argument(row: Rows, u: Array) -> Array:
+        def argument(row: Indices, u: Array) -> Array:
             return means[row, None] + sigmas[row, None] * u
 
-        def prox(row: Rows, u: Array) -> Array:
+        def prox(row: Indices, u: Array) -> Array:
             at = point[row, None]
             there = penalty.map(lambda values: values[at])
             return there.prox(argument(row, u) * kept[at], (step * kept)[at])[None]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg.blas import dnrm2 as norm  # unlike NumPy's, it cannot underflow
 
-from spectrisk.arrays import Array, Values, finite, number, regression_data, require_moderate
+from spectrisk.arrays import Array, Values, finite, number, require_moderate
 from spectrisk.eigenvalues import Spectrum
 from spectrisk.errors import ConvergenceError
 from spectrisk.linalg.dataset import Dataset
@@ -164,7 +164,9 @@ def _iterate(
     tolerance: float,
     keep_history: bool,
 ) -> Result:
-    F, y = regression_data(F, y)
+    F, y = finite("F", F, ndim=2), finite("y", y, ndim=1)
+    if len(y) != len(F):
+        raise ValueError(f"F has {len(F)} rows but y has {len(y)} entries")
     max_iterations = int(number("max_iterations", max_iterations, 1))
     tolerance = number("tolerance", tolerance)
     if not isinstance(penalty, Penalty) or penalty.shape:

@@ -10,7 +10,7 @@ from sklearn import config_context
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from spectrisk.arrays import Array
-from spectrisk.linalg.dataset import Dataset, Matrix
+from spectrisk.linalg.dataset import Dataset, Matrix, dense
 from spectrisk.memory import require_memory
 from spectrisk.spectral import Operator
 
@@ -55,7 +55,7 @@ class Kernel(NamedTuple):
         largest, smallest = spread.max(), spread[spread > 0].min(initial=1)
         if largest <= _UNLIKE * smallest:
             return []
-        ranges = _dense(data.X.max(axis=0)).ravel() * 1.0 - _dense(data.X.min(axis=0)).ravel()
+        ranges = dense(data.X.max(axis=0)).ravel() * 1.0 - dense(data.X.min(axis=0)).ravel()
         least = ranges / (_POLYNOMIAL_SPAN if self.kind.startswith("poly") else _SPAN)
         # A column of Unix times may be all that is amiss: the second leaves small columns alone.
         floors = [0, 1] if largest > _UNLIKE and smallest < 1 else [0]
@@ -78,22 +78,18 @@ def _about_mean(data: Dataset) -> Dataset:
 
 def _gaussian(X: Matrix, other: Matrix, gamma: float) -> Array:
     """exp(−γ‖x − x′‖²). Columns of large values, as of Unix times, are subtracted pair by pair."""
-    is_far = gamma * _dense(abs(other).max(axis=0)).ravel() ** 2 > _FAR
+    is_far = gamma * dense(abs(other).max(axis=0)).ravel() ** 2 > _FAR
     near = X[:, ~is_far]
     other_near = near if other is X else other[:, ~is_far]
-    exponent = _dense(near @ other_near.T)
+    exponent = dense(near @ other_near.T)
     exponent *= 2
     exponent -= _squares(near)[:, None]
     exponent -= _squares(other_near)
     if is_far.any():
-        exponent -= cdist(_dense(X[:, is_far]), _dense(other[:, is_far]), "sqeuclidean")
+        exponent -= cdist(dense(X[:, is_far]), dense(other[:, is_far]), "sqeuclidean")
     exponent *= gamma
     return np.exp(exponent, out=exponent)
 
 
 def _squares(X: Matrix) -> Array:
     return np.ravel(X.power(2).sum(axis=1)) if sparse.issparse(X) else np.vecdot(X, X)
-
-
-def _dense(X: Matrix) -> Array:
-    return X.toarray() if sparse.issparse(X) else X

@@ -12,11 +12,11 @@ from sklearn.utils import Tags, gen_batches
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from spectrisk.arrays import Array, finite, number
+from spectrisk.arrays import Array, Indices, finite, number
 from spectrisk.estimators.base import Regressor, Sample, sample
 from spectrisk.estimators.lepskii.kernels import Kernel
 from spectrisk.inference.prediction import PredictionError, assess_prediction
-from spectrisk.linalg.dataset import Dataset, Indices, Matrix
+from spectrisk.linalg.dataset import Matrix, dense
 from spectrisk.linalg.decomposition import require_room
 from spectrisk.selection.folds import Folds
 from spectrisk.selection.holdout import HeldOut
@@ -208,7 +208,7 @@ class LepskiiRegressor(Regressor):
         """The unknown f of y = (Af)(x) + noise at these points, when `kernel` is an operator A."""
         check_is_fitted(self)
         operator: Any = self.kernel
-        x = self.X_fit_.toarray() if sparse.issparse(self.X_fit_) else self.X_fit_  # type: ignore[union-attr]
+        x = dense(self.X_fit_)
         return self._expansion(lambda u: operator.representers(x, u).T, np.atleast_1d(points))
 
     def plot(self, axes: "Sequence[Axes] | None" = None, target: int = 0) -> "Figure":
@@ -289,10 +289,7 @@ class LepskiiRegressor(Regressor):
 
         def tuned(kernel: Kernel | None) -> tuple[Kernel | None, Decomposition, list[Choice]]:
             K = kernel(data.X, data.X) if kernel else _square_part(data.X, given.kept)
-            weights = data.weights if data.is_weighted else None
-            decomposition = Decomposition.of_kernel(
-                Dataset(K, data.target, weights, centred=data.centred)
-            )
+            decomposition = Decomposition.of_kernel(data.with_columns(K))
             return kernel, decomposition, tuner.choose(decomposition)
 
         require_room(data.shape[0], _NYSTROEM)
@@ -342,7 +339,7 @@ def _log_error(choices: list[Choice]) -> float:
 def _square_part(K: Matrix, kept: Indices) -> Array:
     """A precomputed kernel's rows that have weight, against each other."""
     K = K[:, kept] if len(kept) < K.shape[1] else K
-    return K.toarray() if sparse.issparse(K) else K.astype(float, copy=False)
+    return dense(K).astype(float, copy=False)
 
 
 def _is_plain(data: object, ndim: int) -> bool:

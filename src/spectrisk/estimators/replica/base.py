@@ -10,10 +10,10 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm.auto import tqdm
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import Array, Indices
 from spectrisk.estimators.base import Estimator, Sample, require_level
 from spectrisk.inference.intervals import Estimates
-from spectrisk.linalg.dataset import Dataset, Indices, Matrix
+from spectrisk.linalg.dataset import Dataset, Matrix
 from spectrisk.selection.elastic_net import Choice
 from spectrisk.selection.folds import Folds
 

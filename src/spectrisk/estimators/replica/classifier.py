@@ -11,14 +11,14 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import Array, Indices
 from spectrisk.errors import ConvergenceError
 from spectrisk.estimators.base import sample
 from spectrisk.estimators.replica.base import ReplicaEstimator
 from spectrisk.inference.coefficients import Withheld
 from spectrisk.inference.logistic import Separated, assess_log_odds
 from spectrisk.inference.prediction import PredictionError, assess_prediction
-from spectrisk.linalg.dataset import Dataset, Indices, Matrix
+from spectrisk.linalg.dataset import Dataset, Matrix
 from spectrisk.selection.elastic_net import choose_elastic_net, validate_elastic_net
 from spectrisk.selection.folds import paired_rows
 

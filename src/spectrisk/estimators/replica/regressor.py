@@ -226,8 +226,6 @@ class ReplicaRegressor(Regressor, ReplicaEstimator):
 
 def _with_unit_target(data: Dataset) -> tuple[Dataset, float]:
     """The data with a y of size 1, and y's unit."""
-    weights = data.weights if data.is_weighted else None
-    alone = Dataset(data.target[:, None], data.target, weights, centred=data.centred)
-    (y_unit,) = moderate_spread("y", alone)
+    (y_unit,) = moderate_spread("y", data.with_columns(data.target[:, None]))
     target = data.target / y_unit if y_unit else np.full(data.shape[0], data.target_mean)
-    return Dataset(data.X, target, weights, centred=data.centred), float(y_unit) or 1.0
+    return data.with_columns(data.X, target), float(y_unit) or 1.0

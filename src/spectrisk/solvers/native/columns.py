@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrisk.arrays import Array
-from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.arrays import Array, Indices
+from spectrisk.linalg.dataset import Dataset
 from spectrisk.solvers.native.hooks import TRANSPOSED, daxpy, dgemv, helper, kernel
 
 # With under this share of nonzero entries, scattered products are the quicker ones.

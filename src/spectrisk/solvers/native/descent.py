@@ -14,13 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from spectrisk.arrays import Array
-from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.arrays import TINY, Array, Indices
+from spectrisk.linalg.dataset import Dataset
 from spectrisk.solvers.certificates import gap_at, stationary_gap
 from spectrisk.solvers.design import column_norms, fit_and_pull
 from spectrisk.solvers.native.hooks import helper, kernel
 from spectrisk.solvers.native.screening import strongest
-from spectrisk.solvers.nets import TINY, Nets
+from spectrisk.solvers.nets import Nets
 
 Single = NDArray[np.float32]
 # Updates x in place from (x, pull, l1, l2, relax, everything), and returns its squared move.

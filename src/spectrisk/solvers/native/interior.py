@@ -9,11 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectrisk.arrays import Array, Values
-from spectrisk.linalg.dataset import Indices
+from spectrisk.arrays import TINY, Array, Indices, Values
 from spectrisk.losses import Segments
 from spectrisk.solvers.certificates import LEAST_RISK
-from spectrisk.solvers.nets import TINY
 from spectrisk.solvers.newton import LeastSquares
 from spectrisk.solvers.risk import Risk
 
@@ -46,15 +44,13 @@ def interior_point(risk: Risk, loss: Segments, penalty: Segments) -> Iterator[tu
 
     # The start is central: each slack is a typical size, and all products are equal.
     unit = risk.scale * np.append(np.ones(M), np.sqrt(weights.sum() / N) / risk.norms)[owner]
-    margin, first = (
-        np.minimum(unit, (high - low) / 2),
-        weights.mean() * risk.stiffness * risk.scale**2,
-    )
+    margin = np.minimum(unit, (high - low) / 2)
+    product = weights.mean() * risk.stiffness * risk.scale**2
     d, dual = np.clip(0.0, low + margin, high - margin), np.zeros(M)
     slack = np.append(d - low, high - d)
     (bounds,) = np.isfinite(slack).nonzero()
     slack, piece, sign = slack[bounds], bounds % len(d), np.where(bounds < len(d), 1.0, -1.0)
-    force, t = first / slack, 1.0
+    force, t = product / slack, 1.0
 
     def by_piece(values: Array) -> Array:
         return np.asarray(np.bincount(piece, values, len(d)), float)
@@ -64,9 +60,8 @@ def interior_point(risk: Risk, loss: Segments, penalty: Segments) -> Iterator[tu
 
     for remaining in range(STEPS, -1, -1):
         mean, point = slack @ force / len(slack), anchor + by_owner(d)
-        left = (
-            slack @ force / max(d @ (tilt + curvature * d / 2), LEAST_RISK**2 * risk.at_zero, TINY)
-        )
+        objective = max(d @ (tilt + curvature * d / 2), LEAST_RISK**2 * risk.at_zero, TINY)
+        left = slack @ force / objective
         is_over = not (remaining and left > LAST and t > SHORTEST)
         if is_over or left < NEAR:
             yield point[M:], dual / weights

@@ -43,17 +43,15 @@ class LogisticPath:
     The log-odds are x · (X − centre)/scale, plus a free intercept if the data are centred.
     """
 
-    def __init__(self, data: Dataset) -> None:
+    def __init__(self, data: Dataset, x: Array | None = None, intercept: float = 0.0) -> None:
+        """From x and its intercept, or else from the best fit without features."""
         self.data, self.risk, N = data, Risk(data, Logistic()), data.shape[1]
         self._thin, self._chosen = is_thin(data), np.zeros(N, bool)
         self._columns = gather(data, np.arange(0), False)
-        mean = np.clip(data.target_mean, -1 + 1e-15, 1 - 1e-15)
-        self.restart(np.zeros(N), 2 * float(np.arctanh(mean)))
-        self.largest_l1 = float(np.abs(self._pull[:N]).max())  # the least λ₁ that gives x = 0
-
-    def restart(self, x: Array, intercept: float = 0.0) -> None:
-        """Go on from this point."""
-        self._x = np.append(x, [intercept] * self.data.centred)
+        if x is None:
+            mean = np.clip(data.target_mean, -1 + 1e-15, 1 - 1e-15)
+            x, intercept = np.zeros(N), 2 * float(np.arctanh(mean))
+        self._x = np.append(x, [intercept] * data.centred)
         self._pull = self.risk.pull(self._slope(self.risk.fit(self._x)))
 
     def follow(self, nets: Nets, tolerance: float = MAX_GAP) -> Fits:

@@ -164,9 +164,8 @@ def _error(s: State, r: Rows, l1: float, l2: float) -> float:
     if l2:
         gap = min(gap, EXTRA * squares / (2 * l2))
     radius = REACH * (sqrt(length) + sqrt(mass))
-    gap += radius * (
-        sqrt(stray) if free > 1 else stray / sqrt(risk)
-    )  # `_record` squares a lone one
+    # `_record` gives a lone free coefficient one more Newton step, which squares its error.
+    gap += radius * (sqrt(stray) if free > 1 else stray / sqrt(risk))
     return gap / (risk + l1 * held + l2 * ridge)
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from spectrisk.arrays import Array
-from spectrisk.linalg.dataset import Dataset, Indices
+from spectrisk.arrays import Array, Indices
+from spectrisk.linalg.dataset import Dataset
 from spectrisk.solvers.design import fit_and_pull, restricted
 from spectrisk.solvers.native.active_set import active_set
 from spectrisk.solvers.nets import Nets

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import Array, Indices
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.solvers.design import LARGEST_GRAM, SMALL, fit_and_pull, fitted, gram
 from spectrisk.solvers.native import cholesky
@@ -48,14 +48,14 @@ class State(NamedTuple):
     last_pull: Array  # At the previous penalty.
     forecast: Array  # The pull that decides who is admitted.
     # By position in the factor.
-    members: NDArray[np.intp]
+    members: Indices
     signs: Array
     factor: Array
     slack: Array  # Minus the gradient of the quadratic,
     half: Array  # after the forward solve,
     direction: Array  # and after the backward solve.
     # Scratch.
-    candidates: NDArray[np.intp]
+    candidates: Indices
     score: Array
     spare: Array
     gathered: Array  # The members' columns times `roots`, unless `rows` is FᵀF.
