@@ -21,7 +21,7 @@ class Console(logging.Filter):
 
     def __init__(self, receipt: str, figures_folder: Callable[[], str]) -> None:
         self._figures_folder = figures_folder
-        self._receipt, self._running, self._shown = Path(receipt), False, 0
+        self._receipt, self._running, self._shown = Path(receipt), False, -1
         self._bar: Any = None
 
     def filter(self, record: Any) -> bool:
@@ -42,6 +42,7 @@ class Console(logging.Filter):
     def _start(self, total: int) -> None:
         layout = "{percentage:3.0f}%|{bar}| {n} of {total} jobs, {elapsed}"
         self._bar = tqdm(total=total, bar_format=layout, mininterval=0, miniters=1, disable=None)
+        self._advance(0, total)
 
     def _advance(self, done: int, total: int) -> None:
         if self._bar is not None and not self._bar.disable:

@@ -51,7 +51,7 @@ def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
     text = "mse_'s interval holds in 90% of fits (gap)"
     yield most("interval", text, abs(pooled.interval - 0.9), limits.interval)
     shortfalls = [level - pooled[f"coverage_{level:g}"] for level in settings.levels]
-    text = "intervals cover at their level (largest shortfall)"
+    text = "intervals cover at least their level (largest shortfall)"
     yield most("coverage", text, shortfalls, limits.coverage)
     text = "false discoveries at a nominal 10% (share, on the worst design)"
     yield most("discoveries", text, each.false_discoveries, limits.false_discoveries, ideal=None)

@@ -6,6 +6,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from spectrisk.paper.claims import Agreement
 from spectrisk.paper.studies import StudySettings
+from spectrisk.simulation.variance import VARIATE
 from spectrisk.specs.section import Section
 
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -57,6 +58,7 @@ class Tolerances(Section):
 
 class Settings(StudySettings):
     effort = 4
+    optional = (VARIATE,)
     phase: Phase
     limit: Limit
     rates: Rates

@@ -11,6 +11,7 @@ from matplotlib.ticker import NullLocator
 
 from spectrisk.ensembles import Gaussian
 from spectrisk.paper.claims import Claim
+from spectrisk.paper.means import mean_errors
 from spectrisk.paper.studies.planning import GROWTH, Limit, Phase, Rates, Settings, models
 from spectrisk.paper.style import PAGE_WIDTH, line, points
 from spectrisk.penalties import Lasso
@@ -26,7 +27,8 @@ _SLOPE_SPAN = 10  # a slope is measured over this last factor in n
 
 def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
     is_real = measured.part == "forecast"
-    drawn = measured[~is_real].groupby(KEYS, as_index=False).value.agg(mean="mean", stderr="sem")
+    errors = measured[~is_real].rename(columns={"value": "mse"})
+    drawn = mean_errors(errors, KEYS).drop(columns="draws").reset_index()
     formulas = [*_phase(settings.phase), *_limit(settings.limit), *_rates(settings.rates)]
     table = pd.concat(formulas).merge(drawn, "outer", KEYS)
     real = measured[is_real].groupby("series")
@@ -65,7 +67,9 @@ def _limit(limit: Limit) -> Iterator[pd.DataFrame]:
     alpha = np.union1d(np.geomspace(*ends, limit.curve_points).round(4), limit.alpha)
     best = bayes_optimal(models.design(alpha), GaussBernoulli(limit.rho), limit.noise_variance)
     errors = {name: models.tuned(limit, name, alpha).prediction.mse for name in models.PENALTIES}
-    for name, values in (errors | {"Bayes-VAMP": best.vamp_mse, "Bayes-optimal": best.mse}).items():
+    errors |= {"Bayes-VAMP": best.vamp_mse, "Bayes-optimal": best.mse}
+    errors["told the support"] = models.told_the_support(limit, alpha)
+    for name, values in errors.items():
         yield _curve("limit", name, "error", alpha, theory=values, n_features=limit.n_features)
 
 
@@ -124,7 +128,8 @@ def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
         "phase.order", text, np.minimum(lines["LASSO"] - vamp, vamp - vamp.index), 0
     )
     shares = {side: rows["mean"] for side, rows in _select(table, "phase", "recovered").items()}
-    text = "solved problems are recovered above that line and not below (largest share otherwise)"
+    text = f"solved problems are recovered {settings.phase.margin:g} above that line in α, and not"
+    text += " as far below it (largest share otherwise)"
     wrong = [*shares["below"], *(1 - shares["above"])]
     yield Claim.at_most("phase.recovery", text, wrong, limits.recovery, sampled=True)
 
@@ -134,9 +139,13 @@ def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
         rows = curves[name].dropna(subset="mean")
         yield limits.agreement.claim(f"limit.{name.lower()}", text, rows)
     best, vamp = curves["Bayes-optimal"].theory, curves["Bayes-VAMP"].theory
-    ratios = [best / vamp, *(vamp / curves[name].theory for name in models.PENALTIES)]
-    text = "Bayes-optimal ≤ Bayes-VAMP ≤ the best LASSO and ridge (largest ratio)"
-    yield Claim.at_most("limit.order", text, ratios, 1, ideal=1)
+    text = "Bayes-VAMP's error is below the best LASSO's and ridge's (largest ratio)"
+    ratios = [vamp / curves[name].theory for name in models.PENALTIES]
+    yield Claim.at_most("limit.vamp", text, ratios, 1, ideal=None)
+    text = "the Bayes-optimal error is at most Bayes-VAMP's (largest ratio)"
+    yield Claim.at_most("limit.order", text, best / vamp, 1, ideal=None)
+    text = "the Bayes-optimal error is above that of ridge told the true support (least ratio)"
+    yield Claim.at_least("limit.floor", text, best / curves["told the support"].theory, 1)
 
     ruled, slopes = _select(table, "rates", "lepskii"), _select(table, "rates", "slope")
     for name, rows in _select(table, "rates", "error").items():

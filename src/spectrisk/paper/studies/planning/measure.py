@@ -1,7 +1,7 @@
 """One draw of each part, as rows (part, series, x, quantity, value)."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,13 @@ from spectrisk.arrays import Array
 from spectrisk.ensembles import Gaussian
 from spectrisk.estimators.forecast import forecast
 from spectrisk.linalg.dataset import Dataset
+from spectrisk.paper.means import with_errors
 from spectrisk.paper.streams import Streams
 from spectrisk.paper.studies.planning import GROWTH, Limit, Phase, Rates, Settings, models
 from spectrisk.penalties import Lasso, Penalty
 from spectrisk.priors import GaussBernoulli
 from spectrisk.solvers import solve
+from spectrisk.specs.model import Problem
 from spectrisk.spectral.decomposition import Decomposition
 
 Rows = Iterator[tuple[str, float, str, float]]
@@ -30,12 +32,12 @@ _LAMBDAS = np.geomspace(30, 1e-4, 20)  # among which the best is chosen, for sta
 def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
     parts = {
         "phase": _phase(settings.phase, streams),
-        "limit": _limit(settings.limit, streams),
         "rates": _rates(settings.rates, streams),
         "forecast": _forecasts(settings, streams),
     }
     rows = [(part, *row) for part, rows in parts.items() for row in rows]
-    return pd.DataFrame(rows, columns=["part", "series", "x", "quantity", "value"])
+    table = pd.DataFrame(rows, columns=["part", "series", "x", "quantity", "value"])
+    return pd.concat([table, *_limit(settings.limit, streams)])
 
 
 def _phase(phase: Phase, streams: Streams) -> Rows:
@@ -48,14 +50,20 @@ def _phase(phase: Phase, streams: Streams) -> Rows:
             yield side, rho, "recovered", float(error @ error <= _RECOVERED * (x0 @ x0))
 
 
-def _limit(limit: Limit, streams: Streams) -> Rows:
+def _limit(limit: Limit, streams: Streams) -> Iterator[pd.DataFrame]:
+    """These rows have control variates too."""
+    paths = _best_penalties(limit.model_dump_json())
+    law = limit.model_dump(include={"n_features", "noise_variance"}) | {"unit_rows": True}
+    law |= {"ensemble": "gaussian", "prior": {"kind": "gauss_bernoulli", "rho": limit.rho}}
+
+    def fits(index: int, F: Array, y: Array) -> Array:
+        return np.array([solve(F, y, path.at(index)).x for path in paths.values()])
+
     for index, alpha in enumerate(limit.alpha):
-        rng = streams("limit", alpha)
-        F = models.design(alpha).sample_reduced(limit.n_features, rng)
-        x0 = GaussBernoulli(limit.rho).sample(limit.n_features, rng)
-        y = rng.normal(F @ x0, np.sqrt(limit.noise_variance))
-        for name, path in _best_penalties(limit.model_dump_json()).items():
-            yield name, alpha, "error", float(np.mean((solve(F, y, path.at(index)).x - x0) ** 2))
+        rows = pd.DataFrame({"part": "limit", "series": [*paths], "x": alpha, "quantity": "error"})
+        problem = Problem.model_validate(law | {"alpha": alpha})
+        rows = with_errors(rows, problem, [streams("limit", alpha)], partial(fits, index))
+        yield rows.drop(columns="problem").rename(columns={"mse": "value"})
 
 
 def _rates(rates: Rates, streams: Streams) -> Rows:

@@ -12,7 +12,7 @@ from spectrisk.paper.studies.planning import Limit, Rates
 from spectrisk.penalties import Lasso, Ridge
 from spectrisk.priors import Fixed, GaussBernoulli
 from spectrisk.spectral.testbeds import Problem, RandomSigns
-from spectrisk.theory import Optimum, optimize
+from spectrisk.theory import Optimum, optimize, predict
 
 PENALTIES = {"LASSO": Lasso(1), "ridge": Ridge(1)}
 _SECTIONS, _ROUNDS = 12, 3  # locate a boundary to 1/12³
@@ -40,6 +40,12 @@ def design(alpha: ArrayLike) -> Ensemble:
 
 def tuned(limit: Limit, name: str, alpha: ArrayLike) -> Optimum:
     return optimize(design(alpha), GaussBernoulli(limit.rho), PENALTIES[name], limit.noise_variance)
+
+
+def told_the_support(limit: Limit, alpha: ArrayLike) -> Array:
+    """The least error given where x₀ is nonzero: that of ridge on those ρN columns alone."""
+    rows, noise = design(np.divide(alpha, limit.rho)), limit.noise_variance / limit.rho
+    return limit.rho * np.asarray(predict(rows, GaussBernoulli(1), Ridge(noise), noise).mse)
 
 
 def source(rates: Rates, r: float) -> Problem:
