@@ -51,6 +51,8 @@ def test_a_job_depends_on_the_code_that_it_imports():
         ("solvers", "certificates.py"),
     } <= solving
     assert not any("theory" in path or "native" in path or "plot.py" in path for path in solving)
+    assert ("solvers", "convex.py") in solving
+    assert ("solvers", "native", "active_set.py") in parts("solve.py")
     assert ("theory", "root.py") in parts("formula.py")
     assert not any("solvers" in path for path in parts("formula.py"))
 

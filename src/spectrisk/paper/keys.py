@@ -8,6 +8,7 @@ import ast
 import hashlib
 import json
 import platform
+import re
 import sys
 from collections.abc import Iterator
 from functools import cache
@@ -92,6 +93,8 @@ def _imports(file: Path, package: str) -> list[str]:
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):
             module = resolve_name("." * node.level + (node.module or ""), package)
             names += [module, *(f"{module}.{alias.name}" for alias in node.names)]
+        elif isinstance(node, ast.Constant) and re.fullmatch(r"spectrisk(\.\w+)+", str(node.value)):
+            names.append(str(node.value))  # for `import_module`, as a solver's back end is
     own = {"spectrisk", package.partition(".")[0]}
     return [n for n in names if (top := n.partition(".")[0]) in own or not _installed(top)]
 

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,8 @@ def planning() -> Iterator[None]:
 
 def _commit(source: Path) -> str:
     if not ((source / ".git").exists() and shutil.which("git")):
-        return "none (not a git checkout)"
+        origin = json.loads(distribution("spectrisk").read_text("direct_url.json") or "{}")
+        return str(origin.get("vcs_info", {}).get("commit_id", "none (not a git checkout)"))
     git = ["git", "-C", str(source)]
     commit = subprocess.run([*git, "rev-parse", "HEAD"], capture_output=True, text=True).stdout
     # A run may rewrite the figures, which does not change what made them.

@@ -11,12 +11,9 @@ import socket
 import subprocess
 import sys
 import traceback
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from importlib import import_module
 from threading import Lock
-from typing import Any
-
-from filelock import FileLock
 
 _IMPORTS = "cvxpy matplotlib.figure pandas snakemake.logging spectrisk.paper.simulation"
 _LIBRARIES = "OMP", "OPENBLAS", "GOTO", "MKL", "NUMEXPR"
@@ -71,7 +68,7 @@ def _serve(requests: socket.socket) -> None:
     for name in _IMPORTS.split():
         import_module(name)
     if "native" in sys.argv:
-        _prepare_numba()
+        import_module("numba").njit(lambda: 0)()  # or each job would set numba up
     gc.freeze()
     while (request := socket.recv_fds(requests, _LONGEST_PATH, 1))[0]:
         script, (pipe,), *_ = request
@@ -84,20 +81,6 @@ def _serve(requests: socket.socket) -> None:
         _reap(os.WNOHANG)
     _reap(0)
     os._exit(0)  # unloading the libraries would take half a second
-
-
-def _prepare_numba() -> None:
-    """Set it up once, and let a job wait for a kernel that another is compiling."""
-    dispatcher = type(trivial := import_module("numba").njit(lambda: 0))
-    trivial()
-    compile_or_load = dispatcher.compile
-
-    def in_turn(kernel: Any, signature: Any) -> Any:
-        lock = FileLock(f".snakemake/kernels/{kernel.__module__}.{kernel.__name__}.lock")
-        with lock if kernel.stats.cache_path else nullcontext():
-            return compile_or_load(kernel, signature)
-
-    dispatcher.compile = in_turn
 
 
 def _reap(options: int) -> None:
