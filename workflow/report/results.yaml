@@ -58,6 +58,10 @@ results:
         Solved exactly, the error at λ₁ = 1e-4 and 0.85 ≤ α ≤ 1.15 is heavy-tailed, since it follows
         the smallest singular values. A mean with a standard error would mislead there, so the
         figure shows the median and the spread, and the agreement rule skips those points.
+      - >-
+        At λ₁ = 0.1 and α = 0.8, the mean of N = 250 lies about 3% above the formula, where the rule's
+        term for a finite size allows 1.2%. The standard errors of 100 draws cover that. Those of
+        more than about 1,000 would not, and the claim would then need a larger N.
 
   finite_size:
     work: replica
