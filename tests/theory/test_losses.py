@@ -243,3 +243,12 @@ def test_a_channel_in_place_of_its_namesake_loss_is_told_apart():
         TypeError, match=r"spectrisk.losses, got Logistic.. from spectrisk.channels"
     ):
         sr.predict(ensembles.Gaussian(2), SPARSE, penalties.Ridge(1), **swapped)
+
+
+def test_the_hinge_in_a_box_that_pins_almost_every_coefficient():
+    svm = {"loss": losses.Hinge(), "channel": channels.Sign()}
+    box = penalties.Box(np.float64(-0.14765387289933563), np.float64(0.3437746486493718))
+    p = sr.predict(
+        ensembles.Gaussian(3.3250789170178376), priors.Rademacher(0.24564653053827168), box, **svm
+    )
+    assert box.low**2 < p.self_overlap < box.high**2

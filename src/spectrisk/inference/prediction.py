@@ -79,6 +79,7 @@ def assess_prediction(
     baseline = held.of_the_mean(data)
     error, variance = float(held.error), float(baseline.error) or np.inf
     influence = (held.losses - error / variance * baseline.losses) / variance
+    del baseline  # its vectors count on a tall table
     # The folds share their training rows, and the true error varies with those rows too. For least
     # squares that adds about four times the degrees of freedom per unit, and at most doubles.
     widening = np.sqrt(1 + min(4 * fitted_degrees / (units.max() + 1), 1))

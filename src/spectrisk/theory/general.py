@@ -153,7 +153,9 @@ class GeneralEquations:
         }
 
     def _is_all_but_null(self, unknowns: Array) -> Flags:
-        return self.points.binary & (unknowns[2] - unknowns[0] < np.log(_FEW_ACTIVE))
+        """A box has no strength: it too may leave few coefficients active, but not at 0."""
+        can_be = self.points.binary and bool(self.points.penalty.strengths)
+        return can_be & (unknowns[2] - unknowns[0] < np.log(_FEW_ACTIVE))
 
     def _steps(self, unknowns: Array) -> _Steps:
         points, prior, penalty = self.points, self.points.prior, self.points.penalty
