@@ -294,7 +294,7 @@ studies:
       - {filter: landweber, r: 1.0}
       - {filter: tikhonov, r: 1.0}
     tolerances:
-      slope: 0.07 # |fitted slope − exponent|, at most
+      slope: 0.05 # |fitted slope − exponent|, at most: saturation moves a slope by 0.057 or more
       saturation: 0.2 # how far a saturated slope lies above the optimal one, at least
 
   # Every rule against the oracle, pooled over the test beds and sample sizes.

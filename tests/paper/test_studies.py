@@ -71,7 +71,11 @@ def test_vamp_evolution(study, can_fail):
 def test_lepskii_rates(study, can_fail):
     slower = spoil("error", lambda rows: rows.error * rows.n_samples**0.5)
     faster = spoil("error", lambda rows: rows.error / rows.n_samples**0.3, "filter == 'tikhonov'")
-    judge, draws = from_draws(*study("lepskii_rates"))
+    settings, figure, draws = study("lepskii_rates")
+    table = figure.summarize(settings, draws).assign(slope=-0.8)  # as if r = 1 had saturated
+    held = {claim.id for claim in figure.claims(settings, table) if claim.holds}
+    assert "landweber0.5.oracle.prediction" in held and "landweber1.oracle.prediction" not in held
+    judge, draws = from_draws(settings, figure, draws)
     can_fail(judge, draws, {"*tion": slower, "*.misses": faster})
     saturating = {claim.id for claim in judge(draws) if claim.id.endswith("misses")}
     curves = "priori.prediction oracle.prediction lepskii.prediction lepskii.reconstruction"

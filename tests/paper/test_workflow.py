@@ -117,7 +117,7 @@ def test_a_five_percent_error_in_the_theory_fails_the_claims(checkout):
 def test_another_run_neither_overwrites_nor_passes_for_the_committed_figures(checkout):
     committed = checkout.contents("figures/*")
     output = checkout.run("all", "--config", "scale=smoke", "only=figure1")
-    assert "Figures: results/smoke/figures/" in output
+    assert f"Figures: {checkout.folder}/results/smoke/figures/" in output
     assert checkout.contents("figures/*") == committed
     output = checkout.run("verify", "--config", "scale=smoke", "only=figure1", succeeds=False)
     assert "figure1: its settings are not the committed ones" in output

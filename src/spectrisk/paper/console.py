@@ -56,7 +56,8 @@ class Console(logging.Filter):
             self._bar.close()
         lines = []
         if self._receipt.exists() and VERDICT.exists():
-            lines += ["", VERDICT.read_text("utf-8"), f"Figures: {self._figures_folder()}/"]
+            figures = Path(self._figures_folder()).resolve()  # `reproduce` works in another folder
+            lines += ["", VERDICT.read_text("utf-8"), f"Figures: {figures}/"]
             lines.append(f"Report: {REPORT.resolve()}")
         lines += [f"Log: {log}" for log in logs]
         lines += ["The run FAILED. The cause is above."] if failed else []
