@@ -29,6 +29,7 @@ from spectrisk.penalties import ElasticNet, Lasso
 
 SMALL, WIDE, TALL = (90, 30), (600, 2500), (20_000, 200)
 LASSO, DESIGN = Lasso(0.07), ensembles.Gaussian(0.8)
+METHODS = "predict_interval", "predict_proba", "summary", "plot"
 PEER_FIT = """import joblib, pandas, sklearn.linear_model as linear
 X = pandas.read_csv("table.csv"); y = X.pop("y"); joblib.dump(linear.LassoCV().fit(X, y), "peer")"""
 PEER_APPLY = """import joblib, pandas
@@ -45,9 +46,11 @@ def data(shape):
 
 
 def row(name, size, call, peer_name="", peer=None):
-    """The two take turns, twice: a busy machine slows both alike, and loading does not count."""
-    turns = [[best_time(each, 0.05) for each in (call, peer) if each] for _ in range(2)]
-    return cells(name, size, peer_name, *np.min(turns, axis=0))
+    """Short calls take turns, twice: a busy machine slows both alike, and loading is not timed."""
+    times = [best_time(each, 0.05) for each in (call, peer) if each]
+    if sum(times) < 3:
+        times = np.minimum(times, [best_time(each, 0.05) for each in (call, peer) if each])
+    return cells(name, size, peer_name, *times)
 
 
 def cells(name, size, peer_name, ours, theirs=None):
@@ -66,7 +69,7 @@ def commands():
             return row(" ".join(["spectrisk", *words.split()[:1]]), size, ours, peer_name, peer)
 
         yield timed("--help")
-        yield timed("predict --help", "`--help`")
+        yield timed("predict --help", "its `--help`")
         yield timed("predict", "19 points", "its imports", "import pandas, scipy.special")
         grid = "--sweep alpha 0.1 2 --sweep prior.rho 0.01 0.9 --points 60 --penalty lasso l1=0.07"
         yield timed(f"predict {grid}", "60 × 60 points")
@@ -115,6 +118,8 @@ def solving():
         yield cells("solve", f"{size}, 20 λ₁", winner or "none within 15×", ours, theirs)
         net = ElasticNet(problem.l1[-1], len(X) / 10)
         yield row("vamp.run", size, lambda X=X, y=y, net=net: vamp.run(X, y, net, damping=0.3).x)
+        frozen = partial(vamp.oracle, X, y, net, len(X), len(X), tolerance=0, max_iterations=50)
+        yield row("vamp.oracle", f"{size}, 50 steps", frozen)
 
 
 def spectral_():
@@ -123,6 +128,8 @@ def spectral_():
         yield row("spectral.decompose", size, partial(spectral.decompose, X, y), *svd)
         path = spectral.Path(found := spectral.decompose(X, y))
         yield row("spectral.Path", size, lambda found=found: spectral.Path(found).coefs)
+        rng = np.random.default_rng(0)
+        yield row("spectral.split_noise", size, partial(spectral.split_noise, found, rng))
         for rule in "lepskii", "leave-one-out", "k-fold":
             choose = partial(spectral.choose, rule, path, found, y.var() / 10, 0)
             yield row("spectral.choose", f"{size}, {rule}", choose)
@@ -142,8 +149,12 @@ def estimators():
             )
             yield row(f"{name}.fit", f"{size}, not assessed", bare, peer_name, rival)
             yield row(f"{name}.fit", size, whole)
-            calls = partial(model.predict, X), peer_name, partial(peer.predict, X)
-            yield row(f"{name}.predict", size, *calls)
+            if X.shape == TALL:
+                calls = partial(model.predict, X), peer_name, partial(peer.predict, X)
+                yield row(f"{name}.predict", size, *calls)
+                for method in filter(partial(hasattr, model), METHODS):
+                    arguments = [X] * method.startswith("predict")
+                    yield row(f"{name}.{method}", size, partial(getattr(model, method), *arguments))
         yield row(
             "forecast", size, partial(sr.forecast, X, y), "one RidgeCV", partial(ridge.fit, X, y)
         )

@@ -384,3 +384,15 @@ def test_a_first_column_can_be_called_hash(saved):
 def test_a_line_above_the_header_may_name_the_target(saved):
     table = read_table(saved(lines("Response,yield,", CLEAN)), keep=["yield"])
     assert (list(table), table.to_numpy().tolist()) == (NAMES, VALUES)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("is_closed", [True, False])
+@pytest.mark.parametrize(
+    ("middle", "last"), [(["3,v"], 4), (["", "3,v"], 5), (['3,"v', 'v"'], 5), ([","], 4)]
+)
+def test_a_row_knows_its_line(saved, end, is_closed, middle, last):
+    source = load_table(
+        saved(end.join(["a,b", "1,u", *middle, "5,w"]) + end * is_closed), Format()
+    ).source
+    assert [source.place(0), source.place(len(source.cells) - 1)] == ["line 2", f"line {last}"]

@@ -7,7 +7,7 @@ import io
 import lzma
 import mmap
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from itertools import islice, takewhile
@@ -113,8 +113,16 @@ def open_text(
         if not (name or i in empty or "" in verbatim) and any(names[:i]):
             faults.append(f"the column after {names[i - 1]!r} has no name")
     cells = cells.iloc[:, [i for i in range(len(names)) if i not in empty]] if empty else cells
-    numbers = cache(lambda: [line for line, _ in records()])
+    numbers = cache(partial(_line_numbers, data, sep, start, len(cells)))
     return Source(cells, (), lambda row: f"line {numbers()[row]}", mark or ".", notes, faults)
+
+
+def _line_numbers(data: Bytes, sep: str, start: int, rows: int) -> Sequence[int]:
+    """Each row's first line. The text is parsed again only if rows and lines may differ."""
+    ends = _count(data, "\n")
+    if ends + (data[-1:] != b"\n") == start - 1 + rows and _count(data, "\r") in (0, ends):
+        return range(start, start + rows)
+    return [line for line, _ in _records(data, sep, start)]
 
 
 def _parse(
