@@ -46,11 +46,9 @@ def data(shape):
 
 
 def row(name, size, call, peer_name="", peer=None):
-    """Short calls take turns, twice: a busy machine slows both alike, and loading is not timed."""
-    times = [best_time(each, 0.05) for each in (call, peer) if each]
-    if sum(times) < 3:
-        times = np.minimum(times, [best_time(each, 0.05) for each in (call, peer) if each])
-    return cells(name, size, peer_name, *times)
+    """The two take turns, twice: a busy machine slows both alike, and compiling does not count."""
+    turns = [[best_time(each, 0.05) for each in (call, peer) if each] for _ in range(2)]
+    return cells(name, size, peer_name, *np.min(turns, axis=0))
 
 
 def cells(name, size, peer_name, ours, theirs=None):
