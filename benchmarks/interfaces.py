@@ -2,7 +2,7 @@
 
 python benchmarks/interfaces.py [commands] [theory] [solving] [spectral] [estimators]
 
-No constant was set on these inputs. A peer is timed beside each call that has one.
+A peer is timed beside each call that has one. Only `solve` is matched with it for accuracy.
 """
 
 import subprocess

@@ -52,9 +52,8 @@ def fit(design: Design, estimator: Any) -> Fit:
     if design.folds:
         estimator.set_params(cv=design.folds)
     named = X if sparse.issparse(X) else pd.DataFrame(X, columns=names, copy=False)
-    classes, y = (
-        (design.classes, design.is_positive) if is_classifier(estimator) else (None, design.y)
-    )
+    classes = design.classes if is_classifier(estimator) else None
+    y = design.is_positive if classes else design.y
     estimator.fit(named, y, groups=design.groups, sample_weight=weights)
 
     found = pd.DataFrame()

@@ -54,41 +54,29 @@ def _accuracy_in_numbers(record: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _accuracy_in_classes(record: dict[str, Any]) -> list[tuple[str, str]]:
-    (other, positive), share = (
-        (_printable(str(x)) for x in record["classes"]),
-        record["positive_share"],
-    )
-    std = record["error_rate_std"]
+    other, positive = (_printable(str(x)) for x in record["classes"])
+    share, std = record["positive_share"], record["error_rate_std"]
     wrong = _uncertain(100 * record["error_rate"], std and 100 * std, "%")
-    guess = f"always saying {positive if share > 0.5 else other}"
-    loss, plain = (
-        _uncertain(record["log_loss"], record["log_loss_std"]),
-        entr([share, 1 - share]).sum(),
-    )
+    commoner = positive if share > 0.5 else other
+    guess = f"{100 * min(share, 1 - share):.3g}% for always saying {commoner}"
+    loss = _uncertain(record["log_loss"], record["log_loss_std"])
+    plain = f"the shares alone give {entr([share, 1 - share]).sum():.3g}"
     return [
         ("Classes", f"{positive} ({100 * share:.3g}%) against {other} ({100 - 100 * share:.3g}%)"),
-        (
-            "Wrong class",
-            f"{wrong} of new rows, against {100 * min(share, 1 - share):.3g}% for {guess}",
-        ),
-        (
-            "Log-loss",
-            f"{loss} for the probabilities: 0 is perfect, and the shares alone give {plain:.3g}",
-        ),
+        ("Wrong class", f"{wrong} of new rows, against {guess}"),
+        ("Log-loss", f"{loss} for the probabilities: 0 is perfect, and {plain}"),
     ]
 
 
 def _accuracy(record: dict[str, Any]) -> list[tuple[str, str]]:
     roles = ("time" if record["time"] else "groups", "weights")  # times decide the folds alone
     how = [_ROLES[role].format(_printable(record[role])) for role in roles if record[role]]
+    how = ["on rows that the model had not seen", *how, "+/- is one standard error"]
     ahead = [record["forecast"]["summary"]] if record["forecast"] else []
     coded = " That is its squared error, with the classes as 0 and 1." * ("classes" in record)
     return [
         *(_accuracy_in_classes if "classes" in record else _accuracy_in_numbers)(record),
-        (
-            "Tested",
-            "; ".join(["on rows that the model had not seen", *how, "+/- is one standard error"]),
-        ),
+        ("Tested", "; ".join(how)),
         *(("More rows", line + coded) for line in ahead),
         *(("Note", _printable(note)) for note in record["notes"]),
     ]
