@@ -117,10 +117,11 @@ results:
     differences:
       - >-
         Growth is slower. The same curves converge as in the published figure, but that one reaches
-        about 1e61 after 25 steps at α = 0.1 and λ₂ = 0.05, and grows at λ₂ = 0.2. At the true fixed
-        point the sharp bound is 3.8 a step, which allows a factor of 3e14 at most. The likely cause
-        is that the notebooks take A₁ and A₂ from state evolution, which here ends in a 2-cycle
-        between A₁ = 0.01 and 0.92, far from the fixed point at 0.044.
+        about 1e61 after 25 steps at α = 0.1 and λ₂ = 0.05, and keeps growing at λ₂ = 0.2, where ours
+        levels off. At the true fixed point the sharp bound for λ₂ = 0.05 is 3.8 a step, which allows
+        a factor of 3e14 at most. The likely cause is that the notebooks take A₁ and A₂ from state
+        evolution, which here ends in a 2-cycle between A₁ = 0.01 and 0.92, far from the fixed point
+        at 0.044.
       - >-
         Divergence depends on the start. Where the bound is above 1, a run from B₂ = 0 usually ends
         in a bounded cycle, and one from a large B₂ grows at almost the sharp bound. We start from

@@ -54,19 +54,20 @@ def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
     yield limits.agreement.claim("agrees", text, error)
     text = "state evolution's fixed point is the replica formula (largest relative difference)"
     yield Claim.at_most("fixed_point", text, error.check_limit, limits.fixed_point)
-    distance = table[table.kind == "distance"].groupby("message")["mean"]
+    distances = table[table.kind == "distance"].set_index(["message", "iteration", "model"])
+    largest = distances["mean"].unstack().max(axis="columns", skipna=False)  # over the models
     for judge, name, message, text in [
-        (Claim.at_most, "gaussian.first", "r1", "B₁/A₁ − x₀ is Gaussian"),
+        (Claim.at_most, "first", "r1", "B₁/A₁ − x₀ is Gaussian"),
+        (Claim.at_most, "second", "rotated r2", "B₂/A₂ − x₀ is Gaussian once rotated"),
         (
-            Claim.at_most,
-            "gaussian.second",
-            "rotated r2",
-            "B₂/A₂ − x₀ is Gaussian after the design's rotation",
+            Claim.at_least,
+            "control",
+            "r2",
+            "control: before the design's rotation it is no Gaussian",
         ),
-        (Claim.at_least, "gaussian.control", "r2", "control: before that rotation it is not"),
     ]:
-        largest = distance.get_group(message).max(skipna=False)
-        yield judge(name, f"{text} {_DISTANCE}", largest, limits.gaussianity, sampled=True)
+        text += f", at every iteration {_DISTANCE}"
+        yield judge(f"gaussian.{name}", text, largest[message], limits.gaussianity, sampled=True)
 
 
 def draw(settings: Settings, table: pd.DataFrame) -> Figure:
