@@ -191,7 +191,8 @@ class Empirical(Discrete):
     """The law of a sample of values.
 
     Up to 600 distinct values are exact. Beyond that, two atoms stand in for each pool of
-    neighbours, and `predict` refines the pools until its answer does not depend on them.
+    neighbours, and `predict` refines the pools until others move its equations by under 1e-4,
+    which is slower at tiny noise. State evolution keeps the first pools. `Discrete` is exact.
 
     Parameters
     ----------

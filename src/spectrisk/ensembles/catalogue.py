@@ -83,6 +83,8 @@ class Gaussian(Ensemble):
 class GaussianProduct(Ensemble):
     """The product of Gaussian M × K and K × N matrices, with K = inner · N.
 
+    Their entries are N(0, 1/M) and N(0, 1/K).
+
     Parameters
     ----------
     alpha : float or array, greater than 0

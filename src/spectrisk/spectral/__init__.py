@@ -1,4 +1,7 @@
-"""Spectral regularization, and rules that choose its parameter from the data."""
+"""Spectral regularization, and rules that choose its parameter from the data.
+
+`FILTERS` and `RULES` hold the names that `LepskiiRegressor` takes, and `KAPPA` its default `kappa`.
+"""
 
 from spectrisk.spectral import testbeds
 from spectrisk.spectral.balancing import KAPPA, a_priori, balance, disagreement, lepskii, literal

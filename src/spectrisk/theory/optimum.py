@@ -99,6 +99,13 @@ def optimize(
     -------
     Optimum
 
+    Notes
+    -----
+    It searches 15 decades on each side of the strength that halves a typical coordinate, and
+    further at extreme noise. Ridge's optimum, Δ/𝔼x₀², is exact. Any other is located to 0.1% if it
+    beats the ends by about 1e-10 of the error (1e-8 with another loss). A shallower dip is located
+    more loosely, or reported as the end, whose error is the same to that precision.
+
     Examples
     --------
     >>> design, prior = sr.ensembles.Gaussian(2), sr.priors.GaussBernoulli(0.3)

@@ -9,7 +9,9 @@ from spectrisk.arrays import Values, bounded, finite
 
 
 class Bounds(NamedTuple):
-    slides: Values  # a bound only where A₂ ≥ A₁
+    """`slides`, which is a bound only where A₂ ≥ A₁, and `sharp`, which always is."""
+
+    slides: Values
     sharp: Values
 
 
@@ -30,7 +32,6 @@ def lipschitz_bounds(
     Returns
     -------
     Bounds
-        `slides`, which is a bound only where A₂ ≥ A₁, and `sharp`, which always is.
 
     Examples
     --------

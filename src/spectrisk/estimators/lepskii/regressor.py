@@ -41,7 +41,8 @@ class LepskiiRegressor(Regressor):
     """Linear, kernel or inverse regression with one λ for prediction and for reconstruction.
 
     The estimate is ζ_λ(Σ̂) Xᵀy/n for a filter ζ. The Lepskii rule chooses λ, and held-out rows
-    overrule it where they clearly contradict it.
+    overrule it where they clearly contradict it. The fit does not depend on the order of the
+    rows, unless `groups` or a splitter is given.
 
     Parameters
     ----------
@@ -65,7 +66,9 @@ class LepskiiRegressor(Regressor):
         Further arguments of a kernel that is a function. Other kernels refuse them.
     standardize : "auto" or bool
         Whether to give each column a spread of 1. "auto" does so for a named, nonlinear kernel
-        without `gamma`, if the spreads differ tenfold and the held-out error falls by a fifth.
+        without `gamma`, if the spreads differ tenfold or exceed 10, and the held-out error falls
+        by a fifth. It leaves a column a range of at most 4, or 2 for "poly", so that rare values
+        stay small. Several targets share this choice, and one decomposition.
     cv : int, splitter or iterable of splits, optional
         The held-out rows. By default each row is left out in turn, or groups in ten folds.
     assess : bool
@@ -82,7 +85,8 @@ class LepskiiRegressor(Regressor):
     noise_variance_interval_ : array of shape (2,)
         The range of σ² that the data allow, at a level of about 90%.
     lambda_ : float
-        In the units of the eigenvalues of XᵀX/n or K/n, where n is the sum of the weights.
+        In the units of the eigenvalues of XᵀX/n or K/n, where n is the sum of the weights. With
+        "tikhonov", ridge's `alpha` is n times this.
     path_, index_ : spectral.Path, int
         The estimates at all λ, and the chosen row.
     boundary_ : {"largest", "smallest", None}
@@ -90,7 +94,9 @@ class LepskiiRegressor(Regressor):
     test_error_, test_error_std_, test_r2_, test_r2_std_ : float or None
         The mean squared error and R² on new rows, with their standard errors.
     X_fit_, X_offset_, X_scale_ : array or None
-        The training rows, and how the kernel sees any row x: as (x − X_offset_) / X_scale_.
+        The training rows, and how the kernel sees any row x: (x − `X_offset_`) / `X_scale_`.
+    is_series_ : bool
+        Whether neighbouring rows were found to share their noise, and so assessed in blocks.
     notes_ : list of str
         What a reader of the results should know.
 
@@ -212,7 +218,11 @@ class LepskiiRegressor(Regressor):
         return self._expansion(lambda u: operator.representers(x, u).T, np.atleast_1d(points))
 
     def plot(self, axes: "Sequence[Axes] | None" = None, target: int = 0) -> "Figure":
-        """Draw why λ was chosen for one target, on a new figure or on two given axes."""
+        """Draw why λ was chosen for one target, on a new figure or on two given axes.
+
+        On the left is each λ's worst disagreement with a smaller one. On the right are the squared
+        components of y: those at small eigenvalues should scatter around σ².
+        """
         from spectrisk.estimators.lepskii.plot import draw
 
         check_is_fitted(self)

@@ -31,7 +31,7 @@ class ReplicaRegressor(Regressor, ReplicaEstimator):
     Parameters
     ----------
     fit_intercept : bool
-        Whether to fit the unpenalized constant b.
+        Whether to fit the unpenalized constant b. Without it, sⱼ is the root mean square.
     noise_variance : float, optional
         The variance of the noise in y, if it is known.
     tune_l2 : bool
@@ -59,11 +59,11 @@ class ReplicaRegressor(Regressor, ReplicaEstimator):
         The mean of (`coef_` − β)² over the columns that vary, its standard error, and a 90%
         interval for it.
     standardized_mse_, standardized_mse_std_ : float
-        The same with each term times sⱼ².
+        The same with each term times sⱼ². Prefer it if the columns differ in units.
     debiased_coef_, debiased_std_, pvalues_ : ndarray
         Each β without shrinkage, its standard error, and the p-value of βⱼ = 0.
     noise_variance_, noise_variance_std_ : float
-        The noise variance and its standard error.
+        The noise variance and its standard error, which a wide design may leave large.
     prior_ : GaussianMixture
         The fitted law of sⱼβⱼ, for `spectrisk.predict`.
     is_series_ : bool

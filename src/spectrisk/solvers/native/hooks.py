@@ -1,7 +1,7 @@
-"""The two places where the solvers go beneath numba's public interface. docs/solvers.md has why.
+"""The two places where the solvers go beneath numba's public interface.
 
 They call BLAS and LAPACK on parts of arrays in place, which `np.dot` cannot, and they switch off
-reference counts, so these kernels cannot allocate.
+reference counts, so these kernels cannot allocate. docs/benchmarks.md has what each gains.
 """
 
 import ctypes
