@@ -4,7 +4,7 @@ CORES ?= 8
 BIN := .venv/bin
 SNAKEMAKE = $(BIN)/snakemake --cores $(CORES)
 
-.PHONY: figures test lint verify report accept bench pins clean
+.PHONY: figures test lint docs verify report accept bench pins clean
 
 figures: .venv/requirements.installed
 	$(SNAKEMAKE)
@@ -19,6 +19,12 @@ lint: .venv/requirements-dev.installed
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/snakefmt --check Snakefile workflow/rules
 	$(BIN)/snakemake --lint
+
+# The manual, in site/. It starts afresh, since Sphinx warns only of the pages that it reads.
+docs: .venv/requirements-docs.installed
+	rm -rf site docs/api
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs/site . site
+	@echo "Open site/index.html"
 
 # Regenerate everything, and compare it with the committed numbers.
 verify: .venv/requirements.installed
@@ -46,9 +52,10 @@ pins:
 	$(PIN) -o envs/requirements.txt
 	$(PIN) --extra dev -c envs/requirements.txt -o envs/requirements-dev.txt
 	$(PIN) --extra bench -c envs/requirements.txt -o envs/requirements-bench.txt
+	$(PIN) --extra docs -c envs/requirements-dev.txt -o envs/requirements-docs.txt
 
 clean:
-	rm -rf results .snakemake report.html
+	rm -rf results .snakemake report.html site docs/api
 
 $(BIN)/python:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "spectrisk needs Python 3.11+")'

@@ -9,11 +9,12 @@ from types import ModuleType
 import pytest
 import yaml
 
+import spectrisk as sr
 from spectrisk.cli import main
 from spectrisk.paper.config import load
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page):
@@ -25,7 +26,7 @@ def merged(base, change):
     return base | {k: merged(base.get(k), v) for k, v in change.items()} if both else change
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "docs").symlink_to(ROOT / "docs")  # for the tutorial's data
@@ -42,6 +43,19 @@ def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
                     assert main(shlex.split(line, comments=True)[1:]) == 0, line
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / target).exists(), target
+
+
+def test_the_api_reference_lists_every_public_name():
+    listed = re.findall(r"^   (\w+)$", (ROOT / "docs/api.rst").read_text("utf-8"), re.MULTILINE)
+    assert set(listed) == set(sr.__all__)
+
+
+def test_the_readme_shows_real_output(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    _, (_, command), (_, shown), *_ = blocks(ROOT / "README.md")
+    assert main(shlex.split(command)[1:]) == 0
+    printed = capsys.readouterr().out.splitlines()
+    assert [line for line in shown.splitlines() if line not in printed] == ["  ...", "  ..."]
 
 
 def test_a_penalty_of_ones_own_takes_under_twenty_lines():

@@ -24,6 +24,21 @@ jobs:
       - if: ${{ matrix.python == '3.11' }}
         run: .ci/floors
 
+  manual:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: make docs
+      - uses: actions/upload-artifact@v4
+        with:
+          name: manual
+          path: site/
+          if-no-files-found: error
+
   regenerate:
     runs-on: ubuntu-latest
     timeout-minutes: 45
