@@ -40,7 +40,7 @@ experiments:
       values: {start: 0.01, stop: 0.1, count: {smoke: 4, default: 10}}
     compare: {parameter: ensemble, values: [gaussian, orthogonal]}
     draws: {smoke: 100, default: 2000, paper: 10000}
-    finite_size: 2 # in place of the rule's 3: the largest bias here is 1.9/N
+    finite_size_factor: 0.66 # on the rule's 3/N: the largest bias here is 1.9/N
     control: gaussian # this ensemble's formula must be rejected on the other's draws
 
   figure1_right:
@@ -165,7 +165,7 @@ experiments:
     compare: {parameter: loss, values: [squared, logistic, hinge]}
     quantity: test_error
     cross_check_at: {smoke: [1], default: [1, 3]}
-    finite_size: 1.5 # the bias here is about 1/N
+    finite_size_factor: 0.5 # the bias here is about 1/N
 
   classification_geometric:
     <<: *classification

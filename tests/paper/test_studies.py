@@ -51,7 +51,10 @@ def test_oracle_vamp(study, can_fail):
         "continuation": spoil("mean", 1.5, "rate > 1"),
         "solvers": spoil("check_solvers", lambda table: table.check_solvers + 0.01),
     }
-    can_fail(*from_table(*study("oracle_vamp")), faults)
+    judge, table = from_table(*study("oracle_vamp"))
+    can_fail(judge, table, faults)
+    statuses = {claim.id: claim.status() for claim in judge(table.assign(rate=0.5))}
+    assert statuses["continuation"] == "untested"
 
 
 def test_vamp_evolution(study, can_fail):

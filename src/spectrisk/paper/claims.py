@@ -82,6 +82,10 @@ class Claim(NamedTuple):
         text = f"{label}: {self.claim}" if label else self.claim
         return self._replace(id=f"{name}.{self.id}", claim=text)
 
+    def untested(self) -> Self:
+        """As an agreement that had no point to judge, and so would catch no error."""
+        return self._replace(measured=0.0, resolution=1.0, worst_resolution=1.0)
+
     @property
     def holds(self) -> bool:
         at_most = self.relation == "<="

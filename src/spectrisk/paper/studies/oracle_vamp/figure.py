@@ -82,9 +82,10 @@ def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
     yield Claim.at_most("limit", text, sweep.check_limit.dropna(), limits.limit)
     yield limits.agreement.claim("agrees", "simulation agrees with the formula at every λ₂", sweep)
     yield Claim.solvers_agree(sweep.check_solvers, limits.solvers)
-    if len(diverging := sweep[sweep.rate > _DIVERGES]):
-        text = f"simulation agrees at the {len(diverging)} points where Oracle-VAMP diverges"
-        yield limits.agreement.claim("continuation", text, diverging)
+    diverging = sweep[sweep.rate > _DIVERGES]
+    text = f"simulation agrees at the {len(diverging)} points where Oracle-VAMP diverges"
+    claim = limits.agreement.claim("continuation", text, diverging)
+    yield claim if len(diverging) else claim.untested()
 
 
 def draw(settings: Settings, table: pd.DataFrame) -> Figure:

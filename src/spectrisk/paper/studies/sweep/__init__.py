@@ -56,7 +56,7 @@ class Experiment(Plan):
     peak: Peak | None = None
     published: Published | None = None
     cross_check_at: Annotated[list[float], Field(min_length=1)] | None = None  # swept values
-    finite_size: NonNegativeFloat | None = None  # in place of the agreement rule's
+    finite_size_factor: NonNegativeFloat = 1.0  # on the agreement rule's `finite_size`
 
     @model_validator(mode="after")
     def _drawable(self) -> Self:

@@ -94,8 +94,8 @@ def _signals(experiment: Experiment) -> Array:
 
 def _allowed(experiment: Experiment, table: pd.DataFrame, rule: Agreement) -> Values:
     """The rule's gap, plus the least that these draws could show where they have no spread."""
-    if experiment.finite_size is not None:
-        rule = rule.model_copy(update={"finite_size": experiment.finite_size})
+    bias = rule.finite_size * experiment.finite_size_factor
+    rule = rule.model_copy(update={"finite_size": bias})
     if experiment.quantity in RATES:  # a rare event may occur in no draw at all
         unseen = rule.standard_errors**2 / (table.n_features * table.draws) * (table.stderr == 0)
         return rule.allowed(table) + unseen
