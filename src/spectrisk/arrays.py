@@ -71,6 +71,11 @@ def probabilities(weights: ArrayLike) -> Array:
     return array / total
 
 
+def weighted_sum(values: Array, weights: Array) -> Array:
+    """Along the last axis. Weights that all points share make one quick matrix product."""
+    return values @ weights if weights.ndim == 1 else np.vecdot(values, weights)
+
+
 def along_last(*entries: Values) -> Array:
     """Numbers or curves, side by side along a new last axis."""
     return np.stack(np.broadcast_arrays(*entries), axis=-1, dtype=float)

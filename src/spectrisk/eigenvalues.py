@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
-from spectrisk.arrays import Array, Flags, Values
+from spectrisk.arrays import Array, Flags, Values, weighted_sum
 
 RESOLUTION = 1e-22  # relative to the largest eigenvalue
 # In log λ the pole lies π away from the axis, so 16 nodes resolve a panel of width 2 to rounding.
@@ -37,7 +37,7 @@ class Spectrum:
 
     def average(self, nonzero: Array, at_zero: Values = 0.0) -> Values:
         """⟨g⟩ over all N eigenvalues, given g at `values` and g(0)."""
-        return self.rank * np.vecdot(self.weights, nonzero) + (1 - self.rank) * at_zero
+        return self.rank * weighted_sum(nonzero, self.weights) + (1 - self.rank) * at_zero
 
     @property
     def mean(self) -> Values:

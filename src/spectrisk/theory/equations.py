@@ -30,14 +30,15 @@ class Equations:
     """The unknowns are the logarithms of A₂ and τ₁, in the points' units."""
 
     points: Points
-    ridge: Values = 0.0  # added to the penalty, in units of ⟨λ⟩
+    ridge: Values = 0.0  # added to the penalty
     bounds = _BOUNDS
 
     def __len__(self) -> int:
         return len(self.points)
 
     def __getitem__(self, points: Any) -> Self:
-        return type(self)(self.points[points], np.broadcast_to(self.ridge, len(self))[points])
+        ridge = self.ridge[points] if isinstance(self.ridge, np.ndarray) else self.ridge
+        return type(self)(self.points[points], ridge)
 
     @property
     def is_exact(self) -> bool:
@@ -89,8 +90,8 @@ class Equations:
         points = self.points
         A2, tau1 = points.units * np.exp(unknowns)
         linear = LinearStep(points.spectrum, A2)
-        A1, ridge = np.asarray(linear.A1), self.ridge * points.units[0]
-        return tau1, linear, scalar_step(points.prior, points.penalty, A1, tau1, ridge)
+        A1 = np.asarray(linear.A1)
+        return tau1, linear, scalar_step(points.prior, points.penalty, A1, tau1, self.ridge)
 
 
 def _typical(equations: Equations) -> Array:
@@ -111,7 +112,7 @@ def _hardened(equations: Equations) -> Array:
     def family(at: Any, way: Array) -> Equations:
         points, soft = equations.points[at], np.exp(-way)
         noise = points.noise_variances + (soft * points.units.prod(axis=0))[:, None]
-        return Equations(replace(points, noise_variances=noise), soft**_FADING)
+        return Equations(replace(points, noise_variances=noise), soft**_FADING * points.units[0])
 
     return root.follow(family, _typical, len(equations), -np.log(TAU_FLOOR))
 

@@ -24,7 +24,7 @@ from spectrisk.theory.scalar import REACH, scalar_message
 
 # Points × components of the prior that are solved together, which bounds memory: (with
 # quadrature, in closed form).
-_CHUNK = 2048, 20_000
+_CHUNK = 4096, 20_000
 _GRID, _MOST = 1000, 0.9  # past this many points, this share of them is solved apart from the rest
 # A sample's pools are checked against slightly more of them, whose edges fall elsewhere. If the
 # equations move by more than the last number, the work is done again on several times as many.
@@ -306,7 +306,7 @@ def _batches(points: Points) -> list[Any]:
         order = np.argsort(points.spectrum.alpha, kind="stable")
         few = sizes[order] <= np.quantile(sizes, _MOST)
         groups = [order[few], order[~few]]
-    return [group[start : start + size] for group in groups for start in range(0, len(group), size)]
+    return [part for g in groups if len(g) for part in np.array_split(g, -(-len(g) // size))]
 
 
 def _shaped(values: Array, shape: tuple[int, ...]) -> Values:

@@ -120,6 +120,7 @@ def newton(
     best, best_size, best_error = start.copy(), np.full(count, np.inf), np.full(count, np.inf)
     direction, radius = np.zeros_like(start), np.full(count, _FIRST_RADIUS)
     live, trial = np.arange(count), start
+    slopes, stale = np.zeros((count, len(start), len(start))), np.full(count, np.inf)
     for _ in range(steps or _NEWTON_STEPS):
         jacobians = None
         if len(live) <= _FEW:
@@ -135,12 +136,15 @@ def newton(
         radius[live] = np.where(better, 2 * radius[live], tried / 4)
         turning = better & (error > aim)
         if turning.any():
-            at = live[turning]
-            if jacobians is None:
-                slopes = _linearized(system, at, best[:, at], values[:, turning])[2]
-            else:
-                slopes = jacobians[turning]
-            direction[:, at] = _direction(slopes, values[:, turning])
+            # A Jacobian from where the values had the size `stale` shrinks them by about that much.
+            renewed = turning & ~(size * stale[live] < aim / 10) if jacobians is None else turning
+            at = live[renewed]
+            if jacobians is not None:
+                slopes[at] = jacobians[renewed]
+            elif len(at):
+                slopes[at] = _linearized(system, at, best[:, at], values[:, renewed])[2]
+            stale[at], at = size[renewed], live[turning]
+            direction[:, at] = _direction(slopes[at], values[:, turning])
         live = live[(best_error[live] > aim) & (radius[live] > _STALLED_RADIUS)]
         if not len(live):
             break

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from spectrisk.arrays import EPS, Array, Indices, Values
+from spectrisk.arrays import EPS, Array, Indices, Values, weighted_sum
 from spectrisk.penalties import Penalty, PiecewiseQuadratic
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory.quadrature import AT_KINKS, Panels, gaussian_panels
@@ -53,7 +53,7 @@ def scalar_step(
     tau = tau[:, None]
     law = _law(penalty)(prior, penalty, 1 / A1, tau, ridge)
     unseen = prior.variances / (prior.variances + tau) * tau  # var(x₀ | r)
-    excess = np.vecdot(law.excess() + law.shrinkage[:, None] ** 2 * unseen, prior.weights)
+    excess = weighted_sum(law.excess() + law.shrinkage[:, None] ** 2 * unseen, prior.weights)
     return ScalarStep(law.slope, law.shrinkage, excess)
 
 
@@ -66,7 +66,7 @@ def scalar_message(
     drift = prior.means * mean + mu[:, None] * prior.variances * slope  # by Stein's lemma
     weights = prior.weights
     return ScalarMessage(
-        law.slope, law.shrinkage, np.vecdot(spread, weights), np.vecdot(drift, weights)
+        law.slope, law.shrinkage, weighted_sum(spread, weights), weighted_sum(drift, weights)
     )
 
 
@@ -87,10 +87,10 @@ class _ClosedForm:
     ) -> None:
         low, high, slopes, self.shrinkages, self.offsets = _pieces(penalty, step, ridge)
         self.prior, self.tau, self.sigma = prior, tau, np.sqrt(prior.variances + tau)
-        ends = np.array([low - prior.means, high - prior.means]) / self.sigma
-        self.moments = _normal_moments(ends[0], (high - low) / self.sigma, ends[1])
+        spans = low - prior.means, high - low, high - prior.means
+        self.moments = _normal_moments(*(span / self.sigma for span in spans))
         self.slope, self.shrinkage = (
-            np.vecdot((self.moments[0] * part).sum(0), prior.weights)
+            weighted_sum((self.moments[0] * part).sum(0), prior.weights)
             for part in (slopes, self.shrinkages)
         )
         # Each piece's slope less the mean slope, from whichever of the two forms has the digits.
@@ -192,7 +192,7 @@ class _ByQuadrature:
         self.slopes = self._mean(u, rise) / self.sigma
         self.shrinkages = self._mean(u, self.r - means[row, None] - rise) / self.sigma
         self.slope, self.shrinkage = (
-            np.abs(np.vecdot(part, prior.weights)) for part in (self.slopes, self.shrinkages)
+            np.abs(weighted_sum(part, prior.weights)) for part in (self.slopes, self.shrinkages)
         )
 
     def excess(self) -> Array:
