@@ -39,6 +39,12 @@ def test_every_well_posed_setting_is_solved(design, family, rho, l1, l2, noise):
     assert p.active_fraction == pytest.approx(p.V * (p.A1 + l2), rel=1e-8, abs=1e-12)
 
 
+def test_a_penalty_that_leaves_almost_nothing_active_on_a_very_wide_design():
+    design, prior = ensembles.Geometric(0.02618, 35_000), priors.Rademacher(0.4421)
+    p = sr.predict(design, prior, penalties.ElasticNet(0.5269, 0.8626), 1.7e-6)
+    assert p.active_fraction == pytest.approx(p.V * (p.A1 + 0.8626), rel=1e-8)
+
+
 def test_a_missed_root_is_an_error(monkeypatch):
     monkeypatch.setattr(root, "_NEWTON_STEPS", 1)
     monkeypatch.setattr(root, "follow", lambda family, start, count, end: np.zeros((2, count)))

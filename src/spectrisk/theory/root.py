@@ -18,6 +18,7 @@ DIFFERENCE = 1e-5  # the usual step of the Jacobian, long enough to rise above a
 # The trust radius starts at a factor of about 4 in an unknown that is a logarithm. It doubles
 # after a good step and is quartered after a bad one, until the point has stalled.
 _FIRST_RADIUS, _STALLED_RADIUS = 1.5, 1e-12
+_PATIENCE = 200  # steps for the easy system of a continuation, which has no other start
 _FEW = 50  # points, whose evaluation costs little more if their Jacobians' come with it
 _STRIDE = 10  # a long curve is first solved at every tenth point
 # On the way from an easier system, a root need only be roughly found, but in few steps. The stride
@@ -96,7 +97,7 @@ def follow(
     """
     live, position, stride = np.arange(count), np.zeros(count), np.full(count, _FIRST_STRIDE)
     easy = family(live, position)
-    roots, _ = newton(easy, start(easy), _ON_THE_WAY)
+    roots, _ = newton(easy, start(easy), _ON_THE_WAY, _PATIENCE)
     tangent = np.zeros_like(roots)
     while len(live):
         target = np.minimum(position[live] + stride[live], end)
