@@ -19,7 +19,7 @@ _EDGES, _SPLIT, _MAX_PANELS = _REACH * np.linspace(-1, 1, 11), 4, 400
 
 # Gauss-Lobatto nodes include a panel's ends, so no kink can hide between two panels.
 _DEGREE = 10
-_POINTS = np.concatenate([[-1], legendre.Legendre.basis(_DEGREE).deriv().roots(), [1]])
+_POINTS = np.concatenate([[-1], legendre.Legendre.basis(_DEGREE).deriv().roots().real, [1]])
 _TO_COEFFICIENTS = np.linalg.inv(legendre.legvander(_POINTS, _DEGREE))
 _NODES, _WEIGHTS = (_POINTS + 1) / 2, _TO_COEFFICIENTS[0]
 
