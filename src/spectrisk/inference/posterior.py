@@ -64,7 +64,7 @@ def pose(
         standardized = decompose(data.standardized())
     # The data cannot show a hidden shift, so the more there are, the less likely each must be.
     pseudo_counts = np.tile(_PSEUDO_COUNTS, (3, 1))
-    pseudo_counts[2, 0] += 10 * max(families.is_hidden.sum() - 1, 0) ** 2
+    pseudo_counts[2, 0] += 10 * max(int(families.is_hidden.sum()) - 1, 0) ** 2
     degrees, total = _degrees_of_freedom(data), float(data.y @ data.y)
     return Problem(
         columns_of(data, live, families.shifts, standardized),

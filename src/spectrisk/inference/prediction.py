@@ -162,7 +162,7 @@ def _is_autocorrelated(values: Array) -> bool:
     values -= (values != 0) * values.sum() / max(np.count_nonzero(values), 1)
     for lag in range(1, _LAGS + 1):
         products = values[lag:] * values[:-lag]
-        surprise += products.sum() ** 2 / (products @ products or 1.0)
+        surprise += products.sum() ** 2 / float(products @ products or 1.0)
     return bool(surprise > chdtri(_LAGS, _FALSE_ALARM))
 
 

@@ -77,7 +77,7 @@ def trainings(data: Dataset, folds: Folds, is_logistic: bool) -> list[Training]:
             problem = partial(_rows, data, train, gain)
         means = weights * (data.centred / weights.sum())
         rows = partial(getitem, data.X, test)
-        centres = means @ data.X, means @ data.target
+        centres = means @ data.X, float(means @ data.target)
         found.append(
             Training(problem, gain, data.scale, share, cache(rows) if keep else rows, *centres)
         )

@@ -119,8 +119,8 @@ def _prox_gap(risk: Risk, x: Array, fit: Array, slope: Array, pull: Array, f: Pe
     landing = f.prox(x + step * pull, step)
     # The prox gives a subgradient at its landing, so the conjugate is known there.
     stray, penalty = (landing - x) / step, f.value(x)
-    gap = (penalty - f.value(landing) - (pull - stray) * (x - landing)).sum()
-    gap = abs(gap + risk.fenchel_gap(fit, slope)) + _stray_gap(risk, x, slope, stray)
+    own = (penalty - f.value(landing) - (pull - stray) * (x - landing)).sum()
+    gap = abs(own + risk.fenchel_gap(fit, slope)) + _stray_gap(risk, x, slope, stray)
     return _relative(risk, gap, risk.size(fit) + np.abs(penalty).sum(), True)
 
 

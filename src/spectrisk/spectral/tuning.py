@@ -195,7 +195,7 @@ def _has_even_leverages(path: Path, index: int, lengths: Array | None) -> bool:
     projection = path.projection
     t = np.append(projection.eigenvalues[: projection.dimension], np.zeros(projection.nullity))
     t += path.lambdas[index]
-    return t.mean() * (1 / t).mean() <= _WELL_CONDITIONED
+    return bool(t.mean() * (1 / t).mean() <= _WELL_CONDITIONED)
 
 
 def _nearest(errors: Array, factors: Array, start: int, tolerance: float) -> Indices:

@@ -161,7 +161,7 @@ def _compare(table: Table, column: Column, name: str, fill: bool) -> list[str]:
         table.blame(name, ~gaps & (abs(bare) > 1), differs)
         notes.append(f"column {name!r} {differs}")
     if gaps.any():
-        notes.append(f"column {name!r}: {counted(gaps.sum(), 'gap')} filled")
+        notes.append(f"column {name!r}: {counted(int(gaps.sum()), 'gap')} filled")
     return notes
 
 

@@ -235,7 +235,8 @@ def _search(
     """
     if not left:
         return error(fixed), fixed
-    grid, width = np.expand_dims(whole, [*range(1, len(fixed) + 1)]), whole[0, 1] - whole[0, 0]
+    grid = np.expand_dims(whole, tuple(range(1, len(fixed) + 1)))
+    width = whole[0, 1] - whole[0, 0]
     while width >= _FINEST:
         errors, where = _search(error, whole, tie, [*(f[..., None] for f in fixed), grid], left - 1)
         # Once x̂ = 0 the error is flat. The first of such ties lies next to any dip.

@@ -150,7 +150,7 @@ class LogisticPath:
                 end = (self._slope(z + t * move) * move) @ risk.weights + chord
                 if end <= OVERSHOOT * descent:
                     break
-                t *= max(descent / (descent + end), 0.1)
+                t *= max(float(descent / (descent + end)), 0.1)
             x, z = new + (1 - t) * (x - new), z + t * move
         self._x, self._pull = x, pull
         return x[None], gap, loss
