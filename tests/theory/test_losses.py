@@ -229,12 +229,19 @@ def test_a_model_outside_the_theory_is_refused_by_its_cause():
 
 
 @pytest.mark.parametrize(
-    ("design", "l1"), [(ensembles.Orthogonal(0.5), 10), (ensembles.Gaussian(0.5), 14.7)]
+    ("design", "loss", "l1"),
+    [
+        (ensembles.Gaussian(0.5), losses.Hinge(), np.linspace(14.5, 14.8, 31)),
+        (ensembles.Orthogonal(0.5), losses.Hinge(), np.linspace(9.3, 10, 36)),
+        (ensembles.Gaussian(3), losses.Absolute(), np.linspace(26.5, 28, 46)),
+    ],
 )
-def test_the_hinge_where_the_lasso_keeps_almost_nothing(design, l1):
-    svm = {"loss": losses.Hinge(), "channel": channels.Sign()}
-    p = sr.predict(design, priors.GaussBernoulli(0.3), penalties.Lasso(l1), **svm)
-    assert p.active_fraction < 1e-20 and p.test_error == pytest.approx(0.5)
+def test_a_loss_with_a_kink_where_the_lasso_keeps_almost_nothing(design, loss, l1):
+    """The loss's prox then has a piece so short that it is a jump to the quadrature."""
+    model = design, priors.GaussBernoulli(0.3), penalties.Lasso(l1)
+    p = sr.predict(*model, loss=loss, channel=channels.Sign())
+    assert (np.diff(p.active_fraction) < 0).all() and p.active_fraction.max() < 1e-20
+    np.testing.assert_allclose(p.test_error, 0.5, rtol=1e-6)
 
 
 def test_a_channel_in_place_of_its_namesake_loss_is_told_apart():

@@ -22,6 +22,8 @@ _DEGREE = 10
 _POINTS = np.concatenate([[-1], legendre.Legendre.basis(_DEGREE).deriv().roots().real, [1]])
 _TO_COEFFICIENTS = np.linalg.inv(legendre.legvander(_POINTS, _DEGREE))
 _NODES, _WEIGHTS = (_POINTS + 1) / 2, _TO_COEFFICIENTS[0]
+# The end nodes move in by more than rounding, or that would decide their side of a steep kink.
+_INSET = 8 * EPS * np.array([1, *[0] * (_DEGREE - 1), -1])
 
 
 class Panels(NamedTuple):
@@ -59,7 +61,7 @@ def gaussian_panels(
     while len(row):
         if len(row) > _MAX_PANELS * rows:
             raise ConvergenceError("a prox is too rough to integrate: is it exact?")
-        u = left[:, None] + width[:, None] * _NODES
+        u = left[:, None] + width[:, None] * _NODES + (np.abs(left) + width)[:, None] * _INSET
         weights = np.exp(-0.5 * u * u) * (width[:, None] * (_WEIGHTS / np.sqrt(2 * np.pi)))
         values = functions(row, u)
         limit = allowed(Panels(row, u, weights, values)) if limit is None else limit
