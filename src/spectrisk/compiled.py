@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -26,9 +26,13 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """
     # numba watches only the kernel's own file, so the cache is named after its neighbours too.
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
-    with suppress(RuntimeError):  # If no folder is writable, each process compiles.
-        return njit(function, nogil=True, cache=True, **_OPTIONS, **options)
-    return njit(function, nogil=True, **_OPTIONS, **options)
+    compiled: Any = njit(function, nogil=True, **_OPTIONS, **options)
+    # If no folder is writable, or a read or write fails, each process compiles for itself.
+    if compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is
+        with suppress(RuntimeError):
+            compiled.enable_caching()
+            compiled._cache._guard_against_spurious_io_errors = partial(suppress, OSError)
+    return compiled
 
 
 @cache

@@ -164,3 +164,13 @@ def test_cache_survives_concurrent_first_runs_of_a_read_only_install(tmp_path):
 
     # With nowhere to write at all, the kernels still load.
     assert start(blocked, "import spectrisk.solvers.native; print(1)").communicate()[0] == "1\n"
+
+
+def test_a_kernel_runs_though_the_disk_is_too_full_to_cache_it(tmp_path):
+    (tmp_path / "double.py").write_text(
+        "import resource\nfrom spectrisk.compiled import kernel\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))\n"
+        "print(kernel(lambda x: 2 * x)(21))"
+    )
+    done = subprocess.run([sys.executable, tmp_path / "double.py"], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("42\n", "")
