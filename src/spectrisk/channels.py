@@ -22,6 +22,8 @@ _LOGISTIC_COMPONENTS = 12  # give the logistic distribution function to 1e-9
 class Channel(ABC):
     """How responses arise from Fx₀, independently in each row.
 
+    The formula knows a channel by its `noise`. One that redefines `sample` can only be simulated.
+
     Attributes
     ----------
     binary : bool
@@ -48,6 +50,11 @@ class Channel(ABC):
     def shape(self) -> tuple[int, ...]:
         """The shape of the curve: () for a single channel."""
         return np.broadcast(*self.noise()).shape[:-1]
+
+    @property
+    def has_known_law(self) -> bool:
+        """Whether `noise` describes what `sample` draws."""
+        return type(self).sample is Channel.sample
 
     def sample(self, z: Array, rng: Generator) -> Array:
         """A response for each entry of z."""

@@ -1,4 +1,4 @@
-"""What penalties and losses share: parameters whose arrays make a path, and honest shortcuts."""
+"""Parameters whose arrays make a path, and shortcuts that a subclass does not outdate."""
 
 from abc import ABC
 from collections.abc import Callable, Iterable, Mapping
@@ -80,10 +80,15 @@ def drop_stale_shortcuts(
     cls: type, general: type, shortcuts: Mapping[str, tuple[str, ...]]
 ) -> None:
     """Reset to `general`'s each shortcut whose sources `cls` has redefined since it was written."""
-
-    def age(name: str) -> int:
-        return next((i for i, c in enumerate(cls.__mro__) if name in vars(c)), len(cls.__mro__))
-
     for name, sources in shortcuts.items():
-        if min(map(age, sources)) < age(name) < cls.__mro__.index(general):
+        if is_stale(cls, name, sources) and _age(cls, name) < cls.__mro__.index(general):
             setattr(cls, name, getattr(general, name))
+
+
+def is_stale(cls: type, name: str, sources: Iterable[str]) -> bool:
+    """Whether `cls` inherits `name` from before one of its `sources` was last redefined."""
+    return min(_age(cls, source) for source in sources) < _age(cls, name)
+
+
+def _age(cls: type, name: str) -> int:
+    return next((i for i, c in enumerate(cls.__mro__) if name in vars(c)), len(cls.__mro__))

@@ -12,6 +12,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from spectrisk.arrays import TINY, Array, Values, along_last, bounded, finite, probabilities
+from spectrisk.parameters import is_stale
 
 _FIRST_ATOMS = 600  # keeps a curve under a second, and suffices unless the noise is tiny
 _FINEST_POOL = 1e-4  # of the largest value: pools shrink geometrically towards 0 down to this
@@ -49,6 +50,11 @@ class GaussianMixture:
         """𝔼x₀²."""
         moment = np.vecdot(self.weights, self.means**2 + self.variances)
         return moment if self.shape else float(moment)
+
+    @property
+    def has_known_law(self) -> bool:
+        """Whether the mixture describes `sample`: not if a subclass redefines that alone."""
+        return not is_stale(type(self), "__init__", ["sample"])
 
     def map(self, change: Callable[[Array], Array]) -> "GaussianMixture":
         """The mixture with `change` applied to whichever of its three arrays make a curve."""

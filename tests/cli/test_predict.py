@@ -66,6 +66,19 @@ def test_any_other_matrix_gets_its_own_error_by_simulation(capsys):
     assert predict("--ensemble empirical file=F.npy") == 0
 
 
+def test_a_channel_with_its_own_sampler_is_simulated(tmp_path, monkeypatch, capsys):
+    (tmp_path / "deaf.py").write_text(
+        "import spectrisk as sr\nclass Deaf(sr.channels.GaussianNoise):\n"
+        "    def sample(self, z, rng):\n        return 0 * z\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    model = "--channel deaf.Deaf variance=0.1 --prior rademacher --penalty ridge l2=1"
+    assert predict(f"{model} --n-features 10 --csv own.csv") == 0
+    assert "does not know the law of Deaf" in capsys.readouterr().out
+    assert pd.read_csv("own.csv").mse.tolist() == [1]
+    assert predict(f"{model} --bayes") == 1
+
+
 def test_two_sweeps_make_a_grid_with_the_bayes_limit(tmp_path):
     sweeps = "--sweep alpha 0.2 1 --sweep prior.rho 0.1 0.5 --points 5 3 --linear"
     files = "--csv grid.csv --plot grid.png"

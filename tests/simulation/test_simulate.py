@@ -106,10 +106,13 @@ def test_corrected_means_are_unbiased_and_their_errors_honest(draws):
 
 def test_variates_do_not_hide_a_prior_that_breaks_its_own_law():
     class Louder(priors.GaussBernoulli):
+        def __init__(self):
+            super().__init__(1)
+
         def sample(self, size, rng):
             return 2 * super().sample(size, rng)
 
-    s = sr.simulate(ensembles.Fixed(np.eye(50)), Louder(1), penalties.Ridge(1), 0, rng=0)
+    s = sr.simulate(ensembles.Fixed(np.eye(50)), Louder(), penalties.Ridge(1), 0, rng=0)
     assert s.mse == pytest.approx(1, rel=0.1)
 
 
@@ -139,3 +142,31 @@ def test_a_seed_repeats_and_both_solvers_agree():
 def test_bad_input_names_its_cause(options, error, message):
     with pytest.raises(error, match=message):
         sr.simulate(ensembles.Gaussian(2), SPARSE, LASSO, 0.1, **{"n_features": 10} | options)
+
+
+@pytest.mark.parametrize("rows", [30, 400])
+@pytest.mark.parametrize("channel", [channels.GaussianNoise(0.1), channels.Sign(0.05)])
+def test_a_matrix_is_tested_on_rows_like_its_own(rows, channel):
+    """The truth is the error on further rows of the same population, which is far from round."""
+    rng, prior, ridge = np.random.default_rng(0), priors.GaussBernoulli(1), penalties.Ridge(0.3)
+    population = rng.normal(size=(rows + 2000, 60)) * np.geomspace(1, 0.01, 60)
+    F, new, errors = population[:rows], population[rows:], []
+    for x0 in rng.normal(size=(300, 60)):
+        x = np.linalg.solve(F.T @ F + 0.3 * np.eye(60), F.T @ channel.sample(F @ x0, rng))
+        y = channel.sample(new @ x0, rng)
+        errors.append(np.mean(y * (new @ x) < 0 if channel.binary else (y - new @ x) ** 2))
+    s = sr.simulate(ensembles.Fixed(F), prior, ridge, channel=channel, draws=400, rng=1)
+    assert s.test_error == pytest.approx(np.mean(errors), rel=0.25 if rows == 30 else 0.05)
+
+
+def test_a_matrix_that_cannot_spare_a_row_has_no_test_error():
+    class Alternating(channels.Sign):
+        def sample(self, z, rng):
+            return np.array([1.0, -1.0])
+
+    model = priors.Rademacher(), penalties.Ridge(0)
+    s = sr.simulate(ensembles.Fixed([[1]]), *model, 0, rng=0)
+    assert s.mse == pytest.approx(0) and np.isnan(s.test_error)
+    labels = {"loss": losses.Logistic(), "channel": Alternating()}  # one of which is separable
+    s = sr.simulate(ensembles.Fixed([[1], [1]]), *model, **labels, rng=0)
+    assert s.mse == pytest.approx(1) and np.isnan(s.test_error)

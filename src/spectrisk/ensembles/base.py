@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from spectrisk.arrays import Array, Values, bounded
 from spectrisk.eigenvalues import Spectrum
+from spectrisk.parameters import is_stale
 
 
 @dataclass(eq=False)
@@ -46,6 +47,17 @@ class Ensemble(ABC):
     def sample_reduced(self, n_features: int, rng: Generator) -> Array:
         """A matrix whose FᵀF has the same law. It may have fewer rows and be cheaper to draw."""
         return self.sample(n_features, rng)
+
+    @property
+    def has_known_law(self) -> bool:
+        """Whether `spectrum` describes the draws: not if a subclass redefines those alone."""
+        return not is_stale(type(self), "spectrum", ["sample", "draw_singular_values", "listed"])
+
+    @property
+    def can_be_reduced(self) -> bool:
+        """Whether `sample_reduced` follows `sample`."""
+        is_general = type(self).sample_reduced is Ensemble.sample_reduced
+        return is_general or not is_stale(type(self), "sample_reduced", ["sample"])
 
     def n_samples(self, n_features: int) -> int:
         """M."""
@@ -126,6 +138,14 @@ class UnitRows(Ensemble):
 
     def n_reduced(self, n_features: int) -> int:
         return self.design.n_reduced(n_features)
+
+    @property
+    def has_known_law(self) -> bool:
+        return self.design.has_known_law
+
+    @property
+    def can_be_reduced(self) -> bool:
+        return self.design.can_be_reduced
 
     def n_entries(self, n_features: int) -> int:
         return self.design.n_entries(n_features)

@@ -19,7 +19,7 @@ _TYPING_ERROR = 1e-5
 
 
 class Fixed(Ensemble):
-    """One given matrix: every draw is the matrix itself, and the theory uses its spectrum.
+    """One given matrix: every draw is the matrix itself.
 
     Parameters
     ----------

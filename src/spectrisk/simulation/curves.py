@@ -98,6 +98,7 @@ def simulate(
     Returns
     -------
     Simulation
+        On a `Fixed` design, `test_error` is that on a random 5% of its rows, of a fit to the rest.
 
     Raises
     ------
@@ -115,6 +116,10 @@ def simulate(
         raise TypeError(f"design must be an object from spectrisk.ensembles, got {design!r:.60}")
     loss, channel = checked_model(prior, penalty, noise_variance, loss, channel)
     n_features, draws = _size(design, prior, n_features), _count("draws", draws, 2)
+    for part in prior, channel:
+        if part.shape and not part.has_known_law:
+            name = type(part).__name__
+            raise ValueError(f"{name} redefines `sample`, so its parameters cannot be arrays")
     rng = np.random.default_rng(rng)
     shapes = {"alpha": np.shape(design.alpha), "prior": prior.shape, "channel": channel.shape}
     shapes["loss"] = loss.shape
@@ -147,7 +152,7 @@ def _estimates(
     step, values, controls, nonzero = max(1, _ENTRIES_HELD // entries), [], [], []
     for start in range(0, draws, step):
         drawn = source.draw(rng.spawn(min(step, draws - start)))
-        measured = measure(source, drawn, path, loss, solver)
+        measured = measure(source, drawn, path, loss, solver, rng)
         values.append(np.stack([measured[name] for name in NAMES], axis=1))
         controls.append(variates(source, drawn, robust=not loss.is_squared))
         nonzero.append(drawn.x0.any(axis=1))

@@ -60,6 +60,14 @@ class Source:
     n_features: int
     reduced: bool
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "reduced", self.reduced and self.design.can_be_reduced)
+
+    @property
+    def has_known_law(self) -> bool:
+        """Whether means over the draws can be had in closed form."""
+        return all(part.has_known_law for part in (self.design, self.prior, self.channel))
+
     @cached_property
     def n_samples(self) -> int:
         return self.design.n_samples(self.n_features)
@@ -78,7 +86,7 @@ class Source:
     def is_constant(self) -> bool:
         """Whether every draw has the same basis. Where FᵀF is the identity, so may F be."""
         whole = self.reduced and self.n_rows == self.n_features
-        return isinstance(self.design, Fixed) or (whole and type(self.design) is Orthogonal)
+        return type(self.design) is Fixed or (whole and type(self.design) is Orthogonal)
 
     def draw(self, rngs: Sequence[Generator], rotations: Array | None = None) -> Draws:
         """One draw for each generator. `rotations` may give each its Vᵀ, of at least `n_rows`."""

@@ -1,12 +1,17 @@
 """Solve the draws, and measure on each what `predict` gives the limit of."""
 
 import numpy as np
+from numpy.random import Generator
 
 from spectrisk.arrays import TINY, Array
+from spectrisk.ensembles import Fixed
+from spectrisk.errors import IllPosedError
 from spectrisk.losses import Loss
 from spectrisk.penalties import Penalty
 from spectrisk.simulation.draws import Draws, Problems, Source
 from spectrisk.solvers import solve
+
+_HELD_OUT = 0.05  # the share of a given matrix's rows on which each draw is tested
 
 
 def solutions(problems: Problems, penalty: Penalty, loss: Loss, solver: str) -> tuple[Array, Array]:
@@ -18,13 +23,27 @@ def solutions(problems: Problems, penalty: Penalty, loss: Loss, solver: str) -> 
 
 
 def measure(
-    source: Source, draws: Draws, penalty: Penalty, loss: Loss, solver: str
+    source: Source,
+    draws: Draws,
+    penalty: Penalty,
+    loss: Loss,
+    solver: str,
+    rng: Generator | None = None,
 ) -> dict[str, Array]:
-    """Each quantity and the solver's `gap`, with axes (draw, point of the path)."""
+    """Each quantity and the solver's `gap`, with axes (draw, point of the path).
+
+    `test_error` is for the formula's Gaussian row. Given `rng`, it is sampled where that row is
+    not the model's own.
+    """
     parts = []
     for problems in draws.in_turn():
         x, gaps = solutions(problems, penalty, loss, solver)
-        parts.append(_quantities(source, problems, x) | {"gap": gaps})
+        found = _quantities(source, problems, x) | {"gap": gaps}
+        if rng and isinstance(source.design, Fixed):
+            found["test_error"][:] = _held_out_error(source, problems, penalty, loss, solver, rng)
+        elif rng and not source.has_known_law:
+            found["test_error"] = _fresh_error(source, x, problems.x0, rng)
+        parts.append(found)
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -58,6 +77,35 @@ def _test_error(source: Source, x: Array, x0: Array) -> Array:
     along = (np.vecdot(estimate, truth) / size)[..., None]
     correlation = np.clip(along / np.maximum(spread, TINY), -1, 1)
     return np.arccos(correlation) @ weights / np.pi
+
+
+def _held_out_error(
+    source: Source, problems: Problems, penalty: Penalty, loss: Loss, solver: str, rng: Generator
+) -> Array | float:
+    """On some of the rows, of a fit to the others. NaN if those do not determine one."""
+    F, y, draw = problems.F, problems.y, np.arange(len(problems.y))[:, None]
+    order = rng.random(y.shape).argsort(axis=1)
+    test, train = np.hsplit(order, [int(np.ceil(_HELD_OUT * source.n_samples))])
+    if not train.size:
+        return np.nan
+    try:
+        rest = problems._replace(F=F[draw, train], y=y[draw, train])
+        x, _ = solutions(rest, penalty, loss, solver)
+    except IllPosedError:
+        return np.nan
+    return _mean_error(source, F[draw, test], y[draw, test], x)
+
+
+def _fresh_error(source: Source, x: Array, x0: Array, rng: Generator) -> Array:
+    """On another draw of the design and of the responses."""
+    F = np.array([source.design.sample(source.n_features, rng) for _ in x0])
+    y = np.array([source.channel.sample(z, rng) for z in np.vecdot(F, x0[:, None])])
+    return _mean_error(source, F, y, x)
+
+
+def _mean_error(source: Source, F: Array, y: Array, x: Array) -> Array:
+    z, y = x @ F.mT, y[:, None]
+    return np.mean((1 - y * np.sign(z)) / 2 if source.channel.binary else (y - z) ** 2, axis=-1)
 
 
 def _squared(vectors: Array) -> Array:

@@ -24,6 +24,8 @@ _OFF_CENTRE = 5
 
 def variates(source: Source, draws: Draws, robust: bool = False) -> Array:
     """The control variates, with a row for each draw. `robust` suits a loss of bounded slope."""
+    if not source.has_known_law:
+        return np.empty((len(draws.y), 0))
     realized = source.design.realized(source.n_features)
     unit, size = float(realized.mean_eigenvalue) or 1.0, float(source.prior.second_moment) or 1.0
     prior = source.prior.scaled(np.asarray(size**-0.5))

@@ -14,6 +14,7 @@ from spectrisk.penalties import Penalty
 from spectrisk.simulation.draws import Source, reducible
 from spectrisk.specs.parts import Part, make, make_ensemble, make_penalty, make_prior, stacked
 from spectrisk.specs.section import Section
+from spectrisk.theory.points import require_known_law
 
 NUMBERS = ("alpha", "noise_variance", "n_features")
 SQUARED = Part(kind=Squared.kind)
@@ -46,8 +47,9 @@ class Problem(Section):
         return _channel([self], (1,))
 
     def noise(self) -> float:
-        """The noise's variance."""
-        return float(np.vecdot(*self.responses().noise()))
+        """The noise's variance, for the formula."""
+        require_known_law(channel := self.responses())
+        return float(np.vecdot(*channel.noise()))
 
     def source(self, reduced: bool) -> Source:
         parts = self.design(), make_prior(self.prior), self.responses()

@@ -16,7 +16,7 @@ from spectrisk.errors import ConvergenceError
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory.denoising import denoise
 from spectrisk.theory.linear import LinearStep
-from spectrisk.theory.points import common_shape, flattened
+from spectrisk.theory.points import common_shape, flattened, require_known_law
 from spectrisk.theory.prediction import spectrum_of
 
 _STEP = 0.25  # of the scan in log τ₁, which is a fraction of the width of any bend in the map
@@ -67,6 +67,7 @@ def bayes_optimal(design: Ensemble, prior: GaussianMixture, noise_variance: Valu
     """
     if not isinstance(design, Ensemble) or not isinstance(prior, GaussianMixture):
         raise TypeError("bayes_optimal takes an ensemble, a prior and the noise's variance")
+    require_known_law(prior)
     spectrum, noise = spectrum_of(design), bounded("noise_variance", noise_variance)
     errors = _errors(spectrum, prior, noise)
     while finer := prior.refined(2):

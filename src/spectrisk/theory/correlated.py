@@ -16,7 +16,7 @@ from spectrisk.errors import ConvergenceError, IllPosedError
 from spectrisk.losses import Loss
 from spectrisk.penalties import Penalty
 from spectrisk.priors import Fixed, GaussianMixture
-from spectrisk.theory.points import common_shape
+from spectrisk.theory.points import common_shape, require_known_law
 
 _NEGLIGIBLE = 1e-130  # of the mean eigenvalue: a λ₂ that stands for its limit at 0
 
@@ -58,6 +58,7 @@ def predict_correlated(
     design: Correlated, prior: GaussianMixture, penalty: Penalty, loss: Loss, channel: Channel
 ) -> CorrelatedPrediction:
     """`predict` on a `Correlated` design. At λ₂ = 0 it is the solution of least norm."""
+    require_known_law(design, prior, channel)
     net = penalty.as_elastic_net()
     if not net or np.any(net[0]) or net[2] is not None or not loss.is_squared or channel.binary:
         raise ValueError(

@@ -19,7 +19,7 @@ from spectrisk.priors import GaussianMixture
 from spectrisk.theory.correlated import predict_correlated
 from spectrisk.theory.equations import Equations
 from spectrisk.theory.general import GeneralEquations
-from spectrisk.theory.points import Points, flattened
+from spectrisk.theory.points import Points, flattened, require_known_law
 from spectrisk.theory.scalar import REACH, scalar_message
 
 # Points × components of the prior that are solved together, which bounds memory: (with
@@ -243,6 +243,7 @@ def spectrum_of(design: Ensemble) -> Spectrum:
             "the formula needs a rotationally invariant design, and can be far off on a given "
             "matrix: use simulate for the error on it, or Empirical.from_matrix for its spectrum"
         )
+    require_known_law(design)
     return design.spectrum()
 
 

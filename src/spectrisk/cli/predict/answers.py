@@ -15,6 +15,7 @@ from spectrisk.specs.model import Curve, curves
 from spectrisk.specs.notation import short
 from spectrisk.specs.parts import make_penalty, make_prior
 from spectrisk.theory import Optimum, optimize, predict
+from spectrisk.theory.points import unknown_law
 
 
 class Answer(NamedTuple):
@@ -45,8 +46,8 @@ def answer(grid: Grid, args: Namespace) -> Answer:
         if along:
             (first,) = curves(models[:1])
             best = optimize(**first.arguments(), over=along, objective=grid.quantity)
-    if isinstance(parts[0].design, Fixed):
-        method += "\nnote: test_error is for a fresh isotropic row, not for one like the matrix's"
+        if isinstance(parts[0].design, Fixed):
+            method += "\nnote: test_error is for an isotropic row; --simulate holds out real ones"
     table = pd.concat([table, found.sort_index(), limits], axis=1)
     return Answer(table, axes, best, method, _scale(grid, parts))
 
@@ -78,6 +79,8 @@ def _optimized(grid: Grid, named: list[str] | None) -> tuple[list[str], list[str
 def _no_formula(parts: list[Curve]) -> str | None:
     """Why no formula holds, if so."""
     for curve in parts:
+        if reason := unknown_law(curve.design, curve.prior, curve.channel):
+            return reason
         least_squares, net = curve.is_least_squares, curve.penalty.as_elastic_net()
         is_ridge = least_squares and net is not None and not np.any(net[0])
         if isinstance(curve.design, Correlated) and not is_ridge:
@@ -133,7 +136,7 @@ def _bayes(parts: list[Curve], rows: pd.Index) -> pd.DataFrame:
     table = pd.DataFrame(np.nan, rows, ["bayes_mse", "vamp_mse"])
     for curve in parts:
         weights, variances = curve.channel.noise()
-        if curve.channel.binary or weights.shape[-1] > 1:
+        if curve.channel.binary or weights.shape[-1] > 1 or not curve.channel.has_known_law:
             raise ValueError("--bayes needs Gaussian noise")
         if isinstance(curve.design, Fixed | Correlated):
             raise ValueError(
