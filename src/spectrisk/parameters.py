@@ -90,5 +90,17 @@ def is_stale(cls: type, name: str, sources: Iterable[str]) -> bool:
     return min(_age(cls, source) for source in sources) < _age(cls, name)
 
 
+def unknown_law(*parts: Any) -> str | None:
+    """Why the formula cannot know how an ensemble, prior or channel is drawn, if so."""
+    reason = "the formula does not know the law of {}, which redefines how it is sampled"
+    unknown = (getattr(part, "design", part) for part in parts if not part.has_known_law)
+    return next((reason.format(type(part).__name__) for part in unknown), None)
+
+
+def require_known_law(*parts: Any) -> None:
+    if reason := unknown_law(*parts):
+        raise ValueError(f"{reason}: use simulate")
+
+
 def _age(cls: type, name: str) -> int:
     return next((i for i, c in enumerate(cls.__mro__) if name in vars(c)), len(cls.__mro__))

@@ -10,11 +10,11 @@ from spectrisk import ensembles, priors
 from spectrisk.arrays import Array, Values
 from spectrisk.channels import Channel, GaussianNoise
 from spectrisk.losses import Loss, Squared
+from spectrisk.parameters import require_known_law
 from spectrisk.penalties import Penalty
 from spectrisk.simulation.draws import Source, reducible
 from spectrisk.specs.parts import Part, make, make_ensemble, make_penalty, make_prior, stacked
 from spectrisk.specs.section import Section
-from spectrisk.theory.points import require_known_law
 
 NUMBERS = ("alpha", "noise_variance", "n_features")
 SQUARED = Part(kind=Squared.kind)

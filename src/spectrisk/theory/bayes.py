@@ -13,10 +13,11 @@ from spectrisk.arrays import Array, Indices, Values, bounded, require_moderate
 from spectrisk.eigenvalues import Spectrum
 from spectrisk.ensembles import Ensemble
 from spectrisk.errors import ConvergenceError
+from spectrisk.parameters import require_known_law
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory.denoising import denoise
 from spectrisk.theory.linear import LinearStep
-from spectrisk.theory.points import common_shape, flattened, require_known_law
+from spectrisk.theory.points import common_shape, flattened
 from spectrisk.theory.prediction import spectrum_of
 
 _STEP = 0.25  # of the scan in log τ₁, which is a fraction of the width of any bend in the map

@@ -14,9 +14,10 @@ from spectrisk.eigenvalues import condensed
 from spectrisk.ensembles import Correlated
 from spectrisk.errors import ConvergenceError, IllPosedError
 from spectrisk.losses import Loss
+from spectrisk.parameters import require_known_law
 from spectrisk.penalties import Penalty
 from spectrisk.priors import Fixed, GaussianMixture
-from spectrisk.theory.points import common_shape, require_known_law
+from spectrisk.theory.points import common_shape
 
 _NEGLIGIBLE = 1e-130  # of the mean eigenvalue: a λ₂ that stands for its limit at 0
 

@@ -8,8 +8,8 @@ import numpy as np
 from spectrisk.arrays import Array, Values, require_moderate
 from spectrisk.channels import Channel
 from spectrisk.eigenvalues import Spectrum
-from spectrisk.ensembles import Ensemble
 from spectrisk.losses import Loss, require_convex_loss
+from spectrisk.parameters import require_known_law
 from spectrisk.penalties import Penalty, require_convex
 from spectrisk.priors import GaussianMixture
 
@@ -23,18 +23,6 @@ def common_shape(shapes: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
     except ValueError:
         names = ", ".join(f"{name} {shape}" for name, shape in shapes.items() if shape)
         raise ValueError(f"the shapes of {names} do not broadcast") from None
-
-
-def unknown_law(*parts: Ensemble | GaussianMixture | Channel) -> str | None:
-    """Why the formula cannot know how one of these parts is drawn, if so."""
-    reason = "the formula does not know the law of {}, which redefines how it is sampled"
-    unknown = (getattr(part, "design", part) for part in parts if not part.has_known_law)
-    return next((reason.format(type(part).__name__) for part in unknown), None)
-
-
-def require_known_law(*parts: Ensemble | GaussianMixture | Channel) -> None:
-    if reason := unknown_law(*parts):
-        raise ValueError(f"{reason}: use simulate")
 
 
 def flattened(values: Values, shape: tuple[int, ...], trailing: int = 0) -> Array:

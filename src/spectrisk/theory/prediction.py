@@ -14,12 +14,13 @@ from spectrisk.eigenvalues import Spectrum
 from spectrisk.ensembles import Correlated, Ensemble, Fixed
 from spectrisk.errors import ConvergenceError
 from spectrisk.losses import Loss, Squared
+from spectrisk.parameters import require_known_law
 from spectrisk.penalties import Penalty
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory.correlated import predict_correlated
 from spectrisk.theory.equations import Equations
 from spectrisk.theory.general import GeneralEquations
-from spectrisk.theory.points import Points, flattened, require_known_law
+from spectrisk.theory.points import Points, flattened
 from spectrisk.theory.scalar import REACH, scalar_message
 
 # Points × components of the prior that are solved together, which bounds memory: (with

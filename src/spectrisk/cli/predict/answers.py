@@ -10,12 +10,12 @@ from tqdm import tqdm
 
 from spectrisk.cli.predict.options import Grid
 from spectrisk.ensembles import Correlated, Fixed
+from spectrisk.parameters import unknown_law
 from spectrisk.simulation.curves import NAMES, simulate
 from spectrisk.specs.model import Curve, curves
 from spectrisk.specs.notation import short
 from spectrisk.specs.parts import make_penalty, make_prior
 from spectrisk.theory import Optimum, optimize, predict
-from spectrisk.theory.points import unknown_law
 
 
 class Answer(NamedTuple):
