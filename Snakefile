@@ -21,12 +21,13 @@ sys.executable = shlex.quote(sys.executable)
 from spectrisk.paper.jobs import REPORT, VERDICT
 from spectrisk.paper.run import Run, planning
 
-with planning():
+with planning(sys.argv[1:], workflow.output_settings.dryrun):
 
     configfile: f"{workflow.basedir}/config.yaml"
 
+    RUN = Run(config, ROOT)
 
-RUN = Run(config, ROOT)
+
 WORK, FORMATS = RUN.work, ("pdf", "png", "csv")
 ENVIRONMENT = str(ROOT / "envs/environment.yaml")
 

@@ -19,7 +19,7 @@ from spectrisk.paper.batches import Cost
 from spectrisk.paper.claims import Claim
 from spectrisk.paper.keys import key, sources
 from spectrisk.paper.results import judged, moved_numbers, read_draws
-from spectrisk.paper.run import Run
+from spectrisk.paper.run import Run, planning
 
 PACKAGE = Path(sr.__file__).parent
 SCRIPTS = Path(__file__).parents[2] / "scripts"
@@ -154,7 +154,7 @@ def test_a_fault_in_a_users_module_leaves_no_verdict(raw_config, verdict, monkey
     Path("broken.py").write_text(code)
     monkeypatch.syspath_prepend(Path.cwd())
     raw_config["experiments"]["figure1_left"]["penalty"] = "broken.Penalty"
-    with pytest.raises((ZeroDivisionError, SyntaxError)):
+    with pytest.raises((ZeroDivisionError, SyntaxError)), planning([]):
         Run(raw_config, SCRIPTS.parent)
     assert not any(map(Path.exists, verdict))
 
@@ -163,3 +163,19 @@ def test_a_config_that_is_not_yaml_leaves_no_verdict(verdict):
     Path("mine.yaml").write_text("only: [")
     assert main(["reproduce", ".", "--configfile", "mine.yaml"]) == 1
     assert not any(map(Path.exists, verdict))
+
+
+@pytest.mark.parametrize(
+    "option", ["-n", "-np", "--dry-run", "--executor dryrun", "--summary", "--lint", "--dag", "-l"]
+)
+def test_a_command_that_runs_no_job_keeps_the_verdict_despite_a_typo(verdict, option):
+    with pytest.raises(SystemExit, match="Invalid config"), planning(option.split()):
+        raise ValueError("a typo")
+    assert all(map(Path.exists, verdict))
+
+
+@pytest.mark.parametrize("options", ["--config drawz=1 -n", "--configfile mine.yaml -n", "--typo"])
+def test_so_does_reproduce(verdict, options):
+    Path("mine.yaml").write_text("only: [")
+    assert main(["reproduce", ".", "--report", "copy.html", *options.split()]) != 0
+    assert all(map(Path.exists, verdict)) and not Path("copy.html").exists()

@@ -145,6 +145,8 @@ def test_faults_show_their_cause_in_the_terminal(checkout):
     (checkout.folder / "results").mkdir()
     (checkout.folder / "results/claims.csv").write_text("an earlier verdict")
     checkout.configure(drawz=3)
+    assert "Invalid config" in checkout.run("-n", succeeds=False)
+    assert checkout.contents("results/*") == {"claims.csv": b"an earlier verdict"}
     assert "Invalid config: experiments.mine.drawz: unknown key\n" in checkout.run(succeeds=False)
     assert not checkout.contents("results/*")
 
@@ -167,7 +169,8 @@ def test_a_job_that_is_killed_fails_the_run(checkout):
     checkout.edit(
         "scripts/formula.py", "with logged", "import os\nos.kill(os.getpid(), 9)\nwith logged"
     )
-    assert "A job was killed" in checkout.run(succeeds=False)
+    output = checkout.run(succeeds=False)
+    assert "A job was killed" in output and "formula mine failed" in output
 
 
 def test_a_users_penalty_runs_from_the_config(checkout, monkeypatch):

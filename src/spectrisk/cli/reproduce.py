@@ -3,19 +3,21 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from spectrisk.paper.jobs import REPORT, withdraw_verdict
+from spectrisk.paper.jobs import REPORT, runs_jobs, withdraw_verdict
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the checkout's workflow files. An editable install still lives in the checkout.
 _COPY = _PACKAGE / "paper/project"
 _WORKFLOW = _COPY if _COPY.is_dir() else _PACKAGE.parents[1]
 _CACHES = ("XDG_CACHE_HOME", "NUMBA_CACHE_DIR", "MPLCONFIGDIR", "TMPDIR")
+_BAD_USAGE = 2  # the status of a command line that Snakemake cannot parse
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -49,12 +51,14 @@ def run(args: Namespace) -> int:
     # Named in full, or a `default` or `profiles/default` in the user's folder would come first.
     profile = _WORKFLOW / "profiles/default/config.yaml"
     command: list[str | Path] = [sys.executable, "-m", "snakemake", "--workflow-profile", profile]
-    command += [word for word in args.further if word != "--"]
+    command += (further := [word for word in args.further if word != "--"])
     command += ["--snakefile", _WORKFLOW / "Snakefile", "--directory", folder]
     command += ["--cores", args.cores, "--configfile", *configs]
     command += ["--config", *settings] if settings else []
     env = os.environ | dict.fromkeys(_CACHES, str(scratch)) | {"PYTHONDONTWRITEBYTECODE": "1"}
-    status = subprocess.call(command, env=env)
+    status = _wait(subprocess.Popen(command, env=env))
+    if status == _BAD_USAGE or not runs_jobs(further):
+        return status
     if status and (folder / "results/claims.passed").exists():  # it failed before the Snakefile
         withdraw_verdict(folder)
     report = folder / REPORT
@@ -62,6 +66,17 @@ def run(args: Namespace) -> int:
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(report, copy)
     return status
+
+
+def _wait(snakemake: subprocess.Popen[bytes]) -> int:
+    """Leave signals to Snakemake, which stops the jobs. Ctrl-C reaches it from the terminal."""
+    on_term = signal.signal(signal.SIGTERM, lambda *_: snakemake.terminate())
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        return snakemake.wait()
+    finally:
+        signal.signal(signal.SIGTERM, on_term)
+        signal.signal(signal.SIGINT, on_interrupt)
 
 
 def _refuse_conflicts(args: Namespace, settings: list[str]) -> None:

@@ -1,9 +1,10 @@
 """What every script needs from the `snakemake` object that describes its job."""
 
+import re
 import sys
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,16 +14,20 @@ from spectrisk.paper.streams import Streams
 
 RECORD = Path("figures/settings.json")  # the settings of the committed figures
 REPORT, VERDICT = Path("report.html"), Path("results/verdict.txt")
+# Snakemake's options with which it only looks at the workflow or tidies up, and runs no job.
+_NO_RUN = re.compile(
+    r"dryrun|lint|list_.*|.*summary|(d3)?dag|(rule|file)graph|print_compilation|archive|containerize"
+    r"|unlock|cleanup_(metadata|shadow)|conda_(cleanup_envs|create_envs_only)|delete_.*_output"
+)
 
 
 @contextmanager
 def logged(job: Any) -> Iterator[SimpleNamespace]:
     """Run a script's body, and give it the job's settings.
 
-    A failure's cause goes to the terminal, and its details to the log.
+    A failure's cause goes to the terminal. The log starts with it, and has the details.
     """
-    words = (word for name, word in job.wildcards.items() if name != "key")
-    name, log, start = " ".join([job.rule, *words]), Path(job.log[0]), time.process_time()
+    name, log, start = job_name(job.rule, job.wildcards), Path(job.log[0]), time.process_time()
     try:
         if receipt := job.output.get("receipt"):
             for earlier in Path(receipt).parent.iterdir():
@@ -30,17 +35,31 @@ def logged(job: Any) -> Iterator[SimpleNamespace]:
         yield SimpleNamespace(**job.params.get("job", {}))
         log.write_text(f"{name}: done in {time.process_time() - start:.1f} CPU-seconds\n", "utf-8")
     except Exception as error:
+        cause = f"{name} failed: {str(error) or type(error).__name__}"
         with suppress(OSError):  # a full disk may be the very cause
             if job.rule not in ("verdict", "verify"):  # whose failure is the verdict
                 withdraw_verdict()
-            log.write_text(traceback.format_exc(), "utf-8")
-        sys.exit(f"{name} failed: {str(error) or type(error).__name__}\n(details in {log})")
+            log.write_text(f"{cause}\n\n{traceback.format_exc()}", "utf-8")
+        sys.exit(f"{cause}\n(details in {log})")
+
+
+def job_name(rule: str, wildcards: Any) -> str:
+    return " ".join([rule, *(word for name, word in wildcards.items() if name != "key")])
 
 
 def withdraw_verdict(folder: Path = Path()) -> None:
     """So that an earlier run's claims cannot pass for those of a run that does not finish."""
     for file in ("results/claims.csv", "results/claims.passed", REPORT, VERDICT):
         (folder / file).unlink(missing_ok=True)
+
+
+def runs_jobs(arguments: Sequence[str]) -> bool:
+    """Whether Snakemake would, with this command line. If not, the last verdict must stay."""
+    from snakemake.cli import get_argument_parser  # slow to import
+
+    options = vars(get_argument_parser().parse_known_args(list(arguments))[0])
+    given = (name for name, value in options.items() if value)
+    return options["executor"] != "dryrun" and not any(map(_NO_RUN.fullmatch, given))
 
 
 def span(batch: str) -> range:

@@ -8,7 +8,7 @@ import json
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import distribution
@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 
 from spectrisk.paper import batches
 from spectrisk.paper.config import load
-from spectrisk.paper.jobs import RECORD, span, withdraw_verdict
+from spectrisk.paper.jobs import RECORD, runs_jobs, span, withdraw_verdict
 from spectrisk.paper.keys import key, sources
 from spectrisk.paper.studies.sweep import Experiment
 from spectrisk.specs.plan import Plan
@@ -32,12 +32,16 @@ _PLOTS = ("spectrisk.estimators.lepskii.plot", "spectrisk.estimators.replica.plo
 
 
 @contextmanager
-def planning() -> Iterator[None]:
-    """A run that cannot be planned leaves no verdict. A user's own module may raise anything."""
+def planning(arguments: Sequence[str], dry_run: bool = False) -> Iterator[None]:
+    """A run that cannot be planned leaves no verdict. A user's own module may raise anything.
+
+    `arguments` are Snakemake's, and a profile may make it a `dry_run` too.
+    """
     try:
         yield
     except Exception as error:
-        withdraw_verdict()
+        if not dry_run and runs_jobs(arguments):
+            withdraw_verdict()
         if isinstance(error, ValueError | OSError):
             sys.exit(f"Invalid config: {error}")
         raise
@@ -57,7 +61,6 @@ def _commit(source: Path) -> str:
 class Run:
     """The workflow in `root`, with this config, in the working folder."""
 
-    @planning()
     def __init__(self, raw_config: dict[str, Any], root: Path) -> None:
         self.config = load(raw_config)
         self.root, self.work = root, f"results/{self.config.scale}"

@@ -18,6 +18,8 @@ from threading import Lock
 _IMPORTS = "cvxpy matplotlib.figure pandas snakemake.logging spectrisk.paper.simulation"
 _LIBRARIES = "OMP", "OPENBLAS", "GOTO", "MKL", "NUMEXPR"
 _ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in _LIBRARIES} | {
+    # Or pyarrow's allocator starts a thread, whose locks a fork could inherit while they are held.
+    "JE_ARROW_MALLOC_CONF": "background_thread:false",
     # Or glibc returns each freed matrix to the system, and the next one faults its pages in again.
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**28),
