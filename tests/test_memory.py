@@ -1,3 +1,4 @@
+import psutil
 import pytest
 
 from spectrisk import memory
@@ -41,3 +42,12 @@ def test_without_a_limit_the_machine_decides(contain, has_cgroups):
     require_memory(60 * MB, "A fit", "Use less")
     with pytest.raises(MemoryError):
         require_memory(1e18, "A fit", "Use less")
+
+
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="needs Linux")
+def test_a_limit_on_the_address_space_counts(monkeypatch):
+    limit = psutil.Process().memory_info().vms + 500 * MB
+    monkeypatch.setattr(psutil.Process, "rlimit", lambda *_: (limit, limit))
+    require_memory(100 * MB, "A fit", "Use less")
+    with pytest.raises(MemoryError):
+        require_memory(600 * MB, "A fit", "Use less")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-_TRIFLE = 2**24  # bytes; asking about less would take longer than a small fit
+_UNCHECKED = 2**24  # bytes; for less, the check would take longer than a small fit
 _MEMBERSHIPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By controller, for cgroup v2 and v1: the limit's file, the usage's file, and the idle cache's key.
 _NAMES = {
@@ -17,14 +17,22 @@ _NAMES = {
 
 def require_memory(n_bytes: float, what: str, advice: str) -> None:
     """Raise MemoryError("{what} takes … GB, but only … GB are available. {advice}.") if so."""
-    if n_bytes < _TRIFLE:
+    if n_bytes < _UNCHECKED:
         return
-    available = min([psutil.virtual_memory().available, *_room_in_cgroups()])
+    available = min([psutil.virtual_memory().available, *_room_in_cgroups(), *_room_under_ulimit()])
     if n_bytes > available:
         raise MemoryError(
             f"{what} takes {n_bytes / 1e9:,.2f} GB, but only {available / 1e9:,.2f} GB are "
             f"available. {advice}."
         )
+
+
+def _room_under_ulimit() -> Iterator[int]:
+    """The bytes left under `ulimit -v`, which is how some clusters limit a job."""
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            yield max(limit - process.memory_info().vms, 0)
 
 
 def _room_in_cgroups() -> Iterator[int]:

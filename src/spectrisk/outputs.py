@@ -8,6 +8,8 @@ from secrets import token_hex
 
 PathLike = str | os.PathLike[str]
 
+_NOT_CSV = ".xlsx .xlsm .xlsb .xls .ods .parquet .pq .npy .npz .json .gz .bz2 .xz .zip"
+
 
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
@@ -35,6 +37,12 @@ def atomic(path: PathLike) -> Iterator[Path]:
         failure = type(error)(f"cannot write {path}: {error.strerror or error}")
         failure.errno = error.errno
         raise failure from error
+
+
+def check_csv_name(path: PathLike) -> None:
+    """Raise ValueError if a file of this name would be taken for another format."""
+    if (suffix := Path(path).suffix.lower()) in _NOT_CSV.split():
+        raise ValueError(f"{path} would hold CSV text, not {suffix}; give it the suffix .csv")
 
 
 def refuse_overwrite(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:

@@ -15,6 +15,7 @@ from spectrisk.tablemodel.design import Roles, read_design
 from spectrisk.tables import Format
 
 VERSION_1 = Path(__file__).parents[1] / "data" / "model-v1.json"
+RELEASED = VERSION_1.with_name("released-models")  # saved and applied by the code of version 1
 NEW = "id,site,dose,day\n007,north,1.5,02/01/1970\n008,,,11/01/1970\n"
 
 
@@ -111,7 +112,7 @@ def test_what_cannot_be_predicted_is_named(apply, table, options, messages):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2, "a_new_field": 1}, "version: Input should be 1"),
+        ({"version": 3, "a_new_field": 1}, "version: Input should be 1 or 2"),
         ({"format": "other"}, "not a model"),
         ({"intercept": float("nan")}, "intercept: Input should be a finite number"),
         ({"coefficients": {"mass": 1}}, "no column gives the features 'mass'"),
@@ -186,3 +187,93 @@ def test_columns_named_by_numbers_are_matched_in_any_order(record, apply, raw, o
     table[3] = table[0] - 2 * table[2] + raw.idle[:30] / 10
     record(table, "--target", "3", "--save", "model.json")
     assert apply(table[order])[0].equals(apply(table)[0])
+
+
+@pytest.mark.parametrize("name", ["linear", "kernel", "classes"])
+def test_models_of_version_1_give_the_predictions_that_they_gave(apply, name):
+    found, _ = apply((RELEASED / "new.csv").read_text(), model=RELEASED / f"{name}.json")
+    expected = pd.read_csv(RELEASED / f"{name}.csv", dtype={"id": str})
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-13, atol=0)
+
+
+def test_a_row_is_filled_as_in_the_fit_whatever_rows_come_with_it(record, apply, raw):
+    table = raw[["dose", "site", "y"]].assign(twin=raw.dose + raw.idle / 10)
+    table.loc[::4, "dose"], table.loc[::7, "twin"] = np.nan, np.nan
+    record(table, "--save", "model.json")
+    together = apply(table)[0].prediction
+    assert apply(table[4:5])[0].prediction[0] == pytest.approx(together[4], rel=1e-12)
+    only_twin = table.dose.isna() & table.twin.notna()
+    assert (together - table.y)[only_twin].std() < 1.2 * (together - table.y)[
+        table.dose.notna()
+    ].std()
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda model: model["coefficients"].pop("dose"), "no coefficient for 'dose'"),
+        (lambda model: model["columns"][0].pop("range"), "no range for 'dose'"),
+        (lambda model: model.pop("fillings"), "not those of the columns with gaps"),
+        (lambda model: model["fillings"][0]["coefficients"][0].pop(), "do not match"),
+        (lambda model: model["fillings"][0].update(predictors=["mass"]), "cannot use 'mass'"),
+    ],
+)
+def test_a_model_that_lacks_a_part_is_refused(record, apply, raw, damage, message):
+    record(raw[["dose", "idle", "y"]].assign(idle=raw.idle[9:]), "--save", "model.json")
+    damage(model := json.loads(Path("model.json").read_text()))
+    Path("model.json").write_text(json.dumps(model))
+    assert message in apply("dose,idle\n1,1\n")[1]
+
+
+def test_a_kernel_that_lacks_a_weight_is_refused(apply):
+    model = json.loads((RELEASED / "kernel.json").read_text())
+    model["kernel"]["weights"].pop()
+    Path("model.json").write_text(json.dumps(model))
+    assert "differ in length" in apply(NEW)[1]
+
+
+def test_thousands_are_not_taken_for_decimals_and_far_rows_are_counted(record, apply, raw):
+    table = raw[["y"]].assign(area=np.linspace(20_000, 99_999, 400).round(), dose=5 + raw.dose)
+    record(table.assign(y=table.area / 1000 + raw.idle), "--save", "model.json")
+    new = "area\tdose\n45.000\t5\n61.500\t4\n"
+    found, err = apply(new)
+    assert found is None and "column 'area' has numbers like" in err and "--decimal ," in err
+    found, err = apply(new, "--decimal", ",")
+    assert found.prediction.tolist() == pytest.approx([45, 61.5], abs=0.5) and not err
+    assert "2 rows far outside the range that the fit saw" in apply(new, "--decimal", ".")[1]
+    assert not apply("area\tdose\n45000\t5.125\n")[1]
+    err = apply("area,dose\n45000,5\n101000,5\n45000,30\n")[1]
+    assert "1 row far outside the range that the fit saw, in 'dose'; the first is line 4" in err
+
+
+def test_it_is_said_when_the_fit_decides_the_order_of_a_date(apply):
+    assert "2 dates like '02/01/1970' read with the day first" in apply(NEW, model=VERSION_1)[1]
+    assert "first" not in apply(NEW, "--day-first", model=VERSION_1)[1]
+    assert "first" not in apply(NEW.replace("11/01", "21/01"), model=VERSION_1)[1]
+
+
+def test_times_and_codes_are_read_as_in_the_fit(record, apply, raw):
+    hours = np.arange(400) % 24
+    site = raw.site.map({"north": "02139", "south": "07030", "west": "10001"})
+    y = hours + 5 * (site == "02139") + raw.idle / 10
+    record(
+        pd.DataFrame({"at": [f"{h}:00" for h in hours], "zip": site, "y": y}),
+        "--save",
+        "model.json",
+    )
+    found, _ = apply("at,zip\n8:30 PM,2139\n1:00,10001\n")
+    assert found.prediction.tolist() == pytest.approx([25.5, 1], abs=0.2)
+    assert "'8' is not a time" in apply("at,zip\n8,2139\n")[1]
+
+
+def test_a_table_without_a_header_gets_a_prediction_for_each_row(record, apply, raw):
+    table = raw[["site", "treated", "dose", "y"]][:30].assign(treated=list("ab?") * 10)
+    options = ["--no-header", "--target", "3", "--save", "model.json"]
+    assert record(table, *options, header=False)["n_samples"] == 30
+    assert len(apply(table.iloc[:, :3].to_csv(index=False, header=False), "--no-header")[0]) == 30
+
+
+def test_csv_text_is_not_written_under_the_name_of_another_format(apply, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        apply(NEW, "--output", "p.xlsx", model=VERSION_1)
+    assert "would hold CSV text" in capsys.readouterr().err and not Path("p.xlsx").exists()

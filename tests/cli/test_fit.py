@@ -1,6 +1,7 @@
 """`spectrisk fit` on planted signals, in units that are far from standard."""
 
 import errno
+import signal
 import time
 from xml.etree import ElementTree
 
@@ -181,3 +182,8 @@ def test_long_work_reports_progress_on_stderr(monkeypatch, capsys):
             if any(printed := capsys.readouterr()):
                 break
     assert printed.err.startswith("fitting") and not printed.out
+
+
+def test_ctrl_c_ends_the_command_with_one_line(run, small, monkeypatch):
+    monkeypatch.setattr(files, "file_format", lambda _: signal.raise_signal(signal.SIGINT))
+    assert run(small) == (130, "", "spectrisk: interrupted\n")

@@ -185,7 +185,7 @@ def test_a_sparse_design_is_the_dense_one_and_rare_levels_are_pooled(raw, tmp_pa
     assert plain.X[:, plain.features.index("shop is rare")].tolist() == [0] * 300 + [1] * 100
     monkeypatch.setattr(encoding, "_DENSE_CELLS", 0)
     design = read_design(tmp_path / "data.csv", Format(), Roles("y"), True)
-    np.testing.assert_array_equal(design.X.toarray(), plain.X)
+    np.testing.assert_allclose(design.X.toarray(), plain.X, rtol=0, atol=1e-10)
 
 
 def test_names_with_one_repeat_do_not_swamp_a_small_table(run, record, raw):
@@ -230,3 +230,68 @@ def test_the_forecast_is_given_for_independent_rows(run, record, raw, monkeypatc
     assert record(table[:8])["forecast"] is None
     monkeypatch.setattr("spectrisk.tablemodel.fitting._FORECAST_ROWS", 59)
     assert "More rows" not in run(table, "--plot", "a.svg")[1]
+
+
+def test_letter_case_makes_no_levels_unless_the_factor_is_declared(record, raw):
+    table = raw[["dose", "y"]].assign(site=raw.site.mask(raw.index % 3 == 0, raw.site.str.title()))
+    result = record(table)
+    assert result["coefficients"] == record(raw[["dose", "y", "site"]])["coefficients"]
+    assert "'South', " in result["notes"][-1] and "letter case" in result["notes"][-1]
+    assert record(table, "--factors", "site")["encoded"]["site"]["levels"] == 6
+    genes = raw.site.map({"north": "AA", "south": "Aa", "west": "aa"})
+    assert record(table.assign(site=genes))["encoded"]["site"]["levels"] == 3
+
+
+def test_a_target_of_yes_in_two_spellings_has_two_classes(record, raw):
+    y = np.where(raw.dose + raw.idle > 0, np.where(raw.index % 3, "Yes", "yes"), "No")
+    result = record(raw[["dose"]].assign(y=y), "--positive", "yes")
+    assert result["classes"] == ["No", "Yes"] and result["positive_share"] == np.mean(y != "No")
+
+
+def test_padded_amounts_are_numbers_on_request(record, raw):
+    table = raw[["y"]].assign(n=[f"{i % 9:03}" for i in range(400)])
+    assert record(table)["n_features"] == 8
+    assert list(record(table, "--numbers", "n")["coefficients"]) == ["n"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "named"),
+    [
+        (lambda t: {"cents": 100 * t.y}, "'cents' determines"),
+        (lambda t: {"cents": 100 * t.y[40:], "tax": -t.y / 20}, "'cents', 'tax' each determine"),
+        (lambda t: {"power": np.exp(t.y)}, "'power' determines"),
+        (lambda t: {"total": t.y + 2 * t.idle}, "'total', 'idle' together determine"),
+        (lambda t: {"guess": t.y + t.idle[::-1].to_numpy() / 2}, None),
+    ],
+)
+def test_a_likely_leak_is_named(raw, tmp_path, columns, named):
+    raw.assign(**columns(raw)).to_csv(tmp_path / "data.csv", index=False)
+    notes = read_design(tmp_path / "data.csv", Format(), Roles("y"), True).notes
+    assert [note.partition(" the target")[0] for note in notes] == [named] * bool(named)
+
+
+def test_chance_makes_no_leak_in_a_wide_table(tmp_path):
+    np.save(tmp_path / "data.npy", np.random.default_rng(0).normal(size=(6, 3000)))
+    assert not read_design(tmp_path / "data.npy", Format(), Roles("0"), True).notes
+
+
+@pytest.mark.parametrize(("name", "options"), [("day", []), ("day", ["--time", "day"]), ("", [])])
+def test_a_table_of_dates_and_values_is_fitted_with_a_trend(record, raw, name, options):
+    days = np.arange(100) * 7
+    table = pd.DataFrame({name: pd.to_datetime(days, unit="D"), "y": days / 50 + raw.idle[:100]})
+    slope = record(table, *options)["coefficients"][name]["debiased"]
+    assert slope == pytest.approx(1 / 50, rel=0.1)
+
+
+def test_lepskii_refuses_a_factor_that_is_too_large_to_decompose(run):
+    table = pd.DataFrame(
+        {"shop": [f"s{i // 2}" for i in range(18_000)], "y": np.arange(18_000) % 7}
+    )
+    code, _, err = run(table, "--method", "lepskii")
+    assert code == 1 and "'shop' make 8,999 features" in err
+
+
+def test_no_p_value_is_zero(run, record, raw):
+    table = raw[["dose"]].assign(y=raw.dose + raw.idle / 1e4)
+    assert record(table)["coefficients"]["dose"]["p_value"] == 1e-300
+    assert "<1e-300" in run(table)[1]

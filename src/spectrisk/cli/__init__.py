@@ -20,6 +20,7 @@ COMMANDS = {
     "reproduce": "run the paper's pipeline in a folder",
 }
 _OBJECTS_PER_COLLECTION = 200_000
+_INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 
 class _StoreOnce(Action):
@@ -34,7 +35,7 @@ class _StoreOnce(Action):
 
 @contextmanager
 def _few_collections() -> Iterator[None]:
-    """Spare a third of a small run, which goes on seeking garbage among the imported modules."""
+    """Collect garbage rarely: scanning the imported modules for it takes a third of a small run."""
     thresholds = gc.get_threshold()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)  # or else the interpreter would search them once more as it exits
@@ -46,7 +47,14 @@ def _few_collections() -> Iterator[None]:
 
 @_few_collections()
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        return _run(sys.argv[1:] if arguments is None else arguments)
+    except KeyboardInterrupt:
+        print("spectrisk: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+
+
+def _run(arguments: Sequence[str]) -> int:
     parser = ArgumentParser(prog="spectrisk")
     parser.add_argument("--version", action="version", version=version("spectrisk"))
     commands = parser.add_subparsers(dest="command", required=True)

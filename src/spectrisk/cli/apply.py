@@ -11,14 +11,20 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL", help="a file from `spectrisk fit --save`")
     files.add_file(parser)
-    add("--output", type=Path, metavar="CSV", help="where to write (default: standard output)")
+    add(
+        "--output",
+        type=files.csv_path,
+        metavar="CSV",
+        help="where to write (default: stdout)",
+    )
     add("--level", type=float, help="of the intervals: 0.5, 0.8, 0.9, 0.95 (the default) or 0.99")
 
 
 def run(args: Namespace) -> int:
     files.check_outputs([args.output], [args.model, args.file])
 
-    from spectrisk.tablemodel.model import Model, counted
+    from spectrisk.tablemodel.checks import counted
+    from spectrisk.tablemodel.model import Model
     from spectrisk.tables import as_csv, write_table
 
     model, level = Model.load(args.model), str(0.95 if args.level is None else args.level)

@@ -10,7 +10,7 @@ from threading import Event, Thread
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from spectrisk.outputs import refuse_overwrite
+from spectrisk.outputs import check_csv_name, refuse_overwrite
 
 if TYPE_CHECKING:
     from spectrisk.tables import Format
@@ -39,6 +39,14 @@ def file_format(args: Namespace) -> "Format":
     from spectrisk.tables import Format
 
     return Format(**{field.name: getattr(args, field.name) for field in fields(Format)})
+
+
+def csv_path(text: str) -> Path:
+    try:
+        check_csv_name(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+    return Path(text)
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[Path]) -> None:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from spectrisk.tablemodel.design import Design
     from spectrisk.tablemodel.fitting import Fit
 
+_LEPSKII_SIZE = 8000  # it decomposes a square matrix of this order in 2 GB
+
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("columns").add_argument
@@ -29,6 +31,7 @@ def configure(parser: ArgumentParser) -> None:
         "--exclude": "columns to leave out",
         "--keep": "columns to use as features although they label the rows",
         "--factors": "columns whose numbers are codes for categories",
+        "--numbers": "columns of amounts that look like codes, such as 007",
     }.items():
         add(flag, nargs="+", action="extend", default=[], metavar="COLUMN", help=summary)
     add("--groups", metavar="COLUMN", help="marks rows that belong together, like one patient's")
@@ -67,7 +70,12 @@ def configure(parser: ArgumentParser) -> None:
     add("--fdr", type=share, metavar="SHARE", help="the false discovery rate (default: 0.05)")
     add("--json", action="store_true", help="print JSON in place of the summary")
     add("--save", type=Path, metavar="JSON", help="write the model, for `spectrisk apply`")
-    add("--coefficients", type=Path, metavar="CSV", help="write every coefficient, by name")
+    add(
+        "--coefficients",
+        type=files.csv_path,
+        metavar="CSV",
+        help="write every coefficient",
+    )
     add(
         "--plot",
         type=plot_path,
@@ -128,6 +136,7 @@ def _estimator(args: Namespace, design: "Design") -> Any:
     options = {"fit_intercept": not args.no_intercept, "standardize": not args.no_standardize}
     noise = {"noise_variance": args.noise_variance}
     if args.method == "lepskii":
+        _check_size_for_lepskii(design)
         return sr.LepskiiRegressor(args.kernel or "linear", gamma=args.gamma, **options, **noise)
     options |= {"tune_l2": args.tune_l2, "verbose": sys.stderr.isatty()}
     if args.loss == "squared" or not (args.loss or design.classes):
@@ -137,6 +146,18 @@ def _estimator(args: Namespace, design: "Design") -> Any:
     if args.noise_variance is not None:
         raise ValueError("two classes have no --noise-variance, unless fitted with --loss squared")
     return sr.ReplicaClassifier(**options)
+
+
+def _check_size_for_lepskii(design: "Design") -> None:
+    """Only a factor can make both sides of a table so long."""
+    rows, features = design.X.shape
+    if min(rows, features) > _LEPSKII_SIZE:
+        widest = max(design.columns, key=lambda column: len(getattr(column, "levels", ())))
+        raise ValueError(
+            f"--method lepskii takes at most {_LEPSKII_SIZE:,} features or as many rows, and the "
+            f"levels of {widest.name!r} make {features:,} features for {rows:,} rows. Use "
+            "--method replica, or name that column in --groups or --exclude"
+        )
 
 
 def _figure(result: "Fit", replica: bool) -> "Figure":

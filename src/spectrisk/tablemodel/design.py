@@ -10,13 +10,16 @@ from spectrisk.arrays import Array, Flags, Indices
 from spectrisk.linalg.dataset import Matrix
 from spectrisk.selection.folds import Folds
 from spectrisk.tablemodel.encoding import Column, Label, encode, feature_names, learn
+from spectrisk.tablemodel.gaps import Filling, fill_gaps, learn_fillings
+from spectrisk.tablemodel.leaks import leak_notes
 from spectrisk.tables import Format, Table, find_column, load_table
-from spectrisk.tables.cells import is_day_first
 from spectrisk.tables.source import folded, listed
+from spectrisk.tables.times import is_day_first
 
 _FEWEST_ROWS = 5
 _TIME_FOLDS = 5
 _STRAY = 0.1  # the largest share of the rows that a third value may have by mistake
+_UNITS = {"percentage": "fractions: 12% is 0.12", "duration": "hours"}
 _ADVICE = (
     "\nCorrect the file. A feature can also be left out with --exclude, or named in --factors."
 )
@@ -30,6 +33,7 @@ class Roles:
     exclude: Sequence[str] = ()
     keep: Sequence[str] = ()
     factors: Sequence[str] = ()
+    numbers: Sequence[str] = ()
     groups: str | None = None
     weights: str | None = None
     time: str | None = None
@@ -49,6 +53,7 @@ class Design:
     folds: Folds | None
     features: list[str]
     columns: list[Column]
+    fillings: list[Filling]
     roles: dict[str, str]  # the table's names for the target, groups, weights and time
     left_out: dict[str, str]
     labels: list[str]
@@ -63,7 +68,8 @@ def read_design(path: Path, given: Format, asked: Roles, fill: bool) -> Design:
     wanted = {role: getattr(asked, role) for role in ("target", "groups", "weights", "time")}
     wanted = {role: name for role, name in wanted.items() if name is not None}
     texts = [*asked.factors, *([asked.groups] if asked.groups is not None else [])]
-    table = load_table(path, given, asked.exclude, [*wanted.values(), *asked.keep], texts)
+    numbers = [*asked.numbers, *(name for role, name in wanted.items() if role != "groups")]
+    table = load_table(path, given, asked.exclude, asked.keep, texts, numbers=numbers)
     table.blame_summary()
     if table.absent or any(find_column(table.names, n) not in table.kinds for n in wanted.values()):
         table.check(advice=_ADVICE)
@@ -71,12 +77,16 @@ def read_design(path: Path, given: Format, asked: Roles, fill: bool) -> Design:
     if len(set(roles.values())) < len(roles):
         raise ValueError("the target, the groups, the weights and the time take a column each")
     target, kept = roles["target"], {find_column(table.names, name) for name in asked.keep}
+    declared = {find_column(table.names, name) for name in texts}
+    for name, kind in table.kinds.items():
+        if kind == "text" and name not in declared:
+            table.unify_case(name)
     used = ~table.gaps(target) if fill else np.ones(len(table.numbers), bool)
     _check_roles(table, roles, used)
     rows_without_target = int((~used).sum())
-    notes = [*table.source.notes, *table.doubts(ignore=[*roles.values(), *kept])]
-    if table.kinds[target] == "percentage":
-        notes.append("the target, its errors and its predictions are fractions: 12% is 0.12")
+    notes = [*table.notes, *table.doubts(ignore=[*roles.values(), *kept])]
+    if unit := _UNITS.get(table.kinds[target]):
+        notes.append(f"the target, its errors and its predictions are {unit}")
     if "weights" in roles and roles["weights"] in table.numbers:
         weightless = used & (table.numbers[roles["weights"]].to_numpy() == 0)
         notes += [f"rows left out for a weight of 0: {weightless.sum():,}"] * bool(weightless.any())
@@ -106,14 +116,22 @@ def read_design(path: Path, given: Format, asked: Roles, fill: bool) -> Design:
 
     if "time" in roles:
         rows = rows[np.argsort(values("time"), kind="stable")]
+        if not any(_varies(table, name, rows) for name in names if name != roles["time"]):
+            names = list(dict.fromkeys([*names, roles["time"]]))
+            notes.append(f"no other column varies, so {roles['time']!r} is fitted as a trend")
     columns = learn(table, names, rows)
+    X = encode(table, columns, names)[rows]
+    fillings = learn_fillings(X, columns)
     classes, is_positive = _classes(table, target, rows, asked.positive)
     notes += [] if classes or table.kinds[target] == "text" else _stray_class(values("target"))
+    measured = [name for name in names if table.kinds[name] in ("number", "percentage", "duration")]
+    if measured and not classes and table.kinds[target] != "text":
+        notes += leak_notes(table.numbers[measured].iloc[rows], values("target"))
     # Where columns differ in their order of day and month, a new file must show it again.
     orders = {is_day_first(table.text(name)) for name in names if table.kinds[name] == "date"}
     orders = {*orders, given.day_first} - {None}
     return Design(
-        X=encode(table, columns, names)[rows],
+        X=fill_gaps(X, columns, fillings),
         y=is_positive.astype(float) if table.kinds[target] == "text" else values("target"),
         classes=classes,
         is_positive=is_positive,
@@ -122,6 +140,7 @@ def read_design(path: Path, given: Format, asked: Roles, fill: bool) -> Design:
         folds=_later_rows(values("time")) if "time" in roles else None,
         features=feature_names(columns),
         columns=columns,
+        fillings=fillings,
         roles=roles,
         left_out=left_out,
         labels=labels,
@@ -130,6 +149,11 @@ def read_design(path: Path, given: Format, asked: Roles, fill: bool) -> Design:
         filled=filled,
         notes=notes,
     )
+
+
+def _varies(table: Table, name: str, rows: Indices) -> bool:
+    cells = table.text(name) if table.kinds[name] == "text" else table.numbers[name]
+    return cells.iloc[rows].nunique(dropna=False) > 1
 
 
 def _check_roles(table: Table, roles: dict[str, str], used: Flags) -> None:

@@ -16,7 +16,7 @@ from spectrisk.linalg.dataset import Matrix, dense
 from spectrisk.tables import Table
 from spectrisk.tables.source import folded
 
-_FEW_RARE = 5  # more levels that occur once share a feature, or each would fit its row's noise
+_FEW_RARE = 5  # if more levels occur once, they share a feature: each would only fit its row
 RARE = " rare"  # no level starts with a space
 _DENSE_CELLS = 5_000_000  # a larger design is sparse, if most of its cells are zeros
 _SPARSE_SHARE = 0.2
@@ -34,9 +34,14 @@ class Numbers(Saved):
     """A column that is one feature, with a second to mark its gaps if it had any in the fit."""
 
     name: str
-    kind: Literal["number", "percentage", "boolean", "date"]
-    fill: float
+    kind: Literal["number", "percentage", "boolean", "date", "duration"]
+    fill: float  # the median, which stands in a gap unless a `Filling` predicts it
     indicator: bool
+    range: tuple[float, float] | None = None  # the least and greatest value; not in version 1
+
+    @property
+    def width(self) -> float:
+        return self.range[1] - self.range[0] if self.range else 0.0
 
 
 class Factor(Saved):
@@ -72,13 +77,14 @@ Column = Annotated[Numbers | Factor, Field(discriminator="kind")]
 
 
 def learn(table: Table, names: Sequence[str], rows: Indices) -> list[Column]:
-    """These columns' encoding: medians fill gaps, and the commonest level is the reference."""
+    """These columns' encoding on these rows. A factor's commonest level is its reference."""
     numeric = [name for name in names if table.kinds[name] != "text"]
     values = table.numbers[numeric].to_numpy()[rows]
     fills, gappy = np.nanmedian(values, axis=0).tolist(), np.isnan(values).any(axis=0).tolist()
+    ranges = map(tuple, np.c_[np.nanmin(values, axis=0), np.nanmax(values, axis=0)].tolist())
     found: dict[str, Column] = {
-        name: Numbers(name=name, kind=kind, fill=fill, indicator=indicator)
-        for name, fill, indicator in zip(numeric, fills, gappy, strict=True)
+        name: Numbers(name=name, kind=kind, fill=fill, indicator=indicator, range=ends)
+        for name, fill, indicator, ends in zip(numeric, fills, gappy, ranges, strict=True)
         if (kind := table.kinds[name]) != "text"
     }
     for name in set(names).difference(numeric):
@@ -104,7 +110,7 @@ def feature_names(columns: Sequence[Column]) -> list[str]:
 
 
 def encode(table: Table, columns: Sequence[Column], names: Sequence[str]) -> Matrix:
-    """The features of all rows, where `names` are what this table calls the columns."""
+    """The features of all rows, with medians in gaps. `names` are this table's for the columns."""
     named = list(zip(names, columns, strict=True))
     numeric = [(name, c) for name, c in named if isinstance(c, Numbers)]
     values = table.numbers[[name for name, _ in numeric]].to_numpy()

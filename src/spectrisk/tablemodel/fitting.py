@@ -12,10 +12,13 @@ from sklearn.base import is_classifier
 from spectrisk.arrays import Array
 from spectrisk.estimators.forecast import Forecast, forecast
 from spectrisk.linalg.dataset import Dataset, Matrix, dense
+from spectrisk.memory import require_memory
 from spectrisk.tablemodel.design import Design
 from spectrisk.tablemodel.model import Kernel, Model
+from spectrisk.tables.source import listed
 
 LEVELS = ("0.5", "0.8", "0.9", "0.95", "0.99")  # of the prediction intervals that a model keeps
+SMALLEST_P = 1e-300  # a smaller p-value is given as this bound, and never as 0
 _EXTREME = 1e50  # numbers beyond this, or its inverse, may overflow once squared twice
 # A forecast is made from at most so many rows, and multiplications for its decomposition.
 _FORECAST_ROWS, _FORECAST_WORK = 50_000, 1e9
@@ -40,12 +43,19 @@ def fit(design: Design, estimator: Any) -> Fit:
         gaps = ". If its gaps are the other class, fill them" * bool(design.rows_without_target)
         raise ValueError(f"the target {target!r} is constant, so there is nothing to explain{gaps}")
     linear = getattr(estimator, "kernel", "linear") == "linear"
+    if not linear:
+        cells = len(design.y) * len(design.features)
+        require_memory(16 * cells, "A kernel's table of features", "Use --method replica")
     X, unit = design.X if linear else dense(design.X), np.ones(len(design.features))
     if linear and estimator.standardize and design.features:
         X, unit = _moderated(X)
     spread = Dataset(X, design.y, weights, centred=intercept).spread if design.features else unit
     if not (used := spread > 0).any():
-        raise ValueError(f"the table has no feature: no column besides {target!r} varies")
+        unused = [name for name in [*design.left_out, *design.roles.values()] if name != target]
+        raise ValueError(
+            f"the table has no feature: no column besides {listed([target, *unused])} varies"
+            + ". --keep makes a feature of a label, the groups or the weights" * bool(unused)
+        )
     names = pd.Index(design.features)[used]
     constant = [name for name, varies in zip(design.features, used, strict=True) if not varies]
     X = X[:, np.flatnonzero(used)] if constant else X
@@ -63,12 +73,13 @@ def fit(design: Design, estimator: Any) -> Fit:
     margins = {} if classes else {level: float(estimator.margin(float(level))) for level in LEVELS}
     model = Model(
         format="spectrisk model",
-        version=1,
+        version=2,
         target=target,
         classes=classes,
         labels=design.labels,
         day_first=design.day_first,
         columns=design.columns,
+        fillings=tuple(design.fillings),
         intercept=estimator.intercept_,
         coefficients=found["coefficient"].to_dict() if linear else {},
         kernel=None if linear else _kernel(estimator, names),
@@ -100,6 +111,7 @@ def _coefficients(estimator: Any, names: pd.Index, unit: Array, spread: Array) -
         found[["low", "high"]] = estimator.conf_int(0.95) / unit[:, None]
         found["p_value"] = estimator.pvalues_
         found["q_value"] = estimator.summary()["q_value"].to_numpy()
+        found[["p_value", "q_value"]] = found[["p_value", "q_value"]].clip(lower=SMALLEST_P)
     return found + 0.0  # which clears -0.0
 
 

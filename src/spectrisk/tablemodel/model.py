@@ -12,16 +12,18 @@ from scipy.special import expit
 from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Matrix, dense
 from spectrisk.outputs import atomic
+from spectrisk.tablemodel.checks import check_columns
 from spectrisk.tablemodel.encoding import (
-    RARE,
     Column,
     Factor,
     Label,
+    Numbers,
     Saved,
     encode,
     feature_names,
 )
-from spectrisk.tables import Format, Table, find_column, load_table
+from spectrisk.tablemodel.gaps import Filling, fill_gaps
+from spectrisk.tables import Format, find_column, load_table
 from spectrisk.tables.source import check_bytes, folded, listed
 
 _BATCH_CELLS = 2**22  # of a kernel matrix between new rows and those of the fit
@@ -40,6 +42,13 @@ class Kernel(Saved):
     rows: list[list[float]]
     weights: list[float]
 
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        widths = {len(self.features), len(self.offset), len(self.scale), *map(len, self.rows)}
+        if len(widths) > 1 or len(self.rows) != len(self.weights):
+            raise ValueError("its features, offset, scale, rows and weights differ in length")
+        return self
+
     def evaluate(self, X: Matrix) -> Array:
         from spectrisk.estimators.lepskii import kernels
 
@@ -54,22 +63,37 @@ class Model(Saved):
     """All that it takes to predict. Change what a field means only with a new `version`."""
 
     format: Literal["spectrisk model"]
-    version: Literal[1]
+    version: Literal[1, 2]
     target: str
     classes: tuple[Label, Label] | None = None  # then `predict` gives the second one's log-odds
     labels: list[str]  # the columns to copy beside the predictions, where a table has them
     day_first: bool | None
     columns: list[Column]
+    fillings: tuple[Filling, ...] = ()  # not in version 1, where a gap gets the median
     intercept: float
     coefficients: dict[str, float]
     kernel: Kernel | None
     margins: dict[str, NonNegativeFloat | None]  # by level; None where it is infinite
 
     @model_validator(mode="after")
-    def _features_exist(self) -> Self:
+    def _is_whole(self) -> Self:
+        features = set(feature_names(self.columns))
         used = {*self.coefficients, *(self.kernel.features if self.kernel else ())}
-        if unknown := sorted(used.difference(feature_names(self.columns))):
+        if unknown := sorted(used - features):
             raise ValueError(f"no column gives the features {listed(unknown)}")
+        if not self.kernel and (lost := sorted(features - used)):
+            raise ValueError(f"there is no coefficient for {listed(lost)}")
+        numbers = [column for column in self.columns if isinstance(column, Numbers)]
+        if self.version > 1 and (lost := [c.name for c in numbers if not c.range]):
+            raise ValueError(f"there is no range for {listed(lost)}")
+        gappy = {column.name for column in numbers if column.indicator and column.width}
+        if gappy != {name for filling in self.fillings for name in filling.fills}:
+            raise ValueError("its fillings are not those of the columns with gaps")
+        marks = {f"{column.name} is missing" for column in numbers if column.indicator}
+        modelled = {name for filling in self.fillings for name in filling.columns}
+        predictors = {name for filling in self.fillings for name in filling.predictors}
+        if unknown := sorted((modelled - gappy) | (predictors - (features - marks))):
+            raise ValueError(f"a filling cannot use {listed(unknown)}")
         return self
 
     def save(self, path: Path) -> None:
@@ -92,7 +116,7 @@ class Model(Saved):
         if self.kernel:
             X = X[:, names.get_indexer(self.kernel.features)]
             return self.kernel.evaluate(X) + self.intercept
-        return X @ np.array([self.coefficients.get(name, 0.0) for name in names]) + self.intercept
+        return X @ np.array([self.coefficients[name] for name in names]) + self.intercept
 
     def apply(
         self, path: Path, given: Format, level: str, fill: bool
@@ -101,18 +125,17 @@ class Model(Saved):
         wanted = [column.name for column in self.columns]
         texts = [column.name for column in self.columns if isinstance(column, Factor)]
         copied = set(self.labels).difference(wanted)
-        given = replace(given, day_first=self.day_first) if given.day_first is None else given
-        table = load_table(path, given, keep=wanted, factors=texts, labels=copied)
+        dialect = replace(given, day_first=self.day_first) if given.day_first is None else given
+        table = load_table(path, dialect, keep=wanted, factors=texts, labels=copied)
         present = [column for column in self.columns if column.name not in table.absent]
         names = [find_column(table.names, column.name) for column in present]
-        notes = [*table.source.notes]
-        for column, name in zip(present, names, strict=True):
-            if name in table.kinds:
-                notes += _compare(table, column, name, fill)
+        read = {name: c for name, c in zip(names, present, strict=True) if name in table.kinds}
+        notes = [*table.notes, *check_columns(table, read, given, fill)]
         table.check(ignore=table.names.keys() - names)
 
         with np.errstate(all="ignore"):
-            prediction = self.predict(encode(table, self.columns, names))
+            X = fill_gaps(encode(table, self.columns, names), self.columns, self.fillings)
+            prediction = self.predict(X)
         for row in np.flatnonzero(~np.isfinite(prediction))[:1]:
             raise ValueError(f"{path}: {table.source.place(row)} has values too large to predict")
         if self.classes:
@@ -135,35 +158,3 @@ class Model(Saved):
             places = [table.source.place(row).split() for row in range(len(prediction))]
             labels = {places[0][0]: [int(number) for _, number in places]}
         return pd.DataFrame(labels | result), notes
-
-
-def _compare(table: Table, column: Column, name: str, fill: bool) -> list[str]:
-    """Record as faults what the model cannot take of this column, and say what it works around."""
-    kind, gaps, notes = table.kinds[name], table.gaps(name), []
-    if not fill:
-        table.blame(name, gaps)
-    if isinstance(column, Factor):
-        text = table.text(name)
-        if len(new := text[column.respelled(text) == RARE]):
-            stand_in = "a rare level" if column.pooled else f"the commonest, {column.reference!r}"
-            notes.append(
-                f"column {name!r}: {counted(len(new), 'row')} with a level that the fit has no "
-                f"estimate for ({listed(new.unique())}), taken for {stand_in}"
-            )
-    elif kind == "text" or (kind == "date") != (column.kind == "date"):
-        table.blame(name, ~gaps, "is not a date" if column.kind == "date" else "is not a number")
-    elif column.kind == "boolean":
-        table.blame(name, ~gaps & ~np.isin(table.numbers[name], (0, 1)), "is not True or False")
-    elif (kind == "percentage") != (column.kind == "percentage") and not gaps.all():
-        # Fractions are what a workbook stores for percentages, but 12 for 12% is 100 times off.
-        bare = column.fill if kind == "percentage" else table.numbers[name].abs().max()
-        differs = "has a % sign here or in the fit, not both; 12% is 0.12"
-        table.blame(name, ~gaps & (abs(bare) > 1), differs)
-        notes.append(f"column {name!r} {differs}")
-    if gaps.any():
-        notes.append(f"column {name!r}: {counted(int(gaps.sum()), 'gap')} filled")
-    return notes
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -11,7 +11,7 @@ from spectrisk.tablemodel.encoding import Column, Factor
 from spectrisk.tablemodel.fitting import Fit
 
 _ATTRIBUTES = {
-    "ReplicaRegressor": "selection reason l1 l2 boundary noise_variance noise_variance_std",
+    "ReplicaRegressor": "reason l1 l2 boundary noise_variance noise_variance_std",
     "ReplicaClassifier": "reason l1 l2 boundary",
     "LepskiiRegressor": "kernel lambda boundary noise_variance",
 }
@@ -25,7 +25,8 @@ def as_record(fit: Fit, fdr: float) -> dict[str, Any]:
         name: getattr(estimator, name if name == "kernel" else f"{name}_")
         for name in _ATTRIBUTES[type(estimator).__name__].split()
     }
-    if "selection" in estimates:
+    if "noise_variance_std" in estimates:
+        estimates["selection"] = "cv"
         estimates["mse"] = estimator.standardized_mse_
         estimates["mse_std"] = estimator.standardized_mse_std_
     notes = [*estimator.notes_, *(f"{note[0].upper()}{note[1:]}." for note in design.notes)]

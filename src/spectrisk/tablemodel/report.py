@@ -8,12 +8,13 @@ from typing import Any
 import pandas as pd
 from scipy.special import entr
 
+from spectrisk.tablemodel.checks import counted
 from spectrisk.tablemodel.encoding import Factor
-from spectrisk.tablemodel.fitting import Fit
-from spectrisk.tablemodel.model import counted
+from spectrisk.tablemodel.fitting import SMALLEST_P, Fit
 from spectrisk.tablemodel.record import as_record, largest_first
 
 _WIDTH = 100
+_UNNAMED = "the unnamed column"
 _SHOWN = 10  # names in a line of the summary
 _SHOWN_FEATURES = 20
 _LARGEST_EXPONENT = 700  # whose exponential is a float
@@ -21,6 +22,7 @@ _ENCODED = {
     "percentage": ("Percentages", "as fractions"),
     "boolean": ("Booleans", "True is 1"),
     "date": ("Dates", "in days since 1970"),
+    "duration": ("Times", "in hours"),
 }
 _ROLES = {
     "groups": "rows with the same {} are held out together",
@@ -113,13 +115,9 @@ def _features(fit: Fit, record: dict[str, Any]) -> list[str]:
 
     factors = (column for column in fit.design.columns if isinstance(column, Factor))
     against = {name: f" vs {c.reference}" for c in factors for name in c.features()}
+    styles = dict.fromkeys(headings, _odds if classes else _number) | {"p_value": _p_value}
     table = pd.DataFrame(
-        {
-            heading: shown[name][:_SHOWN_FEATURES].map(
-                _odds if classes and name != "p_value" else _number
-            )
-            for name, heading in headings.items()
-        }
+        {heading: shown[x][:_SHOWN_FEATURES].map(styles[x]) for x, heading in headings.items()}
     )
     table.index = pd.Index([_printable(name + against.get(name, "")) for name in table.index])
     with pd.option_context("display.max_colwidth", None):
@@ -133,7 +131,7 @@ def _preparation(record: dict[str, Any]) -> list[tuple[str, str]]:
     encoded, lines = record["encoded"], []
     if count := record["rows_without_target"]:
         lines.append(("Left out", f"{counted(count, 'row')} without a target"))
-    labels = (f"{name or 'the unnamed column'} ({why})" for name, why in record["left_out"].items())
+    labels = (f"{name or _UNNAMED} ({why})" for name, why in record["left_out"].items())
     filled = (f"{name} ({count:,})" for name, count in record["filled"].items())
     factors = (
         f"{name} ({how['levels']:,} levels, against {how['reference']}"
@@ -158,10 +156,7 @@ def _method(fit: Fit, record: dict[str, Any]) -> list[tuple[str, str]]:
         nonzero = counted((fit.coefficients["coefficient"] != 0).sum(), "nonzero coefficient")
         model = f"{'elastic net' if record['l2'] else 'LASSO'} with {nonzero}"
         model = f"logistic {model}" if fit.model.classes else model
-        chooser = (
-            "the replica formula" if record.get("selection") == "replica" else "cross-validation"
-        )
-        penalty = f"l1 = {record['l1']:.4g}, l2 = {record['l2']:.4g}, chosen by {chooser}"
+        penalty = f"l1 = {record['l1']:.4g}, l2 = {record['l2']:.4g}, chosen by cross-validation"
     else:
         model = f"a dense fit with the {record['kernel']} kernel"
         penalty = f"lambda = {record['lambda']:.4g}, chosen by the Lepskii rule"
@@ -203,6 +198,10 @@ def _number(value: float) -> str:
     return f"{float(f'{value:.3g}'):,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
+def _p_value(p: float) -> str:
+    return f"<{SMALLEST_P:g}" if p <= SMALLEST_P else _number(p)
+
+
 def _odds(log_odds: float) -> str:
     """The odds, with enough digits to tell them from 1."""
     if abs(log_odds) > _LARGEST_EXPONENT:
@@ -214,4 +213,4 @@ def _odds(log_odds: float) -> str:
 
 def _printable(text: str) -> str:
     """Text that cannot break a line or send a command to the terminal."""
-    return text if text.isprintable() else repr(text)
+    return (text or _UNNAMED) if text.isprintable() else repr(text)

@@ -1,88 +1,47 @@
-"""Workbooks, Parquet and NumPy's files. Sizes are checked first, and nothing is unpickled."""
+"""Parquet and NumPy's files. Sizes are checked first, and nothing is unpickled."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
-from zipfile import ZipFile, is_zipfile
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
 from numpy.lib import format as npy
 
-from spectrisk.tables.cells import decimal_mark
-from spectrisk.tables.source import (
-    Format,
-    Source,
-    check_bytes,
-    check_shape,
-    find_column,
-    listed,
-    numbered,
-)
+from spectrisk.tables.cells import mark_of_texts, may_have_thousands
+from spectrisk.tables.source import Source, check_shape, numbered, open_member
 
 _HEAD_ROWS = 1000  # of a Parquet file, in which its text may show a decimal mark
-
-
-def sheet_as_csv(path: Path, given: Format) -> tuple[bytes, Format, list[str]]:
-    """The named sheet, or else the only one that holds a table, its dialect, and notes."""
-    from python_calamine import CalamineError, CalamineWorkbook, CellError
-
-    name = given.sheet
-    if is_zipfile(path):
-        with ZipFile(path) as archive:
-            check_bytes(sum(member.file_size for member in archive.infolist()))
-    try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            names = [find_column(book.sheet_names, name, "sheet")] if name else book.sheet_names
-            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
-    except CalamineError as error:
-        raise ValueError(f"it cannot be read as a workbook: {error}") from error
-    tables = [sheet for sheet in sheets if min(sheet.height, sheet.width) > 1] or sheets[:1]
-    if len(tables) > 1:
-        raise ValueError(f"it has the sheets {listed(names)}; choose one with --sheet")
-    check_shape(tables[0].height, tables[0].width)
-    top, rows = (tables[0].start or (0, 0))[0], tables[0].to_python(preserve_errors=True)
-    mark = given.decimal or _mark_of_texts(enumerate(rows, top + 1))
-
-    def written(cell: object) -> str:
-        if type(cell) is float:
-            return repr(cell).removesuffix(".0").replace(".", mark)
-        return " ".join(str(cell.value if isinstance(cell, CellError) else cell).splitlines())
-
-    text = io.StringIO()
-    text.write("\n" * top)  # so that the lines of the text are the rows of the sheet
-    for row in rows:
-        csv.writer(text).writerow(map(written, row))
-        check_bytes(text.tell())  # a workbook stores a text once, however many cells show it
-    notes = [f"read the sheet {tables[0].name!r}"] * (len(names) > 1)
-    return text.getvalue().encode(), replace(given, sep=",", decimal=mark), notes
-
-
-def _mark_of_texts(rows: Iterable[tuple[int, Iterable[object]]]) -> str:
-    """The decimal mark of the numbers that are stored as text. The others say nothing of it."""
-    texts = ((number, [cell for cell in row if isinstance(cell, str)]) for number, row in rows)
-    mark, doubt = decimal_mark(texts, ",")
-    if doubt:
-        raise ValueError(doubt.replace("line", "row"))
-    return mark or "."
 
 
 def open_parquet(path: Path, mark: str | None) -> Source:
     from pyarrow.parquet import ParquetFile
 
-    with ParquetFile(path) as file:
+    # In nanoseconds, the years of old INT96 timestamps would wrap around outside 1677 to 2262.
+    with ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
         check_shape(file.metadata.num_rows, len(file.schema_arrow))
-        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        written = file.schema_arrow.pandas_metadata or {}
         cells = file.read().to_pandas(ignore_metadata=True)
-    for i in np.flatnonzero(cells.dtypes.map(pd.api.types.is_object_dtype)):  # decimals, lists, …
-        cells.isetitem(i, cells.iloc[:, i].map(str, na_action="ignore"))
+    for i, dtype in enumerate(cells.dtypes):
+        if pd.api.types.is_object_dtype(dtype):  # decimals, lists, …
+            cells.isetitem(i, cells.iloc[:, i].map(str, na_action="ignore"))
+        elif isinstance(dtype, pd.DatetimeTZDtype):  # local time may be past the year 9999
+            cells.isetitem(i, cells.iloc[:, i].dt.tz_convert("UTC"))
     cells.columns = cells.columns.str.strip()
-    head = cells.head(_HEAD_ROWS).select_dtypes(exclude="number").to_numpy()
-    mark = mark or _mark_of_texts(enumerate(head, 1))
-    return Source(cells, [name for name in index if isinstance(name, str)], decimal=mark)
+    categorical = {*cells.select_dtypes("category")} | {
+        str(column["name"]).strip()
+        for column in written.get("columns", [])
+        if column["pandas_type"] == "categorical"
+    }
+    head = cells.head(_HEAD_ROWS).select_dtypes(exclude="number")
+    return Source(
+        cells,
+        index=[name for name in written.get("index_columns", []) if isinstance(name, str)],
+        categorical=categorical,
+        decimal=mark or mark_of_texts(enumerate(head.to_numpy(), 1)),
+        may_have_thousands={name for name, column in head.items() if may_have_thousands(column)},
+    )
 
 
 def array_shapes(path: Path, only_one: bool = False) -> dict[str, tuple[int, ...]]:
@@ -118,7 +77,7 @@ def _members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
         return
     with ZipFile(path) as archive:
         for name in archive.namelist():
-            with archive.open(name) as member:
+            with open_member(archive, name) as member:
                 yield name.removesuffix(".npy"), member
 
 

@@ -1,4 +1,4 @@
-"""What cells of text stand for: numbers as people write them, Booleans, dates, or just text."""
+"""What cells of text stand for: numbers as people write them, Booleans, times, or just text."""
 
 import re
 from collections.abc import Iterable
@@ -7,9 +7,10 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from spectrisk.arrays import Array, Flags
+from spectrisk.arrays import Array
+from spectrisk.tables.times import CLOCK, DATE, DAYS, Problems, matching, to_days, to_hours
 
-Kind = Literal["number", "percentage", "boolean", "date", "text"]
+Kind = Literal["number", "percentage", "boolean", "date", "duration", "text"]
 Record = tuple[int, list[str]]  # a line's number in the file, and its cells
 
 _NUMBER = {
@@ -22,16 +23,11 @@ _GAPS = ["", "NA", "N/A", "#N/A", "n/a", "NaN", "nan", "NULL", "null"]
 _NO_NUMBER = [*_GAPS, "na", "None", "none", "?", ".", "-", "–"]  # among words, these are words
 _ERROR = r"-?inf|#[a-z/0]+[!?]"
 _QUANTITY = r"[(<>~]?[+−-]?[0-9][0-9.,]* ?[^0-9]{0,8}"  # as in "3.2 kg"
-_DAY_AND_MONTH = r"^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.](?:[0-9]{2}){1,2}\b"
-_DATE = (
-    r"(?:[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{4}-[01][0-9]"
-    r"|[0-9]{1,2}(?:[-/][0-9]{1,2}[-/](?:[0-9]{2})?|\.[0-9]{1,2}\.[0-9]{2})[0-9]{2}"
-    r"|(?:[0-9]{1,2}[ -]MONTH|MONTH [0-9]{1,2},)[ -][0-9]{2,4}|MONTH[ -][0-9]{4})(?:[T ].*)?"
-).replace("MONTH", "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
 _IN_DOUBT = "could have decimals or thousands; say which mark is --decimal"
-_YEARS_AHEAD, _CENTURY = 15, pd.DateOffset(years=100)
 _SAMPLE = 2000  # cells that decide a column's kind
 _FEW_QUANTITIES = 10  # up to so many different ones, like doses of "5 mg", are levels
+_FEW_CODES = 5  # up to so many different cells like "A12" among numbers may be slips
+ZERO_PADDED = r"\s*0[0-9]+\s*"
 
 is_number = re.compile(_ANY_NUMBER).fullmatch
 _is_error = re.compile(_ERROR, re.I).fullmatch
@@ -52,40 +48,59 @@ def as_text(cells: pd.Series) -> pd.Series:
     return pd.Series(text.array.take(codes), cells.index)
 
 
-def interpret(text: pd.Series, mark: str, day_first: bool | None) -> tuple[Kind, Array, Flags, str]:
-    """The kind of most of the cells, their values, which cells are at fault, and how."""
+def interpret(text: pd.Series, mark: str, day_first: bool | None) -> tuple[Kind, Array, Problems]:
+    """The kind of most of the cells, their values, and what is wrong with the others."""
     filled = ~text.isin(_NO_NUMBER).to_numpy(bool)
     kind = _kind(text[filled].iloc[:: 1 + len(text) // _SAMPLE])
     if kind == "text":
-        return kind, np.zeros(len(text)), filled & False, ""
+        return kind, np.zeros(len(text)), {}
     codes, distinct = text.factorize()
     distinct, problem = pd.Series(distinct), f"is not a {kind}"
     if kind == "date":
-        values, problem = _to_days(distinct, day_first)
+        values, problems = to_days(distinct, day_first)
+    elif kind == "duration":
+        values, problems = to_hours(distinct)
     elif kind == "boolean":
         values = distinct.str.lower().map({"true": 1, "false": 0}).to_numpy(float)
+        problems = {problem: np.isnan(values)}
     else:
         values = to_numbers(distinct, mark) / (100 if kind == "percentage" else 1)
-        values[(_matching(distinct, ".*%") != (kind == "percentage")) & (values != 0)] = np.nan
+        values[(matching(distinct, ".*%") != (kind == "percentage")) & (values != 0)] = np.nan
         problem += " with a decimal comma" * (mark == ",")
-        signs = [sign for sign in "$€£" if _matching(distinct, f".*[{sign}].*").any()]
+        signs = [sign for sign in "$€£" if matching(distinct, f".*[{sign}].*").any()]
         if signs[1:]:  # the amounts cannot be compared
-            values[_matching(distinct, f".*[{''.join(signs[1:])}].*")] = np.nan
+            values[matching(distinct, f".*[{''.join(signs[1:])}].*")] = np.nan
             problem += f" in {signs[0]}, like others in its column"
-    return kind, values[codes], filled & np.isnan(values[codes]), problem
+        problems = {problem: np.isnan(values)}
+    return kind, values[codes], {what: wrong[codes] & filled for what, wrong in problems.items()}
+
+
+def find_code(text: pd.Series) -> str | None:
+    """A cell which shows that a column's whole numbers are codes: 02139, or one of many A12."""
+    cells = text[~text.isin(_NO_NUMBER)].drop_duplicates()
+    digits = matching(cells, "[0-9]+")
+    if (matching(cells, _ANY_NUMBER) & ~digits).any():
+        return None
+    if len(padded := cells[matching(cells, ZERO_PADDED)]):
+        return padded.min()
+    lettered = cells[matching(cells, "[a-z].*[0-9].*")]
+    lettered = lettered[~lettered.str.contains("[a-z]{3}")]  # unlike "about 3"
+    return lettered.min() if len(lettered) > _FEW_CODES else None
 
 
 def _kind(cells: pd.Series) -> Kind:
     if cells.empty:
         return "number"
-    if _matching(cells, "true|false").all():
+    if matching(cells, "true|false").all():
         return "boolean"
-    if _matching(cells, _DATE).mean() > 0.5:
+    if matching(cells, DATE).mean() > 0.5:
         return "date"
-    quantities = _matching(cells.drop_duplicates(), _QUANTITY)
-    numeric = _matching(cells, f"{_ANY_NUMBER}|{_ERROR}").mean() >= 0.5
+    if matching(cells, f"(?:.* days?,? )?{CLOCK}").mean() > 0.5 or matching(cells, DAYS).all():
+        return "duration"
+    quantities = matching(cells.drop_duplicates(), _QUANTITY)
+    numeric = matching(cells, f"{_ANY_NUMBER}|{_ERROR}").mean() >= 0.5
     if numeric or (len(quantities) > _FEW_QUANTITIES and quantities.mean() > 0.5):
-        percent = 2 * _matching(cells, ".*%").sum() > (cells != "0").sum()
+        percent = 2 * matching(cells, ".*%").sum() > (cells != "0").sum()
         return "percentage" if percent else "number"
     return "text"
 
@@ -111,33 +126,17 @@ def decimal_mark(records: Iterable[Record], sep: str) -> tuple[str | None, str |
     return None, doubt
 
 
-def is_day_first(text: pd.Series) -> bool | None:
-    """The order of day and month in dates like 13/02/2024, if some cell shows it."""
-    first, second = text.drop_duplicates().str.extract(_DAY_AND_MONTH).astype(float).max()
-    return True if first > 12 else False if second > 12 else None
+def mark_of_texts(rows: Iterable[tuple[int, Iterable[object]]]) -> str:
+    """The decimal mark of the numbers that a workbook or Parquet file stores as text."""
+    texts = ((number, [cell for cell in row if isinstance(cell, str)]) for number, row in rows)
+    mark, doubt = decimal_mark(texts, ",")
+    if doubt:
+        raise ValueError(doubt.replace("line", "row"))
+    return mark or "."
 
 
-def _to_days(text: pd.Series, day_first: bool | None) -> tuple[Array, str]:
-    """Days since 1970, and what is wrong where they are NaN. Times without a zone are UTC."""
-    text = text.where(_matching(text, _DATE))
-    times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
-    others = text[times.isna()].dropna()
-    parts = others.str.extract(_DAY_AND_MONTH).astype(float)
-    order = is_day_first(others) if day_first is None else day_first
-    others = others[~(parts[int(bool(order))] > 12)]  # or else the parser would swap them
-    times = times.combine_first(
-        pd.to_datetime(others, format="mixed", dayfirst=bool(order), errors="coerce", utc=True)
-    )
-    # With a year of two digits, a date that would be far ahead is one of the last century.
-    late = times.dt.year > pd.Timestamp.now().year + _YEARS_AHEAD
-    times = times.mask(late & ~_matching(text.fillna(""), ".*[0-9]{4}.*"), times - _CENTURY)
-    days = (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
-    if order is None and (doubts := (parts[0] - parts[1]).abs() > 0).any():
-        days[doubts.idxmax()] = np.nan
-        return days.to_numpy(float), "could be day or month first; use --day-first or --month-first"
-    first = {True: " with the day first", False: " with the month first", None: ""}[order]
-    return days.to_numpy(float), f"is not a date{first}"
-
-
-def _matching(text: pd.Series, pattern: str) -> Flags:
-    return text.str.fullmatch(f"(?:{pattern})", case=False).to_numpy(bool)
+def may_have_thousands(cells: Iterable[object]) -> bool:
+    """Whether some cells have a point, and all of those, like 45.000, could mean thousands."""
+    pointed = (cell.strip() for cell in cells if isinstance(cell, str) and "." in cell)
+    both = (re.fullmatch(_NUMBER[","], cell) for cell in pointed)
+    return bool(next(both, None)) and all(both)

@@ -38,11 +38,12 @@ def find_layout(
         header = _line_above(head[:first], width)
     if header is None:
         # A line that is half numbers is no title, however damaged it is.
-        first = next((i for i in plain if 2 * values[i] >= min(len(rows[i]), width)), first)
+        first = min([first, *(i for i in plain if 2 * values[i] >= min(len(rows[i]), width))])
         if has_header or (has_header is None and _is_numeric_header(head[first:], width, expected)):
             header = first
-    if has_header is False and header is not None:
-        first, header = header if header in plain else first, None
+    if has_header is False:
+        full = (i for i in plain if len(head[i][1]) == length and not _is_title(rows, i, width))
+        first, header = min(first, next(full, first)), None
     start = first if header is None else header + 1
     if start >= len(rows):
         raise ValueError("it has no rows of numbers")
@@ -54,6 +55,13 @@ def find_layout(
     if any(map(is_number, _ends(rows[header]))) and not has_header:
         notes.append(f"took line {head[header][0]} for column names: {_quote(rows[header])}")
     return _names(head[header], width, rows[start:]), head[start][0], notes
+
+
+def _is_title(rows: list[list[str]], i: int, width: int) -> bool:
+    """Whether a line has text in its first cell alone, and no later line starts with that text."""
+    first, *others = rows[i]
+    repeated = any(row[0] == first for row in rows[i + 1 :])
+    return width > 1 and not (others or is_value(first) or repeated)
 
 
 def _named_line(rows: list[list[str]], width: int, expected: set[str]) -> int | None:

@@ -14,10 +14,11 @@ import pandas as pd
 
 from spectrisk.arrays import Array
 from spectrisk.outputs import PathLike
-from spectrisk.tables.binary import array_shapes, open_numpy, open_parquet, sheet_as_csv
+from spectrisk.tables.binary import array_shapes, open_numpy, open_parquet
 from spectrisk.tables.source import Format, Source, check_bytes
 from spectrisk.tables.table import Table
 from spectrisk.tables.text import open_text, read_bytes
+from spectrisk.tables.workbook import sheet_as_csv
 
 log = logging.getLogger("spectrisk.tables")
 
@@ -98,12 +99,16 @@ def load_table(
     keep: Collection[str] = (),
     factors: Collection[str] = (),
     labels: Collection[str] = (),
+    numbers: Collection[str] | None = None,
 ) -> Table:
-    """A file's table, whose faults wait for `Table.check`. Any `labels` keep their spelling."""
+    """A file's table, whose faults wait for `Table.check`. Any `labels` keep their spelling.
+
+    If `numbers` are named, digits in any other column may be taken for codes, which are text.
+    """
     texts = [*factors, *exclude]
     with _naming(path):
-        source = _open(Path(path), given, [*keep, *texts], [*texts, *labels])
-    return Table(path, source, exclude, keep, factors, given.day_first)
+        source = _open(Path(path), given, [*keep, *texts, *(numbers or ())], [*texts, *labels])
+    return Table(path, source, exclude, keep, factors, numbers, given.day_first)
 
 
 def _open(path: Path, given: Format, expected: Collection[str], texts: Collection[str]) -> Source:

@@ -4,6 +4,8 @@ import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import IO
+from zipfile import ZipFile
 
 import pandas as pd
 
@@ -34,6 +36,17 @@ class Source:
     decimal: str = "."
     notes: Sequence[str] = ()
     faults: Sequence[str] = ()
+    categorical: Collection[str] = ()  # the columns that the format marks as factors
+    may_have_thousands: Collection[str] = ()  # those whose first cells with a point are like 45.000
+
+
+def open_member(archive: ZipFile, name: str) -> IO[bytes]:
+    if archive.getinfo(name).flag_bits & 1:
+        raise ValueError("it is encrypted; unpack it with its password first")
+    try:
+        return archive.open(name)
+    except NotImplementedError as error:
+        raise ValueError("its compression method is not supported; unpack it first") from error
 
 
 def check_bytes(size: int) -> None:

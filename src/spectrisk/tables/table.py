@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from spectrisk.arrays import Flags
-from spectrisk.tables.cells import Kind, as_text, interpret
+from spectrisk.tables.cells import Kind, as_text, find_code, interpret
 from spectrisk.tables.labels import ID_NAME, find_summary, is_label
-from spectrisk.tables.source import Source, find_column
+from spectrisk.tables.source import Source, find_column, folded, listed
 
 _SHOWN_CELLS = 5  # of one column, in an error
 _SHOWN_FAULTS = 50
@@ -17,7 +17,10 @@ _COUNTED = 5  # a shorter run of 1, 2, 3, … may well be chance
 
 
 class Table:
-    """The columns in `keep` and `factors` must be there and are no labels; `factors` stay text."""
+    """Columns in `keep`, `factors` and `numbers` must be there, and are never left out as labels.
+
+    `factors` stay text. So do columns of codes, unless they are in `numbers` or that is None.
+    """
 
     def __init__(
         self,
@@ -26,17 +29,20 @@ class Table:
         exclude: Collection[str],
         keep: Collection[str],
         factors: Collection[str],
+        numbers: Collection[str] | None,
         day_first: bool | None,
     ) -> None:
-        self.path, self.source = path, source
+        self.path, self.source, self.day_first = path, source, day_first
         self.kinds: dict[str, Kind] = {}  # of the columns of data, in the file's order
         self.left_out: dict[str, str] = {}  # the labels, each with the reason
         # Each with its column, or with None if it is a fault of the whole table.
         self.faults: list[tuple[str | None, str]] = [(None, fault) for fault in source.faults]
+        self.notes = list(source.notes)
         self.names = Counter(source.cells.columns.tolist())
         self._texts: dict[str, pd.Series] = {}
         self.absent: set[str] = set()  # the names that were asked for in vain
-        excluded, kept, factors = map(self._find, (exclude, [*keep, *factors], factors))
+        excluded, kept, factors, numeric = map(self._find, (exclude, keep, factors, numbers or ()))
+        kept |= factors | numeric
         for name in excluded & kept:
             self.faults.append((None, f"column {name!r} cannot be both used and excluded"))
 
@@ -47,16 +53,30 @@ class Table:
             if self.names[name] > 1:
                 self.faults.append((name, f"{self.names[name]} columns are called {name!r}"))
                 continue
-            kind: Kind = "text" if name in factors else "number"
-            if dtype.kind not in "iuf" and name not in factors:
-                kind, values, wrong, due = interpret(self.text(name), source.decimal, day_first)
-                self.blame(name, wrong, due)
-                converted[name] = np.where(wrong, 0, values)  # a fault is not a gap as well
-            optional = name not in kept and len(self.names) > 1
+            may_be_codes = numbers is not None and name not in numeric
+            is_factor = name in factors or (may_be_codes and name in source.categorical)
+            kind: Kind = "text" if is_factor else "number"
+            code = None
+            if dtype.kind not in "iuf" and not is_factor:
+                kind, values, problems = interpret(self.text(name), source.decimal, day_first)
+                if kind == "number" and may_be_codes and (code := find_code(self.text(name))):
+                    kind, problems = "text", {}
+                for problem, wrong in problems.items():
+                    self.blame(name, wrong, problem)
+                    values = np.where(wrong, 0, values)  # so that a fault is not a gap as well
+                converted[name] = values
+            # Beside one column of values, an index of dates is all that can predict them.
+            is_trend = kind == "date" and may_be_codes and len(self.names) - len(excluded) == 2
+            optional = name not in kept and len(self.names) > 1 and not is_trend
             if optional and (name in source.index or is_label(name, kind, self.text)):
                 self.left_out[name] = "it labels the rows"
             else:
                 self.kinds[name] = kind
+                if code:
+                    self.notes.append(
+                        f"column {name!r} holds codes like {code!r}, so it is a factor. If they "
+                        "are amounts, name it in --numbers"
+                    )
 
         names = [name for name, kind in self.kinds.items() if kind != "text"]
         cells = source.cells
@@ -75,6 +95,23 @@ class Table:
         if name not in self._texts:
             self._texts[name] = as_text(self.source.cells[name])
         return self._texts[name]
+
+    def unify_case(self, name: str) -> None:
+        """Give levels that differ only in letter case or spacing their commonest spelling."""
+        text = self.text(name)
+        counts = text[text != ""].value_counts().sort_index()
+        levels = counts.sort_values(ascending=False, kind="stable").index.tolist()
+        usual = {folded(level): level for level in reversed(levels)}
+        if (
+            1 < len(usual) < len(levels)
+        ):  # where nothing else differs, as in AA, Aa and aa, it counts
+            spelling = {level: usual[folded(level)] for level in levels} | {"": ""}
+            self._texts[name] = text.map(spelling).astype(text.dtype)
+            changed = [level for level in levels if spelling[level] != level]
+            self.notes.append(
+                f"in column {name!r}, letter case is ignored: {listed(changed)} read as "
+                f"{listed([spelling[level] for level in changed])}. --factors would tell them apart"
+            )
 
     def gaps(self, name: str) -> Flags:
         """Which cells of a column of data are missing."""

@@ -10,7 +10,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from itertools import islice, takewhile
+from itertools import islice, takewhile, zip_longest
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -22,9 +22,16 @@ import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from spectrisk.tables import source
-from spectrisk.tables.cells import Record, as_text, decimal_mark, is_number
+from spectrisk.tables.cells import (
+    ZERO_PADDED,
+    Record,
+    as_text,
+    decimal_mark,
+    is_number,
+    may_have_thousands,
+)
 from spectrisk.tables.layout import find_layout
-from spectrisk.tables.source import Format, Source, check_bytes, check_shape, folded
+from spectrisk.tables.source import Format, Source, check_bytes, check_shape, folded, open_member
 
 Bytes = bytes | mmap.mmap
 
@@ -37,6 +44,9 @@ _NUMBER_WITH_COMMA = re.compile(r"-?\d+(,\d+(e[+-]?\d+)?)?", re.I)
 # What Arrow can take for a number without loss, unlike the identifier 007.
 _PLAIN = re.compile(r"(?!0\d|\d{16})[-+]?\d*[.,]?\d*([eE][-+]?\d+)? *|NA|nan|NaN")
 _GAPS = ["", "NA", "nan", "NaN"]
+_LEADING_ZERO = re.compile(rb"0(?<![0-9.:/+-]0)[0-9]")
+# A zip file's folders, hidden files, and what macOS and Windows add to it.
+_NO_TABLE = re.compile(r"^__MACOSX/|(^|/)(\.[^/]*|Thumbs\.db|desktop\.ini|)$")
 _BLOCK_BYTES = 2**22  # parsed at a time, and a further 4 kB for each column
 
 
@@ -72,10 +82,10 @@ def read_bytes(path: Path, encoding: str | None) -> Bytes:
 
 def _unzip(path: Path, _mode: str) -> Any:
     with ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not re.search("^__MACOSX/|/$", name)]
+        names = [name for name in archive.namelist() if not _NO_TABLE.search(name)]
         if len(names) != 1:
             raise ValueError(f"it holds {len(names)} files; unpack the one with the table")
-        return archive.open(names[0])
+        return open_member(archive, names[0])
 
 
 def open_text(
@@ -107,6 +117,13 @@ def open_text(
         raise ValueError(doubt)
     texts |= {i for _, row in head for i, cell in enumerate(row) if not _PLAIN.fullmatch(cell)}
     cells, faults = _parse(data, sep, mark or ".", start, len(names), texts)
+    pointed = {i for _, row in head for i, cell in enumerate(row) if (mark or ".") in cell}
+    whole = set(range(len(names))) - texts - pointed
+    if whole and _LEADING_ZERO.search(data):  # the first code like 02139 may come late
+        spelled, _ = _parse(data, sep, mark or ".", start, len(names), texts | whole)
+        for i in whole:
+            if spelled.iloc[:, i].str.fullmatch(ZERO_PADDED).any():
+                cells.isetitem(i, spelled.iloc[:, i])
     cells.columns = pd.Index(names)
     empty = [i for i, name in enumerate(names) if not name and not any(as_text(cells.iloc[:, i]))]
     for i, name in enumerate(names):
@@ -114,7 +131,15 @@ def open_text(
             faults.append(f"the column after {names[i - 1]!r} has no name")
     cells = cells.iloc[:, [i for i in range(len(names)) if i not in empty]] if empty else cells
     numbers = cache(partial(_line_numbers, data, sep, start, len(cells)))
-    return Source(cells, (), lambda row: f"line {numbers()[row]}", mark or ".", notes, faults)
+    columns = zip(names, zip_longest(*(row for _, row in head)), strict=False)
+    return Source(
+        cells,
+        place=lambda row: f"line {numbers()[row]}",
+        decimal=mark or ".",
+        notes=notes,
+        faults=faults,
+        may_have_thousands={name for name, column in columns if may_have_thousands(column)},
+    )
 
 
 def _line_numbers(data: Bytes, sep: str, start: int, rows: int) -> Sequence[int]:

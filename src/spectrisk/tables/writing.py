@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from spectrisk.outputs import PathLike, atomic
+from spectrisk.outputs import PathLike, atomic, check_csv_name
 
 _DIGITS = "%.10g"
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -12,6 +12,7 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 def write_table(frame: pd.DataFrame, path: PathLike, exact: bool = False) -> None:
     """Write `as_csv(frame)` as UTF-8, whole or not at all."""
+    check_csv_name(path)
     with atomic(path) as temporary:
         temporary.write_bytes(as_csv(frame, exact).encode())
 
