@@ -11,8 +11,9 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
+      fail-fast: false
       matrix:
         python: ["3.11", "3.14"]
     steps:
@@ -20,9 +21,10 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
-      - run: make lint test
       - if: ${{ matrix.python == '3.11' }}
-        run: .ci/floors
+        run: make lint test && .ci/wheel && .ci/floors
+      - if: ${{ matrix.python == '3.14' }}
+        run: .ci/newest
 
   manual:
     runs-on: ubuntu-latest

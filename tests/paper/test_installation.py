@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 import yaml
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[2]
-DECLARED = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 
 
 def pinned():
@@ -24,9 +25,21 @@ def conda():
 
 
 @pytest.mark.parametrize("environment", [pinned, conda])
-def test_an_environment_meets_every_floor(environment):
+def test_an_environment_meets_every_floor_and_ceiling(environment):
     found = filter(None, (re.match(r"([\w.-]+)[>=]+([\d.]*\d)", line) for line in environment()))
     versions = [(canonicalize_name(match[1]), match[2]) for match in found]
-    for wanted in (r for r in map(Requirement, DECLARED) if r.specifier):
+    for wanted in (r for r in map(Requirement, PROJECT["dependencies"]) if r.specifier):
         given = [version for name, version in versions if name == canonicalize_name(wanted.name)]
         assert given and all(version in wanted.specifier for version in given), wanted
+
+
+def test_the_newest_python_allowed_is_the_one_that_is_promised_and_tested():
+    allowed = SpecifierSet(PROJECT["requires-python"])
+    oldest, *_, newest = allowed.filter(f"3.{minor}" for minor in range(100))
+    for file, words in {
+        "README.md": f"Python {oldest} to {newest}",
+        "Makefile": f"<= ({newest.replace('.', ', ')})",
+        ".ci/newest": f"version={newest}\n",
+        ".github/workflows/ci.yml": f'["{oldest}", "{newest}"]',
+    }.items():
+        assert words in (ROOT / file).read_text("utf-8"), file
