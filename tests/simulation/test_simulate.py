@@ -35,6 +35,7 @@ def test_every_quantity_is_the_predicted_one(design, penalty, model):
     for name in NAMES:
         allowed = 4 * getattr(s.stderr, name) + getattr(p, name) / 20
         assert abs(getattr(s, name) - getattr(p, name)) < allowed, name
+        assert getattr(s.stderr, name) <= getattr(p, name) / 10, name
 
 
 def test_a_fixed_matrix_and_signal_give_ridges_exact_error():

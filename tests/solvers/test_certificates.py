@@ -43,6 +43,9 @@ def test_cvxpy_retries_on_another_back_end(draw, assert_optimal, monkeypatch):
     monkeypatch.setitem(convex.DAQP, "iter_limit", 2)
     F, y = draw(Gaussian(0.5), 40)
     assert_optimal(F, y, solve(F, y, Lasso([0.1, 1e-3]), "cvxpy").x, [0.1, 1e-3])
+    monkeypatch.setattr(convex, "CONIC_BACK_ENDS", {})
+    with pytest.raises(ConvergenceError):  # so the first one did fail
+        solve(F, y, Lasso([0.1, 1e-3]), "cvxpy")
 
 
 def test_cvxpy_withholds_a_loose_answer(draw, monkeypatch):

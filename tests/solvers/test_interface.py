@@ -103,6 +103,7 @@ def test_ctrl_c_abandons_a_long_library_call(solver, monkeypatch):
     release = threading.Event()
 
     def endless(*_, **__):
+        assert threading.current_thread() is not threading.main_thread(), "C would not hear it"
         _thread.interrupt_main()
         release.wait(60)
         release.set()

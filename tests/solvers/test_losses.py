@@ -179,6 +179,7 @@ def test_no_slopes_make_the_gap_less_than_the_excess(loss, penalty, seed, expone
     for slope in best.slope, loss.derivative(y, F @ x), 1.01 * best.slope:
         for same in risk, Risk(risk.data, bare(loss)):
             assert penalty_gap(same, x, slope, penalty) >= excess - 1e-13
+    assert penalty_gap(risk, best.x, best.slope, penalty) <= 1e-7  # so it is no idle bound
 
 
 @settings(max_examples=30, deadline=None, derandomize=True, database=None)
@@ -202,8 +203,8 @@ def test_separable_data_need_something_to_hold_the_estimate(loss, solver):
     ]:
         with pytest.raises(IllPosedError, match="separable"):
             solve(*data, penalty, solver, loss=loss)
-    assert solve(F, separated, Box(-np.inf, 0), loss=loss).gap <= 1e-7
-    assert solve(F, separated, Ridge(1e-6), loss=loss).gap <= 1e-7
+    np.testing.assert_allclose(solve(F, separated, Box(-np.inf, 0), loss=loss).x, 0, atol=1e-6)
+    assert (np.sign(F @ solve(F, separated, Ridge(1e-6), loss=loss).x) == separated).all()
 
 
 def test_a_category_with_only_zero_counts_is_separated():
@@ -261,10 +262,16 @@ def test_an_unfinished_solve_is_withheld(monkeypatch):
 
 def test_ctrl_c_abandons_the_search_for_a_separation(monkeypatch):
     release = threading.Event()
+
+    def endless(*_, **__):
+        assert threading.current_thread() is not threading.main_thread(), "C would not hear it"
+        _thread.interrupt_main()
+        release.wait(60)
+        release.set()
+
     monkeypatch.setattr(separation, "NEWTON_STEPS", 0)
-    monkeypatch.setattr(
-        optimize, "milp", lambda *_, **__: [_thread.interrupt_main(), release.wait(60)]
-    )
+    monkeypatch.setattr(optimize, "milp", endless)
     with pytest.raises(KeyboardInterrupt):
         solve(*problem(Hinge()), Ridge(0), loss=Hinge())
+    assert not release.is_set()
     release.set()

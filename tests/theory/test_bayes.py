@@ -117,6 +117,10 @@ def test_no_lasso_beats_it_and_more_rows_or_less_noise_never_hurt(seed):
     best = sr.bayes_optimal(design, prior, noise)
     lasso = sr.predict(design, prior, penalties.Lasso(0.05), noise).mse
     assert np.all(best.mse <= best.vamp_mse) and np.all(best.vamp_mse <= lasso)
+    # An oracle that is told a coordinate's component, and all other coordinates, does.
+    gain, noise = design.mean_eigenvalue[:, None], noise[..., None] + 1e-300
+    oracle = (prior.variances * noise / (noise + gain * prior.variances)) @ prior.weights
+    assert np.all(best.mse >= oracle * (1 - 1e-6) - 1e-200)
     for errors in best.mse, best.vamp_mse:
         assert np.diff(errors, axis=0).min() > -1e-12 and np.diff(errors, axis=1).max() < 1e-12
 

@@ -54,6 +54,7 @@ def test_a_run_is_optimal_or_says_that_it_is_not(alpha, decades, seed):
     l1 = 10.0**decades
     result = vamp.run(F, y, penalties.Lasso(l1), max_iterations=200)
     assert np.isfinite(result.last_iterate).all()
+    assert result.converged or alpha <= 1
     if result.converged:
         gradient, active = F.T @ (y - F @ result.x), result.x != 0
         assert np.abs(gradient).max() <= l1 * (1 + 1e-6) + 1e-11
@@ -88,6 +89,16 @@ def test_no_oracle_step_outgrows_the_sharp_bound(alpha, l2, seed):
     bounds = vamp.lipschitz_bounds(np.linalg.eigvalsh(F.T @ F), p.A1, p.A2, l2)
     assert np.all(steps[1:] <= bounds.sharp * steps[:-1] * (1 + 1e-9) + 1e-13)
     assert bounds.sharp <= bounds.slides or p.A2 < p.A1
+
+
+def test_ridge_attains_the_sharp_bound():
+    eigenvalues = np.array([0.5, 2])
+    model = np.diag(eigenvalues**0.5), [0, 1], penalties.Ridge(0.5)
+    r2 = vamp.oracle(*model, A1=1, A2=3, max_iterations=5, history=True).history.r2
+    steps = np.linalg.norm(np.diff(r2, axis=0), axis=1)
+    assert steps[-1] / steps[-2] == pytest.approx(
+        vamp.lipschitz_bounds(eigenvalues, 1, 3, 0.5).sharp
+    )
 
 
 def test_oracle_vamp_converges_or_diverges_as_the_ridge_term_decides():
