@@ -28,8 +28,8 @@ def check_columns(table: Table, columns: dict[str, Column], given: Format, fill:
             table.blame(name, ~gaps, f"is not {_DUE.get(column.kind, 'a number')}")
         else:
             notes += _check_numbers(table, column, name, given)
-            if (rows := _is_far(column, table.numbers[name].to_numpy())).any():
-                far[name] = rows
+            if (is_far := _is_far(column, table.numbers[name].to_numpy())).any():
+                far[name] = is_far
         if gaps.any():
             notes.append(f"column {name!r}: {counted(int(gaps.sum()), 'gap')} filled")
     if far:

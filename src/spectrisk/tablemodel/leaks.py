@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import Array, Flags
 from spectrisk.tablemodel.stepwise import forward_selection
 from spectrisk.tables.source import listed
 
@@ -50,7 +50,7 @@ def _unexplained(X: Array, y: Array) -> Array:
     return 1 - (y @ X) ** 2 / np.where(spread > 0, spread, np.inf)
 
 
-def _is_leak(unexplained: Array, rows: Array, terms: int, columns: int) -> Array:
+def _is_leak(unexplained: Array, rows: Array, terms: int, columns: int) -> Flags:
     """Whether so little is left by so many terms, and that is unlikely to be chance."""
     chance = columns**terms * np.clip(unexplained, 1e-4, 1) ** (np.fmax(rows - terms - 3, 0) / 2)
     return (unexplained <= _UNEXPLAINED) & (chance < _CHANCE)
