@@ -79,7 +79,7 @@ experiments:
       values: {start: 1, stop: 1e6, count: &gallery_points {smoke: 3, default: 5}}
       log: true
     compare: {parameter: alpha, values: [0.6, 2]}
-    # Next to the LASSO's phase transition, the mean at N = 200 is still 10% above its limit.
+    # Next to the LASSO's phase transition, the mean at N = 200 is still well above its limit.
     exempt: {alpha: [0.6, 0.6], ensemble.condition_number: [1, 1]}
 
   gallery_product:
@@ -285,17 +285,45 @@ studies:
   lepskii_rates:
     draws: {smoke: 8, default: 300}
     s: 0.5
-    # With far less noise, the bound's O(n^−½) remainder leads at these sizes and steepens the slopes.
-    noise_std: 0.05
+    noise_std: 0.05 # less noise needs larger samples: see lepskii_theorem
     n_features: 128
     n_samples: [512, 1024, 2048, 4096, 8192, 16384]
     cases: # a column each; a filter saturates if its qualification is below r + ½
       - {filter: landweber, r: 0.5}
       - {filter: landweber, r: 1.0}
-      - {filter: tikhonov, r: 1.0}
+      - {filter: tikhonov, r: 2.0}
     tolerances:
-      slope: 0.05 # |fitted slope − exponent|, at most: saturation moves a slope by 0.057 or more
-      saturation: 0.2 # how far a saturated slope lies above the optimal one, at least
+      # |fitted slope − exponent|, at most. A saturated exponent within twice this of the theorem's
+      # cannot be told from it, and stays untested.
+      slope: 0.05
+      saturation: 0.2 # how far λₙ's saturated slope lies above the theorem's, at least
+
+  # The talk's own statements, with Landweber's filter. A sample is drawn through Σ̂ and Xᵀy, so
+  # its cost does not grow with n. The claimed slopes start at `fitted_from`. From there on the
+  # effective dimension must be well above 1 and well below n_features, or the slopes bend.
+  lepskii_theorem:
+    draws: {smoke: 3, default: 60}
+    low_noise: # the model of lepskii_rates, at its sample sizes and far beyond
+      s: 0.5
+      r: [1.0]
+      noise_std: 0.01
+      n_features: 256
+      n_samples: [512, 1600, 5000, 16384, 1e5, 1e6, 1e7, 1e8]
+      fitted_from: 1e5
+    rule: # those of slides 19 and 23
+      draws: {smoke: 1, default: 8}
+      s: 0.33
+      r: [0.5, 1.0]
+      noise_std: 0.05
+      n_features: 256
+      n_samples: [1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13]
+      fitted_from: 1e8 # the rule's grid no longer holds λ back
+      eta: 0.1
+      q: 1.25 # the grid's ratio
+      c: 1.0
+    tolerances:
+      slope: 0.03 # |fitted slope − exponent|, at most
+      constant: 2 # slide 18's C, at most: the filter's D + E, which bounds its noise term
 
   # Every rule against the oracle, pooled over the test beds and sample sizes.
   lepskii_rules:
@@ -308,9 +336,9 @@ studies:
     noise_std: 0.03
     n_features: 100
     n_samples: [400, 1500]
-    # The theorem's own constants, on the first bed. Its grid is empty below n ≈ 20,000.
-    literal: {n_samples: 100000, n_features: 50, eta: 0.1, q: 2.0, c: 1.0, draws: 100}
-    tolerances: # the Lepskii rule's squared error over the oracle's, at most
+    # The published rule, for comparison, on the first bed. Its grid is empty below n ≈ 20,000.
+    literal: {n_samples: 100000, n_features: 50, eta: 0.1, q: 2.0, c: 1.0, draws: 25}
+    tolerances: # the practical rule's squared error over the oracle's, at most
       prediction:
         median: 1.2
         q90: 2.0
@@ -319,7 +347,6 @@ studies:
         q90: 1.6
       # Cross-validation's 90th percentile in reconstruction over the rule's, at least.
       gain_over_validation: 1.25
-      literal_loss: 100 # the literal rule's median prediction error over the oracle's, at least
 
   # Numerical differentiation: Y = ∫₀ˣ f + noise, with x uniform on [0, 1].
   lepskii_inverse:
@@ -333,6 +360,7 @@ studies:
       reconstruction: 0.02 # mean of ‖f̂ − f‖²/‖f‖²
       noise_bias: 0.05 # relative, beyond the standard errors
       dimension: 0.05 # likewise, at the worst λ ≥ 1/n
+      dimension_factor: 1.2 # between it and the true one, at the 10th and the 90th percentile
       standard_errors: 3
 
   # Ridge on two rotationally invariant designs: the Lepskii rule on the replica curve.
@@ -398,7 +426,7 @@ studies:
       noise_variance: 0.01
       n_features: 400
       n_samples: {smoke: [100], default: [100, 250, 700, 2000]} # simulated
-      largest: 1000000 # where the exact curve ends, and its slope is taken
+      largest: 1000000 # where the formula's curve ends, and its slope is taken
       noise_draws: {smoke: 2, default: 8} # on each design
     forecast: # the rows that it sees
       smoke: {diabetes: 88}

@@ -112,8 +112,9 @@ def test_a_draw_depends_on_its_own_coordinates_alone(raw_config):
 
 
 @pytest.mark.parametrize("scale", SCALES)
-def test_a_copy_of_the_released_config_loads_over_this_one(raw_config, scale):
-    released = yaml.safe_load((ROOT / "tests/data/config-0.1.0.yaml").read_text("utf-8"))
+@pytest.mark.parametrize("release", ["0.1.0", "827fa87"])
+def test_a_copy_of_a_released_config_loads_over_this_one(raw_config, release, scale):
+    released = yaml.safe_load((ROOT / f"tests/data/config-{release}.yaml").read_text("utf-8"))
     expected = load(raw_config | {"scale": scale}).figure_settings()["figure1"]
     update_config(raw_config, released)
     assert load(raw_config | {"scale": scale}).figure_settings()["figure1"] == expected

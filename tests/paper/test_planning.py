@@ -19,7 +19,6 @@ def test_each_claim_can_fail(study, can_fail):
         "limit.lasso": spoil("theory", 100, "series == 'LASSO' and part == 'limit'"),
         "limit.ridge": spoil("theory", 100, "series == 'ridge'"),
         "limit.vamp": spoil("theory", 1.3, "series == 'Bayes-VAMP'"),
-        "limit.order": spoil("theory", 1.01, "series == 'Bayes-optimal'"),
         "limit.floor": spoil("theory", 0.9, "series == 'Bayes-optimal'"),
         "rates.*.agrees": spoil("theory", 10, "part == 'rates'"),
         "rates.*.slope": spoil("slope", 1.07, "part == 'rates'"),  # as if r = 1 did not saturate

@@ -6,6 +6,7 @@ from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from matplotlib.figure import Figure
@@ -17,7 +18,9 @@ from spectrisk.paper.report import Report
 from spectrisk.paper.results import claims_table
 from spectrisk.paper.style import stamp
 
-TEXTS = Path(__file__).parents[2] / "workflow/report"
+ROOT = Path(__file__).parents[2]
+TEXTS = ROOT / "workflow/report"
+LISTED = yaml.safe_load((TEXTS / "results.yaml").read_text("utf-8"))
 GOOD, BAD = Claim.at_most("", "x", 0.5, 1), Claim.at_most("", "x", 2, 1)
 
 
@@ -98,6 +101,82 @@ def test_only_the_committed_settings_reproduce_a_result(run, claims, word):
     assert ("no evidence" in verdict) == (run == "smoke")
 
 
+def test_a_difference_in_substance_shows_in_the_verdict_and_the_overview(page):
+    claims = {"figure1_left.agrees": GOOD, "oracle_vamp.converges": GOOD, "finite_size.a": BAD}
+    made = report(claims)
+    verdicts = {name: result.verdict for name, result in made.results.items()}
+    assert made.results["formula"].notes and verdicts == {
+        "formula": "reproduced",
+        "contraction": "reproduced, with differences",
+        "finite_size": "FAILED",
+    }
+    assert "1 reproduced, 1 reproduced with differences, 1 not reproduced" in made.headline()
+    assert "only some of the claims of: A large ridge term" in made.caveats()[-1]
+    assert "LASSO" not in made.caveats()[-1]
+    overview = page(made).split("<main>")[0]
+    assert ">reproduced, with differences<" in overview and "Divergence is far slower" in overview
+
+
+def test_what_is_ours_or_only_quoted_is_not_counted_as_published():
+    ours = [
+        *("lepskii_rules.validation", "lepskii_rates.landweber1.lepskii.prediction"),
+        *("lepskii_inverse.recovery", "lepskii_inverse.noise.split", "logistic_bias.published"),
+        *("gallery_dct.agrees", "gallery_empirical.agrees", "gallery_mine.agrees"),
+    ]
+    made = report(dict.fromkeys(ours, GOOD))
+    assert set(made.table().kind) == {"extension"} and "reproduced" not in made.verdict()
+
+
+def prose():
+    """The results' texts and the captions."""
+    texts = [file.read_text("utf-8") for file in TEXTS.glob("*.txt")]
+    for result in LISTED["results"].values():
+        texts += [result["statement"], *result.get("differences", {}).values()]
+        texts += result.get("notes", [])
+    return " ".join(" ".join(texts).split())
+
+
+def test_each_quoted_number_is_in_the_committed_tables():
+    stems = {name: ROOT / "figures" / name for name in LISTED["numbers"]}
+    quoted = report({"a": GOOD}).quoted(stems)
+    assert sorted(set(re.findall(r"{(\w+)}", prose()))) == sorted(
+        name for numbers in LISTED["numbers"].values() for name in numbers
+    )
+    assert [name for name, text in quoted.items() if not re.search(r"\d", text)] == []
+
+
+def test_no_measured_share_or_factor_is_typed_into_a_text():
+    levels = r"10% to 90% range|90% prediction"
+    assert re.findall(r"\S*\d(?:%| times)", re.sub(levels, "", prose())) == []
+
+
+@pytest.mark.parametrize(
+    ("alpha", "quoted"),
+    [([0.8, 2], "−12.5%"), ([1, 2], "[not in this run]"), ([0.8, 0.81], "[not in this run]")],
+)
+def test_a_text_quotes_the_table_of_its_own_run(tmp_path, alpha, quoted):
+    table = {"panel": "right", "l1": 0.1, "alpha": alpha, "mean": [7, 9], "theory": 8}
+    pd.DataFrame(table).to_csv(tmp_path / "f.csv")
+    for kind in ("png", "pdf"):
+        (tmp_path / f"f.{kind}").touch()
+    figure = {"stem": str(tmp_path / "f"), "caption": "", "settings": {}}
+    text = report({"figure1_right.agrees": GOOD}).page({"f": figure, "figure1": figure}, {})
+    assert f"differs from the formula by {quoted}, with" in text
+
+
+def test_each_reference_is_credited_and_can_be_cited(page):
+    cited = yaml.safe_load((ROOT / "CITATION.cff").read_text("utf-8"))["references"]
+    cited = {work["title"]: work for work in cited}
+    results = LISTED["results"].values()
+    assert {name for r in results for name in r.get("credits", {})} == set(LISTED["references"])
+    for work in LISTED["references"].values():
+        entry = cited[work["title"]]
+        names = [f"{a['given-names']} {a['family-names']}" for a in entry["authors"]]
+        assert names == re.split(", | and ", work["authors"])
+        assert work["venue"].endswith(str(entry["year"]))
+    assert "Y. Kabashima, <cite>Inference from" in page(report({"outliers.agrees": GOOD}))
+
+
 @pytest.mark.parametrize(("check", "start"), [(GOOD, ">"), (BAD, " open>")])
 def test_the_self_checks_come_last_and_are_folded_unless_one_fails(page, check, start):
     text = page(report({"a.solvers": check, "own_data.bias": GOOD, "figure1_left.agrees": GOOD}))
@@ -116,7 +195,7 @@ def test_text_in_the_report_stays_text_and_nothing_is_loaded(page):
 
 
 def test_each_result_names_code_that_exists():
-    for result in yaml.safe_load((TEXTS / "results.yaml").read_text("utf-8"))["results"].values():
+    for result in LISTED["results"].values():
         for name in result["code"]:
             assert attrgetter(name)(sr)
 

@@ -96,7 +96,7 @@ def test_a_second_run_has_nothing_to_do(home, folder):
 
 def test_the_report_has_the_claims_the_figures_and_their_origin(folder):
     page = (folder / "report.html").read_text("utf-8")
-    assert "no evidence" in page and "scikit-learn" in page
+    assert "no evidence" in page and "scikit-learn" in page and "only some of the" not in page
     assert all(f'download="{name}.pdf"' in page for name in FIGURES)
     assert page.count("seed: 2020") == page.count("<img") >= len(FIGURES)
     assert (folder / "copy.html").read_text("utf-8") == page

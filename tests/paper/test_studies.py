@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 
+from spectrisk import spectral
 from spectrisk.paper.config import load
+from spectrisk.paper.studies.lepskii_theorem import Bed
+from spectrisk.paper.studies.lepskii_theorem.measure import sample
 
 
 def spoil(column, change, where=None):
@@ -73,7 +76,7 @@ def test_vamp_evolution(study, can_fail):
 
 def test_lepskii_rates(study, can_fail):
     slower = spoil("error", lambda rows: rows.error * rows.n_samples**0.5)
-    faster = spoil("error", lambda rows: rows.error / rows.n_samples**0.3, "filter == 'tikhonov'")
+    faster = spoil("error", lambda rows: rows.error / rows.n_samples**0.6, "filter == 'tikhonov'")
     settings, figure, draws = study("lepskii_rates")
     table = figure.summarize(settings, draws).assign(slope=-0.8)  # as if r = 1 had saturated
     held = {claim.id for claim in figure.claims(settings, table) if claim.holds}
@@ -81,15 +84,68 @@ def test_lepskii_rates(study, can_fail):
     judge, draws = from_draws(settings, figure, draws)
     can_fail(judge, draws, {"*tion": slower, "*.misses": faster})
     saturating = {claim.id for claim in judge(draws) if claim.id.endswith("misses")}
-    curves = "priori.prediction oracle.prediction lepskii.prediction lepskii.reconstruction"
-    assert saturating == {f"tikhonov1.{curve}.misses" for curve in curves.split()}
+    assert len(saturating) == 6 and all(name.startswith("tikhonov2.") for name in saturating)
+
+
+@pytest.mark.parametrize("r", [0.6, 1, 2])
+def test_no_slope_passes_both_as_saturated_and_as_the_theorems(study, r):
+    cases = [{"filter": name, "r": r} for name in ("landweber", "tikhonov")]
+    settings, figure, draws = study("lepskii_rates", cases=cases, draws=2, n_samples=[200, 400])
+    table, seen = figure.summarize(settings, draws), set()
+    for slope in np.arange(-1, -0.3, 0.01):
+        claims = [*figure.claims(settings, table.assign(slope=slope))]
+        passed = {claim.id for claim in claims if claim.status() == "passed"}
+        for name in (name for name in passed if name.startswith("tikhonov") and "pred" in name):
+            assert name.replace("tikhonov", "landweber").removesuffix(".misses") not in passed
+        seen |= passed
+    assert (f"tikhonov{r}.oracle.prediction" in seen) == (r == 2)
+
+
+def test_lepskii_theorem(study, can_fail):
+    def slower(where):
+        return spoil("value", lambda rows: rows.value * rows.n_samples**0.3, where)
+
+    faults = {
+        "low_noise.*": slower("part == 'low noise'"),
+        "rule.*": slower("choice == 'published rule'"),
+        "bound.assumption": spoil("value", 2, "choice == 'assumption'"),
+        "bound.joint": spoil("value", 2.5, "choice == 'balancing'"),
+        "bound.prediction": spoil("value", 5, "choice == 'balancing'"),
+        "bound.reconstruction": spoil("value", 20, "choice == 'balancing'"),
+        "bound.control": spoil("value", lambda rows: 0.5, "choice == 'smallest'"),
+    }
+    can_fail(*from_draws(*study("lepskii_theorem")), faults)
+
+
+def test_a_rule_with_three_times_the_threshold_breaks_slide_20(study, raw_config, monkeypatch):
+    balance = spectral.balance
+    monkeypatch.setattr(spectral, "balance", lambda *given: balance(*given[:-1], 3 * given[-1]))
+    small = {"n_features": 64, "n_samples": [10**6, 10**7], "fitted_from": 2}
+    beds = {k: raw_config["studies"]["lepskii_theorem"][k] | small for k in ("rule", "low_noise")}
+    judge, draws = from_draws(*study("lepskii_theorem", **beds))
+    assert {claim.id: claim.status() for claim in judge(draws)}["bound.joint"] == "failed"
+
+
+@pytest.mark.parametrize("n", [5, 10**12])
+def test_a_sample_of_any_size_has_the_moments_of_its_rows(n):
+    """For independent rows with X = ±√μ and noise ±σ, by the variance of a mean."""
+    bed = Bed(s=0.5, r=[1], noise_std=0.3, n_features=3, n_samples=[2, 3], fitted_from=2)
+    rng, moments = np.random.default_rng(0), []
+    for _ in range(1500):
+        X, y, truth, mu = sample(bed, 1, n, rng)
+        covariance = X.T @ X / len(X)
+        np.testing.assert_allclose(np.diag(covariance), mu)
+        cross = covariance / np.sqrt(np.outer(mu, mu))
+        noise = X.T @ (y - X @ truth) / len(X) / (0.3 * np.sqrt(mu))
+        moments.append(np.sqrt(n) * np.r_[cross[np.triu_indices(3, 1)], noise])
+    moments = np.array(moments)
+    np.testing.assert_allclose(moments.T @ moments / len(moments), np.eye(6), atol=0.15)
 
 
 def test_lepskii_rules(study, can_fail):
     faults = {
         "oracle.*": spoil("ratio", 2, "rule == 'lepskii'"),
         "validation": spoil("ratio", lambda rows: 1.0, "rule == 'gcv'"),
-        "literal": spoil("ratio", lambda rows: 1.0, "rule == 'literal'"),
     }
     can_fail(*from_draws(*study("lepskii_rules")), faults)
 
@@ -99,6 +155,7 @@ def test_lepskii_inverse(study, can_fail):
         "recovery": spoil("value", 5, "quantity == 'relative error'"),
         "noise.*": spoil("value", lambda rows: rows.value + 2 * rows.truth),
         "dimension": spoil("value", 1.2, "quantity == 'dimension'"),
+        "dimension.factor": spoil("value", 0.6, "quantity == 'dimension' and draw < 2"),
     }
     judge, draws = from_draws(*study("lepskii_inverse"))
     can_fail(judge, draws, faults)

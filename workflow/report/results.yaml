@@ -1,11 +1,14 @@
-# What the report says of each result. Text is plain, apart from `code`.
+# What the report says of each result. Text is plain, apart from `code` and a {name} of `numbers`.
 #
 # A result owns the claims whose ids match its patterns, and shows their figures. It is published if
 # it names a `work`, and otherwise an extension. A claim that matches nothing is the user's own.
+# `differences` are in substance: we found something else than the work says or suggests, and the
+# verdict shows it. `notes` are on how we tested. `credits` say what we take from each reference.
 
 comparison: >-
   The comparison is with the slides of the authors' two talks and with the first paper's public
-  notebooks, not with the papers' text. Of any other work, only quoted values are compared.
+  notebooks, not with the papers' text. The division into results is ours. A simulation tests a
+  theorem on the cases shown, and proves nothing about others.
 
 works:
   replica:
@@ -16,10 +19,133 @@ works:
     title: Simultaneous adaptation for several criteria using an extended Lepskii principle
     authors: G. Blanchard, with N. Mücke and P. Mathé
     venue: a talk of 19 November 2019
-  logistic:
+
+# Each is in CITATION.cff too.
+references:
+  bauer:
+    title: On regularization algorithms in learning theory
+    authors: F. Bauer, S. Pereverzev and L. Rosasco
+    venue: Journal of Complexity, 2007
+  blanchard:
+    title: Optimal rates for regularization of statistical inverse learning problems
+    authors: G. Blanchard and N. Mücke
+    venue: Foundations of Computational Mathematics, 2018
+  caponnetto:
+    title: Optimal rates for the regularized least-squares algorithm
+    authors: A. Caponnetto and E. De Vito
+    venue: Foundations of Computational Mathematics, 2007
+  dobriban:
+    title: "High-dimensional asymptotics of prediction: Ridge regression and classification"
+    authors: E. Dobriban and S. Wager
+    venue: The Annals of Statistics, 2018
+  donoho:
+    title: >-
+      Observed universality of phase transitions in high-dimensional geometry, with implications for
+      modern data analysis and signal processing
+    authors: D. L. Donoho and J. Tanner
+    venue: Philosophical Transactions of the Royal Society A, 2009
+  gerbelot:
+    title: >-
+      Asymptotic errors for teacher-student convex generalized linear models (or: How to prove
+      Kabashima's replica formula)
+    authors: C. Gerbelot, A. Abbara and F. Krzakala
+    venue: IEEE Transactions on Information Theory, 2023
+  hastie:
+    title: Surprises in high-dimensional ridgeless least squares interpolation
+    authors: T. Hastie, A. Montanari, S. Rosset and R. J. Tibshirani
+    venue: The Annals of Statistics, 2022
+  kabashima:
+    title: >-
+      Inference from correlated patterns: a unified theory for perceptron learning and linear vector
+      channels
+    authors: Y. Kabashima
+    venue: "Journal of Physics: Conference Series, 2008"
+  lepskii:
+    title: On a problem of adaptive estimation in Gaussian white noise
+    authors: O. V. Lepskii
+    venue: Theory of Probability and Its Applications, 1991
+  rangan:
+    title: Vector approximate message passing
+    authors: S. Rangan, P. Schniter and A. K. Fletcher
+    venue: IEEE Transactions on Information Theory, 2019
+  rangan_replica:
+    title: Extension of replica analysis to MAP estimation with applications to compressed sensing
+    authors: S. Rangan, A. K. Fletcher and V. K. Goyal
+    venue: IEEE International Symposium on Information Theory, 2010
+  sur:
     title: A modern maximum-likelihood theory for high-dimensional logistic regression
     authors: P. Sur and E. J. Candès
-    venue: PNAS, 2019
+    venue: Proceedings of the National Academy of Sciences, 2019
+  tulino:
+    title: Support recovery with sparsely sampled free random matrices
+    authors: A. M. Tulino, G. Caire, S. Verdú and S. Shamai
+    venue: IEEE Transactions on Information Theory, 2013
+  vehkapera:
+    title: Analysis of regularized LS reconstruction and random matrix ensembles in compressed sensing
+    authors: M. Vehkaperä, Y. Kabashima and S. Chatterjee
+    venue: IEEE Transactions on Information Theory, 2016
+
+# What these texts and the captions quote, from each figure's table of this very run:
+# name: [the rows, a pandas expression with one value, its format]
+numbers:
+  figure1:
+    left_draws: ["panel == 'left'", draws, ",d"]
+    duality_gap: ["panel == 'right'", check_gap.max(), .0e]
+    right_size: ["panel == 'right'", n_features, ",d"]
+    exempt_points: [exempt, alpha.count(), d]
+    exempt_from: [exempt, alpha.min(), .2f]
+    exempt_to: [exempt, alpha.max(), .2f]
+    exempt_miss: [exempt, abs(mean / theory - 1).max(), .0%]
+    exempt_median: [exempt, (median / theory).min(), .0%]
+    wide_gap: [&wide "panel == 'right' and l1 == 0.1 and 0.78 < alpha < 0.83", mean / theory - 1, +.1%]
+    wide_stderr: [*wide, stderr / theory, .1%]
+    wide_allowed: [*wide, allowed / theory, .1%]
+  finite_size:
+    peak_draw: [peak and n_features == 200, median / theory - 1, +.0%]
+    peak_mean: [peak and n_features == 200, mean / theory - 1, +.0%]
+    other_means: [not peak and n_features == 200, abs(mean / theory - 1).max(), .1%]
+  gallery:
+    transition_gap: [exempt, mean / theory - 1, +.1%]
+  losses:
+    inflation: [&five "panel == 'logistic_bias' and x == 5", theory, .3f]
+    inflation_gap: [*five, mean / theory - 1, +.1%]
+    inflation_stderr: [*five, stderr / theory, .1%]
+  figure2:
+    last_step: ["alpha == 0.1 and l2 == 0.05 and iteration == 25", step, .0e]
+    sharp_bound: [&widest "panel == 'sweep' and alpha == 0.1 and l2 == 0.05", sharp, .1f]
+    most_growth: [*widest, sharp ** 25, .0e]
+    fixed_a1: [*widest, A1, .3f]
+    sharp_from: [*widest, certain_sharp, .2f]
+    slides_from: [*widest, certain_slides, .1f]
+  lepskii_theorem:
+    early_slope:
+      - &quiet part == 'low noise' and r == 1 and choice == 'oracle' and norm == 'reconstruction'
+      - early_slope
+      - .2f
+    late_slope: [*quiet, slope, .2f]
+    quiet_rate: [*quiet, theory, .2f]
+    least_prediction_loss:
+      - &predicted choice == 'published rule' and norm == 'prediction'
+      - over_oracle.min()
+      - ",.0f"
+    most_prediction_loss: [*predicted, over_oracle.max(), ",.0f"]
+    least_reconstruction_loss:
+      - &reconstructed choice == 'published rule' and norm == 'reconstruction'
+      - over_oracle.min()
+      - ",.0f"
+    most_reconstruction_loss: [*reconstructed, over_oracle.max(), ",.0f"]
+    largest_sample: [*predicted, n_samples.max(), .0e]
+  lepskii_rules:
+    published_loss: ["rule == 'literal' and norm == 'prediction'", median, ",.0f"]
+  lepskii_inverse:
+    split_at_30: ["quantity == 'split noise' and n_samples == 30", mean / truth, .1f]
+    split_at_60: ["quantity == 'split noise' and n_samples == 60", mean / truth, .1f]
+    residual_at_30: ["quantity == 'residual noise' and n_samples == 30", mean / truth, .2f]
+  lepskii_replica:
+    chosen_penalty: ["kind == 'lepskii' and ensemble == 'gaussian'", l2, .2f]
+    best_penalty: ["kind == 'optimum'", l2, .2f]
+  planning:
+    forecast_hope: ["part == 'forecast' and x == 4", (1 - theory / mean).max(), .0%]
 
 # Checks of our own numerics. These come before any result's patterns.
 self_checks: ["*.solvers", "*.equation", "lepskii_replica.*.agrees"]
@@ -32,12 +158,16 @@ results:
     statement: >-
       Two equations give the error of a penalized regression on a large, rotationally invariant
       design. The design enters only through its singular values, and those matter: Gaussian and
-      orthogonal designs of one shape have different errors.
+      orthogonal designs of one shape have different errors. The formula was known from the replica
+      method, and the authors prove it.
+    credits:
+      rangan_replica: The replica analysis of penalized regression
+      vehkapera: The same beyond Gaussian designs
     code: [predict, solve]
     claims: [figure1_left.*]
-    differences:
+    notes:
       - The notebooks leave scikit-learn's intercept on. The theorem has none, and neither do we.
-      - The default scale has 2,000 draws, where the notebooks and the paper scale have 10,000.
+      - This run has {left_draws} draws. The notebooks and the paper scale have 10,000.
 
   double_descent:
     work: replica
@@ -45,23 +175,27 @@ results:
     title: Double descent depends on the singular values
     statement: >-
       Under a weak penalty the error peaks where rows and columns are equally many, if the singular
-      values then reach zero. A stronger penalty removes the peak, and the formula follows both.
+      values then reach zero. A stronger penalty removes the peak. The formula predicts both curves.
     code: [predict]
-    claims: [figure1_right.*]
+    claims: [figure1_right.*, gallery_descent.*]
     differences:
+      The peak is there, but its height is not confirmed: >-
+        Solved exactly, the error at λ₁ = 1e-4 is heavy-tailed near α = 1, since it follows the
+        smallest singular values. The agreement rule skips the {exempt_points} points from
+        α = {exempt_from} to {exempt_to}. Their means miss the formula by up to {exempt_miss}, and
+        their medians fall to {exempt_median} of it.
+    notes:
+      - >-
+        Figure 1 varies the penalty alone. The second figure's panel (f) is ours, and varies the
+        singular values.
       - >-
         At λ₁ = 1e-4 the notebooks' coordinate descent stops early, with duality gaps of up to 0.3,
-        which moves their points off the theory. Every solution here has a relative gap of at most
-        1e-7.
-      - Part of their λ₁ = 1e-4 curve has N = 100. Ours has N = 250 throughout.
+        which moves their points off the theory. The largest relative gap here is {duality_gap}.
+      - Part of their λ₁ = 1e-4 curve has N = 100. Ours has N = {right_size} throughout.
       - >-
-        Solved exactly, the error at λ₁ = 1e-4 and 0.85 ≤ α ≤ 1.15 is heavy-tailed, since it follows
-        the smallest singular values. A mean with a standard error would mislead there, so the
-        figure shows the median and the spread, and the agreement rule skips those points.
-      - >-
-        At λ₁ = 0.1 and α = 0.8, the mean of N = 250 lies about 3% above the formula, where the rule's
-        term for a finite size allows 1.2%. The standard errors of 100 draws cover that. Those of
-        more than about 1,000 would not, and the claim would then need a larger N.
+        At λ₁ = 0.1 and α = 0.8 the mean differs from the formula by {wide_gap}, with a standard error
+        of {wide_stderr}. The rule allows {wide_allowed} there, most of it for chance. Many more draws
+        would expose the bias of this size, and the claim would then need a larger N.
 
   finite_size:
     work: replica
@@ -72,9 +206,12 @@ results:
     code: [predict, solve]
     claims: [finite_size.*]
     differences:
-      - >-
-        The talk shows single sizes. We follow the gap from N = 25 to 2,000 and measure its rate. At
-        the double-descent peak it closes far more slowly than elsewhere.
+      Not at the double-descent peak: >-
+        At N = 200 the mean error there differs from the formula by {peak_mean} and the median by
+        {peak_draw}, where the other two cases' means are within {other_means}. At the peak we claim
+        only that the gap shrinks.
+    notes:
+      - The talk shows single sizes. Following the gap along N, and its rate, is our addition.
 
   generality:
     work: replica
@@ -84,11 +221,11 @@ results:
       The same equations hold for any bounded spectrum, any well-behaved law of the signal, and any
       convex, separable penalty.
     code: [ensembles, priors, penalties]
-    claims: [gallery_*]
-    differences:
+    claims: [gallery_geometric.*, gallery_product.*, gallery_beta.*]
+    notes:
       - >-
-        The talk simulates the LASSO alone, so these cases are our choice. Two go past the theorem:
-        the DCT design is not rotationally invariant, and one panel shows false discoveries.
+        The talk simulates the LASSO alone, so panels (a) to (c) are our choice. Panels (d) and (e) go
+        past the theorem, and do not count here.
 
   state_evolution:
     work: replica
@@ -96,11 +233,13 @@ results:
     title: VAMP follows its state evolution
     statement: >-
       The errors of VAMP's messages are Gaussian, so a scalar recursion gives its error at every
-      iteration. That recursion's fixed point is the formula.
+      iteration. That much is Rangan, Schniter and Fletcher's. The talk adds that the recursion's
+      fixed point is the formula.
+    credits: {rangan: VAMP and its state evolution}
     code: [vamp.run, vamp.state_evolution]
     claims: [vamp_evolution.*]
     differences:
-      - >-
+      The second message is Gaussian only after a rotation: >-
         The slides call B₁ − x₀ and B₂ − x₀ Gaussian. It is B₁/A₁ − x₀ that is. B₂/A₂ − x₀ is a
         nonlinear function of x₀ and a Gaussian, and becomes Gaussian only in the design's singular
         basis.
@@ -112,23 +251,25 @@ results:
     statement: >-
       With its parameters held at the fixed point, VAMP's update has a known Lipschitz bound. A large
       enough λ₂ brings that bound below 1, and the iteration then converges to the minimizer.
+    credits: {rangan: VAMP}
     code: [vamp.oracle, vamp.lipschitz_bounds]
     claims: [oracle_vamp.bound.*, oracle_vamp.inequalities, oracle_vamp.converges, oracle_vamp.limit]
     differences:
+      Divergence is far slower than in Figure 2: >-
+        The same curves converge as in the published figure. But at α = 0.1 and λ₂ = 0.05 that one
+        reaches about 1e61 after 25 steps, and ours {last_step}. It also keeps growing at λ₂ = 0.2,
+        where ours levels off. At the true fixed point the sharp bound for λ₂ = 0.05 is {sharp_bound} a
+        step, which allows a factor of {most_growth} at most. The likely cause is that the notebooks
+        take A₁ and A₂ from state evolution, which here ends in a 2-cycle between A₁ = 0.01 and 0.92,
+        far from the fixed point at {fixed_a1}.
+    notes:
       - >-
-        Growth is slower. The same curves converge as in the published figure, but that one reaches
-        about 1e61 after 25 steps at α = 0.1 and λ₂ = 0.05, and keeps growing at λ₂ = 0.2, where ours
-        levels off. At the true fixed point the sharp bound for λ₂ = 0.05 is 3.8 a step, which allows
-        a factor of 3e14 at most. The likely cause is that the notebooks take A₁ and A₂ from state
-        evolution, which here ends in a 2-cycle between A₁ = 0.01 and 0.92, far from the fixed point
-        at 0.044.
+        Where the bound is above 1, whether a run diverges or cycles depends on its start. Ours has
+        normal entries, whose size is `start_scale` in the config.
       - >-
-        Divergence depends on the start. Where the bound is above 1, a run from B₂ = 0 usually ends
-        in a bounded cycle, and one from a large B₂ grows at almost the sharp bound. We start from
-        standard normal entries, and `start_scale` in the config changes that.
-      - >-
-        The slides' constant is an upper bound only where A₂ ≥ A₁, so we add a sharp one that always
-        holds. At α = 0.1 it makes contraction certain from λ₂ = 0.36, where the slides' needs 6.4.
+        The slides' constant is an upper bound only where A₂ ≥ A₁. The sharp one is ours, and always
+        holds. At α = 0.1 it makes contraction certain from λ₂ = {sharp_from}, where the slides' needs
+        {slides_from}.
 
   continuation:
     work: replica
@@ -139,84 +280,154 @@ results:
       for every one.
     code: [predict]
     claims: [oracle_vamp.agrees, oracle_vamp.continuation]
+    notes:
+      - We test the conclusion, in panel (c). No simulation can test analyticity.
 
   rates:
     work: lepskii
     source: slides 14 to 16
     title: One λ attains the rates in both norms
     statement: >-
-      If the filter's qualification is at least r + ½, where r is the signal's smoothness, one choice
-      of λ gives the theorem's rate in prediction and in reconstruction. A filter of lower
-      qualification saturates.
+      If the filter's qualification is at least r + ½, where r is the signal's smoothness, the choice
+      λₙ gives the theorem's rate in prediction and in reconstruction.
+    credits: {bauer: The filters and their qualification, blanchard: The rates in both norms}
     code: [spectral.a_priori, spectral.Filter, spectral.Path]
-    claims: [lepskii_rates.*]
-    differences:
+    claims: [lepskii_rates.*.priori.*, lepskii_rates.*.oracle.*, lepskii_theorem.low_noise.*]
+    notes:
       - >-
         The talk has no experiments, so the test beds for all of its results are ours. It gives upper
-        bounds, and we test that the slopes equal them.
+        bounds, and we test that the slopes equal them. The oracle shows that no other λ has a better
+        rate on these beds, and Tikhonov's filter that the qualification is needed.
+      - >-
+        The rates are asymptotic, and less noise needs larger samples. At σ = 0.01 and r = 1 the
+        oracle's reconstruction slope is {early_slope} over the first figure's range of n, and misses
+        the theorem's {quiet_rate}. At the larger sizes of the second figure's panel (a) it is
+        {late_slope}.
       - We read slide 16's λₙ with R² dividing σ², which is what balances the bound of slide 15.
+
+  balancing:
+    work: lepskii
+    source: slides 18 to 21
+    title: The generalized Lepskii rule meets its oracle inequalities
+    statement: >-
+      Suppose that the errors are at most C√λ (A + S), for an unknown bias term A and a known noise
+      term S. Then the largest λ whose estimate agrees with those of all smaller λ is within a
+      constant of the best bound, in both norms at once.
+    credits: {lepskii: The principle}
+    code: [spectral.balance]
+    claims: [lepskii_theorem.bound.*]
+    notes:
+      - >-
+        Slide 20 leaves its constants open. We derived 6C and 6C Cₛ from the triangle inequality,
+        where Cₛ is the largest ratio of successive S, and λ* is the largest λ with A ≤ S.
+      - >-
+        As on the slides, this rule is told Σ, S and C. We take the least C with which each draw meets
+        the assumption, since a larger one would loosen the bounds.
+      - >-
+        We read slide 21 with A = Rλʳ and S = σ√(N(λ)/(nλ)) + 1/(nλ), since √λ stands in front of
+        both, and we leave out its remainder.
 
   adaptation:
     work: lepskii
-    source: slides 17 to 24
-    title: The Lepskii rule adapts in both norms at once
+    source: slides 23 and 24
+    title: The published empirical rule attains both rates
     statement: >-
-      From the data alone, the rule takes a λ that is nearly the best for prediction and for
-      reconstruction. Cross-validation promises that for prediction only.
-    code: [spectral.lepskii, spectral.literal, spectral.balance]
-    claims: [lepskii_rules.*]
+      Told the noise level and its bound, but neither the smoothness nor the covariance, the rule has
+      the rates of the best choice in both norms, up to a factor of log log n.
+    code: [spectral.literal]
+    claims: [lepskii_theorem.rule.*]
     differences:
+      The rates hold, but only in huge samples and far above the oracle's error: >-
+        The constants serve the proof, and leave no λ to choose in a sample of a few thousand rows.
+        At the sizes of panel (b), up to n = {largest_sample}, the rule's squared error is
+        {least_prediction_loss} to {most_prediction_loss} times the oracle's in prediction, and
+        {least_reconstruction_loss} to {most_reconstruction_loss} times in reconstruction. The theorem
+        allows that, but it makes the rule useless in practice. `LepskiiRegressor` has a rule of our
+        own, which is among the results beyond the publications.
+    notes:
       - >-
-        The theorem's constants serve its proof. They leave no λ to choose below n ≈ 19,800, and
-        above that they regularize far too much. What we call the Lepskii rule has the same form,
-        with constants that we calibrated and an estimated noise level.
+        Slide 23 leaves its constant c open, and we take 1. Slide 24's bound has an open constant too,
+        so we test its conclusion, the rates.
+      - We read slide 23 with n dividing both terms of the grid's lower end.
+
+  dimension:
+    work: lepskii
+    source: slide 22
+    title: The sample's effective dimension is near the true one
+    statement: >-
+      For λ ≥ 1/n the two are within a constant factor of each other, with high probability.
+    code: [spectral.effective_dimension]
+    claims: [lepskii_inverse.dimension*]
+    notes:
       - >-
-        We read slide 21 with A = Rλʳ and S = σ√(N(λ)/(nλ)) + 1/(nλ), since √λ stands in front of
-        both, and slide 23 with n dividing both terms of the grid's lower end.
+        Panel (d) shows it. The slide leaves the factor open, so the limits are ours. We do not test
+        its other proposition, which compares Σ̂ + λ with Σ + λ.
+
+  practical_rule:
+    title: Our practical Lepskii rule is near the oracle in both norms
+    statement: >-
+      This rule keeps the second talk's norm. Its threshold is our own, calibrated by simulation, and
+      it estimates the noise level. No theorem covers it. On these test beds it takes a λ that is
+      nearly the best for prediction and for reconstruction, and it has the theorem's rates.
+    credits: {lepskii: The principle}
+    code: [spectral.lepskii, LepskiiRegressor]
+    claims: [lepskii_rules.*, lepskii_rates.*.lepskii.*]
 
   inverse:
-    work: lepskii
-    source: slides 4, 22 and 25
-    title: Inverse learning, with an estimated dimension and noise level
+    title: Inverse learning with our rule and an estimated noise level
     statement: >-
-      Recovering f from noisy values of Af is a kernel regression. The sample's effective dimension
-      is close to the true one for λ ≥ 1/n, and two half samples give the noise level.
-    code: [spectral.Operator, spectral.effective_dimension, spectral.split_noise]
+      Recovering f from noisy values of Af is a kernel regression, as the second talk's slide 4
+      recalls. The rule that chooses λ here is ours, and so is the noise estimate from the residuals.
+    credits: {blanchard: Inverse learning as kernel regression}
+    code: [spectral.Operator, spectral.residual_noise, spectral.split_noise]
     claims: [lepskii_inverse.*]
-    differences:
+    notes:
       - >-
-        Slide 25 offers the split-sample estimate as an idea, without a guarantee. It is too large in
-        small samples, 3.8 times the truth at n = 30 and 1.3 times at n = 60, so our default is an
-        estimate from the residuals.
+        The split-sample estimate is an idea of slide 25, which gives no guarantee. In small samples
+        it is too large: {split_at_30} times the truth at n = 30, and {split_at_60} times at n = 60.
+        The residual estimate is {residual_at_30} times the truth at n = 30. The claims are about the
+        largest n alone.
 
-  logistic_bias:
-    work: logistic
-    source: the bias at N/M = 0.1 and 0.2
-    title: Logistic regression overestimates its coefficients
+  lepskii_on_replica:
+    title: Our rule lands near the minimum of the replica curve
     statement: >-
-      With five rows for each feature, maximum likelihood makes the coefficients 1.5 times too large
-      on average. The formula for general losses gives that factor.
-    code: [predict, simulate, losses, channels]
-    claims: [logistic_bias.*]
-    differences:
-      - Only their two values are compared, and those are quoted, not checked against the paper.
-      - Our simulation has 100 features, where the bias is still about 1% above its limit.
+      For ridge regression the formula gives the whole curve of errors. Without knowing the prior or
+      the noise level, the practical rule comes near its least value. It regularizes too much: on the
+      Gaussian design its median λ₂ is {chosen_penalty}, and the best is {best_penalty}.
+    code: [spectral.lepskii, predict]
+    claims: [lepskii_replica.*]
+
+  past_the_theorem:
+    title: The formula fits a DCT design, and gives the false discoveries
+    statement: >-
+      The first talk's theorem covers neither panel (d), whose design is not rotationally invariant,
+      nor panel (e), which shows another quantity than the error.
+    code: [predict, ensembles]
+    claims: [gallery_dct.*, gallery_empirical.*]
 
   losses:
-    title: The formula holds for classification and robust regression
+    title: Kabashima's formula fits classification and robust regression
     statement: >-
-      With six equations in place of two, the formula covers any convex loss, on labels and under
-      outliers. The design's singular values matter here too.
+      With six equations in place of two, the formula covers convex losses other than the square, on
+      labels and under outliers. The design's singular values matter here too.
+    credits: {kabashima: The formula for general losses, gerbelot: Its proof}
     code: [predict, simulate, losses, channels]
     claims: [classification_*, outliers.*]
 
-  lepskii_on_replica:
-    title: The Lepskii rule lands near the minimum of the replica curve
+  logistic_bias:
+    title: A check against two values of Sur and Candès
     statement: >-
-      For ridge regression the formula gives the whole curve of errors, and the rule finds nearly its
-      lowest point without knowing the prior or the noise level.
-    code: [spectral.lepskii, predict]
-    claims: [lepskii_replica.*]
+      With five rows for each feature, maximum likelihood multiplies the logistic coefficients by
+      {inflation} on average, by the formula for general losses. Panel (c) compares it with their
+      values at N/M = 0.1 and 0.2, and with a simulation.
+    credits: {sur: The bias of logistic regression}
+    code: [predict, simulate, losses, channels]
+    claims: [logistic_bias.*]
+    notes:
+      - The two values are quoted, and not checked against the paper. Nothing else of it is tested.
+      - >-
+        At five rows a feature the simulation differs from the formula by {inflation_gap}, with a
+        standard error of {inflation_stderr}.
 
   own_data:
     title: The error of a fit, from the data alone
@@ -229,8 +440,20 @@ results:
   planning:
     title: What is possible, and what more data would buy
     statement: >-
-      The formula draws the LASSO's phase diagram and the least error of any estimator. Under a
-      covariance it gives ridge's learning curve exactly, with the second talk's rates as its
-      slopes. From one real sample, the same relation forecasts the error at four times the rows.
+      The formula draws the LASSO's phase diagram, and a second replica formula the least error of any
+      estimator. Under a covariance, random matrix theory gives ridge's learning curve, whose slopes
+      are the known rates. Our forecast uses that relation to extrapolate from one real sample to four
+      times the rows.
+    credits:
+      donoho: The LASSO's phase transition
+      tulino: The least error on rotationally invariant designs
+      rangan: Bayes-VAMP
+      dobriban: Ridge's error under a covariance
+      hastie: The same for a fixed signal
+      caponnetto: Ridge's rates
     code: [bayes_optimal, optimize, ensembles.Correlated, forecast]
     claims: [planning.*]
+    notes:
+      - >-
+        No simulation here tests Bayes-VAMP's error or the least error. The claims only place those
+        formulas between a floor and the LASSO's and ridge's errors.

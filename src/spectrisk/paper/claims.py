@@ -83,8 +83,9 @@ class Claim(NamedTuple):
         return self._replace(id=f"{name}.{self.id}", claim=text)
 
     def untested(self) -> Self:
-        """As an agreement that had no point to judge, and so would catch no error."""
-        return self._replace(measured=0.0, resolution=1.0, worst_resolution=1.0)
+        """As a claim whose passing would show nothing, such as an agreement at no point."""
+        measured = float(np.nan_to_num(self.measured))
+        return self._replace(measured=measured, resolution=1.0, worst_resolution=1.0)
 
     @property
     def holds(self) -> bool:

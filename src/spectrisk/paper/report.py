@@ -5,13 +5,17 @@ from base64 import b64encode
 from collections import Counter
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import yaml
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup, escape
+
+from spectrisk.paper.results import read_rows
 
 # The first seven are those of version 0.1.0.
 COLUMNS = [
@@ -20,6 +24,8 @@ COLUMNS = [
 ]
 _MEDIA = {"png": "image/png", "pdf": "application/pdf", "csv": "text/csv"}
 _NO_EVIDENCE = "A smoke run shows that the pipeline works. It is no evidence for any result."
+_REPRODUCED, _WITH_DIFFERENCES = "reproduced", "reproduced, with differences"
+_NOT_MEASURED = "[not in this run]"
 
 
 @dataclass
@@ -32,11 +38,18 @@ class Result:
     code: list[str] = field(default_factory=list)
     work: str | None = None
     source: str = ""
-    differences: list[str] = field(default_factory=list)
+    differences: dict[str, str] = field(default_factory=dict)  # in substance, by headline
+    notes: list[str] = field(default_factory=list)
+    credits: dict[str, str] = field(default_factory=dict)  # what we take from each reference
     rows: list[dict[str, Any]] = field(default_factory=list)
 
     def owns(self, claim: str) -> bool:
         return any(fnmatchcase(claim, pattern) for pattern in self.claims)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the run has claims for each pattern."""
+        return all(any(fnmatchcase(row["id"], p) for row in self.rows) for p in self.claims)
 
     @property
     def figures(self) -> list[str]:
@@ -49,8 +62,9 @@ class Result:
             return "FAILED"
         if "untested" in statuses:
             return "partly tested" if "passed" in statuses else "untested"
-        as_published = self.work and {row["run"] for row in self.rows} <= {"default", "paper"}
-        return "reproduced" if as_published else "passed"
+        if not (self.work and {row["run"] for row in self.rows} <= {"default", "paper"}):
+            return "passed"
+        return _WITH_DIFFERENCES if self.differences else _REPRODUCED
 
     @property
     def tally(self) -> str:
@@ -69,6 +83,7 @@ class Report:
         texts = yaml.safe_load((folder / "results.yaml").read_text("utf-8"))
         self.folder, self.smoke = folder, smoke
         self.works, self.comparison = texts["works"], texts["comparison"]
+        self.references, self.numbers = texts["references"], texts["numbers"]
         self.checks = Result("Numerical self-checks", texts["self_checks"])
         listed = {name: Result(**entry) for name, entry in texts["results"].items()}
         own = {f"yours.{f}": Result(f"Your experiment: {f}", []) for f in claims.figure.unique()}
@@ -96,25 +111,32 @@ class Report:
         published = [result.verdict for result in self.results.values() if result.work]
         runs = " and ".join(sorted({row["run"] for row in self.rows}))
         claims = f"Claims of this {runs} run: {_tally(self.rows)}."
-        if "reproduced" not in published:
+        same, different = published.count(_REPRODUCED), published.count(_WITH_DIFFERENCES)
+        if not same + different:
             return claims
-        count = f"{published.count('reproduced')} of {len(published)}"
-        return f"{count} published results were reproduced. {claims}"
+        counts = {"reproduced": same, "reproduced with differences": different}
+        counts["not reproduced by this run"] = len(published) - same - different
+        listed = ", ".join(f"{count} {words}" for words, count in counts.items() if count)
+        return f"Published results: {listed}. {claims}"
 
     def caveats(self) -> list[str]:
         notes = [_NO_EVIDENCE] if self.smoke else []
         changed = {row["figure"] for row in self.rows if row["run"] == "custom"}
         if changed := changed & {f for r in self.results.values() if r.work for f in r.figures}:
             notes.append(f"Not the committed settings: {', '.join(sorted(changed))}.")
+            notes.append("The texts describe the committed settings, but quote this run's numbers.")
         if self.not_run:
             notes.append(f"This run leaves out {self.not_run} of the published results.")
+        if cut := [r.title for r in self.results.values() if r.work and not r.is_complete]:
+            notes.append(f"This run has only some of the claims of: {'; '.join(cut)}.")
         return notes
 
     def verdict(self) -> str:
         """For the terminal: a line for each result."""
+        width = max(len(result.verdict) for result in [self.checks, *self.results.values()])
 
         def line(result: Result) -> str:
-            return f"  {result.verdict:<14}{result.title} ({result.tally})"
+            return f"  {result.verdict:<{width}}  {result.title} ({result.tally})"
 
         headings = {name: f"{w['authors']}, {w['venue']}" for name, w in self.works.items()}
         lines = []
@@ -124,15 +146,38 @@ class Report:
         lines += ["Our own numerics", line(self.checks)] if self.checks.rows else []
         return "\n".join([*lines, "", self.headline(), *self.caveats()])
 
+    def quoted(self, stems: dict[str, str]) -> dict[str, str]:
+        """Each of the texts' numbers, from the table `stems[figure]`.csv."""
+        found: dict[str, str] = {}
+        for figure, numbers in self.numbers.items():
+            table = read_rows(f"{stems[figure]}.csv") if figure in stems else pd.DataFrame()
+            found |= {name: _number(table, *recipe) for name, recipe in numbers.items()}
+        return found
+
     def page(self, figures: dict[str, dict[str, Any]], provenance: dict[str, object]) -> str:
         """report.html. Each figure has a `caption`, its `settings`, and its files' `stem`."""
         jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-        jinja.filters |= {"prose": _prose, "embedded": _embedded, "yaml": _listing}
+        prose = partial(_prose, numbers=self.quoted({n: f["stem"] for n, f in figures.items()}))
+        jinja.filters |= {"prose": prose, "embedded": _embedded, "yaml": _listing}
         template = jinja.from_string((self.folder / "page.html").read_text("utf-8"))
         return template.render(report=self, figures=figures, provenance=provenance)
 
 
-def _prose(text: str) -> Markup:
+def _number(table: pd.DataFrame, rows: str, expression: str, style: str) -> str:
+    """Other settings may leave a table without the rows or columns, or with several values."""
+    try:
+        chosen = table.query(rows, engine="python")
+        values = np.unique(np.asarray(chosen.eval(expression, engine="python")))
+    except pd.errors.UndefinedVariableError:
+        return _NOT_MEASURED
+    if chosen.empty or len(values) != 1 or np.isnan(values[0]):
+        return _NOT_MEASURED
+    text = re.sub(r"e\+?(-?)0?", r"e\1", format(values[0], style))  # 1e-7, not 1e-07
+    return re.sub("^-", "−", text)
+
+
+def _prose(text: str, numbers: dict[str, str]) -> Markup:
+    text = re.sub(r"{(\w+)}", lambda name: numbers.get(name[1], name[0]), text)
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 

@@ -12,6 +12,7 @@ class Tolerances(Section):
     reconstruction: PositiveFloat
     noise_bias: NonNegativeFloat
     dimension: NonNegativeFloat
+    dimension_factor: Annotated[float, Field(ge=1)] = 1.2
     standard_errors: NonNegativeFloat
 
 

@@ -48,6 +48,11 @@ def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
         yield unbiased(f"noise.{quantity.split()[0]}", text, quantity, limits.noise_bias)
     text = "the empirical effective dimension is near the true one for λ ≥ 1/n"
     yield unbiased("dimension", text, "dimension", limits.dimension)
+    rows = table.query("quantity == 'dimension' and position >= 1 / n_samples")
+    ratios = rows[["q10", "q90"]].clip(lower=1).div(rows.truth.clip(lower=1), axis="index")
+    text = "at each n and λ ≥ 1/n, N̂ ∨ 1 is near N ∨ 1 in 80% of the draws (largest factor)"
+    factors, limit = np.maximum(ratios, 1 / ratios), limits.dimension_factor
+    yield Claim.at_most("dimension.factor", text, factors, limit, ideal=1, sampled=True)
 
 
 def _spread(axes: Axes, x: pd.Series, rows: pd.DataFrame, series: int, label: str) -> None:
@@ -70,7 +75,9 @@ def draw(settings: Settings, table: pd.DataFrame) -> Figure:
     derivative.fill_between(f.position, f.q10, f.q90, alpha=0.3, lw=0, label="10% to 90%")
     derivative.plot(f["position"], f["mean"], "--", label=r"mean of $\hat f$")
     derivative.plot(f["position"], f["truth"], "k", label=r"$f_\circ$")
-    derivative.set(title="(b) The derivative, by the Lepskii rule", xlabel="$u$", ylabel="$f(u)$")
+    derivative.set(
+        title="(b) The derivative, by the practical Lepskii rule", xlabel="$u$", ylabel="$f(u)$"
+    )
 
     for series, (quantity, label) in enumerate(NOISE_ESTIMATES.items()):
         ratios = rows[quantity][["mean", "q10", "q90"]] / settings.noise_std**2

@@ -12,27 +12,32 @@ from spectrisk.paper.style import PAGE_WIDTH, points
 from spectrisk.spectral import FILTERS
 
 CURVE = ["filter", "r", "norm", "choice"]
-CHOICES = {"oracle": "oracle", "a priori": r"a priori $\lambda_n$", "Lepskii": "Lepskii rule"}
+CHOICES = {"oracle": "oracle", "a priori": r"a priori $\lambda_n$", "Lepskii": "practical rule"}
 NORMS = {
     "prediction": r"prediction, $\|\Sigma^{1/2}(\hat f - f_\circ)\|^2$",
     "reconstruction": r"reconstruction, $\|\hat f - f_\circ\|^2$",
 }
 
 
-def _exponent(norm: str, r: float, s: float, qualification: float = np.inf) -> float:
+def exponent(norm: str, r: float, s: float, qualification: float = np.inf) -> float:
     """The power of n in the squared error at λₙ, for a bias no smaller than λ^qualification."""
     return -2 * min(r + (norm == "prediction") / 2, qualification) / (2 * r + 1 + s)
+
+
+def fitted_slope(curve: pd.DataFrame) -> float:
+    """Of the logarithm of the mean error against that of n."""
+    return float(np.polyfit(np.log(curve["n_samples"]), np.log(curve["mean"]), 1)[0])
 
 
 def _expected(case: Case, norm: str, choice: str, s: float) -> float:
     """The exponent of a curve. It is the theorem's unless the filter saturates."""
     qualification = FILTERS[case.filter].qualification
     if choice == "a priori":
-        return _exponent(norm, case.r, s, qualification)
+        return exponent(norm, case.r, s, qualification)
     # A λ from the data suits the smoothness that the filter can use in the norm that chooses it.
     # The rule's norm saturates as prediction does.
     lost = 0 if (choice, norm) == ("oracle", "reconstruction") else 0.5
-    return _exponent(norm, min(case.r, qualification - lost), s)
+    return exponent(norm, min(case.r, qualification - lost), s)
 
 
 def _curves(table: pd.DataFrame, case: Case) -> pd.DataFrame:
@@ -48,9 +53,8 @@ def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
     table = errors.agg(mean="mean", stderr="sem")
     for _, curve in table.groupby(CURVE):
         first = curve.iloc[0]
-        slope = np.polyfit(np.log(curve["n_samples"]), np.log(curve["mean"]), 1)[0]
-        table.loc[curve.index, "slope"] = slope
-        table.loc[curve.index, "theory"] = _exponent(first["norm"], first["r"], settings.s)
+        table.loc[curve.index, "slope"] = fitted_slope(curve)
+        table.loc[curve.index, "theory"] = exponent(first["norm"], first["r"], settings.s)
     return table
 
 
@@ -59,15 +63,20 @@ def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
     for case in settings.cases:
         for row in _curves(table, case).drop_duplicates(CURVE).itertuples():
             expected = _expected(case, row.norm, row.choice, settings.s)
-            shortfall = expected - row.theory
             name = f"{case.filter}{case.r:g}.{row.choice.split()[-1].lower()}.{row.norm}"
-            start = f"{case.filter}, r = {case.r:g}, {row.choice}: the {row.norm} slope"
-            whose = "saturated" if shortfall else "theorem's"
-            text = f"{start} is the {whose} {expected:.2f} (gap)"
-            yield Claim.at_most(name, text, abs(row.slope - expected), limits.slope, sampled=True)
-            if shortfall:
-                # A λ from the data loses less, and must come nearer to saturation than to the rate.
-                least = limits.saturation if row.choice == "a priori" else shortfall / 2
+            choice = "practical rule" if row.choice == "Lepskii" else row.choice
+            start = f"{case.filter}, r = {case.r:g}, {choice}: the {row.norm} slope"
+            saturated = not np.isclose(expected, row.theory)
+            whose = "saturated" if saturated else "theorem's"
+            text, gap = f"{start} is the {whose} {expected:.2f} (gap)", abs(row.slope - expected)
+            claim = Claim.at_most(name, text, gap, limits.slope, sampled=True)
+            # One slope can be within the tolerance of two exponents that lie this close.
+            if saturated and expected - row.theory <= 2 * limits.slope:
+                yield claim.untested()
+                continue
+            yield claim
+            if saturated:
+                least = max(limits.slope, limits.saturation if row.choice == "a priori" else 0)
                 text, gap = f"{start} misses the theorem's (gap)", row.slope - row.theory
                 yield Claim.at_least(f"{name}.misses", text, gap, least, sampled=True)
 
@@ -83,9 +92,9 @@ def draw(settings: Settings, table: pd.DataFrame) -> Figure:
                 n, mean = curve["n_samples"].to_numpy(), curve["mean"].to_numpy()
                 label = f"{label}: ${curve['slope'].iloc[0]:.2f}$"
                 axes.errorbar(n, mean, curve["stderr"], label=label, **points(series))
-                exponent = curve["theory"].iloc[0]
-                rate = mean[0] * (n / n[0]) ** exponent
-                label = f"theorem: ${exponent:.2f}$" if series == 0 else ""
+                theory = curve["theory"].iloc[0]
+                rate = mean[0] * (n / n[0]) ** theory
+                label = f"theorem: ${theory:.2f}$" if series == 0 else ""
                 axes.plot(n, rate, color="0.5", linewidth=0.7, label=label, zorder=1)
             axes.set(xscale="log", yscale="log")
             axes.legend(loc="lower left", handletextpad=0.3, labelspacing=0.2, borderaxespad=0.1)

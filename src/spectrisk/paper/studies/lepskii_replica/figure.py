@@ -55,7 +55,7 @@ def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
         kinds = dict(list(rows.groupby("kind")))
         fixed = kinds["fixed"].assign(n_features=settings.n_features)
         regret = kinds["lepskii"]["theory"].item() / kinds["optimum"]["theory"].item()
-        text = "the rule lands near the optimum (the formula at its λ₂, over the least)"
+        text = "our rule lands near the optimum (the formula at its λ₂, over the least)"
         for claim in (
             limits.agreement.claim("agrees", "ridge's path agrees with the formula", fixed),
             Claim.at_most("regret", text, regret, limits.regret, ideal=1, sampled=True),
@@ -73,7 +73,7 @@ def draw(settings: Settings, table: pd.DataFrame) -> Figure:
             axes.plot(curve["l2"], curve["theory"], label=labels[series], **line(series))
             axes.errorbar(fixed["l2"], fixed["mean"], fixed["stderr"], **points(series))
             axes.hlines(rule["mean"], rule["l2_q10"], rule["l2_q90"], "k", linewidth=0.9)
-            label = "Lepskii rule" if series else ""
+            label = "practical Lepskii rule" if series else ""
             axes.plot(rule["l2"], rule["mean"], "k*", ms=9, mfc="w", label=label)
         optimum = kinds["optimum"]["l2"].item()
         axes.axvline(optimum, color="0.5", linestyle=":", label=r"optimum $\Delta/\rho$")

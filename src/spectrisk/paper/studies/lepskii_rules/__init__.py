@@ -34,7 +34,8 @@ class Tolerances(Section):
     prediction: Limits
     reconstruction: Limits
     gain_over_validation: PositiveFloat
-    literal_loss: PositiveFloat
+    # Released configs have this key. It decides nothing: a large loss is no claim to pass.
+    literal_loss: PositiveFloat | None = Field(default=None, exclude=True)
 
 
 class Settings(StudySettings):

@@ -17,15 +17,15 @@ QUANTILES = {"q10": 0.1, "median": 0.5, "q90": 0.9, "q99": 0.99}
 NORMS = ("prediction", "reconstruction")
 VALIDATION = ["gcv", "leave-one-out", "k-fold", "hold-out"]
 LABELS = {
-    "lepskii": "Lepskii, both norms",
-    "lepskii-prediction": "Lepskii, prediction norm",
-    "lepskii-reconstruction": "Lepskii, reconstruction norm",
+    "lepskii": "practical rule, both norms",
+    "lepskii-prediction": "the same, prediction norm",
+    "lepskii-reconstruction": "the same, reconstruction norm",
     "discrepancy": "discrepancy principle",
     "gcv": "GCV",
     "leave-one-out": "leave-one-out",
     "k-fold": "5-fold",
     "hold-out": "hold-out",
-    "literal": "Lepskii, literal constants",
+    "literal": "published rule",
 }
 
 
@@ -39,21 +39,17 @@ def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
     ratios, limits = table.set_index(KEYS).to_dict(), settings.tolerances
     for norm in NORMS:
         for column, name in {"median": "median", "q90": "90th percentile"}.items():
-            text = f"the Lepskii rule is near the oracle in {norm} ({name} of the errors' ratio)"
+            text = f"our rule is near the oracle in {norm} ({name} of the errors' ratio)"
             limit = getattr(getattr(limits, norm), column)
             ratio = ratios[column]["small", norm, "lepskii"]
             yield Claim.at_most(
                 f"oracle.{norm}.{column}", text, ratio, limit, ideal=1, sampled=True
             )
     ours, *theirs = (ratios["q90"]["small", "reconstruction", r] for r in ["lepskii", *VALIDATION])
-    text = "the Lepskii rule reconstructs more reliably than any cross-validation"
+    text = "our rule reconstructs more reliably than these four kinds of cross-validation"
     text += " (the best one's 90th percentile over the rule's)"
     gain = np.array(theirs) / ours
     yield Claim.at_least("validation", text, gain, limits.gain_over_validation, sampled=True)
-    text = "the literal constants regularize far too much"
-    text += " (median prediction error over the oracle's)"
-    loss = ratios["median"]["large", "prediction", "literal"]
-    yield Claim.at_least("literal", text, loss, limits.literal_loss, sampled=True)
 
 
 def _draw_rules(axes: Axes, rows: pd.DataFrame) -> None:

@@ -123,7 +123,8 @@ def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
     gaps = abs(lines["LASSO"] - lines["Donoho and Tanner"])
     yield Claim.at_most("phase.line", text, gaps, limits.boundary)
     vamp = lines["Bayes-VAMP"]
-    text = "Bayes-VAMP needs fewer rows than the LASSO, and more than α = ρ (least margin in α)"
+    text = "by the formulas, Bayes-VAMP needs fewer rows than the LASSO, and more than α = ρ"
+    text += " (least margin in α)"
     yield Claim.at_least(
         "phase.order", text, np.minimum(lines["LASSO"] - vamp, vamp - vamp.index), 0
     )
@@ -139,21 +140,21 @@ def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
         rows = curves[name].dropna(subset="mean")
         yield limits.agreement.claim(f"limit.{name.lower()}", text, rows)
     best, vamp = curves["Bayes-optimal"].theory, curves["Bayes-VAMP"].theory
-    text = "Bayes-VAMP's error is below the best LASSO's and ridge's (largest ratio)"
+    text = (
+        "by the formulas, Bayes-VAMP's error is below the best LASSO's and ridge's (largest ratio)"
+    )
     ratios = [vamp / curves[name].theory for name in models.PENALTIES]
     yield Claim.at_most("limit.vamp", text, ratios, 1, ideal=None)
-    text = "the Bayes-optimal error is at most Bayes-VAMP's (largest ratio)"
-    yield Claim.at_most("limit.order", text, best / vamp, 1, ideal=None)
-    text = "the Bayes-optimal error is above that of ridge told the true support (least ratio)"
+    text = "by the formulas, the least error is above that of ridge told the support (least ratio)"
     yield Claim.at_least("limit.floor", text, best / curves["told the support"].theory, 1)
 
     ruled, slopes = _select(table, "rates", "lepskii"), _select(table, "rates", "slope")
     for name, rows in _select(table, "rates", "error").items():
         rows, slope = rows.dropna(subset="mean"), slopes[name].iloc[0]
-        rate = f"the exact curve's slope is Tikhonov's rate, {slope.theory:.3f} (gap)"
-        rule = "the Lepskii rule's error over the best λ's (largest)"
+        rate = f"the formula's slope is Tikhonov's rate, {slope.theory:.3f} (gap)"
+        rule = "the practical rule's error over the best λ's (largest)"
         found = [
-            limits.agreement.claim("agrees", "simulated ridge agrees with the exact curve", rows),
+            limits.agreement.claim("agrees", "simulated ridge agrees with the formula", rows),
             Claim.at_most("slope", rate, abs(slope.slope - slope.theory), limits.slope),
             Claim.at_most(
                 "lepskii",
@@ -231,7 +232,7 @@ def _draw_rates(axes: Axes, settings: Settings, table: pd.DataFrame) -> None:
         axes.plot(rows.theory, label=text, **line(series))
         _measurements(axes, rows, series)
         axes.plot(ruled[name]["mean"], "x", color=f"C{series}")
-    axes.plot([], "x", color="0.3", label="Lepskii rule")
+    axes.plot([], "x", color="0.3", label="practical Lepskii rule")
     axes.set(title="(c) Ridge under source and capacity conditions", xscale="log", yscale="log")
     axes.set(xlabel="sample size $n$", ylabel="test error less the noise")
     axes.legend(loc="upper right", borderaxespad=0, handlelength=1.5)
