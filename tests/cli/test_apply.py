@@ -51,10 +51,11 @@ def test_a_saved_model_predicts_as_the_fitted_one(record, apply, raw, kernel):
 
 def test_intervals_cover_new_rows(record, apply, raw):
     record(raw[:200], "--save", "model.json")
-    for level in (0.5, 0.95):
+    for level, quantile in ((0.5, 0.674), (0.95, 1.96)):
         found, _ = apply(raw[200:], "--level", str(level))
         covered = raw.y[200:].reset_index(drop=True).between(found.low, found.high).mean()
         assert covered == pytest.approx(level, abs=3 * (level * (1 - level) / 100) ** 0.5)
+        np.testing.assert_allclose(found.high - found.prediction, 0.5 * quantile, rtol=0.25)
 
 
 def test_too_few_rows_give_unbounded_intervals(record, apply, raw):

@@ -48,7 +48,7 @@ def test_effects_and_intervals_are_those_of_least_squares(record, raw):
 def test_the_error_on_new_rows_is_near_the_noise(record, raw, method):
     result = record(raw, "--method", method)
     assert abs(result["rmse"] - 0.5) < 3 * result["rmse_std"] < 0.1
-    assert result["r2"] == pytest.approx(1 - 0.25 / raw.y.var(), abs=3 * result["r2_std"])
+    assert abs(result["r2"] - (1 - 0.25 / raw.y.var())) < 3 * result["r2_std"] < 0.02
     assert result["margin"] == pytest.approx(1.96 * 0.5, rel=0.15)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spectrisk.tables import read_table
+from spectrisk.tables import Format, load_table, read_table
 from spectrisk.tables.labels import find_summary
 
 ROWS = 120
@@ -57,8 +57,11 @@ def test_summaries_of_any_form_are_named(read, form):
     "cells",
     [["Shell", "Total", "BP"] * 40, ["Y"] * 119 + ["N"], [*NAMES[:-1], ""], [*NAMES[:-1], "Total"]],
 )
-def test_words_alone_make_no_summary(read, cells):
-    assert read(FRAME.assign(note=cells), exclude=["note"]).shape == FRAME.shape
+def test_words_alone_make_no_summary(tmp_path, cells):
+    FRAME.assign(note=cells).to_csv(tmp_path / "data.csv", index=False)
+    table = load_table(tmp_path / "data.csv", Format(), factors=["note"])
+    table.blame_summary()
+    assert not table.faults and table.text("note").tolist() == cells
 
 
 def test_a_centre_point_is_no_summary(read):

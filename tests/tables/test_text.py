@@ -267,11 +267,15 @@ def test_an_option_settles_what_is_ambiguous(saved, content, given, expected):
 
 
 @pytest.mark.parametrize(
-    "content",
-    ["y;site\n" + "1;a, b, c, d\n" * 9, "site\n" + "a b\n" * 9, 'y,site\n1,"a' + "\n." * 200 + '"'],
+    ("start", "cell", "end"),
+    [
+        ("y;site\n1;", "a, b, c, d", "\n1;a, b, c, d" * 8),
+        ("site\n", "a b", "\na b" * 8),
+        ('y,site\n1,"', "a" + "\n." * 200, '"'),
+    ],
 )
-def test_a_wanted_name_shows_the_delimiter(saved, content):
-    assert load_table(saved(content), Format(), keep=["site"]).text("site")[0].startswith("a")
+def test_a_wanted_name_shows_the_delimiter(saved, start, cell, end):
+    assert load_table(saved(start + cell + end), Format(), keep=["site"]).text("site")[0] == cell
 
 
 def test_a_late_accent_settles_the_encoding(saved):

@@ -18,7 +18,7 @@ from spectrisk.tables.times import is_day_first
 
 _FEWEST_ROWS = 5
 _TIME_FOLDS = 5
-_STRAY = 0.1  # the largest share of the rows that a third value may have by mistake
+_STRAY = 0.1  # a third value of the target in at most this share of the rows may be a mistake
 _UNITS = {"percentage": "fractions: 12% is 0.12", "duration": "hours"}
 _ADVICE = (
     "\nCorrect the file. A feature can also be left out with --exclude, or named in --factors."

@@ -126,6 +126,6 @@ def encode(table: Table, columns: Sequence[Column], names: Sequence[str]) -> Mat
 
 
 def _plain(level: str) -> str | Decimal:
-    """What is left of a level once a spreadsheet has turned True into TRUE, and 02 into 2."""
+    """A key that is the same for True and TRUE, and for 02 and 2, as spreadsheets respell them."""
     is_code = re.fullmatch("-?[0-9]+([.,][0-9]+)?", level)
     return Decimal(level.replace(",", ".")) if is_code else folded(level)

@@ -20,11 +20,10 @@ from spectrisk.linalg.dataset import Matrix, dense
 from spectrisk.tablemodel.encoding import Column, Numbers, Saved, feature_names
 from spectrisk.tablemodel.stepwise import forward_selection
 
-# A column is predicted from all features if it has so many known values for each numeric column,
-# and for each feature. Otherwise a few are selected among those that correlate with it most.
-_ROWS_PER_NUMBER, _ROWS_PER_FEATURE = 10, 2
-_LEAST_KNOWN = 0.1  # the same goes for a column with a smaller share of values, as it slows EM
-_MOST_FEATURES = 3000
+# A column is predicted from all features if it has enough values: so many for each numeric column,
+# so many for each feature, and this share of the rows, below which EM is slow. Otherwise, and past
+# so many features, a few predictors are selected among those that correlate with it most.
+_ROWS_PER_NUMBER, _ROWS_PER_FEATURE, _LEAST_KNOWN, _MOST_FEATURES = 10, 2, 0.1, 3000
 _CANDIDATES, _MOST_SELECTED = 60, 20
 _RIDGE = 0.01  # the weight, in rows, of a prior without correlations: it keeps matrices invertible
 _TOLERANCE = 3e-4  # of a step's change in the filled values, in standard deviations

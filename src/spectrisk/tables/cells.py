@@ -20,11 +20,11 @@ _NUMBER = {
 }
 _ANY_NUMBER = "|".join(_NUMBER.values())
 _GAPS = ["", "NA", "N/A", "#N/A", "n/a", "NaN", "nan", "NULL", "null"]
-_NO_NUMBER = [*_GAPS, "na", "None", "none", "?", ".", "-", "–"]  # among words, these are words
+_NO_NUMBER = [*_GAPS, "na", "None", "none", "?", ".", "-", "–"]  # gaps, except in text
 _ERROR = r"-?inf|#[a-z/0]+[!?]"
 _QUANTITY = r"[(<>~]?[+−-]?[0-9][0-9.,]* ?[^0-9]{0,8}"  # as in "3.2 kg"
 _IN_DOUBT = "could have decimals or thousands; say which mark is --decimal"
-_SAMPLE = 2000  # cells that decide a column's kind
+_SAMPLE = 2000  # about so many cells decide a column's kind
 _FEW_QUANTITIES = 10  # up to so many different ones, like doses of "5 mg", are levels
 _FEW_CODES = 5  # up to so many different cells like "A12" among numbers may be slips
 ZERO_PADDED = r"\s*0[0-9]+\s*"

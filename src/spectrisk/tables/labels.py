@@ -20,9 +20,9 @@ ID_NAME = re.compile(
 _INDEX_NAME = re.compile(r"|Unnamed: 0|\.\.\.1|__index_level_\d+__")
 
 _LAST_ROWS = 6  # a block of summaries under the data is no longer than this
-_COLUMNS = 8  # are enough to tell a summary from a row of data
-_SUBTOTAL_ROWS = 1000
-_CHANCE = 1e-4  # that a row of data would agree so well with a summary
+_COLUMNS = 8  # about so many columns are compared, which is enough to tell a summary from data
+_SUBTOTAL_ROWS = 1000  # the most rows that a subtotal is taken to cover
+_CHANCE = 1e-4  # a row is a summary if data would agree so well with a lower probability
 
 
 def is_label(name: str, kind: Kind, text: Callable[[str], pd.Series]) -> bool:
@@ -54,17 +54,17 @@ def find_summary(values: Array) -> tuple[int, str] | None:
 
 
 def _statistics(x: Array, moments: Array, recent: Array) -> Iterator[str]:
-    """What `x` could be of rows with these moments, the last of which are `recent`."""
+    """The statistics that `x` equals, of rows with these moments. `recent` are just above it."""
     count, total, squares = moments
     mean = total / count
     deviation = np.sqrt((squares - total * mean) / (count - 1))
-    # The unit of each number's last digit, as far as the order of summation leaves it alone.
+    # Each number's precision: its last digit, or its seventh, as summing may change later ones.
     digits = [np.format_float_positional(value, 7, fractional=False) for value in x]
     unit = np.fmax([10.0 ** -len(text.partition(".")[2]) for text in digits], 1e-6 * abs(x))
     chance = np.fmin(unit / np.fmax(deviation, abs(x - mean)), 1)
-    filled = x != 0  # gaps are zeros here, and a zero shows nothing
+    filled = x != 0  # gaps are zeros here, and neither is compared
     subtotals = np.cumsum(recent[::-1], axis=0)[1:]
-    # A row of sums may hold some ratios too. Central rows of data agree with some of the means.
+    # Half of the columns must match for sums, as the others may hold ratios; otherwise all.
     for name, candidates, share in (
         ("sums", total[None], 0.5),
         ("means", mean[None], 1),

@@ -11,7 +11,7 @@ from spectrisk.arrays import Array
 from spectrisk.tables.cells import Record, is_number, is_value, to_numbers
 from spectrisk.tables.source import folded, numbered
 
-_PROBED = 100  # cells of a line that, with its last, are enough to tell names from numbers
+_PROBED = 100  # only a line's first so many cells, and its last, are examined
 _RUN = 5  # fewer numbers than this may well be in order by chance
 
 
@@ -23,7 +23,7 @@ def find_layout(
     plain = [i for i, row in enumerate(rows) if not _is_comment(row)]
     if not plain:
         raise ValueError("it has no rows of numbers")
-    # The table is made of the lines whose length accounts for the most cells.
+    # The table's width is the length of line that accounts for the most cells.
     lengths = Counter(len(head[i][1]) for i in plain)
     length = max(lengths, key=lambda length: length * lengths[length])
     width = max(len(rows[i]) for i in plain if len(head[i][1]) == length)
@@ -37,7 +37,7 @@ def find_layout(
     if header is None:
         header = _line_above(head[:first], width)
     if header is None:
-        # A line that is half numbers is no title, however damaged it is.
+        # A line of which half the cells are numbers is data, and never a title.
         first = min([first, *(i for i in plain if 2 * values[i] >= min(len(rows[i]), width))])
         if has_header or (has_header is None and _is_numeric_header(head[first:], width, expected)):
             header = first

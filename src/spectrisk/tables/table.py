@@ -40,7 +40,7 @@ class Table:
         self.notes = list(source.notes)
         self.names = Counter(source.cells.columns.tolist())
         self._texts: dict[str, pd.Series] = {}
-        self.absent: set[str] = set()  # the names that were asked for in vain
+        self.absent: set[str] = set()  # the names that were asked for, but that the file lacks
         excluded, kept, factors, numeric = map(self._find, (exclude, keep, factors, numbers or ()))
         kept |= factors | numeric
         for name in excluded & kept:
@@ -120,7 +120,7 @@ class Table:
         return np.isnan(self.numbers[name].to_numpy()) if name in self._gappy else self._no_gaps
 
     def doubts(self, ignore: Collection[str]) -> list[str]:
-        """Notes on the columns of data that may be labels: by their name, or as they count."""
+        """Notes on columns of data that may be labels: named like one, or going up by 1."""
         starts = (np.diff(self.numbers[:_COUNTED], axis=0) == 1).sum(axis=0) == _COUNTED - 1
         found = {
             name: "is named like an identifier"

@@ -167,7 +167,7 @@ def _parse(
         dialect = ParseOptions(delimiter=sep, newlines_in_values=quoted)
         return read_csv(pa.BufferReader(data), layout, dialect, options)
 
-    # Arrow would run on after a quote that is left open, and keep those that follow a space.
+    # Arrow misreads an unclosed quote, and a quote after a space: those take the slow way below.
     padded = f'{sep} "'.encode() in data[:_HEAD_CHARACTERS]
     if not quoted or (_count(data, '"') % 2 == 0 and not padded):
         with suppress(pa.ArrowInvalid):
@@ -231,7 +231,7 @@ def _first(lines: Iterable[str], characters: int) -> list[str]:
 
 
 def _delimiter(head: list[str], decimal: str | None, expected: Collection[str]) -> str:
-    """The one mark that sets off an expected name, or else the one that the lines agree on."""
+    """The delimiter beside an expected name, or else the one that the lines agree on."""
     text = "\n" + "".join(head)[:_HEAD_CHARACTERS].casefold().replace('"', "") + "\n"
     words = [re.escape(name.casefold()) for name in islice(expected, 3) if not is_number(name)]
     beside = re.findall(f"([,;\t|\n])(?:{'|'.join(words)})(?=([,;\t|\n]))", text) if words else []
@@ -248,7 +248,7 @@ def _delimiter(head: list[str], decimal: str | None, expected: Collection[str]) 
         return "\t"
     from clevercsv import Detector  # slow to import, and most files leave no doubt
 
-    # Spaces come last, as they also part the words within a cell.
+    # Spaces are tried last, as they also separate the words within a cell.
     dialect = Detector().detect(sample, delimiters=marks or [" "])
     if dialect is None:
         raise ValueError("its first lines do not show what separates the cells; name it with --sep")

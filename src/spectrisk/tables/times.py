@@ -47,7 +47,7 @@ def to_days(text: pd.Series, day_first: bool | None) -> tuple[Array, Problems]:
     """The values of distinct cells. Times without a zone are UTC."""
     text = text.where(matching(text, DATE), "")
     if (quarters := matching(text, _QUARTER)).any():
-        text[quarters] = [f"{x[:4]}-{3 * int(x[-1]) - 2:02}" for x in text[quarters]]
+        text = text.mask(quarters, text[quarters].map(lambda x: f"{x[:4]}-{3 * int(x[-1]) - 2:02}"))
     year = text.str.extract(r"(?:^|[-/. ])([0-9]{4})(?:$|[-/.T ])")[0].astype(float).to_numpy()
     remote = (year < _YEARS[0]) | (year > _YEARS[1])
     text = text.mask(remote, "")
