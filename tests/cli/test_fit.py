@@ -129,7 +129,12 @@ def test_names_stay_text_in_every_output(run, small, tmp_path, method):
         (None, ["--plot", "absent/a.png"], "cannot write absent/a.png"),
         (lambda table: table.assign(y=3), [], "'y' is constant"),
         (lambda table: table[["y"]], [], "no feature"),
-        (lambda table: table.assign(site="north")[["site", "y"]], [], "no feature"),
+        (
+            lambda table: table.assign(site="north")[["site", "y"]],
+            [],
+            "no feature, only 'site' (it is constant)",
+        ),
+        (lambda table: table[["y"]].assign(id=range(60)), [], "'id' (it labels the rows)"),
         (lambda table: table.assign(w=0), ["--weights", "w"], "0 can be used"),
         (None, ["--sheet", "May"], "--sheet does not apply"),
         (None, ["--encoding", "none"], "--encoding none does not fit"),

@@ -11,6 +11,9 @@ import pytest
 
 from spectrisk.tables import Format, load_table, read_table
 
+# Before version 3, pandas cannot parse a remote date at all.
+REMOTE = "is not between the years" if int(pd.__version__[0]) >= 3 else "is not a date"
+
 
 @pytest.fixture
 def load(tmp_path):
@@ -94,7 +97,7 @@ def test_a_parquet_categorical_is_a_factor(load, levels):
 
 @pytest.mark.parametrize("cell", ["9999-12-31", "0202-01-05", "31/12/9999", "5 Jan 0202"])
 def test_a_remote_date_is_named(load, cell):
-    with pytest.raises(ValueError, match=f"line 4, column 'a': '{cell}' is not between the years"):
+    with pytest.raises(ValueError, match=f"line 4, column 'a': '{cell}' {REMOTE}"):
         load(["2024-01-20", "2024-01-21", cell])
 
 
@@ -104,12 +107,13 @@ def test_a_remote_date_in_parquet_does_not_wrap_around(tmp_path, is_int96, zone)
     times = np.array(["2024-01-20", "2024-01-21", "9999-12-31T23"], "M8[us]")
     cells = pa.table({"a": pa.array(times, pa.timestamp("us", zone))})
     pq.write_table(cells, tmp_path / "a.parquet", use_deprecated_int96_timestamps=is_int96)
-    with pytest.raises(ValueError, match=r"row 3, column 'a': '9999-12-31.*' is not between"):
+    with pytest.raises(ValueError, match=f"row 3, column 'a': '9999-12-31.*' {REMOTE}"):
         load_table(tmp_path / "a.parquet", Format()).check()
 
 
-def test_a_quarter_is_its_first_day(load):
+def test_a_quarter_or_month_is_its_first_day(load):
     assert load(["1970Q1", "1970-Q2", "1971 q1"]).numbers["a"].tolist() == [0, 90, 365]
+    assert load(["02/1970", "1/1971"]).numbers["a"].tolist() == [31, 365]
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx"])

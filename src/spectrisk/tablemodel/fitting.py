@@ -15,10 +15,10 @@ from spectrisk.linalg.dataset import Dataset, Matrix, dense
 from spectrisk.memory import require_memory
 from spectrisk.tablemodel.design import Design
 from spectrisk.tablemodel.model import Kernel, Model
-from spectrisk.tables.source import listed
 
 LEVELS = ("0.5", "0.8", "0.9", "0.95", "0.99")  # of the prediction intervals that a model keeps
 SMALLEST_P = 1e-300  # a smaller p-value is given as this bound, and never as 0
+_NAMED = 8  # columns in an error
 _EXTREME = 1e50  # numbers beyond this, or its inverse, may overflow once squared twice
 # A forecast is made from at most so many rows, and multiplications for its decomposition.
 _FORECAST_ROWS, _FORECAST_WORK = 50_000, 1e9
@@ -51,11 +51,7 @@ def fit(design: Design, estimator: Any) -> Fit:
         X, unit = _moderated(X)
     spread = Dataset(X, design.y, weights, centred=intercept).spread if design.features else unit
     if not (used := spread > 0).any():
-        unused = [name for name in [*design.left_out, *design.roles.values()] if name != target]
-        raise ValueError(
-            f"the table has no feature: no column besides {listed([target, *unused])} varies"
-            + ". --keep makes a feature of a label, the groups or the weights" * bool(unused)
-        )
+        raise ValueError(_no_feature(design))
     names = pd.Index(design.features)[used]
     constant = [name for name, varies in zip(design.features, used, strict=True) if not varies]
     X = X[:, np.flatnonzero(used)] if constant else X
@@ -86,6 +82,15 @@ def fit(design: Design, estimator: Any) -> Fit:
         margins={level: None if margin == np.inf else margin for level, margin in margins.items()},
     )
     return Fit(design, estimator, constant, found, model, _forecast(design, estimator, X, y))
+
+
+def _no_feature(design: Design) -> str:
+    """Why no column is left to predict the target from."""
+    reasons = dict.fromkeys((column.name for column in design.columns), "it is constant")
+    reasons |= design.left_out | {name: f"the {role}" for role, name in design.roles.items()}
+    found = ", ".join(f"{name!r} ({why})" for name, why in list(reasons.items())[:_NAMED])
+    advice = ". Use --keep for a label, and write dates like 2024-02-13" * bool(design.labels)
+    return f"the table has no feature, only {found}{', ...' * (len(reasons) > _NAMED)}{advice}"
 
 
 def _forecast(design: Design, estimator: Any, X: Matrix, y: ArrayLike) -> Forecast | None:

@@ -9,11 +9,12 @@ from spectrisk.arrays import Array, Flags
 
 _DAY_AND_MONTH = r"^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.](?:[0-9]{2}){1,2}\b"
 _QUARTER = r"([0-9]{4})[ -]?Q([1-4])"
+_MONTH = r"(?:0?[1-9]|1[0-2])/[12][0-9]{3}"
 DATE = (
     r"(?:[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{4}-[01][0-9]"
     r"|[0-9]{1,2}(?:[-/][0-9]{1,2}[-/](?:[0-9]{2})?|\.[0-9]{1,2}\.[0-9]{2})[0-9]{2}"
     r"|(?:[0-9]{1,2}[ -]MONTH|MONTH [0-9]{1,2},)[ -][0-9]{2,4}|MONTH[ -][0-9]{4})(?:[T ].*)?"
-    f"|{_QUARTER}"
+    f"|{_QUARTER}|{_MONTH}"
 ).replace("MONTH", "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
 DAYS = r"(?P<days>-?[0-9]+) days?"
 CLOCK = (
@@ -48,17 +49,17 @@ def to_days(text: pd.Series, day_first: bool | None) -> tuple[Array, Problems]:
     text = text.where(matching(text, DATE), "")
     if (quarters := matching(text, _QUARTER)).any():
         text = text.mask(quarters, text[quarters].map(lambda x: f"{x[:4]}-{3 * int(x[-1]) - 2:02}"))
-    year = text.str.extract(r"(?:^|[-/. ])([0-9]{4})(?:$|[-/.T ])")[0].astype(float).to_numpy()
-    remote = (year < _YEARS[0]) | (year > _YEARS[1])
-    text = text.mask(remote, "")
     iso = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
     parts, order = _day_and_month(text), is_day_first(text) if day_first is None else day_first
     # Without the second condition, the parser would swap the day and month of such a date.
-    others = text.where(iso.isna() & ~(parts[int(bool(order))] > 12), "")
+    others = text[iso.isna() & ~(parts[int(bool(order))] > 12)]
     times = pd.to_datetime(others, format="mixed", dayfirst=bool(order), errors="coerce", utc=True)
-    late = np.isnan(year) & (times.dt.year > pd.Timestamp.now().year + _YEARS_AHEAD)
+    is_short = ~matching(others, ".*[0-9]{4}.*")
+    late = is_short & (times.dt.year > pd.Timestamp.now().year + _YEARS_AHEAD)
     times[late] = times[late] - pd.DateOffset(years=100)
-    days, doubtful = np.fmax(_days(iso), _days(times)), has_two_readings(text)
+    days, doubtful = _days(iso), has_two_readings(text)
+    days[others.index] = _days(times)
+    earliest, latest = (np.datetime64(str(year)) - _EPOCH for year in _YEARS)
 
     # A spreadsheet that expects the other order converts the dates that it can, wrongly, and
     # leaves the rest as text.
@@ -66,8 +67,8 @@ def to_days(text: pd.Series, day_first: bool | None) -> tuple[Array, Problems]:
     first = {True: " with the day first", False: " with the month first", None: ""}[order]
     return days, {
         f"is not between the years {_YEARS[0]} and {_YEARS[1]}; if it stands for no date, empty "
-        "the cell": remote,
-        f"is not a date{first}": np.isnan(days) & ~remote,
+        "the cell": (days < earliest.astype(float)) | (days > latest.astype(float)),
+        f"is not a date{first}": np.isnan(days),
         "could be day or month first; use --day-first or --month-first": (
             doubtful & (doubtful.cumsum() == 1) & (order is None)
         ),
@@ -107,7 +108,8 @@ def to_hours(text: pd.Series) -> tuple[Array, Problems]:
 
 
 def _day_and_month(text: pd.Series) -> pd.DataFrame:
-    return text.str.extract(_DAY_AND_MONTH).astype(float)
+    numeric = text[matching(text, f"{_DAY_AND_MONTH}.*")]  # matching is much faster than extracting
+    return numeric.str.extract(_DAY_AND_MONTH).astype(float).reindex(text.index)
 
 
 def _days(times: pd.Series) -> Array:
