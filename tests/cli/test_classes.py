@@ -59,7 +59,7 @@ def test_least_squares_is_on_request_and_is_said(record, table, option):
 
 def test_separation_names_the_feature(run, table):
     out = " ".join(run(table.assign(leak=table.y))[1].split())
-    assert "'leak' does by itself" in out and "p-value" not in out
+    assert "So the effect of 'leak'," in out and "Features that matter: 1 of" in out
 
 
 @pytest.mark.parametrize(
@@ -89,4 +89,6 @@ def test_a_level_of_one_class_leaves_the_other_discoveries(record, table):
     result = record(table.assign(site=site))
     assert result["discoveries"] == ["dose"] and "'site=north' may be" in result["notes"][0]
     north, dose = (result["coefficients"][name] for name in ("site=north", "dose"))
-    assert north["high"] is None and dose["q_value"] == pytest.approx(2 * dose["p_value"], 1e-6, 0)
+    assert (
+        north["high"] is None and north["debiased"] > 0 and dose["q_value"] < north["p_value"] < 1
+    )

@@ -5,6 +5,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.special import expit
@@ -19,7 +20,8 @@ import spectrisk as sr
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.selection import training
 from spectrisk.selection.elastic_net import _SHARE_POWER
-from spectrisk.selection.folds import dealt, independent_units
+from spectrisk.selection.folds import make_folds
+from spectrisk.structure.rows import Structure
 
 
 def planted(M, N, seed=0, offset=-0.5):
@@ -29,7 +31,7 @@ def planted(M, N, seed=0, offset=-0.5):
 
 
 def fit(X, y, groups=None, sample_weight=None, **options):
-    return sr.ReplicaClassifier(**options).fit(X, y, groups, sample_weight)
+    return sr.ReplicaClassifier(**options).fit(X, y, groups=groups, sample_weight=sample_weight)
 
 
 @parametrize_with_checks([sr.ReplicaClassifier()])
@@ -104,19 +106,12 @@ def test_order_storage_and_labels_change_nothing(monkeypatch):
 
 def test_each_deal_is_stratified_and_new():
     X, y = planted(200, 4, offset=-4)
-    folds = dealt(independent_units(Dataset(X, 2.0 * y - 1)), 5, deals=3)
+    data = Dataset(X, 2.0 * y - 1)
+    folds = make_folds(data, Structure.of(data), 5, deals=3)
     assert np.ptp([y[test].sum() for _, test in folds[:5]]) <= 1
     assert np.ptp([y[test].sum() for _, test in folds]) <= 2
     assert len({tuple(test) for _, test in folds}) == 15
     assert (np.bincount(np.concatenate([test for _, test in folds])) == 3).all()
-
-
-def test_equal_rows_are_copies_only_if_labels_seldom_differ():
-    rng = np.random.default_rng(0)
-    cells, y = rng.integers(2, size=(600, 9)) * 1.0, rng.integers(2, size=600) * 1.0
-    assert independent_units(Dataset(cells, y)).max() == 599
-    doubled = np.tile(rng.normal(size=(300, 9)), (2, 1))
-    assert independent_units(Dataset(doubled, np.tile(y[:300], 2))).max() == 299
 
 
 def test_groups_are_held_out_whole():
@@ -124,7 +119,7 @@ def test_groups_are_held_out_whole():
     X = rng.normal(size=(30, 40))[groups] + 0.1 * rng.normal(size=(150, 40))
     y, order = (rng.random(30) < 0.5)[groups], rng.permutation(150)
     assert fit(X[order], y[order]).test_error_ < 0.1 < 0.3 < fit(X, y, groups).test_error_
-    assert fit(X, y).is_series_
+    assert "near copies" in str(fit(X, y).notes_)
 
 
 @pytest.mark.parametrize("count", [1, 2, 4])
@@ -188,29 +183,20 @@ def test_a_table_sorted_by_features_and_then_by_class_is_no_series(container):
     assert_allclose(kept.debiased_std_, mixed.debiased_std_, rtol=1e-6)
 
 
-def test_lasting_classes_beside_lasting_features_are_a_series():
-    rng = np.random.default_rng(0)
-    X, y = rng.integers(2, size=(8, 2)).repeat(100, axis=0), np.cumsum(rng.random(800) < 0.04) % 2
-    assert sr.ReplicaClassifier().fit(X, y).is_series_
+def test_a_table_of_counts_gets_the_textbooks_intervals():
+    X, y, counts = admissions()
+    model = sr.ReplicaClassifier().fit(X, y, frequency=counts)
+    peer = sm.GLM(y, sm.add_constant(X), sm.families.Binomial(), freq_weights=counts).fit()
+    assert_allclose(model.conf_int(), peer.conf_int()[1:], atol=0.01)
+    assert model.test_error_ < 0.4 and not model.notes_
 
 
-def test_a_table_of_counts_is_not_predicted_from_each_rows_opposite():
+def test_counts_as_weights_are_not_predicted_from_each_rows_opposite():
     X, y, counts = admissions()
     model = sr.ReplicaClassifier().fit(X, y, sample_weight=counts)
     shares = counts[1::2] / (counts[::2] + counts[1::2])
     assert np.average(abs(model.predict_proba(X[::2])[:, 1] - shares), weights=counts[::2]) < 0.05
-    assert model.test_error_ < 0.4 and "table of counts" in model.notes_[-1]
-
-
-def test_one_wild_value_is_named_and_spares_the_other_features():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(200, 3))
-    y = rng.random(200) < expit(X @ [1.5, -1.5, 0])
-    assert not sr.ReplicaClassifier().fit(X, y).notes_
-    X[0, 0], y[0] = 99_999, False
-    model = sr.ReplicaClassifier().fit(X, y)
-    assert model.coef_[1] < -0.5 and model.test_log_loss_ < np.log(2)
-    assert any("A few values of 'x0' lie far" in note for note in model.notes_)
+    assert model.test_error_ < 0.4
 
 
 def test_weights_that_balance_the_classes_make_no_series():

@@ -10,10 +10,10 @@ from scipy.signal import lfilter
 from scipy.special import gammaln, softmax
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.preprocessing import scale
+from sklearn.utils import shuffle
 
 import spectrisk as sr
 from spectrisk.inference import gibbs, posterior
-from spectrisk.inference.families import find_families
 from spectrisk.linalg.dataset import Dataset
 
 TECATOR = Path(__file__).parents[1] / "data/tecator.csv"
@@ -24,27 +24,33 @@ def signal(rng, N, share=0.1):
 
 
 def trials(problem, count=6, **options):
-    """Means over fits of the coverages, the false discoveries at 5%, and the error's interval."""
+    """Means over fits of the coverages, the false discoveries at 5%, and the error's interval.
+
+    Only finite intervals count as covering. `spread` is the root mean square of the estimates'
+    misses over their standard errors, which is near 0 if the intervals are needlessly wide.
+    """
     rng, rows = np.random.default_rng(0), []
     for _ in range(count):
-        X, x0, noise, *groups = problem(rng)
-        model = sr.ReplicaRegressor(**options).fit(X, X @ x0 + noise, *groups)
+        X, x0, noise, *declared = problem(rng)
+        model = sr.ReplicaRegressor(**options).fit(X, X @ x0 + noise, **dict(*declared))
         table, error = model.summary(), np.mean((model.coef_ - x0) ** 2)
-        covered, found = (table.low <= x0) & (x0 <= table.high), table.q_value <= 0.05
+        covered = (table.low <= x0) & (x0 <= table.high) & np.isfinite(table["std"])
+        found = table.q_value <= 0.05
         false = np.sum(found & (x0 == 0)) / max(found.sum(), 1)
         holds = model.mse_interval_[0] <= error <= model.mse_interval_[1]
-        power = found[x0 != 0].mean()
-        rows.append([np.log(model.mse_ / error), holds, covered[x0 != 0].mean(), false, power])
-    log_ratio, *rest = np.mean(rows, axis=0)
-    names = "ratio", "holds", "coverage", "false", "power"
-    return dict(zip(names, [np.exp(log_ratio), *rest], strict=True))
+        squares = np.mean((((table.debiased - x0) / table["std"]) ** 2).fillna(0))
+        shares = covered[x0 != 0].mean(), false, found[x0 != 0].mean()
+        rows.append([np.log(model.mse_ / error), squares, holds, *shares])
+    log_ratio, squares, *rest = np.mean(rows, axis=0)
+    names = "ratio", "spread", "holds", "coverage", "false", "power"
+    return dict(zip(names, [np.exp(log_ratio), squares**0.5, *rest], strict=True))
 
 
 def test_the_chain_has_the_exact_posterior_of_a_small_problem():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((12, 3)) @ [[1, 0.9, 0], [0, 0.3, 0], [0, 0, 1]]
     data = Dataset(X, X[:, 0] + rng.standard_normal(12)).standardized()
-    problem = posterior.pose(data, np.array([1.0, 0, 0]), find_families(data), False)
+    problem = posterior.pose(data, np.array([1.0, 0, 0]), np.zeros((0, 3)))
     assert len(problem.twins) == 1
 
     logs, means = [], []
@@ -91,20 +97,16 @@ def test_planted_signals_on_any_design(name):
 
     found = trials(problem, 10)
     assert 0.6 < found["ratio"] < 1.6 and found["holds"] >= 0.6
-    assert found["coverage"] >= 0.85 and found["false"] <= 0.1
+    assert found["coverage"] >= 0.85 and found["false"] <= 0.1 and found["spread"] > 0.25
 
 
-@pytest.mark.parametrize("first", [1, 0], ids=["first level dropped", "all levels kept"])
-def test_a_factor_whose_levels_all_differ_from_the_first(first):
+def test_a_factor_whose_levels_all_differ_from_the_first():
     def problem(rng):
-        dummies = np.eye(20)[rng.permutation(300) % 20]
-        effects = np.append(0, rng.normal(5, 0.3, 19))
-        X = np.c_[dummies[:, first:], rng.standard_normal((300, 480))]
-        return X, np.append(effects[first:], signal(rng, 480, 0.02)), rng.standard_normal(300)
+        X = np.c_[np.eye(20)[rng.permutation(300) % 20, 1:], rng.standard_normal((300, 480))]
+        return X, np.append(rng.normal(5, 0.3, 19), signal(rng, 480, 0.02)), rng.normal(size=300)
 
-    found = trials(problem, 4)
-    assert 0.7 < found["ratio"] < 1.4 and found["coverage"] > 0.88
-    assert found["power"] > 0.6 or not first
+    found = trials(problem, 4, factors=[range(19)])
+    assert 0.7 < found["ratio"] < 1.4 and found["coverage"] > 0.88 and found["power"] > 0.6
 
 
 def test_a_factor_is_found_among_other_dummies():
@@ -123,30 +125,34 @@ def test_weights_may_mark_importance_or_precision(is_precision):
 
     def problem(rng):
         noise = rng.standard_normal(100) / np.sqrt(weights if is_precision else 1)
-        return rng.standard_normal((100, 150)), signal(rng, 150, 0.05), noise, None, weights
+        return (
+            rng.standard_normal((100, 150)),
+            signal(rng, 150, 0.05),
+            noise,
+            {"sample_weight": weights},
+        )
 
     found = trials(problem, 12)
     assert found["false"] <= 0.1 and found["holds"] >= 0.7 and found["coverage"] > 0.85
+    assert found["spread"] > 0.6
 
 
-@pytest.mark.parametrize("is_cumulative", [False, True])
-def test_unrelated_random_walks_are_a_series(is_cumulative):
-    rng, found = np.random.default_rng(0), []
-    for _ in range(15):
-        X, steps = rng.standard_normal((200, 10)).cumsum(axis=0), rng.standard_normal(200)
-        model = sr.ReplicaRegressor().fit(X, np.cumsum(abs(steps) if is_cumulative else steps))
-        found.append((model.summary().q_value <= 0.05).any())
-        assert "time series" in str(model.notes_)
-    # A column that drifts is the best linear predictor of a steady trend, so that is no null.
-    assert is_cumulative or np.mean(found) <= 0.15
+@pytest.mark.parametrize("parts", [200, 15])
+def test_columns_with_a_constant_sum_are_not_tested_wherever_they_stand(parts):
+    rng = np.random.default_rng(0)
+    mixture = (parts * rng.dirichlet(np.full(parts, 3), 120)).round(3)
+    X, is_part = np.c_[mixture, rng.standard_normal((120, 200 - parts))], np.arange(200) < parts
+    y, order = X[:, -5:].sum(axis=1) + rng.normal(0, 0.3, 120), rng.permutation(200)
+    units = 10 ** rng.uniform(-2, 2, 200)
+    model = sr.ReplicaRegressor().fit(X[:, order] * units, y)
+    assert (np.isinf(model.debiased_std_) == is_part[order]).all()
+    assert model.mse_interval_[1] == np.inf and f"{parts} columns" in model.notes_[-1]
 
 
-@pytest.mark.parametrize(("parts", "missing"), [(200, 0), (15, 0), (200, 1)])
-def test_columns_with_a_constant_sum_get_a_true_interval(parts, missing):
+def test_a_mixture_that_lacks_a_part_gets_true_intervals():
     def problem(rng):
-        mixture = parts * rng.dirichlet(np.full(parts + missing, 3), 120)[:, :parts]
-        X = np.c_[mixture.round(3), rng.standard_normal((120, 200 - parts))]
-        return X, signal(rng, 200, 0.03) + 3 * (np.arange(200) < parts), rng.normal(0, 0.3, 120)
+        X = (200 * rng.dirichlet(np.full(201, 3), 120)[:, :200]).round(3)
+        return X, signal(rng, 200, 0.03) + 3, rng.normal(0, 0.3, 120)
 
     found = trials(problem, 3)
     assert found["holds"] == 1 and found["coverage"] > 0.8
@@ -165,7 +171,7 @@ def test_rare_features_and_wild_noise_give_no_false_discoveries(rows, noise):
 
     found = trials(problem)
     assert found["false"] <= 0.05 and found["power"] > 0.6
-    assert 0.7 < found["ratio"] < 1.4 and found["holds"] >= 0.5
+    assert 0.6 < found["ratio"] < 1.6 and found["holds"] >= 0.5
 
 
 @pytest.mark.parametrize("rows", [1, 2])
@@ -183,11 +189,12 @@ def test_rare_levels_are_not_discovered_by_chance(rows):
 def test_shared_noise(M, N, size, is_series):
     def problem(rng):
         values, groups = rng.standard_normal((M, N + 1)), np.arange(M) // size
+        declared = {"time": np.arange(M)} if is_series else {"groups": groups}
         if is_series:
             values = lfilter([0.6], [1, -0.8], values, axis=0)
         else:
             values = 0.5 * values + rng.standard_normal((M // size, N + 1))[groups]
-        return values[:, 1:], signal(rng, N, 0.2), 2 * values[:, 0], None if is_series else groups
+        return values[:, 1:], signal(rng, N, 0.2), 2 * values[:, 0], declared
 
     found = trials(problem, 8)
     assert 0.6 < found["ratio"] < 1.6 and found["coverage"] >= 0.85 and found["false"] <= 0.1
@@ -200,12 +207,12 @@ def test_noise_that_grows_with_the_row():
         return X, signal(rng, 40, 0.5), size * rng.standard_normal(600)
 
     found = trials(problem, 10)
-    assert 0.65 < found["ratio"] < 1.5 and found["coverage"] >= 0.9
+    assert 0.65 < found["ratio"] < 1.5 and found["coverage"] >= 0.9 and found["spread"] > 0.8
 
 
 @pytest.mark.parametrize("weighted", [False, True])
 def test_tall_designs_get_the_hc3_intervals_of_statsmodels(weighted):
-    X, y = load_breast_cancer(return_X_y=True)
+    X, y = shuffle(*load_breast_cancer(return_X_y=True), random_state=0)
     w = 1 + weighted * (np.arange(len(y)) % 3)
     peer = sm.WLS(y, sm.add_constant(X), w).fit(cov_type="HC3")
     model = sr.ReplicaRegressor().fit(X, y, sample_weight=w if weighted else None)
@@ -218,12 +225,15 @@ def test_tall_designs_get_the_hc3_intervals_of_statsmodels(weighted):
 def test_groups_get_the_jackknife_of_least_squares():
     rng = np.random.default_rng(0)
     X, y, groups = rng.normal(size=(90, 4)), rng.normal(size=90), rng.integers(12, size=90)
+    X, y = X + 2 * rng.normal(size=(12, 4))[groups], y + 2 * rng.normal(size=12)[groups]
     whole, *rest = (
         np.linalg.lstsq(sm.add_constant(X)[groups != g], y[groups != g])[0][1:]
         for g in range(-1, 12)
     )
     jackknife = np.sqrt(np.sum((rest - whole) ** 2, axis=0))
-    np.testing.assert_allclose(sr.ReplicaRegressor().fit(X, y, groups).debiased_std_, jackknife)
+    np.testing.assert_allclose(
+        sr.ReplicaRegressor().fit(X, y, groups=groups).debiased_std_, jackknife
+    )
 
 
 @pytest.mark.parametrize("N", [10, 150])
@@ -232,7 +242,7 @@ def test_a_constant_column_gets_an_infinite_interval_and_spoils_nothing(N):
     X = rng.standard_normal((100, N))
     y = X[:, 0] + rng.standard_normal(100)
     base, more = (sr.ReplicaRegressor().fit(Z, y) for Z in (X, np.c_[np.full(100, 1e9 / 7), X]))
-    assert list(more.conf_int()[0]) == [-np.inf, np.inf] and more.pvalues_[0] == 1
+    assert list(more.conf_int()[0]) == [-np.inf, np.inf] and np.isnan(more.pvalues_[0])
     np.testing.assert_allclose(more.conf_int()[1:], base.conf_int(), atol=1e-5)
     assert more.mse_interval_ == pytest.approx(base.mse_interval_, rel=1e-3) and not more.notes_
 

@@ -1,7 +1,5 @@
 """The classifier's intervals: against the textbook, the formula, planted labels and an LP."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,23 +7,24 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
-from scipy.optimize import linprog
+from scipy.optimize import linprog, minimize
 from scipy.signal import lfilter
 from scipy.special import expit
 from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import scale
 
 import spectrisk as sr
 from spectrisk.inference import logistic
-from spectrisk.inference.intervals import whitening
 from spectrisk.linalg.dataset import Dataset
+from spectrisk.linalg.decomposition import orthonormalize
+from spectrisk.solvers.likelihood import LogisticFit, maximum_likelihood
+from spectrisk.structure.rows import Structure
 
 
-def estimates(X, y, units=None, weights=None):
+def estimates(X, y, groups=None, weights=None):
     data = Dataset(X, 2.0 * y - 1, weights, centred=True)
-    tested = SimpleNamespace(units=np.arange(len(y)) if units is None else units)
-    tested._replace = SimpleNamespace
-    return logistic.assess_log_odds(data, tested, lambda: None)[0]
+    return logistic.assess_log_odds(data, Structure.of(data, groups), None, lambda: None).estimates
 
 
 def textbook(X, y):
@@ -96,13 +95,12 @@ def test_separation_is_that_of_a_linear_program(seed, N, is_discrete, centred):
     data, signed = Dataset(X, y, centred=centred), np.c_[X, np.full(M, centred)] * y[:, None]
     # Nothing separates the classes exactly if positive weights balance the signed rows.
     exists = linprog(np.zeros(M), A_eq=signed.T, b_eq=np.zeros(N + 1), bounds=(1, None)).success
-    found = logistic._unpenalized(data, whitening(data)[0], lambda: None)
-    assert isinstance(found, logistic._Fit) == exists
+    found = maximum_likelihood(data, orthonormalize(data)[0])
+    assert isinstance(found, LogisticFit) == exists
     # No weights that balance the rows put any on a separated one.
-    for rows in logistic._separated_by_columns(data)[1], *([] if exists else [found]):
-        if not rows.all():
-            most = linprog(-1.0 * rows, A_eq=signed.T, b_eq=np.zeros(N + 1), bounds=(0, 1))
-            assert most.fun > -1e-6
+    if not exists and found is not None:
+        most = linprog(-1.0 * found, A_eq=signed.T, b_eq=np.zeros(N + 1), bounds=(0, 1))
+        assert found.any() and most.fun > -1e-6
 
 
 def test_one_wild_value_is_no_separation():
@@ -113,16 +111,32 @@ def test_one_wild_value_is_no_separation():
     assert_allclose(estimates(X, y).std, estimates(X[1:], y[1:]).std, rtol=1e-3)
 
 
-def test_separation_is_said_and_gives_no_intervals():
-    model = sr.ReplicaClassifier().fit(*load_breast_cancer(return_X_y=True))
-    assert "separate the classes" in model.reason_ and model.reason_ in model.notes_[-1]
-    assert model.pvalues_ is None and model.test_error_ < 0.05
-    with pytest.raises(ValueError, match="separate the classes"):
-        model.conf_int()
+def firth(X, y):
+    """By a general minimizer of the penalized likelihood."""
+    rows = np.c_[X, np.ones(len(y))]
+
+    def objective(x):
+        z = rows @ x
+        information = rows.T * (expit(z) * expit(-z)) @ rows
+        return np.logaddexp(0, np.where(y, -z, z)).sum() - np.linalg.slogdet(information)[1] / 2
+
+    return minimize(objective, np.zeros(rows.shape[1]), tol=1e-9).x[:-1]
+
+
+@pytest.mark.parametrize(("treated", "cured", "others"), [(40, 20, 60), (70, 10, 30), (40, 0, 60)])
+def test_a_drug_that_cures_everyone_is_discovered(treated, cured, others):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"drug": np.arange(treated + others) < treated})
+    X["age"], y = rng.normal(50, 15, len(X)), np.arange(len(X)) < treated + cured
+    model = sr.ReplicaClassifier().fit(X, y)
+    drug, age = model.summary().itertuples()
+    assert drug.q_value < 0.01 < age.q_value and 0 < drug.low < drug.debiased < drug.high == np.inf
+    assert_allclose(model.debiased_coef_, firth(X.to_numpy(float), y), atol=1e-3)
+    assert "'drug'" in model.notes_[-1] and "Firth" in model.assumption_
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-def test_a_level_of_one_class_costs_only_its_own_intervals(container):
+def test_a_level_of_one_class_opens_only_its_own_interval(container):
     rng = np.random.default_rng(0)
     level, dose = rng.choice(3, 300, p=[0.03, 0.47, 0.5]), rng.normal(size=300)
     X, y = np.c_[level[:, None] == [0, 1, 2], dose], rng.random(300) < expit(dose)
@@ -130,14 +144,35 @@ def test_a_level_of_one_class_costs_only_its_own_intervals(container):
     rest = estimates(X[level > 0][:, [1, 3]], y[level > 0])
 
     model = sr.ReplicaClassifier().fit(container(X[:, [0, 1, 3]] * [-2, 1, 1] + [5, 0, 0]), y)
-    assert_allclose(model.debiased_std_, [np.inf, *rest.std], rtol=1e-5)
-    assert_allclose(model.debiased_coef_[1:], rest.centre, rtol=1e-5)
+    assert np.isinf(model.conf_int()).tolist() == [[True, False], [False, False], [False, False]]
+    assert_allclose(model.conf_int()[1:], rest.intervals(0.95), atol=0.02)
     assert f"in {np.sum(level == 0)} of the rows" in model.notes_[0] and "'x0' m" in model.notes_[0]
 
     # As the reference, it leaves no level's effect bounded, and no column shows it by itself.
     model = sr.ReplicaClassifier().fit(container(X[:, 1:]), y)
-    assert_allclose(model.debiased_std_, [np.inf, np.inf, rest.std[1]], rtol=1e-5)
+    assert np.isinf(model.conf_int()).any(axis=1).tolist() == [True, True, False]
     assert "'x0', 'x1' may" in model.notes_[0]
+
+
+def test_duplicated_dummies_are_not_blamed_on_separation():
+    rng = np.random.default_rng(0)
+    X = 1.0 * (rng.random((300, 3)) < [0.03, 0.3, 0.5])
+    y = (rng.random(300) < 0.5) | (X[:, 0] == 1)
+    notes = sr.ReplicaClassifier().fit(X[:, [0, 1, 1, 2]], y).notes_
+    assert "2 columns are combinations" in notes[-2] and "effect of 'x0' may" in notes[-1]
+
+
+def test_intervals_cover_under_complete_separation():
+    rng, covered, is_separated = np.random.default_rng(0), [], []
+    X = scale(load_breast_cancer().data[:, :12])
+    for _ in range(15):
+        truth = 8.0 * (rng.permutation(12) < 3)
+        rows = X[rng.choice(len(X), 80, replace=False)]
+        found = estimates(rows, rng.random(80) < expit(rows @ truth))
+        low, high = found.intervals(0.95).T
+        covered.append((low < truth) & (truth < high))
+        is_separated.append(np.all(found.is_unbounded))
+    assert np.mean(is_separated) > 0.7 and np.mean(covered) > 0.95
 
 
 def test_intervals_cover_beside_many_separated_levels():
@@ -150,15 +185,8 @@ def test_intervals_cover_beside_many_separated_levels():
         )
         low, high = found.intervals(0.95)[:30].T
         covered.append((low < truth) & (truth < high))
-        separated.append(np.isinf(found.std).any())
+        separated.append(np.any(found.is_unbounded))
     assert np.mean(separated) > 0.9 and 0.93 < np.mean(covered) < 0.97
-
-
-def test_separation_in_most_rows_gives_no_intervals():
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame({"ward": np.arange(200) % 4 > 0, "dose": rng.normal(size=200)})
-    model = sr.ReplicaClassifier().fit(X, X.ward | (rng.random(200) < 0.5))
-    assert "('ward' does by itself)" in model.reason_ and model.pvalues_ is None
 
 
 def test_dependent_and_constant_columns_alone_lose_their_intervals():
@@ -167,5 +195,8 @@ def test_dependent_and_constant_columns_alone_lose_their_intervals():
     y = rng.random(300) < expit(X[:, 0] + X[:, 2])
     model = sr.ReplicaClassifier().fit(np.c_[X, -2 * X[:, 2], np.ones(300)], y)
     assert_allclose(model.debiased_std_, [*estimates(X, y).std[:2], *[np.inf] * 3], rtol=1e-5)
-    assert (model.pvalues_[2:] == 1).all() and "2 columns" in model.notes_[0]
+    assert (
+        np.isnan([model.pvalues_[2:], model.debiased_coef_[2:]]).all()
+        and "2 columns" in model.notes_[0]
+    )
     assert model.coef_[2] == pytest.approx(-2 * model.coef_[3])

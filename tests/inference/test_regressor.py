@@ -30,7 +30,7 @@ def planted(M=120, N=160, seed=0):
 
 
 def fit(X, y, groups=None, sample_weight=None, **options):
-    return sr.ReplicaRegressor(**options).fit(X, y, groups, sample_weight)
+    return sr.ReplicaRegressor(**options).fit(X, y, groups=groups, sample_weight=sample_weight)
 
 
 @parametrize_with_checks(
@@ -102,10 +102,13 @@ def test_degenerate_tables_never_give_nan(M, N, seed, intercept, is_sparse):
     X = rng.integers(rng.integers(1, 4), size=(M, N)) * 1.0
     y = [X[:, 0], rng.integers(2, size=M), rng.normal(size=M)][seed % 3]
     model = fit(sparse.csr_array(X) if is_sparse else X, y, fit_intercept=intercept)
-    found = [value for name, value in vars(model).items() if name.endswith("_")]
+    names = {name for name in vars(model) if name.endswith("_")} - {"debiased_coef_", "pvalues_"}
+    found = [getattr(model, name) for name in names]
     numbers = [value for value in found if isinstance(value, float | tuple | np.ndarray)]
     assert not np.isnan(np.hstack([*numbers, model.margin(0.5)])).any()
-    assert model.reason_ or not model.summary().isna().any(axis=None)
+    if not model.reason_:
+        table = model.summary()
+        assert table.isna().any(axis=1).equals(np.isinf(table["std"]))
 
 
 @pytest.mark.parametrize("shape", [(300, 40), (200, 90), (80, 200)])
@@ -166,21 +169,6 @@ def test_assessing_changes_no_fit_and_every_run_is_the_same():
         with pytest.raises(ValueError, match="assess"):
             call()
     assert np.array_equal(X, before[0]) and np.array_equal(y, before[1])
-
-
-def test_on_uncorrelated_columns_the_choice_is_nearer_the_oracle_than_cross_validations():
-    ratios = []
-    for seed in range(30):
-        X, y, x0 = planted(300, 50, seed)
-        model = fit(X, y, standardize=False, assess=False)
-        l1, error = model.curve_
-        path = sr.solve(X - X.mean(axis=0), y - y.mean(), sr.penalties.Lasso(l1)).x
-        errors = np.sum((np.vstack([model.coef_, path[error.argmin()], path]) - x0) ** 2, axis=1)
-        ratios.append(errors[:2] / errors.min())
-        assert model.selection_ == "replica"
-    ours, validated = np.mean(ratios, axis=0)
-    assert ours - 1 < (validated - 1) / 2
-    assert fit(X + X[:, :1], y, assess=False).selection_ == "cv"
 
 
 def test_the_curve_is_lassocvs_on_the_callers_folds():

@@ -14,8 +14,10 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.selection import training
-from spectrisk.selection.elastic_net import _SHARE_POWER, choose_elastic_net, validate_elastic_net
-from spectrisk.selection.folds import dealt, independent_units
+from spectrisk.selection.elastic_net import _SHARE_POWER, choose_elastic_net
+from spectrisk.selection.folds import make_folds
+from spectrisk.structure.family import GAUSSIAN
+from spectrisk.structure.rows import Structure
 
 SHAPES = [(150, 12), (60, 45), (40, 90)]
 
@@ -29,8 +31,9 @@ def planted(M, N, noise=0.5, seed=0):
 def choose(X, y, weights=None, folds=None, tune_l2=False, standardize=True, centred=True):
     data = Dataset(X, y, weights, centred=centred)
     data = data.standardized() if standardize else data
-    units = independent_units(data)
-    return choose_elastic_net(data, folds or dealt(units, 5), units, tune_l2, lambda: None)
+    structure = Structure.of(data)
+    folds = folds or make_folds(data, structure, 5)
+    return choose_elastic_net(data, GAUSSIAN, folds, structure.units, tune_l2, lambda: None)
 
 
 def reference(X, y, weights, l1, l2, centred=True):
@@ -64,8 +67,6 @@ def test_curve_and_fit_are_scikit_learns(shape, centred, split):
         fit = reference(X[train], y[train], weights[train], share * choice.l1, 0, centred)
         residuals.extend(y[test] - fit.predict(X[test]))
     assert_allclose(choice.held.residuals, residuals, atol=3e-3)
-    again = validate_elastic_net(Dataset(X, y, weights, centred=centred), folds, choice)
-    assert_allclose(again.residuals, residuals, atol=3e-3)
     assert error.min() == pytest.approx(choice.held.error)
 
 

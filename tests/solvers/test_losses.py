@@ -17,7 +17,7 @@ from spectrisk import ConvergenceError, IllPosedError, losses, penalties, solve
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.losses import Absolute, Hinge, Huber, Logistic, Loss, Squared
 from spectrisk.penalties import Box, ElasticNet, Lasso, NonNegativeElasticNet, Power, Ridge
-from spectrisk.solvers import design, multipliers, separation
+from spectrisk.solvers import design, likelihood, multipliers
 from spectrisk.solvers.certificates import penalty_gap
 from spectrisk.solvers.native import general
 from spectrisk.solvers.risk import Risk
@@ -269,7 +269,7 @@ def test_ctrl_c_abandons_the_search_for_a_separation(monkeypatch):
         release.wait(60)
         release.set()
 
-    monkeypatch.setattr(separation, "NEWTON_STEPS", 0)
+    monkeypatch.setattr(likelihood, "STEPS", 0)
     monkeypatch.setattr(optimize, "milp", endless)
     with pytest.raises(KeyboardInterrupt):
         solve(*problem(Hinge()), Ridge(0), loss=Hinge())

@@ -17,9 +17,22 @@ def test_differentiation_returns_the_derivative(start):
     rng = np.random.default_rng(0)
     x = rng.random(400)
     y = 7 + np.sin(1.5 * np.pi * x) + 0.02 * rng.standard_normal(400)
-    model = sr.LepskiiRegressor(spectral.Integration(start)).fit(x[:, None] + start, y)
+    model = sr.LepskiiRegressor(spectral.Integration(start), fit_intercept=True)
+    model.fit(x[:, None] + start, y)
     assert relative_error(model.reconstruct(U + start), 1.5 * np.pi * np.cos(1.5 * np.pi * U)) < 0.2
     assert relative_error(model.predict(U[:, None] + start) - 7, np.sin(1.5 * np.pi * U)) < 0.02
+
+
+def test_an_operator_has_no_intercept_to_absorb_the_level_of_f():
+    def a(x, u):
+        return np.exp(-50 * (x - u) ** 2)
+
+    rng, u = np.random.default_rng(0), (np.arange(500) + 0.5) / 500
+    x = rng.random((300, 1))
+    y = a(x, u) @ (1 + np.sin(2 * np.pi * u)) / 500 + 0.002 * rng.standard_normal(300)
+    model = sr.LepskiiRegressor(spectral.IntegralOperator(a)).fit(x, y)
+    assert model.intercept_ == 0
+    assert relative_error(model.reconstruct(U), 1 + np.sin(2 * np.pi * U)) < 0.04
 
 
 def test_deconvolution_sharpens_a_blurred_bump():

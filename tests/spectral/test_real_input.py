@@ -232,20 +232,19 @@ def test_groups_keep_shared_noise_from_being_fitted():
     for _ in range(12):
         X = rng.normal(size=(440, 60))[groups] + rng.normal(0, 0.1, (2200, 60))
         y = 0.5 * X[:, 0] + rng.normal(size=440)[groups] + rng.normal(0, 0.1, 2200)
-        models = [LepskiiRegressor().fit(X[:200], y[:200], g) for g in (groups[:200], None)]
+        models = [LepskiiRegressor().fit(X[:200], y[:200], groups=g) for g in (groups[:200], None)]
         errors = [np.mean((model.predict(X[200:]) - y[200:]) ** 2) for model in models]
         found.append([*errors, models[0].test_error_])
     told, untold, estimate = np.mean(found, axis=0)
     assert told < 0.7 * untold and 0.8 < estimate / told < 1.25
 
 
-def test_a_series_is_assessed_by_blocks_or_by_the_callers_splitter():
+def test_a_series_is_assessed_on_later_rows_or_by_the_callers_splitter():
     t, y = np.arange(200.0)[:, None], np.random.default_rng(0).normal(size=200)
     y = np.convolve(y, np.ones(9) / 3, "same")  # of variance 1, and unpredictable from afar
-    found = LepskiiRegressor("rbf", gamma=0.02).fit(t, y)
-    told = LepskiiRegressor("rbf", gamma=0.02, cv=TimeSeriesSplit()).fit(t, y)
-    assert any("time series" in note for note in found.notes_)
-    assert min(found.test_error_, told.test_error_) > 0.7 * y.var()
+    declared = LepskiiRegressor("rbf", gamma=0.02).fit(t, y, time=t)
+    split = LepskiiRegressor("rbf", gamma=0.02, cv=TimeSeriesSplit()).fit(t, y)
+    assert min(declared.test_error_, split.test_error_) > 0.7 * y.var()
 
 
 @pytest.mark.parametrize("was_fitted", [False, True])

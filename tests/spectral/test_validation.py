@@ -6,7 +6,6 @@ from scipy.linalg import hadamard
 
 from spectrisk import spectral
 from spectrisk.linalg.dataset import Dataset
-from spectrisk.selection.folds import copies
 from spectrisk.spectral.validation import even_error, leave_one_out_path
 
 SMOOTH = [name for name, filter in spectral.FILTERS.items() if filter.is_smooth]
@@ -20,7 +19,7 @@ def test_leave_one_out_is_what_refits_without_each_row_and_its_copies_give(
 ):
     rng, source = np.random.default_rng(seed), np.r_[:12, 0, 0, 5]
     X = (rng.normal(size=(12, p)) / np.arange(1, p + 1))[source]
-    y = X.sum(axis=1) + rng.normal(0, 0.3, 12)[source]
+    y = X.sum(axis=1) + rng.normal(0, 0.3, 15)
     w = rng.uniform(0.5, 2, 15) if weighted else np.ones(15)
     found = spectral.Decomposition.of(Dataset(X, y, w, centred=centred))
     path = spectral.Path(found, filter)
@@ -54,9 +53,11 @@ def test_the_held_out_variances_are_those_of_ridge_fits_to_the_other_rows(p):
     np.testing.assert_allclose(leave_one_out_path(found, path)[1][:25, 0], expected[:25], 1e-6)
 
 
-@pytest.mark.parametrize("count", [2, 25])
-def test_copies_are_found_in_a_tall_table_however_many(count):
-    rng, source = np.random.default_rng(0), np.tile(np.arange(50), count)
-    X, y = rng.normal(size=(50, 3)), rng.normal(size=50)
-    labels = copies(Dataset(X[source], y[source]))
-    assert len(set(labels)) == len(set(zip(labels, source, strict=True))) == 50
+@pytest.mark.parametrize("filter", SMOOTH)
+def test_leave_one_out_is_the_same_on_any_grid(filter):
+    X, y = np.split(np.random.default_rng(0).normal(size=(30, 12)), [11], axis=1)
+    found = spectral.decompose(X, y[:, 0])
+    whole = spectral.Path(found, filter)
+    part = spectral.Path(found, filter, whole.lambdas[[10, 15, 19]] * (1 + 1e-6))
+    errors = (leave_one_out_path(found, path)[0].error for path in (part, whole))
+    np.testing.assert_allclose(next(errors), next(errors)[[10, 15, 19]], 1e-3)

@@ -1,85 +1,38 @@
-"""What the estimators share: how they take data in, and what they say about new rows."""
+"""What the estimators share: the steps of a fit, and what they say about new rows."""
 
-from numbers import Integral
-from typing import Any, NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.model_selection import check_cv
-from sklearn.utils import Tags, check_scalar
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from spectrisk.arrays import Array, Indices, bounded
+from spectrisk.arrays import Array, Indices
+from spectrisk.estimators.sample import Sample, as_times, factor_columns, sample
+from spectrisk.inference import diagnostics
 from spectrisk.inference.prediction import PredictionError
-from spectrisk.linalg.dataset import Dataset, Matrix
-from spectrisk.selection.folds import Folds, dealt, independent_units
+from spectrisk.inference.series import Widening, widening
+from spectrisk.linalg.dataset import Matrix, dense
+from spectrisk.selection.holdout import HeldOut
+from spectrisk.structure.outliers import find_outliers, without_outliers
+from spectrisk.structure.rows import Structure
+
+_CLEAR_GAIN = 0.95  # outlying cells are kept if that leaves at most this share of the error
 
 
-class Sample(NamedTuple):
-    """The rows that have weight, as a data set, and what the caller said of their structure."""
+class Tuned(Protocol):
+    """A fit at its chosen penalty."""
 
-    data: Dataset
-    kept: Indices  # the rows' positions in the caller's X
-    groups: Indices | None
-    given_folds: Folds | None
-
-    def units(self) -> Indices:
-        return independent_units(self.data, self.groups)
-
-    def folds(self, units: Indices, count: int, deals: int = 1) -> Folds:
-        """The caller's folds, or else `count` of our own in each deal."""
-        return self.given_folds or dealt(units, count, deals)
+    def held_out(self) -> list[HeldOut]:
+        """Its held-out predictions, for each target."""
 
 
-def sample(
-    X: Matrix, y: Array, groups: Any, sample_weight: Any, cv: Any, fit_intercept: bool
-) -> Sample:
-    """From an X and y that `validate_data` has passed, and the other arguments as they came."""
-    rows = X.shape[0]
-    X = sparse.csr_array(X) if sparse.issparse(X) else X
-    if sparse.issparse(X) and not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    if groups is not None:
-        groups = _per_row("groups", column_or_1d(groups), rows)
-    given = None
-    if isinstance(cv, Integral):
-        check_scalar(cv, "cv", Integral, min_val=2)
-    elif cv is not None:
-        given = list(check_cv(cv).split(X, y, groups))
-
-    weights, kept = None, np.arange(rows)
-    if sample_weight is not None:
-        given_weights = np.asarray(bounded("sample_weight", sample_weight))
-        each = given_weights if given_weights.ndim else np.full(rows, given_weights)
-        weights = _per_row("sample_weight", each, rows)
-        kept = np.flatnonzero(weights)
-        if len(kept) < 2:
-            raise ValueError("sample_weight is zero for all rows, or for all but one sample")
-        if len(kept) < rows:
-            X, y, weights = X[kept], y[kept], weights[kept]
-        weights = None if (weights == 1).all() else weights
-    if groups is not None:
-        groups = np.unique(groups[kept].astype(str), return_inverse=True)[1]
-        if not groups.any():
-            raise ValueError("groups has one label, so no group can be held out")
-    if given is not None:
-        place = np.full(rows, -1)
-        place[kept] = np.arange(len(kept))
-        moved = ((place[train], place[test]) for train, test in given)
-        given = [(a[a >= 0], b[b >= 0]) for a, b in moved if (a >= 0).any() and (b >= 0).any()]
-        if not given:
-            raise ValueError("cv gives no fold with rows both to train on and to test on")
-    data = Dataset(X, np.asarray(y, dtype=float), weights, centred=fit_intercept)
-    return Sample(data, kept, groups, given)
-
-
-def _per_row(name: str, values: ArrayLike, rows: int) -> Any:
-    if np.shape(values) != (rows,):
-        raise ValueError(f"{name} must have one entry for each of {rows} rows: {np.shape(values)}")
-    return np.asarray(values)
+def log_error(tuned: Tuned) -> float:
+    """The mean logarithm of the targets' held-out errors."""
+    return float(np.mean([np.log(held.error or 1e-300) for held in tuned.held_out()]))
 
 
 def require_level(level: float) -> None:
@@ -87,13 +40,64 @@ def require_level(level: float) -> None:
         raise ValueError(f"level must lie strictly between 0 and 1, got {level!r}")
 
 
-class Estimator(BaseEstimator):
-    """A subclass's `fit` starts with `_forget`, and sets `notes_` at its end."""
+class Estimator(BaseEstimator, ABC):
+    """`fit` takes the data in, tunes, records the fit, and assesses it."""
 
-    def _forget(self) -> None:
-        """Drop the last fit, so that a refused one leaves nothing to predict with."""
+    def fit(
+        self,
+        X: Matrix,
+        y: ArrayLike,
+        *,
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        frequency: ArrayLike | None = None,
+    ) -> Self:
+        """Choose the penalty, fit there, and assess the fit.
+
+        The order of the rows changes none of that. Declare what ties them together.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (rows, n_features)
+        y : array of shape (rows,)
+        groups : array of shape (rows,), optional
+            Labels of rows that may share their noise, such as one subject's. Folds keep each
+            group whole, and the errors and intervals allow for it.
+        time : array of shape (rows,), optional
+            Numbers or dates, which make the rows a series. The fit is tested on later rows, and
+            the intervals allow for a trend and for autocorrelated noise. With `groups`, each
+            group is a series. For predictions that follow a trend, make time a column of X too.
+        sample_weight : array of shape (rows,), optional
+            How much each row counts in the loss. A row remains one observation.
+        frequency : array of shape (rows,), optional
+            How many observations each row stands for. The result is that of the repeated rows.
+
+        Returns
+        -------
+        self
+        """
         for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
+            delattr(self, name)  # a refused fit must leave nothing to predict with
+        X, target = self._validated(X, y)
+        given = sample(
+            X,
+            target,
+            fit_intercept=self._has_intercept,
+            groups=groups,
+            time=time,
+            sample_weight=sample_weight,
+            frequency=frequency,
+            factors=factor_columns(getattr(self, "factors", None), self._names(), X.shape[1]),
+            cv=self.cv,
+        )
+        given, tuned = self._tune_with_outliers(given)
+        self.is_series_, self._notes = time is not None, list[str]()
+        self._record(given, tuned)
+        if self.assess:
+            self._assess(given, tuned)
+        self.notes_ = self._all_notes(lambda row: f"row {row}")
+        return self
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "notes_")
@@ -103,9 +107,79 @@ class Estimator(BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
+    @abstractmethod
+    def _validated(self, X: Matrix, y: Any) -> tuple[Matrix, Array]:
+        """Check the parameters, and return X and the target as numbers."""
+
+    @abstractmethod
+    def _tune(self, given: Sample) -> Tuned:
+        """Choose the penalty."""
+
+    @abstractmethod
+    def _record(self, given: Sample, tuned: Any) -> None:
+        """Set the fit's attributes, and those of the assessment to None."""
+
+    @abstractmethod
+    def _assess(self, given: Sample, tuned: Any) -> None:
+        """Set the attributes of the assessment, and add to the notes."""
+
+    @property
+    def _has_intercept(self) -> bool:
+        return bool(self.fit_intercept)
+
+    @property
+    def _has_features(self) -> bool:
+        """Whether the columns of X are features of the rows."""
+        return True
+
+    def _tune_with_outliers(self, given: Sample) -> tuple[Sample, Tuned]:
+        """Outlying cells may be true or stand for gaps. Held-out rows judge both readings."""
+        tuned, outliers = self._tune(given), find_outliers(given.data) if self._has_features else []
+        self._outliers = [each._replace(rows=given.kept[each.rows]) for each in outliers]
+        self.limits_ = [each.limits for each in outliers]
+        if outliers:
+            data = given.data.with_columns(without_outliers(given.data.X, self.limits_))
+            filled = given._replace(data=data, structure=Structure.of(data, *given.structure[2:]))
+            if log_error(other := self._tune(filled)) + np.log(_CLEAR_GAIN) <= log_error(tuned):
+                return filled, other
+        self.limits_ = []
+        return given, tuned
+
+    def _diagnose(self, given: Sample, held: list[HeldOut]) -> Indices | None:
+        """Note undeclared dependence, and return the runs of rows with alike errors, if any."""
+        data, structure, runs = given.data, given.structure, None
+        if given.given_folds:  # which declare it
+            return None
+        for each, target in zip(held, data.target.reshape(data.shape[0], -1).T, strict=True):
+            if runs is None:
+                residuals = each.residuals_by_row(len(target))
+                runs = diagnostics.alike_neighbours(target, residuals, structure)
+        self.is_series_ |= runs is not None
+        self._notes += [diagnostics.NEIGHBOURS] * (runs is not None)
+        self._notes += [diagnostics.NEAR_COPIES] * diagnostics.has_near_copies(data, structure)
+        return runs
+
+    def _all_notes(self, place: Callable[[int], str]) -> list[str]:
+        """`place` says where a row of X is."""
+        names = self._names() if self._outliers else []
+        return self._notes + [
+            each.note(names[each.limits.column], place, bool(self.limits_))
+            for each in self._outliers
+        ]
+
+    def _names(self) -> list[str]:
+        numbered = (f"x{j}" for j in range(self.n_features_in_))
+        return list(getattr(self, "feature_names_in_", numbered))
+
+    def _new_rows(self, X: Matrix) -> Matrix:
+        check_is_fitted(self)
+        return without_outliers(
+            validate_data(self, X, accept_sparse="csr", reset=False), self.limits_
+        )
+
 
 class Regressor(RegressorMixin, Estimator):
-    """A subclass's `fit` calls `_record_test_errors` at its end."""
+    """An estimator of numbers, with prediction intervals."""
 
     def margin(self, level: float = 0.95) -> float | Array:
         """The half-width of `predict_interval`, from the sizes of the held-out residuals.
@@ -118,7 +192,8 @@ class Regressor(RegressorMixin, Estimator):
         Returns
         -------
         float, or an array for several targets
-            Infinite if there are fewer than level / (1 − level) rows.
+            Infinite if there are fewer than level / (1 − level) rows. For a series, it holds as
+            far ahead as the folds tested: a tenth of the series by default.
         """
         check_is_fitted(self)
         require_level(level)
@@ -126,7 +201,9 @@ class Regressor(RegressorMixin, Estimator):
             raise ValueError("prediction intervals need assess=True")
         return self._by_target([found.margin(level) for found in self._test_errors])
 
-    def predict_interval(self, X: ArrayLike, level: float = 0.95) -> Array:
+    def predict_interval(
+        self, X: ArrayLike, level: float = 0.95, *, time: ArrayLike | None = None
+    ) -> Array:
         """An interval for the target of each new row.
 
         Parameters
@@ -134,6 +211,9 @@ class Regressor(RegressorMixin, Estimator):
         X : array or sparse matrix of shape (rows, n_features)
         level : float
             The share of the intervals that hold their target, over rows like those of the fit.
+        time : array of shape (rows,), optional
+            For a series, whose intervals widen with the horizon. It is needed unless the fit's
+            times were a column of X.
 
         Returns
         -------
@@ -148,21 +228,62 @@ class Regressor(RegressorMixin, Estimator):
         >>> float(np.mean((low < y) & (y < high)).round(1))
         0.9
         """
-        reach = np.multiply.outer(self.margin(level), [-1, 1])
-        return self.predict(X)[..., None] + reach
+        margin, predicted = self.margin(level), self.predict(X)
+        if self._widenings:
+            factors = [
+                each.at(self._new_times(X, time, len(predicted))) for each in self._widenings
+            ]
+            margin = margin * np.transpose(factors).reshape(predicted.shape)
+        elif time is not None:
+            raise ValueError("time is for a series, and the fit was given none")
+        return predicted[..., None] + np.multiply.outer(margin, [-1, 1])
 
-    def _record_test_errors(self, found: list[PredictionError]) -> None:
-        """One for each target, or none without `assess`. `intercept_` must be set by now."""
-        self._test_errors, self.is_series_ = found, any(each.is_series for each in found)
+    def _new_times(self, X: Matrix, time: ArrayLike | None, rows: int) -> Array:
+        if time is None and self._time_column is None:
+            raise ValueError("a series' intervals widen with the horizon: pass the new rows' time")
+        if time is None:
+            return dense(self._new_rows(X)[:, [self._time_column]]).ravel()
+        if len(times := as_times(time)) != rows:
+            raise ValueError(f"time must have one entry for each of {rows} rows: {times.shape}")
+        return times
+
+    def _record_test_errors(self, given: Sample, found: list[PredictionError]) -> None:
+        """One for each target, or none without `assess`. The fit must be recorded by now."""
+        self._test_errors, self._widenings, self._time_column = found, list[Widening](), None
         self.test_error_, self.test_error_std_, self.test_r2_, self.test_r2_std_ = (
             self._by_target([getattr(each, name) for each in found]) if found else None
             for name in ("error", "error_std", "r2", "r2_std")
         )
-        self.notes_ = [
-            f"Target {index}: {note}" if len(found) > 1 else note
-            for index, each in enumerate(found)
-            for note in each.notes()
-        ]
+        data, structure = given.data, given.structure
+        if found and structure.times is not None:
+            residuals = (data.target - self._predicted(data.X)).reshape(data.shape[0], -1).T
+            self._widenings = [
+                widening(each, structure, tested.error)
+                for each, tested in zip(residuals, found, strict=True)
+            ]
+            low, high = data.extremes
+            for column in np.flatnonzero(
+                (low == structure.times.min()) & (high == structure.times.max())
+            ):
+                if np.array_equal(dense(data.X[:, [column]]).ravel(), structure.times):
+                    self._time_column = column
+
+    def predict(self, X: Matrix) -> Array:
+        """The predicted y for each row of X.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (rows,), or (rows, n_targets)
+        """
+        return self._predicted(self._new_rows(X))
+
+    @abstractmethod
+    def _predicted(self, X: Matrix) -> Array:
+        """The predictions for rows that have been checked."""
 
     def _by_target(self, values: list[float]) -> float | Array:
         return np.array(values) if np.ndim(self.intercept_) else values[0]

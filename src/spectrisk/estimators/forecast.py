@@ -10,8 +10,8 @@ from scipy import sparse
 from sklearn.metrics.pairwise import KERNEL_PARAMS
 
 from spectrisk.arrays import Array, Flags, Values, bounded, finite, number, real
-from spectrisk.estimators.base import sample
 from spectrisk.estimators.lepskii.kernels import Kernel
+from spectrisk.estimators.sample import sample
 from spectrisk.inference.forecast import error_ratios
 from spectrisk.linalg.dataset import Matrix
 from spectrisk.linalg.decomposition import require_room
@@ -156,7 +156,7 @@ def forecast(
         raise ValueError(f"X must be a matrix of {len(y)} rows, like y, got shape {X.shape}")
     if kernel == "precomputed" and (X.shape[1] != len(y) or standardize):
         raise ValueError("a precomputed kernel must be a square matrix, and cannot be standardized")
-    given = sample(X, y, None, sample_weight, None, fit_intercept=True)
+    given = sample(X, y, fit_intercept=True, sample_weight=sample_weight)
     data, rows = given.data, len(given.kept)
     sizes = np.ceil(rows * _DEFAULT_GROWTH) if n_samples is None else n_samples
     sizes = bounded("n_samples", sizes, 3, _MOST_ROWS)
@@ -165,7 +165,9 @@ def forecast(
     _require_parameters(kernel, kernel_params)
 
     if kernel == "linear":
-        decomposition = Decomposition.of(data.standardized() if standardize else data)
+        decomposition = Decomposition.of(
+            data.standardized() if standardize else data, given.structure
+        )
     else:
         require_room(rows, "Forecast from a subsample")
         if kernel == "precomputed":
@@ -173,7 +175,7 @@ def forecast(
         else:
             function = Kernel(kernel, kernel_params)
             K = (function.standardized(data) if standardize else function)(data.X, data.X)
-        decomposition = Decomposition.of_kernel(data.with_columns(K))
+        decomposition = Decomposition.of_kernel(data.with_columns(K), given.structure)
     if not len(decomposition.basis.eigenvalues) or not data.y.any():
         raise ValueError("X or y is constant, so there is nothing to learn")
     if decomposition.projection.dimension + 1 < _FEWEST_ROWS:

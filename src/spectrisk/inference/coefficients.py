@@ -7,24 +7,25 @@ import numpy as np
 
 from spectrisk.arrays import Array, Indices
 from spectrisk.inference import posterior
-from spectrisk.inference.families import find_families
 from spectrisk.inference.gibbs import NOISE, SHARES, Problem
-from spectrisk.inference.intervals import Estimates, Smoother, debias
+from spectrisk.inference.intervals import Estimates, LinearEstimator, debias
 from spectrisk.inference.posterior import MAX_SPARSE_ORDER, Draws
-from spectrisk.inference.prediction import PredictionError
-from spectrisk.inference.whitening import decorrelated, precision_weighted, without_outliers
+from spectrisk.inference.series import likeliest_noise, series_estimates, with_trend
+from spectrisk.inference.shifts import find_shifts
+from spectrisk.inference.whitening import precision_weighted, whitened, within_groups
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.memory import require_memory
 from spectrisk.priors import GaussianMixture
-from spectrisk.selection.folds import copies
 from spectrisk.selection.training import stored_by_content
+from spectrisk.structure.rows import Structure, labelled
 
-_TALL = 5  # from so many rows a column, least squares needs no help from a prior
+# Rows a column. From the first, least squares needs no help from a prior. A series takes it from
+# the second, as only it allows for the doubt in the autocorrelation.
+_TALL, _ENOUGH = 5, 2
 # The posterior has fitted the noise a little, which would bias the intervals towards 0. Every
 # prior variance is therefore raised by this share of the mean posterior variance.
 _VARIANCE_FLOOR = 0.5
-_NOTABLE = 1.3  # noise that hits this many times harder or softer than modelled is sampled anew
-_COINCIDENCES = 0.1  # up to this share of a tall table's rows may equal another by chance
+_NOTABLE = 1.3  # a ratio of the robust variance to the classical one that the posterior must heed
 _NOISELESS = 1e-6  # a share of y's variance that rounding in the data could explain
 _SURPRISE = 4  # standard deviations
 _FAR_APART = 2.0  # chains with this gap have found different explanations
@@ -39,7 +40,8 @@ class Assessment(NamedTuple):
 
     draws: Draws
     estimates: Estimates
-    is_bounded: bool  # false if the data are blind along a direction that x₀ may well take
+    assumption: str  # what the estimates rest on
+    is_bounded: bool  # false if the data are silent on a direction that x₀ may well take
     notes: list[str]
 
     def error_interval(self) -> tuple[float, float]:
@@ -59,55 +61,81 @@ class Assessment(NamedTuple):
 
 def assess_coefficients(
     data: Dataset,
+    structure: Structure,
     fit: Array,
-    tested: PredictionError,
+    residuals: Array,
+    runs: Indices | None,
     noise: float,
     is_noise_known: bool,
     advance: Callable[[], object],
 ) -> Assessment:
-    """For any `fit`, whose held-out residuals are in `tested`. `noise` is a guess, unless known."""
-    require_assessable(data)
-    data, tested = without_copies(stored_by_content(data), tested)
-    families, is_tall = find_families(data), data.shape[0] >= _TALL * np.count_nonzero(data.norms)
-    # Least squares takes the rows as they are, so that its intervals are the textbook's.
-    plain = Smoother.least_squares(data, noise) if is_tall else None
-    if plain and tested.is_series and not _runs_matter(plain, tested.units, advance):
-        tested = tested._replace(is_series=False, units=np.arange(data.shape[0]))
-    even, unshared = decorrelated(precision_weighted(data, tested.residuals), tested)
-    if plain and tested.is_series:  # The textbook has no valid ones for those.
-        plain = Smoother.least_squares(even, noise * unshared)
-    # The intervals keep the outliers, which may be all that there is to explain.
-    tame = without_outliers(even, fit)
-    rotation = plain.decomposition if plain and plain.data is tame else None
-    problem = posterior.pose(tame, fit, families, False, rotation)
+    """For any `fit`, with each row's held-out residual, and the `runs` of alike neighbours if any.
 
-    def attempt(problem: Problem) -> tuple[Draws, Estimates, float]:
-        draws, (means, variances), shifts = posterior.sample(
-            problem, tame, fit, families.shifts, noise * unshared, advance
+    `noise` is a guess at the variance of the noise in a row of the mean weight, unless it is known.
+    """
+    require_assessable(data)
+    (M, N), given, is_series = data.shape, data, structure.times is not None
+    scatter = structure.scatter(data) / data.weights.sum()
+    residuals = structure.means(data, residuals)
+    runs = runs if runs is None else labelled(structure.means(data, runs.astype(float)).round())
+    data, structure = structure.merged(stored_by_content(data))
+    require_assessable(data)
+    if structure.times is not None:
+        data = with_trend(data, structure.times)
+        fit = np.pad(fit, (0, data.shape[1] - N))
+    width = np.count_nonzero(data.norms)
+    is_tall = data.shape[0] >= _ENOUGH * width and (is_series or _TALL * width <= M)
+
+    # First, the rows are made independent and equally noisy.
+    white, averaged, model = precision_weighted(data, residuals), None, None
+    if is_series and is_tall:
+        averaged, model = series_estimates(white, structure)
+    elif is_series:
+        model = likeliest_noise(data.target - data.target_mean, structure)
+    elif structure.groups is not None:
+        model = within_groups(structure.groups, residuals)
+    white = whitened(white, structure, model, residuals) if model else white
+
+    # Then the posterior is sampled. Without least squares, it gives the prior of the estimates.
+    plain = LinearEstimator.least_squares(white if is_series else data) if is_tall else None
+    rotation = plain.decomposition if plain and plain.data is white else None
+    shifts = find_shifts(data, structure.factors)
+    problem = posterior.pose(white, fit, shifts.directions, rotation)
+    unit = data.weights.mean()  # turns a row's noise variance into that of y
+
+    def estimated(problem: Problem) -> tuple[Draws, Estimates, float]:
+        draws, (means, variances), amounts = posterior.sample(
+            problem, white, fit, shifts.directions, noise * unit, N, advance
         )
         floor = _VARIANCE_FLOOR * variances[data.norms > 0].mean()
-        smoother = plain or Smoother.best_linear(
-            even, means**2 + variances + floor, float(np.median(draws.noise))
+        estimator = plain or LinearEstimator.best_linear(
+            white, means**2 + variances + floor, float(np.median(draws.noise))
         )
-        return draws, *debias(smoother, tested.units, families.shifts, shifts, advance)
+        shifted = None if plain else (shifts.directions, amounts[0], amounts[1])
+        estimates, excess = debias(estimator, structure.units, advance, shifted)
+        if runs is not None:
+            estimates = estimates.widened(debias(estimator, runs, advance, shifted)[0])
+        return draws, estimates, excess
 
-    draws, estimates, excess = attempt(problem)
+    draws, estimates, excess = estimated(problem)
     if is_noise_known:
-        _require_consistent(draws.noise / unshared, noise, problem.scales[NOISE])
-    # Noise that hits softer than modelled is trusted only where no fit can interpolate it.
-    is_uneven = even is data and (excess > _NOTABLE or (is_tall and excess < 1 / _NOTABLE))
-    is_pinned = is_noise_known and unshared == 1  # or else its split into two parts is unknown
-    if is_uneven or is_pinned:
-        redundancy = float(np.clip(excess, 0.01, problem.degrees)) if is_uneven else 1.0
-        draws, estimates, _ = attempt(
-            problem._replace(redundancy=redundancy, is_noise_known=is_pinned)
+        _require_consistent(draws.noise / unit + scatter, noise, problem.scales[NOISE] / unit)
+    # Unequal noise tempers the likelihood. A robust variance below the model's counts only with
+    # least squares, as a wide fit shrinks its own residuals.
+    is_tempered = white is data and (excess > _NOTABLE or (is_tall and excess < 1 / _NOTABLE))
+    is_fixed = is_noise_known and not (model or scatter)
+    if is_tempered or is_fixed:
+        redundancy = float(np.clip(excess, 0.01, problem.degrees)) if is_tempered else 1.0
+        draws, estimates, _ = estimated(
+            problem._replace(redundancy=redundancy, is_noise_known=is_fixed)
         )
 
-    for values, unknown in (estimates.centre, 0), (estimates.std, np.inf), (estimates.p_values, 1):
-        values[families.unidentified] = unknown
-    notes = estimates.notes(data)
-    is_bounded = not (notes or families.has_flat_sum)
-    if families.has_flat_sum and not notes:
+    estimates = averaged.widened(estimates) if averaged else estimates
+    estimates.stds[:, shifts.unidentified] = np.inf
+    estimates = estimates.of_first(N)
+    notes = estimates.notes(given)
+    is_bounded = not (notes or shifts.has_flat_sum)
+    if shifts.has_flat_sum and not notes:
         notes.append(
             "Some columns have a nearly constant sum, so the data hardly show a shift that their "
             "coefficients share, and the error has no upper bound."
@@ -116,8 +144,19 @@ def assess_coefficients(
         notes.append(
             "A sparse and a dense signal both explain the data, so the error's interval has both."
         )
-    draws = draws._replace(noise=draws.noise / unshared)
-    return Assessment(draws, estimates, is_bounded, notes)
+    method = "the best linear predictor, by least squares with robust standard errors"
+    if not is_tall:
+        method = "a linear model whose standardized coefficients are a priori exchangeable"
+    draws = draws._replace(noise=draws.noise / unit + scatter)
+    return Assessment(draws, estimates, assumption(method, structure), is_bounded, notes)
+
+
+def assumption(method: str, structure: Structure) -> str:
+    """What some intervals are for, and what they assume of the rows."""
+    if structure.times is None:
+        return f"{method}; independent {'rows' if structure.groups is None else 'groups'}"
+    within = " in each of the independent groups" * (structure.groups is not None)
+    return f"{method}; a linear trend, and AR(1) plus white noise{within}"
 
 
 def require_assessable(data: Dataset) -> None:
@@ -133,25 +172,6 @@ def require_assessable(data: Dataset) -> None:
         )
     copy = 0 if data.is_sparse else data.X.size
     require_memory(8 * (copy + 3 * order**2), "Assessing the fit", "Pass assess=False")
-
-
-def without_copies(data: Dataset, tested: PredictionError) -> tuple[Dataset, PredictionError]:
-    """A copy of a row repeats its noise, and so adds nothing to know."""
-    (M, N), units = data.shape, tested.units
-    kept = np.sort(np.unique(copies(data), return_index=True)[1])
-    if len(kept) == M or (M >= _TALL * N and len(kept) >= (1 - _COINCIDENCES) * M):
-        return data, tested._replace(units=np.arange(M) if units.max() + 1 == len(kept) else units)
-    units = np.unique(units[kept], return_inverse=True)[1]
-    return data.subset(kept), tested._replace(units=units, residuals=tested.residuals[kept])
-
-
-def _runs_matter(plain: Smoother, runs: Indices, advance: Callable[[], object]) -> bool:
-    """Whether a series' shared noise makes least squares clearly less certain."""
-    no_shifts = np.zeros((0, plain.data.shape[1])), np.zeros((2, 0))
-    by_run, by_row = (
-        debias(plain, u, *no_shifts, advance)[1] for u in (runs, np.arange(len(runs)))
-    )
-    return by_run > _NOTABLE * by_row
 
 
 def _require_consistent(draws: Array, given: float, total: float) -> None:

@@ -15,7 +15,7 @@ from spectrisk.arrays import TINY, Array
 from spectrisk.memory import require_memory
 from spectrisk.selection.holdout import HeldOut
 from spectrisk.spectral.decomposition import Decomposition
-from spectrisk.spectral.validation import residuals_and_slacks
+from spectrisk.spectral.validation import leave_one_out_ridges
 
 # The grid of λ: how far it reaches past the eigenvalues, its least length and its widest step.
 _ABOVE, _BELOW, _LEAST_POINTS, _WIDEST_STEP = 100, 30, 36, 2
@@ -73,7 +73,7 @@ def error_ratios(decomposition: Decomposition, growth: Array, n_features: float)
     held, inflation = _left_out(decomposition, lambdas)
     errors = held.error
     best = int(errors.argmin())
-    held = held._replace(residuals=held.residuals[best])
+    held = held.at(best)
     edge = max(int(np.searchsorted(curve.d1, _TRUSTED * m)) - 1, best)
 
     growth = np.append(1, growth)  # the present size comes first
@@ -104,7 +104,7 @@ def error_ratios(decomposition: Decomposition, growth: Array, n_features: float)
         ratios = np.where(growth > 1, np.minimum(modelled / modelled[:, :1], bound), bound)
 
     ratio = posterior @ ratios
-    error_std = float(held.error_std(decomposition.copies))
+    error_std = float(held.error_std(decomposition.structure.copies))
     few_rows = np.sqrt(len(values)) / m, error_std / errors[best] * np.log(inflation[best])
     sampling, outlying = np.outer(few_rows, 1 - 1 / growth)
     further = np.log(ratio), sampling, np.log(gaussian.min(axis=1) / bound), outlying
@@ -131,12 +131,8 @@ def _left_out(decomposition: Decomposition, lambdas: Array) -> tuple[HeldOut, Ar
     basis, count = decomposition.basis, len(lambdas)
     factors, weights = lambdas / (basis.eigenvalues + lambdas), basis.data.weights
     require_memory(32 * count * len(weights), "A forecast from these rows", "Use a subsample")
-    blocks = [
-        (residuals[:count] / slacks[:count], slacks[count:] / slacks[:count] ** 2)
-        for residuals, slacks in residuals_and_slacks(decomposition, np.r_[factors, factors**2])
-    ]
-    residuals, inflation = map(np.hstack, zip(*blocks, strict=True))
-    return HeldOut(np.arange(len(weights)), residuals, weights), inflation @ weights / weights.sum()
+    held, inflation = leave_one_out_ridges(decomposition, factors, np.eye(count), factors)
+    return held, inflation @ weights / weights.sum()
 
 
 def _inflated(B: Array, d2: Array, d1: Array, sizes: Array) -> Array:
@@ -172,7 +168,7 @@ def _log_likelihood(decomposition: Decomposition, held: HeldOut, signals: Array)
     A component counts for less if it lies on rows with large residuals.
     """
     basis, m = decomposition.basis, decomposition.projection.dimension
-    squares = held.weights * held.residuals**2
+    squares = held.weights * held.losses
     squares /= squares.mean()
     scales = sum(squares[rows] @ U**2 for rows, U in basis.left_blocks())
     values, scales = basis.eigenvalues[:m], np.asarray(scales)[:m]

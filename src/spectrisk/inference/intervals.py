@@ -10,71 +10,92 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from scipy.special import stdtr, stdtrit
 
-from spectrisk.arrays import TINY, Array, Flags, Indices
+from spectrisk.arrays import EPS, TINY, Array, Flags, Indices
 from spectrisk.inference.gibbs import LEAST_NOISE
-from spectrisk.linalg.dataset import Dataset, Matrix
-from spectrisk.linalg.decomposition import Decomposition, decompose
+from spectrisk.linalg.dataset import Dataset
+from spectrisk.linalg.decomposition import Decomposition, orthonormalize
 
-# A block of K has this many rows, for the speed of products, if that gives it so many entries.
-_BLOCK_ROWS, _BLOCK_ENTRIES = 64, np.array([2**16, 2**22])
-_MOST_CELLS = 32  # of a unit, in which its leverage is resolved
-_ROUNDING = 1e-8  # a leverage this close to 1 is 1
+_BLOCK_ENTRIES, _BLOCK_ROWS = 2**16, 64  # of a block of K, for the speed of products
 _CONDITION = 1e12  # the largest at which an inverse keeps a few digits
-# Satterthwaite's degrees of freedom are kept above this, where t is within 9% of the normal
-# law at 95%. Below it, the leverage correction already makes the standard errors too large.
-_FEWEST_DEGREES = 15
-_TAILS_A_CARRIER = 4  # a single row's noise is taken to have the tails of Student's t₄
+# A few residuals may all be small by chance, as when a rare level misses the noise's long tail.
+# With up to so many degrees of freedom, the classical standard error is therefore a lower bound.
+_FEW_DEGREES = 15
+_ROW_DEGREES = 4  # where a row's noise is modelled and not measured, it has the tails of t₄
 
 
 class Estimates(NamedTuple):
-    """Each coefficient is `centre` plus `std` times a draw from Student's t."""
+    """Each coefficient is `centre` plus a standard error times a draw from Student's t.
+
+    `stds` and `degrees` have a row for each estimate of that error, and the most cautious counts.
+    """
 
     centre: Array
-    std: Array  # infinite where the data say nothing
+    stds: Array  # infinite where the data say nothing
     degrees: Array
-    p_values: Array
+    is_unbounded: Flags | bool = False  # whether the likelihood rises for ever, away from 0
+
+    @property
+    def std(self) -> Array:
+        return self.stds.max(axis=0)
+
+    @property
+    def p_values(self) -> Array:
+        """NaN where there is no test."""
+        tails = stdtr(self.degrees, -np.abs(self.centre) / (self.stds + TINY**0.5))
+        return np.where(np.isfinite(self.std), 2 * tails.max(axis=0), np.nan)
 
     def intervals(self, level: float) -> Array:
-        reach = stdtrit(self.degrees, (1 + level) / 2) * self.std
-        return np.column_stack([self.centre - reach, self.centre + reach])
+        reach = (stdtrit(self.degrees, (1 + level) / 2) * self.stds).max(axis=0)
+        is_open = [self.is_unbounded & (sign * self.centre > 0) for sign in (-1, 1)]
+        return (self.centre + [[-1], [1]] * np.where(is_open, np.inf, reach)).T
+
+    def widened(self, other: "Estimates") -> Self:
+        """With the other's standard errors too."""
+        stds, degrees = np.vstack([self.stds, other.stds]), np.vstack([self.degrees, other.degrees])
+        return self._replace(stds=stds, degrees=degrees)
+
+    def of_first(self, count: int) -> Self:
+        """Those of the first columns."""
+        is_unbounded = np.broadcast_to(self.is_unbounded, self.centre.shape)[:count]
+        return type(self)(
+            self.centre[:count], self.stds[:, :count], self.degrees[:, :count], is_unbounded
+        )
 
     def notes(self, data: Dataset) -> list[str]:
         """One, if the data say nothing of some columns that vary."""
-        blind = np.count_nonzero(np.isinf(self.std) & (data.norms > 0))
+        count = np.count_nonzero(np.isinf(self.std) & (data.norms > 0))
         return [
-            f"{blind} columns are combinations of each other or of the intercept, so their "
-            "coefficients cannot be told apart. If they are a factor's levels or a mixture's "
-            "parts, leave one out as the reference."
-        ] * bool(blind)
+            f"{count} columns are combinations of each other or of the intercept, so their "
+            "coefficients cannot be told apart and are not tested. If they repeat each other, or "
+            "are all levels of a factor or all parts of a mixture, leave one out as the reference."
+        ] * bool(count)
 
 
-def whitening(data: Dataset) -> tuple[Array, Flags, Decomposition]:
-    """A B with orthonormal FB, the coefficients that F identifies, and the decomposition."""
-    standardized = decompose(data.standardized())
-    vectors = standardized.right_vectors()
-    is_seen = np.vecdot(vectors, vectors) > 1 - _ROUNDING
-    units = np.divide(data.scale, data.spread, out=0.0 * is_seen, where=data.spread > 0)
-    return vectors / np.sqrt(standardized.eigenvalues) * units[:, None], is_seen, standardized
-
-
-class Smoother(NamedTuple):
-    """The matrix K, by blocks of its rows, as it is as large as a dense F."""
+class LinearEstimator(NamedTuple):
+    """The matrix K, which is as large as a dense F and so is never held whole."""
 
     data: Dataset
-    noise: float
-    rows: Callable[[slice], Array]
-    variances: Array | None  # None for least squares
-    is_seen: Flags  # whether the data say anything of each coefficient
-    decomposition: Decomposition | None = None  # of the standardized columns, if one was needed
+    apply: Callable[[Array], Array]  # y ↦ Ky, for y or for each of its rows
+    influence: Callable[[Indices], Array]  # some rows of Kᵀ
+    is_identified: Flags
+    noise: float  # the variance Δ
+    variances: Array | None = None  # the prior's, or None for least squares
+    decomposition: Decomposition | None = None  # of the standardized columns, for least squares
 
     @classmethod
-    def least_squares(cls, data: Dataset, noise: float) -> Self:
-        root, is_seen, standardized = whitening(data)
+    def least_squares(cls, data: Dataset) -> Self:
+        basis, is_identified, svd = orthonormalize(data)
+        noise = float(svd.residual) / max(data.shape[0] - data.centred - basis.shape[1], 1)
         return cls(
-            data, noise, lambda block: data.times(root[block] @ root.T), None, is_seen, standardized
+            data,
+            lambda y: data.transpose_times(y) @ basis @ basis.T,
+            data.rows_times(basis @ basis.T),
+            is_identified,
+            max(noise, LEAST_NOISE * float(np.mean(data.y**2))),
+            decomposition=svd,
         )
 
     @classmethod
@@ -85,121 +106,111 @@ class Smoother(NamedTuple):
         factor = linalg.cholesky(gram.T, overwrite_a=True)
         inverse, _ = linalg.lapack.dpotri(factor, overwrite_c=True)
         inverse += np.triu(inverse, 1).T
+        if is_tall:
+            inverse *= np.outer(roots, roots)
+            apply = lambda y: data.transpose_times(y) @ inverse  # noqa: E731
+            return cls(data, apply, data.rows_times(inverse), data.norms > 0, noise, variances)
+        return cls(
+            data,
+            lambda y: data.transpose_times(y @ inverse) * variances,
+            lambda rows: data.transpose_times(inverse[rows]) * variances,
+            data.norms > 0,
+            noise,
+            variances,
+        )
 
-        def rows(block: slice) -> Array:
-            if is_tall:
-                return data.times(roots[block, None] * inverse[block] * roots)
-            return (data.columns(block) * variances[block]).T @ inverse
 
-        return cls(data, noise, rows, variances, data.norms > 0)
+class _Sandwich(NamedTuple):
+    """Sums over the units, for each coefficient."""
+
+    own: Array  # the diagonal of KF
+    load: Array  # that of KKᵀ, which times Δ is the classical variance
+    variance: Array  # the cluster-robust one
+    concentration: Array  # load² over this is its degrees of freedom, by Satterthwaite's rule
+    noise: float  # the mean square of the adjusted residuals
 
 
 def debias(
-    smoother: Smoother,
+    estimator: LinearEstimator,
     units: Indices,
-    shifts: Array,
-    shift_moments: Array,
     advance: Callable[[], object],
+    shifts: tuple[Array, Array, Array] | None = None,
 ) -> tuple[Estimates, float]:
-    """The estimates, and how many times harder the noise hits them than equal, independent noise.
+    """The estimates, and the mean ratio of their robust variance to that under equal noise.
 
-    The families' `shifts` are taken out of y at their means, and their variances are passed on.
+    `shifts` has directions that x₀ may take, with their amounts' means and variances.
     """
-    data, noise = smoother.data, smoother.noise
-    (shift_means, shift_variances), shifted = shift_moments, data.times(shifts)
-    y = data.y - shift_means @ shifted
-    residuals, typical = _noise_in_rows(smoother, y, units, advance)
-    totals = sparse.csr_array((np.ones(len(y)), (units, np.arange(len(y)))))
+    data, noise = estimator.data, estimator.noise
+    directions, means, variances = shifts or (np.zeros((0, data.shape[1])), *np.zeros((2, 0)))
+    shifted = data.times(directions)
+    y = data.y - means @ shifted
+    fitted = estimator.apply(y)
+    sums = _sandwich(estimator, y - data.times(fitted), units, advance)
+    is_tested = estimator.is_identified & (sums.own > 0)
+    own, load = (np.where(is_tested, each, 1.0) for each in (sums.own, sums.load))
+    classical, typical = noise * load, float(sums.noise) or noise
+    degrees = np.clip(load**2 / (sums.concentration + TINY * load**2), 1, max(units.max(), 1))
 
-    sums = []
-    for block in _blocks(data, advance):
-        K = smoother.rows(block)
-        scores, loads = K * residuals, K * K
-        if totals.shape[0] < len(y):
-            scores, loads = (totals @ scores.T).T, (totals @ loads.T).T
-        squares = np.vecdot(scores, scores), np.vecdot(loads, loads), loads.sum(axis=1)
-        sums.append(
-            [np.einsum("ji,ij->j", K, data.columns(block)), K @ y, *squares, *shifted @ K.T]
-        )
-    own, fitted, sandwich, concentration, load, *leaks = np.hstack(sums)
-    is_seen = smoother.is_seen & (own > 0)
-    own = np.where(is_seen, own, 1.0)
-
-    # The sandwich estimate of the noise's part serves least squares alone. Otherwise the other
-    # coefficients add a part, and the sandwich counts only where it exceeds the model.
-    variance = measured = np.maximum(sandwich, LEAST_NOISE * np.mean(y**2) * load)
-    if smoother.variances is not None:
-        measured = np.maximum(sandwich * max(noise / typical, 1) - noise * load, 0)
-        variance = np.maximum(smoother.variances * own * (1 - own), noise * load) + measured
-    from_shifts = shift_variances @ (shifts * own - np.reshape(leaks, shifts.shape)) ** 2
-    centre = np.where(is_seen, fitted / own + shift_means @ shifts, 0.0)
-    with np.errstate(all="ignore"):  # where nothing is measured, the degrees of freedom are all
-        carriers = load**2 / concentration  # how many units carry each coefficient
-        degrees = np.maximum(carriers * (variance / measured) ** 2, _FEWEST_DEGREES)
-    degrees = np.fmin(degrees, max(totals.shape[0] - 1, 1))
-
-    def std(variance: Array) -> Array:
-        return np.where(is_seen, np.sqrt(variance + from_shifts) / own, np.inf)
-
-    # A few rows, such as a rare level's, may agree by chance or hold an outlier. Among many such
-    # columns some would pass for discoveries, so their tests are more cautious than the intervals.
-    is_rare = carriers < _FEWEST_DEGREES
-    cautious = std(np.maximum(variance, is_rare * noise * load)) + TINY**0.5
-    tails = np.where(is_rare, np.minimum(degrees, _TAILS_A_CARRIER * carriers), degrees)
-    estimates = Estimates(centre, std(variance), degrees, 2 * stdtr(tails, -abs(centre) / cautious))
-    excess = sandwich[is_seen] / load[is_seen] / typical
-    return estimates, float(excess.mean()) if len(excess) else 1.0
+    if estimator.variances is None:
+        bound = classical * np.minimum(_FEW_DEGREES / degrees, 1)
+        spare = np.full(len(own), max(data.shape[0] - data.centred - sums.own.sum(), 1))
+        squares, degrees = np.array([sums.variance, bound]), np.array([degrees, spare])
+    else:  # The other coefficients add a part, and the sandwich counts where it exceeds the model.
+        excess = np.maximum(sums.variance * max(noise / typical, 1) - classical, 0)
+        total = np.maximum(estimator.variances * own * (1 - own), classical) + excess
+        spread = ((excess / total) ** 2 + (classical / total) ** 2 / _ROW_DEGREES) / degrees
+        leaks = variances @ (directions * own - estimator.apply(shifted)) ** 2
+        squares, degrees = (total + leaks)[None], 1 / np.maximum(spread, EPS)[None]
+    centre = np.where(is_tested, fitted / own + means @ directions, 0.0)
+    estimates = Estimates(centre, np.where(is_tested, np.sqrt(squares) / own, np.inf), degrees)
+    ratios = sums.variance[is_tested] / load[is_tested] / typical
+    return estimates, float(ratios.mean()) if len(ratios) else 1.0
 
 
-def _blocks(data: Dataset, advance: Callable[[], object]) -> Iterator[slice]:
-    M, N = data.shape
-    width = np.clip(min(_BLOCK_ROWS, N // 4), *_BLOCK_ENTRIES // M) + 1
-    for start in range(0, N, width):
-        yield slice(start, start + width)
+def _sandwich(
+    estimator: LinearEstimator, residuals: Array, units: Indices, advance: Callable[[], object]
+) -> _Sandwich:
+    """For least squares, the jackknife over units (CR3), which for single rows is HC3.
+
+    Each unit's residuals are multiplied by (I − H)⁻¹, for its block H of the hat matrix. A shrunken
+    fit takes the root of that, like HC2: leaving a unit out would add the coefficients' error.
+    Along a direction that the fit follows exactly, the residuals show nothing and Δ stands in.
+    """
+    power = 1 if estimator.variances is None else 0.5
+    data, N = estimator.data, estimator.data.shape[1]
+    constant = data.roots * data.centred / np.sqrt(data.weights.sum())
+    sums, squares = np.zeros((4, N)), 0.0
+    for rows in _batches(units, max(_BLOCK_ENTRIES // N, min(_BLOCK_ROWS, len(units) // 64))):
+        F, K = (f(rows.ravel()).reshape(*rows.shape, N) for f in (data.rows, estimator.influence))
+        c, r = constant[rows, None], residuals[rows, None]
+        own = np.einsum("gij,gij->j", F, K)
+        if (
+            rows.shape[1] > N + 1
+        ):  # rotate the unit's rows, which leaves all but N + 1 without effect
+            Q = np.linalg.qr(np.concatenate([c, F], axis=2))[0].mT
+            squares += np.sum(r**2) - np.sum((Q @ r) ** 2)
+            F, K, c, r = Q @ F, Q @ K, Q @ c, Q @ r
+        if rows.shape[1] == 1:
+            leverages = np.vecdot(F, K) + c[:, 0] ** 2
+        else:
+            leverages, Q = np.linalg.eigh(F @ K.mT + c @ c.mT)
+            K, r = Q.mT @ K, Q.mT @ r
+        is_exact = leverages > 1 - EPS**0.5
+        adjusted = r[..., 0] * ~is_exact / np.maximum(1 - leverages, EPS) ** power
+        squares += np.sum(adjusted**2) + estimator.noise * is_exact.sum()
+        scores, K = np.einsum("gi,gij->gj", adjusted, K), np.square(K, out=K)
+        load, modelled = K.sum(axis=1), np.einsum("gi,gij->gj", 1.0 * is_exact, K)
+        variance = scores**2 + estimator.noise * modelled
+        concentration = (load - modelled) ** 2 + modelled**2 / _ROW_DEGREES
+        sums += own, *(x.sum(axis=0) for x in (load, variance, concentration))
         advance()
+    return _Sandwich._make([*sums, squares / len(units)])
 
 
-def _noise_in_rows(
-    smoother: Smoother, y: Array, units: Indices, advance: Callable[[], object]
-) -> tuple[Array, float]:
-    """The residuals of Ky, grown by what each unit's leverage hid, and their mean square.
-
-    Least squares gets the residuals of leaving the unit out, as in HC3. Others get the root of
-    that factor, as in HC2, since leaving a unit out would add the error of the coefficients.
-    """
-    data, noise = smoother.data, smoother.noise
-    (pooling, tables), residuals = _cells(data, units), y.copy()
-    constant = pooling @ data.roots * data.centred / np.sqrt(data.weights.sum())
-    hats = [constant[cells][:, :, None] * constant[cells][:, None] for cells in tables]
-    for block in _blocks(data, advance):
-        K, columns = smoother.rows(block), data.columns(block)
-        residuals -= columns @ (K @ y)
-        columns, K = pooling @ columns, pooling @ K.T
-        for cells, hat in zip(tables, hats, strict=True):
-            hat += np.einsum("gaj,gbj->gab", columns[cells], K[cells], optimize=cells.shape[1] > 4)
-    power, pooled = 1 if smoother.variances is None else 0.5, pooling @ residuals
-    grown = pooled.copy()
-    for cells, hat in zip(tables, hats, strict=True):
-        is_single = cells.shape[1] == 1
-        leverage, directions = (hat[:, 0], np.ones_like(hat)) if is_single else np.linalg.eigh(hat)
-        along, free = np.einsum("gi,gik->gk", pooled[cells], directions), 1 - leverage
-        # A direction that the fit follows exactly shows no noise, and is given the usual amount.
-        along = np.where(free > _ROUNDING, along / np.maximum(free, _ROUNDING) ** power, noise**0.5)
-        grown[cells] = np.einsum("gk,gik->gi", along, directions)
-    residuals += (grown - pooled) @ pooling
-    return residuals, float(np.mean(residuals**2)) or noise
-
-
-def _cells(data: Dataset, units: Indices) -> tuple[Matrix, list[Indices]]:
-    """Orthonormal sums of rows into cells, and the units' cells in one table for each count.
-
-    A cell is one row, except in a large unit, whose hat matrix would be too large.
-    """
+def _batches(units: Indices, most_rows: int) -> Iterator[Indices]:
+    """Tables of row numbers, with a line for each of some units of one size."""
     order, sizes = np.argsort(units, kind="stable"), np.bincount(units)
-    counts = np.minimum(sizes, _MOST_CELLS)
-    firsts, own = np.cumsum(counts) - counts, units[order]
-    place = np.arange(len(units)) - (np.cumsum(sizes) - sizes)[own]
-    cells = firsts[own] + place * counts[own] // sizes[own]
-    entries = data.roots[order] / np.sqrt(np.bincount(cells, data.weights[order]))[cells]
-    tables = [firsts[counts == count, None] + np.arange(count) for count in np.unique(counts)]
-    return sparse.csr_array((entries, (cells, order))), tables
+    starts = np.cumsum(sizes) - sizes
+    for size in np.unique(sizes[sizes > 0]):
+        rows, step = order[starts[sizes == size, None] + np.arange(size)], most_rows // size + 1
+        yield from (rows[start : start + step] for start in range(0, len(rows), step))

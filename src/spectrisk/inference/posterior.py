@@ -9,7 +9,6 @@ from scipy.linalg import lapack
 from spectrisk.arrays import TINY, Array, Indices
 from spectrisk.inference import gibbs
 from spectrisk.inference.columns import columns_of
-from spectrisk.inference.families import Families, find_families
 from spectrisk.inference.gibbs import NOISE, SLAB, Problem, State
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.linalg.decomposition import Decomposition, decompose
@@ -20,7 +19,6 @@ _WARM_UP, _RUNS = 20, (50, 70, 140, 280)
 _APART = 0.7  # the distance between the chains' mean log errors, in their standard deviations
 _WORTH_ROTATING = 2  # from so many rows a column, the chains run on the decomposition
 MAX_SPARSE_ORDER = 5000  # the shorter side of a sparse X, whose square must be held dense
-_FEWEST, _NEAR_CHANCE = 50, 4  # rows and columns; their mean squared correlation over chance's
 _PSEUDO_COUNTS = np.array([1.0, 1.0, 0.3])  # the narrow slab must earn its place
 _LEADERS, _TWINS_EACH, _TWIN_CORRELATION = 100, 8, 0.7  # whose twins are sought, and what those are
 
@@ -43,7 +41,7 @@ class Draws(NamedTuple):
 
 
 class Posterior(NamedTuple):
-    """x₀ is a part of its own for each column, plus the shifts of the columns' families."""
+    """x₀ is a part of its own for each column, plus the shifts that columns share."""
 
     draws: Draws
     own: Array  # two rows: the means and the variances of the own parts
@@ -51,31 +49,24 @@ class Posterior(NamedTuple):
 
 
 def pose(
-    data: Dataset,
-    fit: Array,
-    families: Families,
-    is_noise_known: bool,
-    standardized: Decomposition | None = None,
+    data: Dataset, fit: Array, shifts: Array, standardized: Decomposition | None = None
 ) -> Problem:
-    """The chains' problem, in the columns that vary and then the families' shifts."""
+    """The chains' problem, in the columns that vary and then the directions of the `shifts`."""
     live = np.flatnonzero(data.norms)
     squares = data.norms[live] ** 2
     if not (standardized or data.is_sparse) and data.shape[0] >= _WORTH_ROTATING * len(live):
         standardized = decompose(data.standardized())
-    # The data cannot show a hidden shift, so the more there are, the less likely each must be.
-    pseudo_counts = np.tile(_PSEUDO_COUNTS, (3, 1))
-    pseudo_counts[2, 0] += 10 * max(int(families.is_hidden.sum()) - 1, 0) ** 2
     degrees, total = _degrees_of_freedom(data), float(data.y @ data.y)
     return Problem(
-        columns_of(data, live, families.shifts, standardized),
-        np.append(squares, np.square(data.times(families.shifts)).sum(axis=1)),
-        np.append(np.zeros(len(live), np.intp), 1 + families.is_hidden),
-        pseudo_counts,
+        columns_of(data, live, shifts, standardized),
+        np.append(squares, np.square(data.times(shifts)).sum(axis=1)),
+        np.append(np.zeros(len(live), np.intp), np.ones(len(shifts), np.intp)),
+        np.tile(_PSEUDO_COUNTS, (2, 1)),
         *_twins(data, fit[live], live),
         degrees=float(degrees),
         redundancy=1.0,
         scales=total / np.array([squares.mean(), degrees]),
-        is_noise_known=is_noise_known,
+        is_noise_known=False,
     )
 
 
@@ -85,11 +76,16 @@ def sample(
     fit: Array,
     shifts: Array,
     noise: float,
+    counted: int,
     advance: Callable[[], object],
 ) -> Posterior:
-    """Run one chain from the fit, and one from a dense signal, until they agree on its error."""
+    """Run one chain from the fit, and one from a dense signal, until they agree on its error.
+
+    That is the error in the first `counted` columns. Any others are a nuisance.
+    """
     rng, live = np.random.default_rng(0), np.flatnonzero(data.norms)
     fit, mixing, scale, N = fit[live], shifts[:, live], data.scale[live], len(live)
+    is_counted = live < counted
     sparse = np.append(fit, np.zeros(len(shifts)))
     # Past two nonzero coefficients a row, the data cannot tell how many there are.
     count = min(N / 2, 2 * problem.degrees)
@@ -102,7 +98,7 @@ def sample(
         advance()
         miss = state.x[:N] + state.x[N:] @ mixing - fit
         shares = np.bincount(state.components[:N], minlength=3)[1:] / N
-        errors = np.square([miss / scale, miss]).sum(axis=1) / N
+        errors = np.square([miss / scale, miss])[:, is_counted].mean(axis=1)
         return [*errors, state.variances[NOISE], state.variances[SLAB], *shares]
 
     def run(steps: int) -> tuple[Array, Array]:
@@ -123,37 +119,6 @@ def sample(
     moments, own = np.array([mean, np.maximum(square - mean**2, 0)]), np.zeros((2, data.shape[1]))
     own[:, live] = moments[:, :N]
     return Posterior(draws, own, moments[:, N:])
-
-
-def suits_refinement(data: Dataset, units: Indices) -> bool:
-    """Whether the error in x decides that on new rows, and `rough_mean` can tell it.
-
-    That takes plain, independent rows, and columns that are hardly more correlated than by chance.
-    """
-    live, rows = np.flatnonzero(data.norms), data.shape[0]
-    is_plain = not data.is_weighted and units.max() + 1 == rows and data.y.any()
-    if not (is_plain and _FEWEST <= min(rows, len(live)) <= MAX_SPARSE_ORDER):
-        return False
-    probes = live[np.linspace(0, len(live) - 1, _FEWEST).astype(int)]
-    columns = data.columns(probes) / data.norms[probes]
-    squared_correlation = (np.square(columns.T @ columns).sum() - _FEWEST) / _FEWEST / (_FEWEST - 1)
-    return bool(squared_correlation * rows <= _NEAR_CHANCE)
-
-
-def rough_mean(
-    data: Dataset, fit: Array, noise: float, is_noise_known: bool, advance: Callable[[], object]
-) -> Array:
-    """The posterior mean from one short chain, which is enough on uncorrelated columns."""
-    families, live = find_families(data), np.flatnonzero(data.norms)
-    problem, rng = pose(data, fit, families, is_noise_known), np.random.default_rng(0)
-    state = State.at(problem, np.append(fit[live], np.zeros(len(families.shifts))), noise)
-    for steps in _WARM_UP // 2, _WARM_UP:
-        state.moments[:] = 0
-        for _ in range(steps):
-            gibbs.step(problem, state, rng)
-            advance()
-    own, shifts = np.split(state.moments[0] / steps, [len(live)])
-    return np.bincount(live, own, len(fit)) + shifts @ families.shifts
 
 
 def _degrees_of_freedom(data: Dataset) -> int:

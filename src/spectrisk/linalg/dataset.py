@@ -1,6 +1,6 @@
 """A regression's data, dense or sparse, with its weights, centring and scaling."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from functools import cached_property
 from typing import Any, Self
@@ -61,6 +61,12 @@ class Dataset:
                 squares += self.weights[rows] @ np.square(part, out=part)
         spread = np.sqrt(squares / self.weights.sum())
         return np.where(spread > _ROUNDING * np.abs(self.centre), spread, 0.0)
+
+    @cached_property
+    def extremes(self) -> Array:
+        """Two rows: the least and the largest value of each column of X."""
+        ends = self.X.min(axis=0), self.X.max(axis=0)
+        return np.array([dense(end).ravel() for end in ends], float)
 
     @property
     def norms(self) -> Array:
@@ -124,12 +130,24 @@ class Dataset:
             return self.F[:, columns]
         return self._prepared(self.X[:, columns], slice(None), columns)
 
+    def rows(self, rows: Indices | slice) -> Array:
+        """Some rows of F, dense."""
+        return self._prepared(self.X[rows], rows, slice(None))
+
+    def rows_times(self, matrix: Array) -> Callable[[Indices | slice], Array]:
+        """A function that gives some rows of F @ matrix. A sparse X stays sparse."""
+        if not self.is_sparse:
+            return lambda rows: self.rows(rows) @ matrix
+        (X, shift), matrix = self.implicit, np.divide(matrix, self.scale[:, None], order="C")
+        X, offsets = X.tocsr(), shift @ matrix
+        return lambda rows: (X[rows] @ matrix - offsets) * self.roots[rows, None]
+
     def row_blocks(self) -> Iterator[tuple[slice, Array]]:
         """Successive rows of F, dense, without ever holding them all."""
         step = max(_BLOCK_ENTRIES // self.shape[1], min(4 * self.shape[1], 1024))
         for start in range(0, self.shape[0], step):
             rows = slice(start, start + step)
-            yield rows, self._prepared(self.X[rows], rows, slice(None))
+            yield rows, self.rows(rows)
 
     def times(self, x: Array) -> Array:
         """Fx, for x or for each of its rows."""
@@ -186,13 +204,13 @@ class Dataset:
         ones = sparse.csr_array(np.ones((self.shape[0], 1)))
         return self.X - ones @ sparse.csr_array([self.centre * far]), self.centre * ~far
 
-    def _prepared(self, part: Matrix, rows: slice, columns: Indices | slice) -> Array:
+    def _prepared(self, part: Matrix, rows: Indices | slice, columns: Indices | slice) -> Array:
         part = np.subtract(dense(part), self.centre[columns])
         if (self.scale != 1).any():
             part *= 1 / self.scale[columns]
         return self._weighted(part, rows)
 
-    def _weighted(self, values: Array, rows: slice = slice(None)) -> Array:
+    def _weighted(self, values: Array, rows: Indices | slice = slice(None)) -> Array:
         if self.is_weighted:
             np.multiply(values.T, self.roots[rows], out=values.T)
         return values

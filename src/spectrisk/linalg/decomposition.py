@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import LinAlgWarning
 
-from spectrisk.arrays import EPS, Array, finite
+from spectrisk.arrays import EPS, Array, Flags, finite
 from spectrisk.linalg import graded
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.linalg.eigen import Eigensystem, numerical_rank
@@ -21,7 +21,7 @@ from spectrisk.memory import require_memory
 
 MAX_ORDER = 46_000  # LAPACK counts its n² numbers of workspace in 32 bits
 _MATRICES_HELD = 4  # square arrays alive at the peak of a decomposition
-_SPARSE_BLOCK = 1024  # rows of U at a time
+_BLOCK_ROWS = 1024  # of U at a time
 _MOST_DENSIFIED = 2**24  # entries of a sparse matrix that may be made dense
 _SQUARABLE = 1e120  # past this size or its inverse, sums of squares leave the floats' range
 _SINGLE_PRECISION = 1e-5  # a kernel matrix's relative faults up to this size count as rounding
@@ -53,15 +53,10 @@ class Decomposition:
         if self.left_vectors:
             yield slice(None), self.left_vectors()
             return
-        data, whitening = self.data, self.right_vectors() / np.sqrt(self.eigenvalues)
-        if not data.is_sparse:
-            yield from ((rows, block @ whitening) for rows, block in data.row_blocks())
-            return
-        (matrix, shift), whitening = data.implicit, np.divide(whitening.T, data.scale, order="F").T
-        offsets = shift @ whitening
-        for start in range(0, data.shape[0], _SPARSE_BLOCK):
-            rows = slice(start, start + _SPARSE_BLOCK)
-            yield rows, (matrix[rows] @ whitening - offsets) * data.roots[rows, None]
+        product = self.data.rows_times(self.right_vectors() / np.sqrt(self.eigenvalues))
+        for start in range(0, self.data.shape[0], _BLOCK_ROWS):
+            rows = slice(start, start + _BLOCK_ROWS)
+            yield rows, product(rows)
 
     def features(self) -> Dataset:
         """Data with the same geometry and at most as many columns as rows, to refit parts of."""
@@ -97,6 +92,19 @@ def decompose(data: Dataset) -> Decomposition:
         if data.is_sparse and data.centred:  # centring leaves rounding errors in a constant column
             data = data.scaled(np.where(data.spread == 0, np.inf, data.scale))
         return _tall(data) if data.shape[0] > data.shape[1] else _wide(data)
+
+
+def orthonormalize(data: Dataset) -> tuple[Array, Flags, Decomposition]:
+    """A B with orthonormal FB, the coefficients that F identifies, and the standardized SVD."""
+    standardized = decompose(data.standardized())
+    vectors = standardized.right_vectors()
+    is_identified = np.vecdot(vectors, vectors) > 1 - EPS**0.5
+    ratios = np.divide(data.scale, data.spread, out=0.0 * is_identified, where=data.spread > 0)
+    return (
+        vectors / np.sqrt(standardized.eigenvalues) * ratios[:, None],
+        is_identified,
+        standardized,
+    )
 
 
 def decompose_kernel(data: Dataset) -> Decomposition:

@@ -13,14 +13,14 @@ from spectrisk.arrays import Array, Indices
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.selection.folds import Folds
 from spectrisk.selection.holdout import HeldOut
-from spectrisk.selection.paths import Fitted, LogisticWalk, SquaredWalk, Walk
-from spectrisk.selection.training import Training, stored_by_content, trainings
+from spectrisk.selection.paths import SOLVERS, Fitted, PathSolver
+from spectrisk.selection.training import stored_by_content, trainings
 from spectrisk.solvers.certificates import MAX_GAP
 from spectrisk.solvers.design import SMALL
 from spectrisk.solvers.nets import Nets
+from spectrisk.structure.family import BINOMIAL, GAUSSIAN, Family
 
 Boundary = Literal["largest", "smallest"] | None
-_WALKS: dict[bool, type[Walk]] = {False: SquaredWalk, True: LogisticWalk}
 
 
 class _Grid(NamedTuple):
@@ -29,15 +29,15 @@ class _Grid(NamedTuple):
     decades: int  # the most, if the columns have equal lengths
 
 
-_LASSO, _RIDGE, _MIXED = _Grid(20, 10, 6), _Grid(2, 3, 10), _Grid(2, 2, 6)
-_LOGISTIC = _Grid(10, 5, 4)
+_LASSO = {GAUSSIAN: _Grid(20, 10, 6), BINOMIAL: _Grid(10, 5, 4)}
+_RIDGE, _MIXED = _Grid(2, 3, 10), _Grid(2, 2, 6)
 _SKETCH = _Grid(1, 1, 6)  # for a curve that chooses nothing
 _MIXED_L2 = 0.2  # beside an ℓ₁ term, λ₂ is this share of the best one for ridge alone
 _DEEPEST = 24  # decades of any grid, however unequal the columns
 _EQUAL = 1e-10  # errors this close differ by rounding, and the stronger penalty wins
 _FOLD_GAP = 1e-4  # it moves a held-out error far less than a step of the grid does
 # A fold's λ₁ is the whole's times a power of its share of the rows: 1 would keep it in step with
-# the loss, and 1/2 with the noise in the pulls. In between, the coefficients' error was least.
+# the loss, and 1/2 with the noise in the gradient. In between, the coefficients' error was least.
 _SHARE_POWER = 2 / 3
 # The LASSO has many minimizers if columns are dependent, and rounding would choose among them.
 # A ridge term of this size, relative to the ℓ₁ term, chooses the shortest.
@@ -46,9 +46,6 @@ _TIE = 1e-4
 # follows the noise, and one that leaves nothing to fit.
 _RISEN, _OVERFITTED, _SPENT = 1.05, 0.7, 0.1
 _STILL = 0.1  # a fit is still if a block gains this share of the gap between the two errors
-# Too weak a penalty costs more log-loss than too strong a one, as it makes the fit sure of wrong
-# labels. So the strongest one within this many standard errors of the best is taken.
-_CAUTION = 0.03
 _COPY = 1e-10  # columns are copies if their products with random vectors agree to this
 
 
@@ -63,10 +60,6 @@ class Curve:
 
     def __iter__(self) -> Iterator[Array]:
         return iter((self.l1, self.error))
-
-    def plausible(self, reach: float) -> Array:
-        """The λ₁ whose error is within `reach` standard errors of the least."""
-        return self.l1[self.error <= (self.error + reach * self.error_std)[self.error.argmin()]]
 
     def boundary(self, l1: float) -> Boundary:
         return "largest" if l1 == self.l1[0] else "smallest" if l1 == self.l1[-1] else None
@@ -85,8 +78,8 @@ class Choice:
     held: HeldOut
 
     @property
-    def is_logistic(self) -> bool:
-        return self.held.margins is not None
+    def nonzero(self) -> int:
+        return int(np.count_nonzero(self.x))
 
     @property
     def fitted(self) -> Fitted:
@@ -95,19 +88,15 @@ class Choice:
 
 def choose_elastic_net(
     data: Dataset,
+    family: Family,
     folds: Folds,
     units: Indices,
     tune_l2: bool,
     advance: Callable[[], object],
-    guess: Callable[[Choice], Array] | None = None,
-    is_logistic: bool = False,
 ) -> Choice:
-    """The fit of least held-out error. `advance` is called often, an unknown number of times.
-
-    If `guess` can estimate x₀ from a LASSO, the plausible LASSO nearest to that is taken instead.
-    """
-    search = _Search(stored_by_content(data), folds, units, advance, is_logistic)
-    best = search.along_l1(_LOGISTIC if is_logistic else _LASSO, 0.0)
+    """The fit of least held-out error. `advance` is called often, an unknown number of times."""
+    search = _Search(stored_by_content(data), family, folds, units, advance)
+    best = search.along_l1(_LASSO[family], 0.0)
     if tune_l2 and search.largest:
         ridge = search.along_l2()
         mixed = search.along_l1(_MIXED, _MIXED_L2 * ridge.l2)
@@ -115,23 +104,7 @@ def choose_elastic_net(
         if best is ridge:
             curve = search.along_l1(_SKETCH, ridge.l2).curve
             best = replace(ridge, curve=curve, boundary="smallest")
-    if is_logistic and best.l1:
-        return search.cautious(best)
-    best = search.certified(best)
-    return search.nearest_plausible(best, guess(best)) if guess and not best.l2 else best
-
-
-def validate_elastic_net(data: Dataset, folds: Folds, choice: Choice) -> HeldOut:
-    """The residuals of the chosen penalty on other folds."""
-    data = stored_by_content(data)
-    return _validate(data, folds, trainings(data, folds, choice.is_logistic), choice)
-
-
-def _validate(data: Dataset, folds: Folds, fits: list[Training], choice: Choice) -> HeldOut:
-    net = _untied(data, np.array([choice.l1]), choice.l2)
-    walks = (_WALKS[choice.is_logistic](fit, choice.fitted) for fit in fits)
-    predictions = (walk.fold.predict(*_follow(walk, net)) for walk in walks)
-    return HeldOut.of(data, folds, predictions, choice.is_logistic).at(0)
+    return search.certified(best)
 
 
 class _Search:
@@ -140,17 +113,18 @@ class _Search:
     def __init__(
         self,
         data: Dataset,
+        family: Family,
         folds: Folds,
         units: Indices,
         advance: Callable[[], object],
-        is_logistic: bool,
     ) -> None:
         self.data, self.folds, self.units, self.advance = data, folds, units, advance
-        self.is_logistic, self.walk = is_logistic, _WALKS[is_logistic]
-        self.fits = trainings(data, [*folds, (np.arange(data.shape[0]), np.arange(0))], is_logistic)
+        self.family, self.solver = family, SOLVERS[family]
+        self.fits = trainings(data, [*folds, (np.arange(data.shape[0]), np.arange(0))], family)
         self.norms = data.norms[data.norms > 0]
-        pull = np.abs(data.transpose_times(data.y)).max() / (2 if is_logistic else 1)
-        self.largest = pull if len(self.norms) else 0.0  # the least λ₁ that gives x = 0
+        residuals = family.residual(data.target, np.asarray(family.link(data.target_mean)))
+        gradient = np.abs(data.transpose_times(data.roots * residuals)).max()
+        self.largest = gradient if len(self.norms) else 0.0  # the least λ₁ that gives x = 0
         # The shortest column needs a penalty this much weaker than the longest does.
         self.unevenness = self.norms.min() / self.norms.max() if len(self.norms) else 1.0
 
@@ -168,12 +142,12 @@ class _Search:
 
     def _scan(self, blocks: Iterator[tuple[Nets, bool]]) -> Choice:
         """The best of these penalties, with an x that is only as exact as a fold's."""
-        data, walks = self.data, [self.walk(fit) for fit in self.fits]
+        data, solvers = self.data, [self.solver(fit) for fit in self.fits]
         pieces, least, training_error = [], np.inf, np.inf
         for nets, all_can_enter in blocks:
             paths = []
-            for walk in walks:
-                paths.append(_follow(walk, nets))
+            for solver in solvers:
+                paths.append(_follow(solver, nets))
                 self.advance()
             # A few penalties at a time, or the residuals could take more memory than X.
             step, x = max(SMALL // data.shape[0], data.shape[1] // 8, 1), paths[-1].x
@@ -185,7 +159,10 @@ class _Search:
                 at = int(np.argmax(error <= error.min() * (1 + _EQUAL)))
                 least, l1, l2 = error[at], float(nets.l1[at]), float(nets.l2[at])
                 best = [path.at([at]) for path in paths]
-            before, training_error = training_error, walks[-1].misfit() / data.weights.sum()
+            before, training_error = (
+                training_error,
+                solvers[-1].training_loss() / data.weights.sum(),
+            )
             is_full = all_can_enter and 2 * nonzero[-1] >= len(self.norms)
             if _is_over(error[-1], least, training_error, before, is_full):
                 break
@@ -196,43 +173,29 @@ class _Search:
     def _held_out(self, paths: list[Fitted], rows: slice) -> HeldOut:
         pairs = zip(self.fits[:-1], paths, strict=False)
         predictions = (fit.predict(*path.at(rows)) for fit, path in pairs)
-        return HeldOut.of(self.data, self.folds, predictions, self.is_logistic)
-
-    def nearest_plausible(self, choice: Choice, guess: Array) -> Choice:
-        """Of the LASSOs within a standard error of the best one, the nearest to a guess at x₀."""
-        l1 = choice.curve.plausible(1)
-        path = _follow(self.walk(self.fits[-1]), _untied(self.data, l1, 0.0)).x
-        at = np.square(path - guess).sum(axis=1).argmin()
-        return self._moved(replace(choice, x=path[at]), l1[at])
-
-    def cautious(self, choice: Choice) -> Choice:
-        """The strongest λ₁ that is all but as good as the best one."""
-        l1 = choice.curve.plausible(_CAUTION)[0]
-        return self._moved(choice, l1) if l1 > choice.l1 else self.certified(choice)
-
-    def _moved(self, choice: Choice, l1: float) -> Choice:
-        moved = replace(choice, l1=float(l1), boundary=choice.curve.boundary(l1))
-        held = _validate(self.data, self.folds, self.fits[:-1], moved)
-        return replace(self.certified(moved), held=held)
+        return HeldOut.of(self.data, self.folds, predictions, self.family)
 
     def certified(self, choice: Choice) -> Choice:
         """The choice's x to the usual gap, with equal shares for exact copies of a column."""
         data, whole, N = self.data, self.fits[-1], len(choice.x)
         if choice.boundary == "largest":
-            return replace(choice, x=np.zeros(N), intercept=self.walk.constant(whole.target_mean))
-        walk, net = self.walk(whole, choice.fitted), Nets.of(choice.l1, choice.l2, None, (1,), N)
+            return replace(choice, x=np.zeros(N), intercept=self.family.link(whole.target_mean))
+        solver, net = (
+            self.solver(whole, choice.fitted),
+            Nets.of(choice.l1, choice.l2, None, (1,), N),
+        )
         if not choice.l2:  # The shortest minimizer is the limit as the tie-breaker vanishes.
             tied = _untied(data, net.l1.repeat(2), 0.0)
-            x, intercept = walk.follow(replace(tied, l2=tied.l2 * [2, 1]), MAX_GAP)
+            x, intercept = solver.follow(replace(tied, l2=tied.l2 * [2, 1]), MAX_GAP)
             found = Fitted((2 * x[1:] - x[0]) * (x[1] != 0), 2 * intercept[1:] - intercept[0])
         else:
-            found = walk.follow(net, MAX_GAP)
+            found = solver.follow(net, MAX_GAP)
         for _ in range(2):  # That may fall short on collinear columns, and so may the sharing.
             found = found._replace(x=_shared_among_copies(data, found.x[0])[None])
-            walk = self.walk(whole._replace(problem=lambda: data), found)
-            if walk.gap(net) <= MAX_GAP:
+            solver = self.solver(whole._replace(problem=lambda: data), found)
+            if solver.gap(net) <= MAX_GAP:
                 break
-            found = walk.follow(net, MAX_GAP)
+            found = solver.follow(net, MAX_GAP)
         return replace(choice, x=found.x[0], intercept=float(found.intercept[0]))
 
 
@@ -266,10 +229,10 @@ def _untied(data: Dataset, l1: Array, l2: float) -> Nets:
     return Nets.of(l1, l2, None, l1.shape, data.shape[1])
 
 
-def _follow(walk: Walk, nets: Nets) -> Fitted:
+def _follow(solver: PathSolver, nets: Nets) -> Fitted:
     """A fold's fit for each of the whole data's penalties."""
-    share = walk.fold.share
-    return walk.follow(
+    share = solver.fold.share
+    return solver.follow(
         replace(nets, l1=nets.l1 * share**_SHARE_POWER, l2=nets.l2 * share), _FOLD_GAP
     )
 

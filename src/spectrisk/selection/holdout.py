@@ -1,56 +1,50 @@
-"""Cross-validation: the residuals of held-out rows, and their mean loss."""
+"""Cross-validation: the predictions for held-out rows, and their mean loss."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
 
 from spectrisk.arrays import Array, Indices
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.selection.folds import Folds
-
-# The log-odds of a row's own label count as at least this, as in glmnet. Otherwise one wild value
-# would outweigh all other rows, and the fit without features would win.
-_SUREST = np.log(1e-5)
+from spectrisk.structure.family import GAUSSIAN, Family
 
 
 class HeldOut(NamedTuple):
-    """Residuals, each from a fit that did not see its row. Leading axes are candidate fits."""
+    """Predictions, each from a fit that did not see its row. Leading axes are candidate fits."""
 
     rows: Indices  # a splitter may hold a row out twice, or never
-    residuals: Array
+    target: Array
+    predicted: Array  # the linear predictor
     weights: Array
-    margins: Array | None = None  # for labels ±1, the log-odds that each row's own label was given
+    family: Family = GAUSSIAN
 
     @classmethod
     def of(
-        cls, data: Dataset, folds: Folds, predictions: Iterable[Array], is_logistic: bool = False
+        cls, data: Dataset, folds: Folds, predictions: Iterable[Array], family: Family = GAUSSIAN
     ) -> Self:
         """From each fold's predictions of one target, which have the held-out rows last."""
         rows = np.concatenate([test for _, test in folds])
-        target, predicted = data.target[rows], np.concatenate(list(predictions), axis=-1)
-        if not is_logistic:
-            return cls(rows, target - predicted, data.weights[rows])
-        margins = np.maximum(target * predicted, _SUREST)
-        return cls(rows, target * expit(-margins), data.weights[rows], margins)
+        predicted = np.concatenate(list(predictions), axis=-1)
+        return cls(rows, data.target[rows], predicted, data.weights[rows], family)
 
     def at(self, index: Any) -> Self:
         """Some of the candidates, or one."""
-        margins = None if self.margins is None else self.margins[index]
-        return self._replace(residuals=self.residuals[index], margins=margins)
+        return self._replace(predicted=self.predicted[index])
 
-    def of_the_mean(self, data: Dataset) -> "HeldOut":
-        """The same rows, predicted without the features."""
-        is_logistic = self.margins is not None
-        mean = np.full(len(self.rows), data.target_mean)
-        mean = 2 * np.arctanh(mean) if is_logistic else mean
-        return self.of(data, [(self.rows, self.rows)], [mean], is_logistic)
+    @property
+    def residuals(self) -> Array:
+        return self.family.residual(self.target, self.predicted)
 
     @property
     def losses(self) -> Array:
-        """Each row's squared residual, or for labels its log-loss."""
-        return self.residuals**2 if self.margins is None else np.logaddexp(0, -self.margins)
+        return self.family.loss(self.target, self.predicted)
+
+    def residuals_by_row(self, count: int) -> Array:
+        """The mean residual of each of `count` rows, or 0 if it was never held out."""
+        times_held = np.bincount(self.rows, minlength=count)
+        return np.bincount(self.rows, self.residuals, count) / np.maximum(times_held, 1)
 
     @property
     def error(self) -> Array:
@@ -62,7 +56,7 @@ class HeldOut(NamedTuple):
         return self.standard_error(self.losses, units)
 
     def standard_error(self, values: Array, units: Indices) -> Array:
-        """That of the mean of any `values`, which are laid out like the residuals."""
+        """That of the mean of any `values`, which are laid out like the predictions."""
         shares = self.weights / self.weights.sum()
         terms = (values - (values @ shares)[..., None]) * shares
         count = np.count_nonzero(np.bincount(labels := units[self.rows]))

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import linalg
-from scipy.special import logit
 
 from spectrisk.arrays import Array
 from spectrisk.errors import ConvergenceError
@@ -14,6 +13,7 @@ from spectrisk.selection.training import Training
 from spectrisk.solvers.certificates import duality_gap
 from spectrisk.solvers.native import LogisticPath, elastic_nets
 from spectrisk.solvers.nets import Nets
+from spectrisk.structure.family import BINOMIAL, GAUSSIAN, Family
 
 _ONE_CLASS = 1e-12  # labels whose mean is this near ±1 are all the same, but for rounding
 
@@ -28,35 +28,32 @@ class Fitted(NamedTuple):
         return type(self)(self.x[rows], self.intercept[rows])
 
 
-class Walk(ABC):
+class PathSolver(ABC):
     """Each call of `follow` goes on from the last fit, and the first from `start`."""
+
+    family: Family
 
     def __init__(self, fold: Training, start: Fitted | None = None) -> None:
         self.fold, self.x = fold, np.zeros(len(fold.gain))
-        self.intercept = self.constant(fold.target_mean)
+        self.intercept = self.family.link(fold.target_mean)
         if start is not None:
             self.x, self.intercept = start.x[-1] * (fold.gain > 0), start.intercept[-1]
 
     def follow(self, nets: Nets, tolerance: float) -> Fitted:
         if not (nets.l1.any() or nets.l2.any()):  # Nothing in y depends on X.
-            return self._without_features(len(nets), self.constant(self.fold.target_mean))
+            return self._without_features(len(nets), self.family.link(self.fold.target_mean))
         found, gap = self._solve(nets, tolerance)
         if not (gap <= tolerance).all():
             raise ConvergenceError(f"a fit reached a gap of {gap.max():.1e}, not {tolerance:g}")
         self.x, self.intercept = found.x[-1], found.intercept[-1]
         return found
 
-    @staticmethod
-    @abstractmethod
-    def constant(mean: float) -> float:
-        """The best intercept without features, for a target of this mean."""
-
     @abstractmethod
     def gap(self, net: Nets) -> float:
         """The last fit's duality gap under one penalty."""
 
     @abstractmethod
-    def misfit(self) -> float:
+    def training_loss(self) -> float:
         """The last fit's total loss on its own rows."""
 
     @abstractmethod
@@ -67,15 +64,13 @@ class Walk(ABC):
         return Fitted(np.zeros((count, len(self.x))), np.full(count, intercept))
 
 
-class SquaredWalk(Walk):
-    @staticmethod
-    def constant(mean: float) -> float:
-        return float(mean)
+class SquaredSolver(PathSolver):
+    family = GAUSSIAN
 
     def gap(self, net: Nets) -> float:
         return float(duality_gap(self.fold.problem(), self.x[None], net, enough=np.inf)[0])
 
-    def misfit(self) -> float:
+    def training_loss(self) -> float:
         problem = self.fold.problem()
         return float(np.sum((problem.y - problem.times(self.x)) ** 2))
 
@@ -84,17 +79,13 @@ class SquaredWalk(Walk):
         return Fitted(x, np.full(len(x), self.fold.target_mean)), gap
 
 
-class LogisticWalk(Walk):
-    """For labels ±1."""
-
-    @staticmethod
-    def constant(mean: float) -> float:
-        return float(logit((1 + mean) / 2))
+class LogisticSolver(PathSolver):
+    family = BINOMIAL
 
     def gap(self, net: Nets) -> float:
         return float(self._solve(net, np.inf)[1][0])
 
-    def misfit(self) -> float:
+    def training_loss(self) -> float:
         data = self.fold.problem()
         log_odds = data.times(self.x) / data.roots + self.intercept
         return float(data.weights @ Logistic().value(data.target, log_odds))
@@ -116,3 +107,6 @@ class LogisticWalk(Walk):
         path = LogisticPath(data, start, self.intercept)
         x, intercept, gap, _ = path.follow(nets, tolerance)
         return Fitted(x if basis is None else x @ basis.T, intercept), gap
+
+
+SOLVERS: dict[Family, type[PathSolver]] = {GAUSSIAN: SquaredSolver, BINOMIAL: LogisticSolver}

@@ -13,6 +13,7 @@ from spectrisk.arrays import Array, Indices
 from spectrisk.linalg.dataset import Dataset, Matrix
 from spectrisk.selection.folds import Folds
 from spectrisk.solvers.design import MOST_DENSIFIED, SMALL
+from spectrisk.structure.family import GAUSSIAN, Family
 
 # Below this share of nonzero entries, sparse products are the quicker ones.
 _SPARSE = 0.05
@@ -51,12 +52,12 @@ def stored_by_content(data: Dataset) -> Dataset:
     return data.with_columns(X).scaled(data.scale)
 
 
-def trainings(data: Dataset, folds: Folds, is_logistic: bool) -> list[Training]:
+def trainings(data: Dataset, folds: Folds, family: Family) -> list[Training]:
     """One for each fold. Only least squares can do without the rows themselves."""
-    (M, N), found = data.shape, []
+    (M, N), found, needs_rows = data.shape, [], family is not GAUSSIAN
     # A tall design is replaced by square ones, if all of them together take little more memory.
     is_tall = 2 * N < M and len(folds) * N**2 <= max(2 * data.X.size, SMALL)
-    whole = _moments(data) if is_tall and not is_logistic else None
+    whole = _moments(data) if is_tall and not needs_rows else None
     keep = (is_tall or data.is_sparse) and sum(len(test) for _, test in folds) <= M
     for train, test in folds:
         weights = np.bincount(train, data.weights[train], M)
@@ -67,7 +68,7 @@ def trainings(data: Dataset, folds: Folds, is_logistic: bool) -> list[Training]:
             problem = _kept(_square_root(moments, whole.diagonal(), gain))
         elif not len(test):
             problem, gain = _kept(data), np.ones(N)
-        elif data.is_sparse or is_logistic:
+        elif data.is_sparse or needs_rows:
             gain = _gain(data, (part := data.subset(train)).norms ** 2 / share)
             is_light = data.is_sparse or len(folds) * M * N <= _MOST_KEPT
             problem = _kept(_gained(part, gain)) if is_light else partial(_part, data, train, gain)
@@ -122,8 +123,8 @@ def _rows(data: Dataset, rows: Indices, gain: Array) -> Dataset:
 
 def _moments(data: Dataset) -> Array:
     """The Gram matrix of F's columns and y."""
-    pull = data.transpose_times(data.y)
-    return np.block([[data.gram(), pull[:, None]], [pull, data.y @ data.y]])
+    products = data.transpose_times(data.y)
+    return np.block([[data.gram(), products[:, None]], [products, data.y @ data.y]])
 
 
 def _moments_of(data: Dataset, rows: Indices, whole: Array) -> Array:

@@ -6,17 +6,14 @@ from scipy import sparse
 from spectrisk.arrays import Array, Flags
 from spectrisk.errors import IllPosedError
 from spectrisk.linalg.dataset import Dataset
-from spectrisk.losses import Logistic
+from spectrisk.linalg.decomposition import orthonormalize
 from spectrisk.penalties import Penalty
 from spectrisk.solvers.design import LARGEST_GRAM, in_thread, restricted
-from spectrisk.solvers.newton import LeastSquares
+from spectrisk.solvers.likelihood import LogisticFit, maximum_likelihood
 from spectrisk.solvers.risk import Risk
 
 # Where a function shows its trend, in typical sizes. A careless exponential survives the first.
 FAR = np.array([[500.0], [1e30]])
-NEWTON_STEPS = 20
-# The least weight of a row, and a ridge that rounding needs. Their ratio is what a step resolves.
-LIGHTEST, DAMPING = 1e-6, 1e-14
 # The margins that count as separation, summed, for columns of length 1 and coefficients up to 1.
 LEAST_MARGIN = 1e-6
 
@@ -53,25 +50,10 @@ def _never_grows(risk: Risk, sign: int) -> Flags:
 
 
 def _by_newton(data: Dataset, sides: Array) -> bool | None:
-    """What a few steps of logistic regression prove, which is nothing near the boundary.
-
-    The data are not separable if positive weights make the signed rows cancel (Stiemke's lemma).
-    Each step offers such weights: its prediction of the next residuals.
-    """
-    risk, margin = Risk(data, Logistic()), np.zeros(len(sides))
-    ridge = np.full(risk.width, 1 / DAMPING)
-    for _ in range(NEWTON_STEPS):
-        odd = np.clip(1 / (1 + np.exp(margin)), LIGHTEST, 1 - LIGHTEST)
-        inverse = LeastSquares(risk.bent(odd * (1 - odd))).primal_inverse(ridge)
-        move = sides * risk.fit(inverse(risk.pull(-sides * odd)))
-        if not move.any():
-            break
-        if ((1 - odd) * move).max() < 0.5:
-            return False
-        margin += move
-        if margin.min() > 0:
-            return True
-    return None
+    """What logistic regression proves, which is nothing near the boundary."""
+    labels = data.with_columns(data.X, sides).scaled(data.scale)
+    found = maximum_likelihood(labels, orthonormalize(labels)[0])
+    return None if found is None else not isinstance(found, LogisticFit)
 
 
 def _by_programming(data: Dataset, sides: Array, fixed: Flags, up: Flags, down: Flags) -> bool:

@@ -8,11 +8,11 @@ from scipy.special import chdtri
 from spectrisk.arrays import Indices
 from spectrisk.errors import IllPosedError
 from spectrisk.linalg.decomposition import decompose
+from spectrisk.selection.folds import dealt, shuffled
 from spectrisk.spectral.decomposition import Decomposition
 from spectrisk.spectral.filters import Tikhonov
 from spectrisk.spectral.path import default_grid
 from spectrisk.spectral.projection import Projection, effective_dimension
-from spectrisk.spectral.validation import equal_shares, shuffled
 
 _DECAYS = np.array([1, 1.5, 2, 3])[:, None, None]  # 2r + 1, for smoothness r from 0 to 1
 # The λ at which signal and noise are equal runs from this factor above the spectrum to that below.
@@ -55,7 +55,7 @@ def estimate_noise(projection: Projection) -> Noise:
     dimension, nullity = projection.dimension, projection.nullity
     if dimension < 1:
         raise IllPosedError("one sample cannot tell the noise from the intercept")
-    scores = projection.scores[:dimension]  # any further components tell near copies apart
+    scores = projection.scores[:dimension]  # any further components come from rounding in copies
     if 2 * nullity >= dimension or not scores.any():
         freedom = nullity if 2 * nullity >= dimension else dimension
         low, high = projection.residual / chdtri(freedom, _TAILS)
@@ -135,7 +135,8 @@ def split_noise(
     # Distances are measured along the whole sample's eigenvectors.
     is_rotated = features is not decomposition.basis.data
     axes = np.eye(len(t)) if is_rotated else decomposition.basis.right_vectors()
-    for _, rows in equal_shares(shuffled(decomposition.copies if units is None else units, rng), 2):
+    units = decomposition.structure.units if units is None else units
+    for _, rows in dealt(shuffled(units, rng), 2):
         half = decompose(features.subset(rows))
         weight = half.data.weights.sum()
         own = half.eigenvalues / weight

@@ -39,7 +39,7 @@ class Projection:
     n_samples: int
     weight: float  # of all samples together, which takes the place of n in Σ̂
     centred: bool
-    repeats: int = 0  # samples that copy another one: y exactly, and x at least nearly
+    repeats: int = 0  # samples that count as one with another, as their features are equal
 
     @property
     def t_max(self) -> float:

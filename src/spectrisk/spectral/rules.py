@@ -2,21 +2,15 @@
 
 import numpy as np
 
-from spectrisk.arrays import bounded
-from spectrisk.selection.folds import Folds
+from spectrisk.arrays import Indices, bounded
+from spectrisk.selection.folds import Folds, dealt, make_folds, shuffled
 from spectrisk.spectral.balancing import KAPPA, lepskii
 from spectrisk.spectral.decomposition import Decomposition
 from spectrisk.spectral.path import Path
-from spectrisk.spectral.validation import (
-    LEAST_SLACK,
-    equal_shares,
-    held_share,
-    refit,
-    residuals_and_slacks,
-    shuffled,
-)
+from spectrisk.spectral.validation import leave_one_out_path, refit
 
 FOLDS, HELD_FRACTION = 5, 0.25
+MANY_FOLDS = 10  # in place of leave-one-out, for groups or for a filter that is not smooth
 
 
 def hold_out(
@@ -49,7 +43,9 @@ def hold_out(
     """
     n = path.projection.n_samples
     bounded("fraction", fraction, 0, 1 - 1 / n, strict=True)
-    return _best(path, decomposition, held_share(shuffled(decomposition.copies, rng), fraction))
+    return _best(
+        path, decomposition, held_share(shuffled(decomposition.structure.units, rng), fraction)
+    )
 
 
 def k_fold(
@@ -78,7 +74,13 @@ def k_fold(
     1
     """
     bounded("folds", folds, 2, path.projection.n_samples)
-    return _best(path, decomposition, equal_shares(shuffled(decomposition.copies, rng), folds))
+    return _best(path, decomposition, dealt(shuffled(decomposition.structure.units, rng), folds))
+
+
+def held_share(units: Indices, fraction: float) -> Folds:
+    """One fold, which holds out the first units."""
+    count = units.max() + 1
+    return dealt(1 * (units >= min(np.ceil(count * fraction), count - 1)), 2)[:1]
 
 
 def _best(path: Path, decomposition: Decomposition, folds: Folds) -> int:
@@ -86,7 +88,7 @@ def _best(path: Path, decomposition: Decomposition, folds: Folds) -> int:
 
 
 def leave_one_out(path: Path, decomposition: Decomposition) -> int:
-    """Leave-one-out from the hat matrix's diagonal: exact for Tikhonov, else an approximation.
+    """Exact leave-one-out, or ten folds for a filter that is not smooth, as the cut-off is not.
 
     Parameters
     ----------
@@ -106,13 +108,13 @@ def leave_one_out(path: Path, decomposition: Decomposition) -> int:
     >>> sr.spectral.leave_one_out(path, found)
     1
     """
-    residuals, slacks = np.concatenate(
-        list(residuals_and_slacks(decomposition, 1 - path.gains)), -1
+    if path.filter.is_smooth:
+        return int(leave_one_out_path(decomposition, path)[0].error.argmin())
+    return _best(
+        path,
+        decomposition,
+        make_folds(decomposition.basis.data, decomposition.structure, MANY_FOLDS),
     )
-    usable = slacks.min(axis=1) > LEAST_SLACK
-    loss = np.full(len(path), np.inf)
-    loss[usable] = (residuals[usable] / slacks[usable]) ** 2 @ decomposition.basis.data.weights
-    return int(loss.argmin())
 
 
 def gcv(path: Path) -> int:

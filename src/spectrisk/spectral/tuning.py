@@ -7,23 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spectrisk.arrays import Array, Indices
-from spectrisk.selection.folds import Folds, dealt
+from spectrisk.linalg.dataset import Dataset
+from spectrisk.selection.folds import Folds, dealt, make_folds, ranked, shuffled
 from spectrisk.selection.holdout import HeldOut
 from spectrisk.spectral import rules
 from spectrisk.spectral.decomposition import Decomposition
 from spectrisk.spectral.filters import Filter
 from spectrisk.spectral.noise import Noise, estimate_noise, split_noise
 from spectrisk.spectral.path import Path
-from spectrisk.spectral.validation import (
-    equal_shares,
-    even_error,
-    held_share,
-    leave_one_out_path,
-    refit,
-    shuffled,
-)
+from spectrisk.spectral.validation import even_error, leave_one_out_path, refit
 
-_FOLDS = 10  # for groups, or for a filter that has no exact leave-one-out
 _AMPLE = 10  # with so many independent rows for each dimension, the Lepskii rule stands alone
 _TOLERANCE = 0.05  # otherwise its risk may pass the least by this share
 _EVIDENCE = 16  # n log(risk ratio), as in a likelihood ratio test, that it takes to lower λ
@@ -42,11 +35,11 @@ class Choice(NamedTuple):
     path: Path
     position: int  # of the chosen λ in the path
     noise: Noise
-    held_out: Callable[[], HeldOut]  # the residuals at that λ, computed on request
+    held_out: Callable[[], HeldOut]  # the predictions at that λ, computed on request
 
 
 class Tuner(NamedTuple):
-    """How λ is to be chosen, and what the caller said of the rows' dependence."""
+    """How λ is to be chosen."""
 
     filter: Filter
     rule: str
@@ -54,7 +47,7 @@ class Tuner(NamedTuple):
     noise: float | str  # σ², or the name of its estimate
     may_lower: bool  # whether held-out rows may also overrule a λ as too large
     random_state: Any  # whatever seeds a generator
-    groups: Indices | None
+    data: Dataset  # with the features, by which the folds are dealt
     cv: Folds | int | None
 
     def choose(self, decomposition: Decomposition) -> list[Choice]:
@@ -74,10 +67,11 @@ class Tuner(NamedTuple):
 
     def _choose(self, target: Decomposition, path: Path, refits: Callable[[], HeldOut]) -> Choice:
         noise, projection = self._noise(target, path), path.projection
-        is_told = self.groups is not None or self.cv is not None
-        needs_refits = is_told or self.rule in ("k-fold", "hold-out") or not self.filter.is_smooth
+        has_folds = target.structure.is_declared or self.cv is not None
+        needs_refits = has_folds or self.rule in ("k-fold", "hold-out") or not self.filter.is_smooth
 
         def fixed(index: int) -> Choice:
+            @cache
             def held_out() -> HeldOut:
                 if needs_refits:
                     return refits().at(index)
@@ -88,8 +82,10 @@ class Tuner(NamedTuple):
 
         def validated(held: HeldOut, start: int, factors: Array, tolerance: float) -> Choice:
             pick = partial(_nearest, factors=factors, start=start, tolerance=tolerance)
-            units = target.copies if self.groups is None else self.groups
-            return Choice(path, int(pick(held.error)), noise, lambda: _nested(held, units, pick))
+            units = target.structure.units
+            return Choice(
+                path, int(pick(held.error)), noise, cache(partial(_nested, held, units, pick))
+            )
 
         if self.rule in ("k-fold", "hold-out", "leave-one-out"):
             held = refits() if needs_refits else leave_one_out_path(target, path)[0]
@@ -97,7 +93,7 @@ class Tuner(NamedTuple):
         index = rules.choose(self.rule, path, target, noise.variance, self.random_state, self.kappa)
         count = _effective_count(target)
         is_ample = _AMPLE * len(projection.eigenvalues) <= count
-        if not self.rule.startswith("lepskii") or (is_ample and not is_told):
+        if not self.rule.startswith("lepskii") or (is_ample and not has_folds):
             return fixed(index)
         end = len(path) if self.may_lower else index + 1
         handicap = np.exp(_evidence(path, index, noise, count)[:end] * (np.arange(end) > index))
@@ -114,38 +110,40 @@ class Tuner(NamedTuple):
         return np.random.default_rng(self.random_state)
 
     def _folds(self, decomposition: Decomposition) -> Folds:
+        structure = decomposition.structure
         if isinstance(self.cv, list):
             return self.cv
-        units = decomposition.units(self.groups)
+        if structure.times is not None:
+            return make_folds(self.data, structure, self.cv or rules.FOLDS)
+        if self.rule not in ("hold-out", "k-fold"):
+            return make_folds(self.data, structure, self.cv or rules.MANY_FOLDS)
+        units = shuffled(ranked(self.data, structure.units), self._rng())
         if self.rule == "hold-out":
-            return held_share(shuffled(units, self._rng()), rules.HELD_FRACTION)
-        if self.rule == "k-fold":
-            return equal_shares(shuffled(units, self._rng()), self.cv or rules.FOLDS)
-        return dealt(units, self.cv or _FOLDS)
+            return rules.held_share(units, rules.HELD_FRACTION)
+        return dealt(units, self.cv or rules.FOLDS)
 
     def _noise(self, target: Decomposition, path: Path) -> Noise:
         if not isinstance(self.noise, str):
             return Noise(self.noise, self.noise, self.noise)
         found = estimate_noise(path.projection)
         if self.noise == "split":
-            return found._replace(
-                variance=split_noise(target, self._rng(), target.units(self.groups))
-            )
+            units = ranked(self.data, target.structure.units)
+            return found._replace(variance=split_noise(target, self._rng(), units))
         return found
 
 
 def _nested(held: HeldOut, units: Indices, pick: Callable[[Array], Indices]) -> HeldOut:
-    """Each unit's residuals at the λ that `pick` takes by the errors of the other units."""
-    labels, squares = units[held.rows], held.residuals**2 * held.weights
+    """Each unit's predictions at the λ that `pick` takes by the errors of the other units."""
+    labels, squares = units[held.rows], held.losses * held.weights
     own = np.array([np.bincount(labels, row)[labels] for row in squares])
     chosen = pick(np.maximum(squares.sum(axis=1) - own.T, 0))
-    return held._replace(residuals=held.residuals[chosen, np.arange(len(chosen))])
+    return held._replace(predicted=held.predicted[chosen, np.arange(len(chosen))])
 
 
 def _effective_count(decomposition: Decomposition) -> float:
     """How many independent rows of equal weight would be worth as much as these."""
     weights = decomposition.basis.data.weights
-    shares = np.bincount(decomposition.copies, weights / weights.sum())
+    shares = np.bincount(decomposition.structure.copies, weights / weights.sum())
     return round(float(1 / (shares @ shares)), 6)
 
 
@@ -178,7 +176,7 @@ def _unevenness(target: Decomposition, path: Path, variances: Array) -> Array:
     Where a few rows are predicted by far extrapolation, a new row may lie further out than any of
     them. Held-out errors seldom show this, but the variances do, whatever y is.
     """
-    labels = target.copies
+    labels = target.structure.copies
     weights = np.bincount(labels, target.basis.data.weights)
     variances = 1 + (variances - 1) * (weights.mean() / weights[labels])  # as if of one weight
     shares = 1 / (np.bincount(labels)[labels] * len(weights))

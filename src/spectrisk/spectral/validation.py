@@ -1,41 +1,23 @@
 """The residuals of held-out rows along a path: from the hat matrix, or from refits."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-from scipy import sparse
 
-from spectrisk.arrays import Array, Indices
+from spectrisk.arrays import Array
 from spectrisk.linalg.decomposition import decompose
-from spectrisk.selection.folds import Folds, dealt
+from spectrisk.selection.folds import Folds
 from spectrisk.selection.holdout import HeldOut
-from spectrisk.spectral.decomposition import CROWDED, Decomposition
+from spectrisk.spectral.decomposition import Decomposition
 from spectrisk.spectral.filters import Filter, Tikhonov
-from spectrisk.spectral.path import GRID_RATIO, STEPS_ABOVE, Path
+from spectrisk.spectral.path import GRID_RATIO, Path
+from spectrisk.structure.rows import is_shared, totals
 
-LEAST_SLACK = 1e-8  # a leverage that is this near to 1 differs from it by rounding
+_ROUNDING = 1e-8  # a leverage that is this near to 1 is 1
 # A smooth filter is fitted by the ridge filters up to so many grid steps from its λ, on eigenvalues
 # up to this factor from λ. Landweber's gains then match to 2·10⁻⁴, with weights below 10⁴.
 _REACH, _SPAN, _RCOND = 8, 1e3, 1e-10
-
-
-def shuffled(units: Indices, rng: np.random.Generator) -> Indices:
-    """The same units, numbered at random. A lone unit cannot be held out, so its rows serve."""
-    units = units if units.any() else np.arange(len(units))
-    return np.argsort(rng.permutation(units.max() + 1))[units]
-
-
-def held_share(units: Indices, fraction: float) -> Folds:
-    """One fold, which holds out the first units."""
-    count = units.max() + 1
-    return dealt(1 * (units >= min(np.ceil(count * fraction), count - 1)), 2)[:1]
-
-
-def equal_shares(units: Indices, count: int) -> Folds:
-    """Folds of successive units."""
-    sizes = [len(part) for part in np.array_split(np.arange(units.max() + 1), count)]
-    return dealt(np.repeat(np.arange(count), sizes)[units], count)
 
 
 def refit(
@@ -56,48 +38,51 @@ def refit(
     return [HeldOut.of(basis.data, folds, predictions) for basis, predictions in targets]
 
 
-def residuals_and_slacks(
-    decomposition: Decomposition, factors: Array
-) -> Iterator[tuple[Array, Array]]:
-    """y − ŷ and 1 − leverage for each row of residual `factors`, a block of samples at a time.
+def leave_one_out_ridges(
+    decomposition: Decomposition, factors: Array, mixture: Array, own: Array
+) -> tuple[HeldOut, Array]:
+    """Each row's prediction without it and its copies, by sums of ridge regressions.
 
-    For ridge regression their quotient is the residual of a fit without the sample and its copies.
+    `factors` has a row of residual factors for each ridge, and `mixture` a row of weights for each
+    sum. Also returns the residuals' variances over σ², for the ridges with the factors `own`.
     """
-    basis, data, labels = decomposition.basis, decomposition.basis.data, decomposition.copies
-    weight = np.bincount(labels, data.weights)[labels]  # of each sample with its copies
-    blocks: Iterable[tuple[slice, Array]] = basis.left_blocks()
-    if labels.max() + 1 < len(labels) <= CROWDED * data.shape[1]:  # near copies act as their mean
-        members = sparse.csr_array((data.roots, (labels, np.arange(len(labels)))))
-        sums = members @ np.vstack([block for _, block in blocks])
-        blocks = [(slice(None), sums[labels] * (data.roots / weight)[:, None])]
-    for rows, U in blocks:
-        # Each is split into the part that no λ fits and the rest, so that nothing cancels.
-        leverages = np.square(U.T) * (weight[rows] / data.weights[rows])
-        slack = 1 - data.centred * weight[rows] / data.weights.sum() - leverages.sum(axis=0)
-        is_left = slack > LEAST_SLACK
-        residuals = is_left * (data.y[rows] - U @ basis.scores) + (factors * basis.scores) @ U.T
-        yield residuals / data.roots[rows], is_left * slack + factors @ leverages
+    basis, data, copies = (
+        decomposition.basis,
+        decomposition.basis.data,
+        decomposition.structure.copies,
+    )
+    y = data.target - data.target_mean
+    weights = data.weights  # of each row with its copies, whose mean is y
+    if is_shared(copies):
+        y, weights = (
+            decomposition.structure.means(data, y)[copies],
+            totals(copies, weights)[copies],
+        )
+    predicted, variances = np.empty((len(mixture), len(y))), np.empty((len(own), len(y)))
+    # With R = 1 − the hat matrix, a residual is (Ry)ᵢ/Rᵢᵢ, and its variance σ² (R²)ᵢᵢ/Rᵢᵢ².
+    # R is split into the part that no λ fits and the rest, so that nothing cancels.
+    for rows, U in basis.left_blocks():
+        U = U.T / data.roots[rows]
+        leverages = np.square(U) * weights[rows]
+        outside = 1 - data.centred * weights[rows] / data.weights.sum() - leverages.sum(axis=0)
+        outside *= outside > _ROUNDING
+        residuals = (outside > 0) * (y[rows] - basis.scores @ U) + (factors * basis.scores) @ U
+        predicted[:, rows] = y[rows] - mixture @ (residuals / (outside + factors @ leverages))
+        variances[:, rows] = (outside + own**2 @ leverages) / (outside + own @ leverages) ** 2
+    predicted += data.target_mean
+    return HeldOut(np.arange(len(y)), data.target, predicted, data.weights), variances
 
 
 def leave_one_out_path(
     decomposition: Decomposition, path: Path, part: slice = slice(None)
 ) -> tuple[HeldOut, Array]:
-    """The leave-one-out residuals on `part` of a default grid, and their variances.
+    """The leave-one-out predictions on `part` of a path, and their residuals' variances over σ².
 
     A smooth filter is a weighted sum of ridge filters, so its fit without a sample is that same sum
-    of their fits. For any other filter, the residuals are ridge regression's. So are the variances,
-    which are those that the noise alone would give, over σ².
+    of their fits. For any other filter they are ridge regression's, and so are all variances.
     """
-    factors, mixture = _ridges(path, part)
-    own, count = slice(_REACH, _REACH + len(mixture)), len(factors)
-    left_out, variances = [], []
-    # With R = 1 − the hat matrix, a residual is (Ry)ᵢ/Rᵢᵢ, and its variance σ² (R²)ᵢᵢ/Rᵢᵢ².
-    both = np.vstack([factors, factors[own] ** 2])
-    for residuals, slacks in residuals_and_slacks(decomposition, both):
-        left_out.append(mixture @ (residuals[:count] / slacks[:count]))
-        variances.append(slacks[count:] / slacks[own] ** 2)
-    weights = decomposition.basis.data.weights
-    return HeldOut(np.arange(len(weights)), np.hstack(left_out), weights), np.hstack(variances)
+    own = 1 / (1 + path.projection.eigenvalues / path.lambdas[part, None])
+    return leave_one_out_ridges(decomposition, *_ridges(path, part), own)
 
 
 def even_error(path: Path) -> Array:
@@ -116,19 +101,27 @@ def even_error(path: Path) -> Array:
 
 def _ridges(path: Path, part: slice) -> tuple[Array, Array]:
     """Ridge filters' residual factors, and their weights in each filter of `part`."""
-    start, stop, _ = part.indices(len(path))
-    inverses, mixture = _mixture(path.filter if path.filter.is_smooth else Tikhonov(), start, stop)
-    t = path.projection.eigenvalues / path.projection.t_max
+    t, lambdas = (
+        x / path.projection.t_max for x in (path.projection.eigenvalues, path.lambdas[part])
+    )
+    inverses, mixture = 1 / lambdas, np.eye(len(lambdas))
+    if path.filter.is_smooth and not isinstance(path.filter, Tikhonov):
+        steps = -np.log(lambdas) / np.log(GRID_RATIO)
+        inverses, mixture = _mixture(path.filter, tuple(steps.round(9)))
     return 1 / (1 + inverses[:, None] * t), mixture
 
 
 @lru_cache(maxsize=256)
-def _mixture(filter: Filter, start: int, stop: int) -> tuple[Array, Array]:
-    """The ridges' 1/λ and their weights, where t_max is 1. The last ridge fits only the mean."""
-    inverses = GRID_RATIO ** (np.arange(start - _REACH, stop + _REACH) - STEPS_ABOVE)
-    mixture = np.zeros((stop - start, len(inverses)))
-    for row, lam in enumerate(1 / inverses[_REACH:-_REACH]):
-        near = slice(row, row + 2 * _REACH + 1)
+def _mixture(filter: Filter, steps: tuple[float, ...]) -> tuple[Array, Array]:
+    """The ridges' 1/λ and their weights, for λ that lie so many grid `steps` below a t_max of 1.
+
+    The last ridge fits only the mean.
+    """
+    inverses = GRID_RATIO ** np.arange(round(steps[0]) - _REACH, round(steps[-1]) + _REACH + 1)
+    mixture = np.zeros((len(steps), len(inverses)))
+    for row, step in enumerate(steps):
+        lam, first = 1 / GRID_RATIO**step, round(step) - round(steps[0])
+        near = slice(first, first + 2 * _REACH + 1)
         t = np.geomspace(min(lam, 1) / _SPAN, min(lam * _SPAN, 1), 8 * _REACH)
         stress = (t + lam) ** 2 / (t * lam)  # counts the error beside the gain, and beside 1 − gain
         ridges, wanted = t / (t + 1 / inverses[near, None]), filter.gain(t, lam)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,17 +13,17 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spectrisk.arrays import Array, Indices, finite, number
-from spectrisk.estimators.base import Regressor, Sample, sample
+from spectrisk.estimators.base import Regressor, log_error
 from spectrisk.estimators.lepskii.kernels import Kernel
-from spectrisk.inference.prediction import PredictionError, assess_prediction
+from spectrisk.estimators.sample import Sample
+from spectrisk.inference.prediction import assess_prediction
 from spectrisk.linalg.dataset import Matrix, dense
 from spectrisk.linalg.decomposition import require_room
-from spectrisk.selection.folds import Folds
 from spectrisk.selection.holdout import HeldOut
 from spectrisk.spectral import KAPPA, RULES, Decomposition, Filter, Operator
 from spectrisk.spectral.filters import as_filter
 from spectrisk.spectral.tuning import Choice, Tuner
-from spectrisk.spectral.validation import refit
+from spectrisk.structure.family import GAUSSIAN
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,12 +37,20 @@ _NYSTROEM = (
 )
 
 
+class _Tuned(NamedTuple):
+    kernel: Kernel | None  # if one is to be evaluated
+    decomposition: Decomposition
+    choices: list[Choice]  # for each target
+
+    def held_out(self) -> list[HeldOut]:
+        return [choice.held_out() for choice in self.choices]
+
+
 class LepskiiRegressor(Regressor):
     """Linear, kernel or inverse regression with one λ for prediction and for reconstruction.
 
     The estimate is ζ_λ(Σ̂) Xᵀy/n for a filter ζ. The Lepskii rule chooses λ, and held-out rows
-    overrule it where they clearly contradict it. The fit does not depend on the order of the
-    rows, unless `groups` or a splitter is given.
+    overrule it where they clearly contradict it. y may have a column for each of several targets.
 
     Parameters
     ----------
@@ -50,8 +58,9 @@ class LepskiiRegressor(Regressor):
         A scikit-learn kernel's name, "precomputed", a function of two samples, or an operator A
         for y = (Af)(x) + noise.
     filter : {"landweber", "tikhonov", "iterated-tikhonov", "cutoff"} or spectral.Filter
-    fit_intercept : bool
-        Whether to fit an unpenalized constant.
+    fit_intercept : "auto" or bool
+        Whether to fit an unpenalized constant. "auto" does so unless `kernel` is an operator,
+        where the constant would absorb a part of Af.
     noise_variance : float, optional
         σ² of a row of weight 1, if it is known.
     noise_estimate : {"residual", "split"}
@@ -70,7 +79,8 @@ class LepskiiRegressor(Regressor):
         by a fifth. It leaves a column a range of at most 4, or 2 for "poly", so that rare values
         stay small. Several targets share this choice, and one decomposition.
     cv : int, splitter or iterable of splits, optional
-        The held-out rows. By default each row is left out in turn, or groups in ten folds.
+        The held-out rows. By default each row is left out in turn, groups in ten folds, and
+        the later half of a series in five.
     assess : bool
         Whether to compute the test error and prediction intervals. The fit is the same.
     random_state : int or numpy.random.Generator
@@ -96,7 +106,9 @@ class LepskiiRegressor(Regressor):
     X_fit_, X_offset_, X_scale_ : array or None
         The training rows, and how the kernel sees any row x: (x − `X_offset_`) / `X_scale_`.
     is_series_ : bool
-        Whether neighbouring rows were found to share their noise, and so assessed in blocks.
+        Whether `time` was given, or neighbouring rows have alike errors.
+    limits_ : list of (column, low, high, fill)
+        Where outlying cells were taken for gaps: a value outside [low, high] counts as `fill`.
     notes_ : list of str
         What a reader of the results should know.
 
@@ -113,7 +125,7 @@ class LepskiiRegressor(Regressor):
         self,
         kernel: str | Callable[..., float] | Operator = "linear",
         filter: str | Filter = "landweber",
-        fit_intercept: bool = True,
+        fit_intercept: bool | str = "auto",
         noise_variance: float | None = None,
         *,
         noise_estimate: str = "residual",
@@ -144,33 +156,13 @@ class LepskiiRegressor(Regressor):
         self.assess = assess
         self.random_state = random_state
 
-    def fit(self, X: Matrix, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
-        """Decompose the data once, and choose λ on the filter's path.
-
-        Parameters
-        ----------
-        X : array or sparse matrix of shape (n, n_features)
-        y : array of shape (n,) or (n, n_targets)
-        groups : array of shape (n,), optional
-            Labels of rows that depend on each other, and so are held out together.
-        sample_weight : array of shape (n,), optional
-            A whole weight counts as so many copies of the row.
-
-        Returns
-        -------
-        self
-        """
-        self._forget()
-        self._check_parameters()
-        given = self._sample(X, y, groups, sample_weight)
-        kernel, decomposition, choices = self._tune(given)
-
+    def _record(self, given: Sample, tuned: _Tuned) -> None:
+        kernel, _, choices = tuned
         by_target = (lambda values: values[0]) if given.data.y.ndim == 1 else np.array
         coefs, intercepts = zip(*(c.path.estimate(c.position) for c in choices), strict=True)
+        if self.kernel == "precomputed":  # a row keeps one column, whatever its frequency
+            coefs = tuple(np.bincount(given.kept, each, self.n_features_in_) for each in coefs)
         self._coef, self._kernel = by_target(coefs), kernel
-        if self.kernel == "precomputed":  # a row without weight keeps its column
-            self._coef = np.zeros((*self._coef.shape[:-1], self.n_features_in_))
-            self._coef[..., given.kept] = coefs
         self.X_fit_ = given.data.X.astype(float) if kernel else None
         self.X_offset_ = kernel.offset if kernel else None
         self.X_scale_ = kernel.scale if kernel else None
@@ -181,11 +173,20 @@ class LepskiiRegressor(Regressor):
         self.boundary_ = by_target(ends)
         self.noise_variance_ = by_target([c.noise.variance for c in choices])
         self.noise_variance_interval_ = by_target([np.array(c.noise[1:]) for c in choices])
-        self._record_test_errors(_assess(decomposition, choices, given) if self.assess else [])
-        for index, choice in enumerate(choices):
-            label = f"Target {index}: " if len(choices) > 1 else ""
-            self.notes_ += [label + note for note in choice.noise.notes()]
-        return self
+        self._record_test_errors(given, [])
+        self._notes += _by_target([choice.noise.notes() for choice in choices])
+
+    def _assess(self, given: Sample, tuned: _Tuned) -> None:
+        held, targets = tuned.held_out(), tuned.decomposition.basis.by_target()
+        tested = [
+            assess_prediction(
+                target.data, given.structure, each, c.path.degrees_of_freedom[c.position]
+            )
+            for target, each, c in zip(targets, held, tuned.choices, strict=True)
+        ]
+        self._record_test_errors(given, tested)
+        self._diagnose(given, held)
+        self._notes[:0] = _by_target([each.notes(GAUSSIAN.baseline, False) for each in tested])
 
     @property
     def coef_(self) -> Array:
@@ -201,10 +202,7 @@ class LepskiiRegressor(Regressor):
         check_is_fitted(self)
         return self._coef
 
-    def predict(self, X: Matrix) -> Array:
-        """The predicted y for each row of X, with a column for each of several targets."""
-        check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse="csr", reset=False)
+    def _predicted(self, X: Matrix) -> Array:
         if (kernel := self._kernel) is None:
             return finite("the prediction", X @ self._coef.T + self.intercept_)
         return self._expansion(lambda rows: kernel(rows, self.X_fit_), X) + self.intercept_
@@ -239,13 +237,12 @@ class LepskiiRegressor(Regressor):
     def _check_parameters(self) -> None:
         is_operator = isinstance(self.kernel, Operator)
         is_function = callable(self.kernel) and not is_operator
-        has_columns = not is_operator and self.kernel != "precomputed"
         options: dict[str, list[Any]] = {
             "noise_estimate": ["residual", "split"],
             "rule": [*RULES],
-            "fit_intercept": [True, False],
+            "fit_intercept": ["auto", True, False],
             "assess": [True, False],
-            "standardize": ["auto", False] + [True] * has_columns,
+            "standardize": ["auto", False] + [True] * self._has_features,
         }
         if not (is_operator or is_function):
             options["kernel"] = [*kernel_metrics(), "precomputed"]
@@ -263,23 +260,30 @@ class LepskiiRegressor(Regressor):
                 "a named kernel takes gamma=, degree= and coef0="
             )
 
-    def _sample(self, X: Matrix, y: Any, groups: Any, sample_weight: Any) -> Sample:
+    @property
+    def _has_intercept(self) -> bool:
+        is_auto = self.fit_intercept == "auto"
+        return not isinstance(self.kernel, Operator) if is_auto else bool(self.fit_intercept)
+
+    @property
+    def _has_features(self) -> bool:
+        return not isinstance(self.kernel, Operator) and self.kernel != "precomputed"
+
+    def _validated(self, X: Matrix, y: Any) -> tuple[Matrix, Array]:
+        self._check_parameters()
         if _is_plain(X, ndim=2) and _is_plain(y, ndim=1) and len(X) == len(y):
             self.n_features_in_ = X.shape[1]  # `validate_data` would take a fifth of a small fit
-            if self.kernel != "linear" or sample_weight is not None:
-                finite("X", X)  # otherwise the decomposition checks it, on its way through
         else:
             checks = {"accept_sparse": "csr", "multi_output": True, "ensure_min_samples": 2}
             X, y = validate_data(self, X, y, y_numeric=True, **checks)
         y = finite("y", y)
         X = X.astype(float, copy=False) if sparse.issparse(X) else X
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
+            finite("X", dense(X))
             raise ValueError(f"the kernel matrix, of shape {X.shape}, must be square")
-        y = y.ravel() if y.size == len(y) else y
-        return sample(X, y, groups, sample_weight, self.cv, bool(self.fit_intercept))
+        return X, y.ravel() if y.size == len(y) else y
 
-    def _tune(self, given: Sample) -> tuple[Kernel | None, Decomposition, list[Choice]]:
-        """The kernel, if one is to be evaluated, the decomposition, and each target's choice."""
+    def _tune(self, given: Sample) -> _Tuned:
         data, noise = given.data, self.noise_variance
         kappa = number("kappa", self.kappa, strict=True)
         tuner = Tuner(
@@ -289,18 +293,20 @@ class LepskiiRegressor(Regressor):
             self.noise_estimate if noise is None else number("noise_variance", noise),
             may_lower=noise is None and kappa <= KAPPA,
             random_state=self.random_state,
-            groups=given.groups,
+            data=data,
             cv=int(self.cv) if isinstance(self.cv, Integral) else given.given_folds,
         )
         is_forced = self.standardize not in ("auto", False)
         if self.kernel == "linear":
-            decomposition = Decomposition.of(data.standardized() if is_forced else data)
-            return None, decomposition, tuner.choose(decomposition)
+            decomposition = Decomposition.of(
+                data.standardized() if is_forced else data, given.structure
+            )
+            return _Tuned(None, decomposition, tuner.choose(decomposition))
 
-        def tuned(kernel: Kernel | None) -> tuple[Kernel | None, Decomposition, list[Choice]]:
+        def tuned(kernel: Kernel | None) -> _Tuned:
             K = kernel(data.X, data.X) if kernel else _square_part(data.X, given.kept)
-            decomposition = Decomposition.of_kernel(data.with_columns(K))
-            return kernel, decomposition, tuner.choose(decomposition)
+            decomposition = Decomposition.of_kernel(data.with_columns(K), given.structure)
+            return _Tuned(kernel, decomposition, tuner.choose(decomposition))
 
         require_room(data.shape[0], _NYSTROEM)
         if self.kernel == "precomputed":
@@ -313,42 +319,27 @@ class LepskiiRegressor(Regressor):
         fit = tuned(kernel.standardized(data) if is_forced else kernel)
         if self.standardize != "auto" or not (rivals := kernel.rivals(data)):
             return fit
-        least = _log_error(fit[2]) + np.log(_CLEAR_GAIN)
+        least = log_error(fit) + np.log(_CLEAR_GAIN)
         for other in map(tuned, rivals):
-            if (error := _log_error(other[2])) < least:
+            if (error := log_error(other)) < least:
                 fit, least = other, error
         return fit
 
     def _expansion(self, basis: Callable[[Any], Array], points: Any) -> Array:
         """basis(points) @ dual_coef_, a batch of points at a time."""
-        coef = self.dual_coef_.T
+        coef = self._coef.T
         batches = gen_batches(points.shape[0], max(_BATCH_ENTRIES // len(coef), 1))
         return finite("the prediction", np.concatenate([basis(points[b]) @ coef for b in batches]))
 
 
-def _assess(whole: Decomposition, choices: list[Choice], given: Sample) -> list[PredictionError]:
-    units = whole.units(given.groups)
-
-    def assessed(target: Decomposition, choice: Choice) -> PredictionError:
-        def validate(folds: Folds) -> HeldOut:
-            chosen = choice.path.lambdas[[choice.position]]
-            held = refit(target, choice.path.filter, [chosen], folds)[0]
-            return held.at(0)
-
-        degrees = choice.path.degrees_of_freedom[choice.position]
-        return assess_prediction(target.basis.data, choice.held_out(), units, degrees, validate)
-
-    return list(map(assessed, whole.by_target(), choices))
-
-
-def _log_error(choices: list[Choice]) -> float:
-    """The mean logarithm of the targets' held-out errors."""
-    return float(np.mean([np.log(choice.held_out().error or 1.0) for choice in choices]))
+def _by_target(notes: list[list[str]]) -> list[str]:
+    labels = [f"Target {index}: " * (len(notes) > 1) for index in range(len(notes))]
+    return [label + note for label, own in zip(labels, notes, strict=True) for note in own]
 
 
 def _square_part(K: Matrix, kept: Indices) -> Array:
     """A precomputed kernel's rows that have weight, against each other."""
-    K = K[:, kept] if len(kept) < K.shape[1] else K
+    K = K if np.array_equal(kept, np.arange(K.shape[1])) else K[:, kept]
     return dense(K).astype(float, copy=False)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.stats import false_discovery_control
@@ -10,12 +10,16 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm.auto import tqdm
 
-from spectrisk.arrays import Array, Indices
-from spectrisk.estimators.base import Estimator, Sample, require_level
+from spectrisk.arrays import Array
+from spectrisk.estimators.base import Estimator, require_level
+from spectrisk.estimators.sample import Sample
 from spectrisk.inference.intervals import Estimates
+from spectrisk.inference.prediction import PredictionError
 from spectrisk.linalg.dataset import Dataset, Matrix
-from spectrisk.selection.elastic_net import Choice
-from spectrisk.selection.folds import Folds
+from spectrisk.selection.elastic_net import Choice, choose_elastic_net
+from spectrisk.selection.folds import make_folds
+from spectrisk.selection.holdout import HeldOut
+from spectrisk.structure.family import Family
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,6 +29,19 @@ if TYPE_CHECKING:
 _EXTREME = 1e75  # squares of ratios of the data's sizes must stay finite
 _ROWS_TESTED = 1000  # further deals of the folds stay within this many held-out rows
 _FOLDS = 5  # for a `cv` of None
+_DISCOVERY_RATE = 0.05  # at which the notes speak of an effect
+
+
+class TunedNet(NamedTuple):
+    """A choice on data whose columns and target have size 1."""
+
+    data: Dataset
+    choice: Choice
+    x_unit: float  # the columns' common unit, if they are not standardized
+    y_unit: float
+
+    def held_out(self) -> list[HeldOut]:
+        return [self.choice.held]
 
 
 class ReplicaEstimator(Estimator):
@@ -33,6 +50,8 @@ class ReplicaEstimator(Estimator):
     # The plots' words for the held-out error, and for what a coefficient changes.
     _ERROR: ClassVar[str]
     _RESPONSE: ClassVar[str]
+    _FAMILY: ClassVar[Family]
+    _MOST_DEALS = 1  # of the folds
 
     def conf_int(self, level: float = 0.95) -> Array:
         """An interval for each true coefficient.
@@ -67,16 +86,14 @@ class ReplicaEstimator(Estimator):
             By feature: `coefficient`, `per_sd` (times the column's standard deviation),
             `debiased`, `std`, `low`, `high`, `p_value` and `q_value`. Among the features with a
             `q_value` of at most q, the expected share of false discoveries is at most q.
+            A feature that the data cannot test has NaN for its estimate, p and q.
         """
         from pandas import DataFrame
 
         low, high = self.conf_int(level).T
-        tested, q_values = np.isfinite(self.debiased_std_), np.ones(len(low))
-        if tested.any():
-            q_values[tested] = false_discovery_control(self.pvalues_[tested])
         columns = {"coefficient": self.coef_, "per_sd": self.coef_ * self._spread}
         columns |= {"debiased": self.debiased_coef_, "std": self.debiased_std_}
-        columns |= {"low": low, "high": high, "p_value": self.pvalues_, "q_value": q_values}
+        columns |= {"low": low, "high": high, "p_value": self.pvalues_, "q_value": self._q_values()}
         return DataFrame(columns, index=self._names()).rename_axis("feature")
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
@@ -124,37 +141,35 @@ class ReplicaEstimator(Estimator):
             self.summary(level), self._spread, count, level, self._RESPONSE, ax
         )
 
-    def _names(self) -> list[str]:
-        return list(getattr(self, "feature_names_in_", (f"x{j}" for j in range(len(self.coef_)))))
-
-    def _linear(self, X: Matrix) -> Array:
-        check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse="csr", reset=False)
+    def _predicted(self, X: Matrix) -> Array:
         return X @ self.coef_ + self.intercept_
 
-    def _validated(self, X: Matrix, y: Any, **options: Any) -> tuple[Matrix, Array]:
-        """The first step of a fit."""
-        self._forget()
+    def _checked(self, X: Matrix, y: Any, **options: Any) -> tuple[Matrix, Array]:
         for name in "fit_intercept", "tune_l2", "standardize", "assess":
             check_scalar(getattr(self, name), name, (bool, np.bool_))
         options |= {"accept_sparse": "csr", "ensure_min_samples": 2}
         return validate_data(self, X, y, dtype=np.float64, **options)
 
-    def _split(self, given: Sample, most_deals: int = 1) -> tuple[Dataset, float, Indices, Folds]:
-        """The data with columns of size 1, their common unit if any, the rows' units and folds."""
+    def _tune_net(self, given: Sample, y_unit: float = 1.0) -> TunedNet:
         spread = moderate_spread("X", given.data)
         x_unit = 1.0 if self.standardize else float(spread.max()) or 1.0
-        scale = np.where(spread > 0, spread if self.standardize else x_unit, np.inf)
-        units, count = given.units(), int(self.cv) if isinstance(self.cv, Integral) else _FOLDS
-        deals = int(np.clip(_ROWS_TESTED // len(units), 1, most_deals))
-        return given.data.scaled(scale), x_unit, units, given.folds(units, count, deals)
+        data = given.data.scaled(
+            np.where(spread > 0, spread if self.standardize else x_unit, np.inf)
+        )
+        count = int(self.cv) if isinstance(self.cv, Integral) else _FOLDS
+        deals = int(np.clip(_ROWS_TESTED // data.shape[0], 1, self._MOST_DEALS))
+        folds = given.given_folds or make_folds(data, given.structure, count, deals)
+        with self._progress("cross-validation") as bar:
+            choice = choose_elastic_net(
+                data, self._FAMILY, folds, given.structure.units, self.tune_l2, bar.update
+            )
+        return TunedNet(data, choice, x_unit, y_unit)
 
-    def _progress(self) -> tqdm:
-        return tqdm(desc="cross-validation", unit=" steps", disable=not self.verbose, leave=False)
+    def _progress(self, activity: str) -> tqdm:
+        return tqdm(desc=activity, unit=" steps", disable=not self.verbose, leave=False)
 
-    def _record_choice(
-        self, data: Dataset, choice: Choice, x_unit: float, y_unit: float = 1.0
-    ) -> None:
+    def _record(self, given: Sample, tuned: TunedNet) -> None:
+        data, choice, x_unit, y_unit = tuned
         coefficients = choice.x / data.scale
         self.coef_ = coefficients * y_unit
         self.intercept_ = float((choice.intercept - coefficients @ data.centre) * y_unit)
@@ -169,17 +184,30 @@ class ReplicaEstimator(Estimator):
         self.boundary_, self._spread = choice.boundary, data.spread
         self._held_error = float(choice.held.error) * y_unit**2
         self.reason_: str | None = "assess is False"
+        self.assumption_: str | None = None
         self._estimates: Estimates | None = None
         self.debiased_coef_: Any = None
         self.debiased_std_: Any = None
         self.pvalues_: Any = None
 
-    def _record_estimates(self, data: Dataset, found: Estimates, y_unit: float = 1.0) -> None:
+    def _record_estimates(self, tuned: TunedNet, found: Estimates, assumption: str) -> None:
         """From estimates in the units of F."""
-        unit = y_unit / np.where(np.isfinite(data.scale), data.scale, 1.0)
-        self._estimates = found._replace(centre=found.centre * unit, std=found.std * unit)
-        self.debiased_coef_, self.debiased_std_, _, self.pvalues_ = self._estimates
-        self.reason_ = None
+        unit = tuned.y_unit / np.where(np.isfinite(tuned.data.scale), tuned.data.scale, 1.0)
+        self._estimates = found = found._replace(centre=found.centre * unit, stds=found.stds * unit)
+        self.debiased_coef_ = np.where(np.isfinite(found.std), found.centre, np.nan)
+        self.debiased_std_, self.pvalues_ = found.std, found.p_values
+        self.assumption_, self.reason_ = assumption, None
+
+    def _q_values(self) -> Array:
+        q_values = self.pvalues_.copy()
+        if (tested := np.isfinite(q_values)).any():
+            q_values[tested] = false_discovery_control(q_values[tested])
+        return q_values
+
+    def _note_prediction(self, tested: PredictionError) -> None:
+        """Once the estimates are recorded."""
+        has_discoveries = not self.reason_ and (self._q_values() <= _DISCOVERY_RATE).any()
+        self._notes[:0] = tested.notes(self._FAMILY.baseline, bool(has_discoveries))
 
 
 def moderate_spread(name: str, data: Dataset) -> Array:

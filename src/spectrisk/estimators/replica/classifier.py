@@ -1,11 +1,8 @@
 """The classifier: the elastic net under the logistic loss."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import expit, log_expit
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
@@ -13,27 +10,17 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from spectrisk.arrays import Array, Indices
 from spectrisk.errors import ConvergenceError
-from spectrisk.estimators.base import sample
-from spectrisk.estimators.replica.base import ReplicaEstimator
+from spectrisk.estimators.replica.base import ReplicaEstimator, TunedNet
+from spectrisk.estimators.sample import Sample
 from spectrisk.inference.coefficients import Withheld
-from spectrisk.inference.logistic import Separated, assess_log_odds
-from spectrisk.inference.prediction import PredictionError, assess_prediction
-from spectrisk.linalg.dataset import Dataset, Matrix
-from spectrisk.selection.elastic_net import choose_elastic_net, validate_elastic_net
-from spectrisk.selection.folds import paired_rows
+from spectrisk.inference.logistic import assess_log_odds
+from spectrisk.inference.prediction import assess_prediction, standard_error
+from spectrisk.linalg.dataset import Matrix
+from spectrisk.structure.family import BINOMIAL
 
 _TESTED = "test_log_loss_ test_log_loss_std_ test_error_ test_error_std_ test_r2_ test_r2_std_"
-_PAIRED = (
-    "Rows come in pairs with equal features and both classes, as in a table of counts. A weight is "
-    "not a number of observations, so each pair is held out together and counts as one. If the "
-    "weights are counts, repeat each row that often for sharper results."
-)
-_MOST_DEALS = 3  # of the folds: in a small table, one unlucky row can decide the log-loss
 _RARE = 10  # rows of a class
 _NAMED = 3  # features in a message
-# A column is wild if its standard deviation is so many times the range of its central 80%, as a
-# sample of about so many rows shows it. For a normal law the ratio is 0.4.
-_WILD, _ROWS_SEEN = 3, 200
 
 
 class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
@@ -75,13 +62,17 @@ class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
         The log-loss on new rows, and the share of it that the features remove, likewise.
     debiased_coef_, debiased_std_, pvalues_ : ndarray
         Each β from the unpenalized fit as the replica formula corrects it, its standard error,
-        and the p-value of βⱼ = 0.
+        and the p-value of βⱼ = 0. Where the data cannot test it, they are NaN, infinity and NaN.
+    assumption_ : str
+        What the intervals are for, and what they assume of the rows.
     is_series_ : bool
-        Whether neighbouring rows were found to depend on each other, and so held out in blocks.
+        Whether `time` was given, or neighbouring rows have alike errors.
+    limits_ : list of (column, low, high, fill)
+        Where outlying cells were taken for gaps: a value outside [low, high] counts as `fill`.
     notes_ : list of str
         What a reader of these results should know.
     reason_ : str or None
-        Why the intervals are withheld, if they are: mostly, as the classes can be separated.
+        Why the intervals are withheld, if they are: mostly, for too few rows a feature.
 
     Examples
     --------
@@ -92,7 +83,8 @@ class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
     (0.1, ['mean texture'])
     """
 
-    _ERROR, _RESPONSE = "log-loss", "the log-odds"
+    _FAMILY, _ERROR, _RESPONSE = BINOMIAL, "log-loss", "the log-odds"
+    _MOST_DEALS = 3  # in a small table, one unlucky row can decide the log-loss
 
     def __init__(
         self,
@@ -111,56 +103,6 @@ class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
         self.standardize = standardize
         self.assess = assess
 
-    def fit(
-        self,
-        X: Matrix,
-        y: ArrayLike,
-        groups: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-    ) -> Self:
-        """Choose the penalty, fit there, and assess the fit.
-
-        Parameters
-        ----------
-        X : array or sparse matrix of shape (rows, n_features)
-        y : array of shape (rows,)
-            Two labels of any type.
-        groups : array of shape (rows,), optional
-            Labels of rows that depend on each other, such as one subject's. Folds keep each
-            group whole, and the errors and intervals allow for it.
-        sample_weight : array of shape (rows,), optional
-            The wᵢ. They say how much a row counts, and not how many observations it stands for.
-
-        Returns
-        -------
-        self
-        """
-        X, labels = self._validated(X, y)
-        self.classes_ = _two_classes(labels)
-        signs = np.where(labels == self.classes_[1], 1.0, -1.0)
-        given = sample(X, signs, groups, sample_weight, self.cv, self.fit_intercept)
-        if not np.ptp(given.data.target):
-            raise ValueError("sample_weight is zero for a whole class, which leaves one class")
-        cells = paired_rows(given.data) if groups is None else None
-        given = given if cells is None else given._replace(groups=cells)
-        data, x_unit, units, folds = self._split(given, _MOST_DEALS)
-
-        with self._progress() as bar:
-            choice = choose_elastic_net(
-                data, folds, units, self.tune_l2, bar.update, is_logistic=True
-            )
-            self._record_choice(data, choice, x_unit)
-            self.__dict__.update(dict.fromkeys(_TESTED.split()))
-            self.is_series_, notes = False, []
-            if self.assess:
-                bar.set_description("assessment")
-                validate = partial(validate_elastic_net, data, choice=choice)
-                nonzero = float(np.count_nonzero(choice.x))
-                tested = assess_prediction(data, choice.held, units, nonzero, validate)
-                notes = self._assess(data, tested, bar.update)
-        self.notes_ = notes + [_PAIRED] * (cells is not None)
-        return self
-
     def decision_function(self, X: Matrix) -> Array:
         """The log-odds of `classes_[1]` for each row of X.
 
@@ -172,7 +114,7 @@ class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
         -------
         ndarray of shape (rows,)
         """
-        return self._linear(X)
+        return self._predicted(self._new_rows(X))
 
     def predict_proba(self, X: Matrix) -> Array:
         """The probability of each class for each row of X.
@@ -186,11 +128,11 @@ class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
         ndarray of shape (rows, 2)
             In the order of `classes_`.
         """
-        return expit(np.outer(self._linear(X), [-1, 1]))
+        return expit(np.outer(self.decision_function(X), [-1, 1]))
 
     def predict_log_proba(self, X: Matrix) -> Array:
         """The logarithm of `predict_proba(X)`, which stays finite where that rounds to 0."""
-        return log_expit(np.outer(self._linear(X), [-1, 1]))
+        return log_expit(np.outer(self.decision_function(X), [-1, 1]))
 
     def predict(self, X: Matrix) -> np.ndarray:
         """The likelier class for each row of X.
@@ -203,7 +145,7 @@ class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
         -------
         ndarray of shape (rows,)
         """
-        is_second = self._linear(X) > 0
+        is_second = self.decision_function(X) > 0
         return self.classes_[is_second.astype(int)]
 
     def __sklearn_tags__(self) -> Tags:
@@ -211,57 +153,58 @@ class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
         tags.classifier_tags.multi_class = False
         return tags
 
-    def _assess(
-        self, data: Dataset, tested: PredictionError, advance: Callable[[], object]
-    ) -> list[str]:
-        """Set what the assessment gives, and return its notes."""
-        self.test_log_loss_, self.test_log_loss_std_ = tested.error, tested.error_std
-        self.test_error_, self.test_error_std_ = tested.wrong_labels or (np.nan, np.nan)
-        self.test_r2_, self.test_r2_std_ = tested.r2, tested.r2_std
-        self.is_series_ = tested.is_series
-        notes, counts = tested.notes(), np.bincount(data.target > 0)
-        if counts.min() < _RARE:
-            notes.append(
-                f"One class has only {counts.min()} of the rows, so the errors on new rows are "
+    def _validated(self, X: Matrix, y: Any) -> tuple[Matrix, Array]:
+        X, labels = self._checked(X, y)
+        self.classes_ = _two_classes(labels)
+        return X, np.where(labels == self.classes_[1], 1.0, -1.0)
+
+    def _tune(self, given: Sample) -> TunedNet:
+        if not np.ptp(given.data.target):
+            raise ValueError(
+                "sample_weight or frequency is zero for a whole class, which leaves one class"
+            )
+        return self._tune_net(given)
+
+    def _record(self, given: Sample, tuned: TunedNet) -> None:
+        super()._record(given, tuned)
+        self.__dict__.update(dict.fromkeys(_TESTED.split()))
+
+    def _assess(self, given: Sample, tuned: TunedNet) -> None:
+        data, structure, held = tuned.data, given.structure, tuned.choice.held
+        nonzero = tuned.choice.nonzero
+        tested = assess_prediction(data, structure, held, nonzero)
+        self.test_log_loss_, self.test_log_loss_std_, self.test_r2_, self.test_r2_std_ = tested[:4]
+        wrong = (1 - np.sign(held.target * held.predicted)) / 2
+        self.test_error_ = float(np.average(wrong, weights=held.weights))
+        self.test_error_std_ = standard_error(wrong, structure, held, nonzero, 1.0)
+        runs = self._diagnose(given, [held])
+        if (fewest := np.bincount(data.target > 0).min()) < _RARE:
+            self._notes.append(
+                f"One class has only {fewest} of the rows, so the errors on new rows are "
                 "rough, and so are their standard errors."
             )
-        if len(wild := _wild_columns(data)):
-            notes.append(
-                f"A few values of {self._listed(wild)} lie far from the rest, and can hide or "
-                "decide the effect. Correct them if they are errors or stand for gaps, or else "
-                "consider logarithms."
-            )
         try:
-            found, separated = assess_log_odds(data, tested, advance)
+            with self._progress("assessment") as bar:
+                found, assumption, separated = assess_log_odds(data, structure, runs, bar.update)
         except (Withheld, ConvergenceError) as withheld:
             self.reason_ = str(withheld)
-            if isinstance(withheld, Separated) and len(columns := withheld.columns):
-                each = "each of " * (len(columns) > 1)
-                self.reason_ += f" ({each}{self._listed(columns)} does by itself)"
-            return [*notes, f"The coefficients' intervals are withheld: {self.reason_}."]
-        self._record_estimates(data, found)
-        if not separated:
-            return notes + found.notes(data)
-        if len(unbounded := np.flatnonzero(np.isinf(found.std) & (data.norms > 0))):
-            notes.append(
-                f"The features separate the classes in {separated:,} of the rows, as when a level "
-                f"has one class. So the effect of {self._listed(unbounded)} may be of any size, "
-                "and is not tested. The other intervals come from the other rows."
-            )
-        return notes
+            self._notes.append(f"The coefficients' intervals are withheld: {withheld}.")
+        else:
+            self._record_estimates(tuned, found, assumption)
+            self._notes += found.notes(data)
+            if len(unbounded := np.flatnonzero(found.is_unbounded)):
+                unbounded = unbounded[np.argsort(found.p_values[unbounded], kind="stable")]
+                self._notes.append(
+                    f"The features separate the classes in {separated:,} of the rows, as when a "
+                    f"level has one class. So the effect of {self._listed(unbounded)} may be "
+                    "larger than any bound. The estimates and tests are Firth's."
+                )
+        self._note_prediction(tested)
 
     def _listed(self, columns: Indices) -> str:
         names = self._names()
         more = f" and {len(columns) - _NAMED:,} more" * (len(columns) > _NAMED)
         return ", ".join(repr(names[j]) for j in columns[:_NAMED]) + more
-
-
-def _wild_columns(data: Dataset) -> Indices:
-    if data.is_sparse:
-        return np.arange(0)
-    rows = np.random.default_rng(0).permutation(data.shape[0])[:_ROWS_SEEN]
-    bulk = np.ptp(np.quantile(data.X[rows], [0.1, 0.9], axis=0, method="nearest"), axis=0)
-    return np.flatnonzero(data.centred & (bulk > 0) & (data.spread > _WILD * bulk))
 
 
 def _two_classes(labels: np.ndarray) -> np.ndarray:

@@ -1,28 +1,24 @@
 """The regressor: the elastic net under the squared loss."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from spectrisk.arrays import Array, number
-from spectrisk.estimators.base import Regressor, sample
-from spectrisk.estimators.replica.base import ReplicaEstimator, moderate_spread
+from spectrisk.estimators.base import Regressor
+from spectrisk.estimators.replica.base import ReplicaEstimator, TunedNet, moderate_spread
+from spectrisk.estimators.sample import Sample
 from spectrisk.inference.coefficients import Assessment, Withheld, assess_coefficients
-from spectrisk.inference.posterior import rough_mean, suits_refinement
-from spectrisk.inference.prediction import PredictionError, assess_prediction
-from spectrisk.linalg.dataset import Dataset, Matrix
-from spectrisk.selection.elastic_net import Choice, choose_elastic_net, validate_elastic_net
-from spectrisk.selection.training import stored_by_content
+from spectrisk.inference.prediction import assess_prediction
+from spectrisk.linalg.dataset import Matrix
+from spectrisk.structure.family import GAUSSIAN
 
 _ASSESSED = (
     "mse_ mse_std_ mse_interval_ standardized_mse_ standardized_mse_std_ noise_variance_std_ prior_"
 )
 
 
-class ReplicaRegressor(Regressor, ReplicaEstimator):
+class ReplicaRegressor(ReplicaEstimator, Regressor):
     """A LASSO or elastic net that tunes itself, and says how wrong it is on any design.
 
     It minimizes ½ Σᵢ wᵢ(yᵢ − b − Xᵢβ)² + λ₁ Σⱼ sⱼ|βⱼ| + ½ λ₂ Σⱼ (sⱼβⱼ)², where sⱼ is column j's
@@ -44,6 +40,9 @@ class ReplicaRegressor(Regressor, ReplicaEstimator):
         If false, each sⱼ is 1. Results are in the units of X and y either way.
     assess : bool
         If false, the fit is the same, and the errors and intervals below are None.
+    factors : list of lists of columns, optional
+        For each factor, the positions or names of its dummies. With few rows a column, the
+        intervals then allow for a reference level that differs from all the others.
 
     Attributes
     ----------
@@ -61,20 +60,24 @@ class ReplicaRegressor(Regressor, ReplicaEstimator):
     standardized_mse_, standardized_mse_std_ : float
         The same with each term times sⱼ². Prefer it if the columns differ in units.
     debiased_coef_, debiased_std_, pvalues_ : ndarray
-        Each β without shrinkage, its standard error, and the p-value of βⱼ = 0.
+        Each β without shrinkage, its standard error, and the p-value of βⱼ = 0. Where
+        the data cannot test it, they are NaN, infinity and NaN.
     noise_variance_, noise_variance_std_ : float
         The noise variance and its standard error, which a wide design may leave large.
     prior_ : GaussianMixture
         The fitted law of sⱼβⱼ, for `spectrisk.predict`.
+    assumption_ : str
+        What the intervals are for, and what they assume of the rows.
     is_series_ : bool
-        Whether neighbouring rows were found to share their noise, and so held out in blocks.
+        Whether `time` was given, or neighbouring rows have alike errors.
+    limits_ : list of (column, low, high, fill)
+        Where outlying cells were taken for gaps: a value outside [low, high] counts as `fill`.
     notes_ : list of str
         What a reader of these results should know.
     reason_ : str or None
         Why `mse_` and the intervals are withheld, if they are.
     selection_ : str
-        "cv", or "replica" if the coefficients' estimated error refined that choice, as it does
-        on uncorrelated columns.
+        "cv": cross-validation chose the penalty.
 
     Examples
     --------
@@ -85,7 +88,7 @@ class ReplicaRegressor(Regressor, ReplicaEstimator):
     (0.5, ['sex', 'bmi', 'bp', 's5'])
     """
 
-    _ERROR, _RESPONSE = "mean squared error", "the target"
+    _FAMILY, _ERROR, _RESPONSE = GAUSSIAN, "mean squared error", "the target"
 
     def __init__(
         self,
@@ -97,6 +100,7 @@ class ReplicaRegressor(Regressor, ReplicaEstimator):
         verbose: bool = False,
         standardize: bool = True,
         assess: bool = True,
+        factors: Any = None,
     ) -> None:
         self.fit_intercept = fit_intercept
         self.noise_variance = noise_variance
@@ -105,127 +109,69 @@ class ReplicaRegressor(Regressor, ReplicaEstimator):
         self.verbose = verbose
         self.standardize = standardize
         self.assess = assess
+        self.factors = factors
 
-    def fit(
-        self,
-        X: Matrix,
-        y: ArrayLike,
-        groups: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-    ) -> Self:
-        """Choose the penalty, fit there, and assess the fit.
-
-        Parameters
-        ----------
-        X : array or sparse matrix of shape (rows, n_features)
-        y : array of shape (rows,)
-        groups : array of shape (rows,), optional
-            Labels of rows that may share their noise, such as one subject's. Folds keep each
-            group whole, and the errors and intervals allow for it.
-        sample_weight : array of shape (rows,), optional
-            The wᵢ. They say how much a row counts, and not how many observations it stands for.
-
-        Returns
-        -------
-        self
-        """
-        X, target = self._validated(X, y, y_numeric=True)
+    def _validated(self, X: Matrix, y: Any) -> tuple[Matrix, Array]:
         if self.noise_variance is not None:
             number("noise_variance", self.noise_variance)
-        given = sample(X, target, groups, sample_weight, self.cv, self.fit_intercept)
-        data, y_unit = _with_unit_target(given.data)
-        data, x_unit, units, folds = self._split(given._replace(data=data))
+        return self._checked(X, y, y_numeric=True)
 
-        with self._progress() as bar:
+    def _tune(self, given: Sample) -> TunedNet:
+        data = given.data
+        (y_unit,) = moderate_spread("y", data.with_columns(data.target[:, None]))
+        target = data.target / y_unit if y_unit else np.full(data.shape[0], data.target_mean)
+        given = given._replace(data=data.with_columns(data.X, target))
+        return self._tune_net(given, float(y_unit) or 1.0)
 
-            def guess(choice: Choice) -> Array:
-                noise, is_known = self._noise(data, choice, y_unit), self.noise_variance is not None
-                return rough_mean(stored_by_content(data), choice.x, noise, is_known, bar.update)
-
-            refines = not given.given_folds and suits_refinement(data, units)
-            choice = choose_elastic_net(
-                data, folds, units, self.tune_l2, bar.update, guess if refines else None
-            )
-            self.selection_ = "replica" if refines and not choice.l2 else "cv"
-            self._record_choice(data, choice, x_unit, y_unit)
-            self.__dict__.update(dict.fromkeys(_ASSESSED.split()))
-            self.noise_variance_ = self._noise(data, choice, y_unit) * y_unit**2
-            if self.noise_variance is not None:
-                self.noise_variance_ = float(self.noise_variance)
-            tested, notes = [], []
-            if self.assess:
-                bar.set_description("assessment")
-                validate = partial(validate_elastic_net, data, choice=choice)
-                nonzero = float(np.count_nonzero(choice.x))
-                found = assess_prediction(data, choice.held, units, nonzero, validate)
-                tested = [found.times(y_unit)]
-                notes = self._assess(data, choice.x, found, x_unit, y_unit, bar.update)
-        self._record_test_errors(tested)
-        self.notes_ += notes
-        return self
-
-    def predict(self, X: Matrix) -> Array:
-        """The predicted y for each row of X.
-
-        Parameters
-        ----------
-        X : array or sparse matrix of shape (rows, n_features)
-
-        Returns
-        -------
-        ndarray of shape (rows,)
-        """
-        return self._linear(X)
-
-    def _noise(self, data: Dataset, choice: Choice, y_unit: float) -> float:
-        """The given noise variance, or else the residual's per degree of freedom, in data.y."""
+    def _record(self, given: Sample, tuned: TunedNet) -> None:
+        super()._record(given, tuned)
+        self._record_test_errors(given, [])
+        self.__dict__.update(dict.fromkeys(_ASSESSED.split()))
+        self.selection_ = "cv"
+        data, choice, _, y_unit = tuned
         if self.noise_variance is not None:
-            return self.noise_variance / y_unit**2
-        spare = data.shape[0] - data.centred - np.count_nonzero(choice.x)
-        misfit = np.sum((data.y - data.times(choice.x)) ** 2) / data.weights.mean()
-        return float(min(misfit / spare if spare > 0 else np.inf, choice.held.error))
+            self.noise_variance_ = float(self.noise_variance)
+            return
+        spare = data.shape[0] - data.centred - choice.nonzero
+        squares = np.sum((data.y - data.times(choice.x)) ** 2) / data.weights.mean()
+        noise = min(squares / spare if spare > 0 else np.inf, choice.held.error)
+        self.noise_variance_ = float(noise) * y_unit**2
 
-    def _assess(
-        self,
-        data: Dataset,
-        x: Array,
-        tested: PredictionError,
-        x_unit: float,
-        y_unit: float,
-        advance: Callable[[], object],
-    ) -> list[str]:
-        """Set what the assessment gives, in the caller's units, and return its notes."""
-        is_known, noise_unit = self.noise_variance is not None, y_unit**2 / data.weights.mean()
+    def _assess(self, given: Sample, tuned: TunedNet) -> None:
+        (data, choice, _, y_unit), structure = tuned, given.structure
+        tested = assess_prediction(data, structure, choice.held, choice.nonzero)
+        self._record_test_errors(given, [tested.times(y_unit)])
+        runs = self._diagnose(given, [choice.held])
+        residuals = choice.held.residuals_by_row(data.shape[0])
+        noise, is_known = self.noise_variance_ / y_unit**2, self.noise_variance is not None
         try:
-            found: Assessment = assess_coefficients(
-                data, x, tested, self.noise_variance_ / noise_unit, is_known, advance
-            )
+            with self._progress("assessment") as bar:
+                found = assess_coefficients(
+                    data, structure, choice.x, residuals, runs, noise, is_known, bar.update
+                )
         except Withheld as withheld:
             self.reason_ = str(withheld)
-            return [f"The coefficients' error and intervals are withheld: {withheld}."]
+            self._notes.append(f"The coefficients' error and intervals are withheld: {withheld}.")
+        else:
+            self._record_assessment(tuned, found, tested.beats_baseline)
+            self._notes += found.notes
+        self._note_prediction(tested)
 
+    def _record_assessment(self, tuned: TunedNet, found: Assessment, has_signal: bool) -> None:
         def median_and_std(draws: Array, unit: float) -> tuple[float, float]:
-            return float(np.median(draws) * unit), float(np.std(draws) * unit)
+            return float(np.median(draws) * unit**2), float(np.std(draws) * unit**2)
 
-        draws, unit = found.draws, y_unit / x_unit
-        self.mse_, self.mse_std_ = median_and_std(draws.error, y_unit**2)
+        draws, y_unit, unit = found.draws, tuned.y_unit, tuned.y_unit / tuned.x_unit
+        self.mse_, self.mse_std_ = median_and_std(draws.error, y_unit)
         low, high = (end * y_unit**2 for end in found.error_interval())
-        if not tested.beats_the_mean:  # there may be no signal, which the prior all but rules out
-            low = min(low, float(np.mean(self.coef_[data.spread > 0] ** 2)))
+        if not has_signal:  # then β may be 0, which the prior all but rules out
+            low = min(low, float(np.mean(self.coef_[tuned.data.spread > 0] ** 2)))
         self.mse_interval_ = low, high
         self.standardized_mse_, self.standardized_mse_std_ = median_and_std(
-            draws.scaled_error, unit**2
+            draws.scaled_error, unit
         )
         self.noise_variance_std_ = 0.0
-        if not is_known:
-            self.noise_variance_, self.noise_variance_std_ = median_and_std(draws.noise, noise_unit)
+        if self.noise_variance is None:
+            self.noise_variance_, self.noise_variance_std_ = median_and_std(draws.noise, y_unit)
         self.prior_ = found.prior(unit)
-        self._record_estimates(data, found.estimates, y_unit)
-        return found.notes
-
-
-def _with_unit_target(data: Dataset) -> tuple[Dataset, float]:
-    """The data with a y of size 1, and y's unit."""
-    (y_unit,) = moderate_spread("y", data.with_columns(data.target[:, None]))
-    target = data.target / y_unit if y_unit else np.full(data.shape[0], data.target_mean)
-    return data.with_columns(data.X, target), float(y_unit) or 1.0
+        self._record_estimates(tuned, found.estimates, found.assumption)

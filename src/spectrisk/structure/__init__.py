@@ -1,0 +1,1 @@
+"""What a fit knows of its data beyond X and y: the rows' structure, and the target's family."""

@@ -1,0 +1,93 @@
+"""Cells that lie far outside the rest of their column, as codes like −999 for a gap do."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from spectrisk.arrays import Array, Indices
+from spectrisk.linalg.dataset import Dataset, Matrix, dense
+
+_FAR = 5  # the gap to the other values, over their whole range
+_MOST = 0.1  # the share of a column's cells that may be outliers, on each side
+_FEWEST_ROWS = 20  # among fewer values, such a gap comes by chance
+_SCREENED = 60  # rows, whose middle two fifths rule out most columns at little cost
+_NAMED = 5  # cells in a note
+
+
+class Limits(NamedTuple):
+    """A value of this column outside [low, high] is an outlier."""
+
+    column: int
+    low: float
+    high: float
+    fill: float  # the mean of the other values
+
+
+class Outliers(NamedTuple):
+    limits: Limits
+    rows: Indices
+    values: Array
+
+    def note(self, name: str, place: Callable[[int], str], are_gaps: bool) -> str:
+        rows, firsts = np.unique(self.rows, return_index=True)
+        cells = [
+            f"{self.values[i]:g} in {place(row)}"
+            for row, i in zip(rows, firsts[:_NAMED], strict=False)
+        ]
+        more = f" and {len(rows) - _NAMED:,} more" * (len(rows) > _NAMED)
+        outcome = (
+            "They would hide its effect, so the model takes such values for gaps"
+            if are_gaps
+            else "They predict held-out rows well and are kept, so they may decide its effect"
+        )
+        return (
+            f"A few values of {name!r} lie far from the rest ({', '.join(cells)}{more}). "
+            f"{outcome}. Correct them if they are errors, or else consider logarithms."
+        )
+
+
+def find_outliers(data: Dataset) -> list[Outliers]:
+    """Those that a wide gap parts from the other values, and that outweigh them in the variance."""
+    M, (low, high) = data.shape[0], data.extremes
+    if data.is_sparse:
+        is_suspect = (data.X != 0).sum(axis=0) >= _MOST * M
+    else:
+        sample = np.sort(data.X[np.linspace(0, M - 1, min(M, _SCREENED)).astype(int)], axis=0) * 1.0
+        lower, upper = sample[[int(0.3 * len(sample)), -1 - int(0.3 * len(sample))]]
+        is_suspect = np.maximum(high - upper, lower - low) > _FAR * (upper - lower)
+    found = []
+    for column in np.flatnonzero(is_suspect) if M >= _FEWEST_ROWS else []:
+        values = dense(data.X[:, [column]]).ravel().astype(float)
+        ascending = np.sort(values)
+        ends = -_upper_limit(-ascending[::-1]), _upper_limit(ascending)
+        is_outside = (values < ends[0]) | (values > ends[1])
+        if is_outside.any() and values.var() > 2 * values[~is_outside].var():
+            limits = Limits(int(column), *ends, float(values[~is_outside].mean()))
+            found.append(Outliers(limits, np.flatnonzero(is_outside), values[is_outside]))
+    return found
+
+
+def _upper_limit(ascending: Array) -> float:
+    """The middle of the first wide gap among the largest values, or infinity."""
+    count = int(_MOST * len(ascending))
+    bottom, tail = ascending[count], ascending[-1 - count :]
+    is_wide = (np.diff(tail) > _FAR * (tail[:-1] - bottom)) & (tail[0] > bottom)
+    return float(tail[is_wide.argmax() :][:2].mean()) if is_wide.any() else np.inf
+
+
+def without_outliers(X: Matrix, limits: Sequence[Limits]) -> Matrix:
+    """X with each value outside its column's limits filled in."""
+    if not limits:
+        return X
+    columns, low, high, fill = map(np.array, zip(*limits, strict=True))
+    values = dense(X[:, columns])
+    values = np.where((values < low) | (values > high), fill, values)
+    if not sparse.issparse(X):
+        X = X.astype(float)
+        X[:, columns] = values
+        return X
+    others = sparse.diags_array(np.isin(np.arange(X.shape[1]), columns, invert=True) * 1.0)
+    placing = sparse.eye_array(X.shape[1], format="csr")[columns]
+    return sparse.csr_array(X @ others + sparse.csr_array(values) @ placing)
