@@ -151,3 +151,15 @@ X, Y = draw()
 def test_bad_input_is_named(arguments, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         sr.forecast(*arguments, **options)
+
+
+def test_the_uncertainty_says_when_the_rows_cannot_tell_noise_from_signal():
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        X = rng.normal(size=(60, 150))
+        y = X @ rng.normal(size=150) / 150**0.5 + rng.normal(0, 0.1, 60)
+        found = sr.forecast(X, y, 240)
+        truth = 0.01 * (1 + 150 / (240 - 152))  # least squares', which the best ridge is near
+        assert abs(found.test_error - truth) < 2 * found.test_error_std
+        assert "cannot tell noise" in found.summary()
+    assert "about" in sr.forecast(X[:, :10], y, 240).summary()

@@ -25,6 +25,7 @@ _FEWEST_ROWS, _MOST_ROWS, _MOST_SIZES = 10, 1e12, 1000
 _DEFAULT_GROWTH = 2.0 ** np.arange(-2, 4.1, 0.25)
 _TOLD_GROWTH = 4  # the size that `summary` speaks of, which is where the accuracy was measured
 _PLAIN_DECADES = 2.5  # an axis of sizes that spans fewer has plain numbers
+_VAGUE = 0.6  # a range of ratios this wide is given without a best guess
 _RESOLVED = 0.98  # a forecast above this share of its bound owes nothing much to the model
 
 
@@ -62,19 +63,21 @@ class Forecast:
         fields = self.n_samples, self.ratio, self.ratio_std, self.upper_bound, self.extrapolated
         size, ratio, std, bound, is_extrapolated = (np.ravel(values)[at] for values in fields)
         low, high = self._range(size, ratio, std)
-        text = (
-            f"With {size:,.0f} rows in place of {self.current_samples:,}, ridge's test error would "
-            f"be about {ratio:.0%} of what it is ({np.floor(100 * low):,.0f}% to "
-            f"{np.ceil(100 * high):,.0f}%)"
-        )
+        text = f"With {size:,.0f} rows in place of {self.current_samples:,}, ridge's test error "
+        ends = f"{np.floor(100 * low):,.0f}% to {np.ceil(100 * high):,.0f}%"
+        if is_extrapolated and high - low > _VAGUE:
+            return (
+                f"{text}could be anything from {ends} of what it is: these rows cannot tell noise "
+                "from a signal that they are too few to learn."
+            )
+        text += f"would be about {ratio:.0%} of what it is ({ends})"
         caveat = f"; the data alone give only an upper bound, near {bound / self.current_error:.0%}"
         return text + caveat * bool(is_extrapolated) + "."
 
     def _range(self, sizes: Values, ratio: Values, std: Values) -> Array:
-        """Two standard errors each way, on a log scale. More rows cannot hurt, nor fewer help."""
-        logs = np.log(ratio) + np.multiply.outer([-2, 2], std / ratio)
-        is_more = sizes >= self.current_samples
-        return np.exp(np.where(is_more, logs.clip(max=0), logs.clip(min=0)))
+        """Two standard errors each way, upwards on a log scale. More rows cannot hurt."""
+        ends = np.array([np.maximum(ratio - 2 * std, 0), ratio * np.exp(2 * std / ratio)])
+        return np.where(sizes >= self.current_samples, ends.clip(max=1), ends.clip(min=1))
 
     def plot(self, axes: "Axes | None" = None) -> "Figure":
         """Draw the forecast, two standard errors of its ratio and its bound against the size."""

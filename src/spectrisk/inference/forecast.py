@@ -20,6 +20,7 @@ from spectrisk.spectral.validation import leave_one_out_ridges
 # The grid of λ: how far it reaches past the eigenvalues, its least length and its widest step.
 _ABOVE, _BELOW, _LEAST_POINTS, _WIDEST_STEP = 100, 30, 36, 2
 _NOISELESS = 1e-12  # a smaller share of y in the residual would push the grid into rounding
+_PLAUSIBLE = 1.92  # the drop in log-likelihood that ends a 95% interval
 _TAIL_STEP, _TAIL_REACH = 1.15, 1000  # of the continued grid, in d₁ and over the largest size
 
 # These were set on the calibration sets of benchmarks/forecast.py.
@@ -86,7 +87,7 @@ def error_ratios(decomposition: Decomposition, growth: Array, n_features: float)
     mean_only = errors[0] / errors[best] * (1 + (inflation[0] - 1) / growth) / inflation[0]
     resolved[:, 0] = gaussian[:, 0] = mean_only
     bound = resolved.min(axis=1)
-    ratios, posterior = bound[None], np.ones(1)
+    ratios, posterior, is_plausible = bound[None], np.ones(1), np.ones(1, bool)
     if len(values) > _TRUSTED * m:
         # Columns beyond the rank are unseen directions only if the rows have none to spare.
         dimension = n_features if len(values) > (1 + _USABLE) / 2 * m else len(values)
@@ -96,7 +97,9 @@ def error_ratios(decomposition: Decomposition, growth: Array, n_features: float)
         explained = np.log(errors[0] / errors[best] - 1 + _EXPLAINED_FLOOR)
         expected = _PRIOR_MEAN @ [1, explained, curve.d1[best] / m, np.isinf(n_features)]
         log_prior = -(((_LOG_RATIOS - expected) / _PRIOR_SPREAD) ** 2) / 2
-        posterior = softmax(log_prior + _log_likelihood(decomposition, held, signals))
+        log_likelihood = _log_likelihood(decomposition, held, signals)
+        posterior = softmax(log_prior + log_likelihood)
+        is_plausible = log_likelihood >= log_likelihood.max() - _PLAUSIBLE
         bias = tail.bias * (tail.kappa / tail.kappa[0]) ** _FADING
         model = _inflated(1 + signals[..., None] * bias, tail.d2, tail.d1, sizes)
         with np.errstate(invalid="ignore"):  # fewer rows may not reach the edge at all
@@ -109,7 +112,10 @@ def error_ratios(decomposition: Decomposition, growth: Array, n_features: float)
     sampling, outlying = np.outer(few_rows, 1 - 1 / growth)
     further = np.log(ratio), sampling, np.log(gaussian.min(axis=1) / bound), outlying
     variance = posterior @ np.log(ratios / ratio) ** 2 + _FURTHER_ERRORS**2 @ np.square(further)
-    return Ratios(float(errors[best]), error_std, ratio[1:], np.sqrt(variance[1:]), bound[1:])
+    # Where the likelihood is flat, the prior alone would narrow the answer. Two standard errors
+    # therefore reach the least ratio that the data do not rule out.
+    std = np.maximum(np.sqrt(variance), (1 - ratios[is_plausible].min(axis=0) / ratio) / 2)
+    return Ratios(float(errors[best]), error_std, ratio[1:], std[1:], bound[1:])
 
 
 def _resolvable(values: Array, m: int, depth: float) -> tuple[Array, _Curve]:

@@ -23,7 +23,9 @@ def equal_rows(data: Dataset) -> Indices:
     """Labels from 0 that rows share if their features are equal, but for rounding."""
     keys, (M, N) = fingerprints(data), data.shape
     order = np.argsort(keys)
-    is_tied = np.diff(keys[order]) <= min(10 * _ROUNDING, _CHANCE / M) * np.ptp(keys)
+    keys.sort()
+    is_tied = np.diff(keys) <= min(10 * _ROUNDING, _CHANCE / M) * np.ptp(keys)
+    del keys  # which count on a tall table
     (ties,) = np.nonzero(is_tied)
     width = data.X.nnz // M + 1 if data.is_sparse else N
     for start in range(0, len(ties), step := _BLOCK_ENTRIES // width + 1):
