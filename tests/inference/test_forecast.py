@@ -108,7 +108,7 @@ def test_pure_noise_promises_no_gain():
     rng = np.random.default_rng(0)
     found = [sr.forecast(rng.normal(size=(60, 500)), rng.normal(size=60), 240) for _ in range(20)]
     assert np.median([each.ratio for each in found]) > 0.95  # the truth is 0.99
-    assert all("to 100%)" in each.summary() for each in found)
+    assert all("to 100%" in each.summary() for each in found)
 
 
 def test_the_range_allows_for_spectra_with_outlying_rows():

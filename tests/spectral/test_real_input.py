@@ -71,6 +71,15 @@ def test_outlying_spectra_do_not_wreck_a_kernel_fit():
     assert bounded < 0.85 * alone
 
 
+def test_a_local_kernel_cannot_swing_far_off_outside_the_data():
+    x, beyond = np.linspace(0, 1, 40)[:, None], np.array([[1.5], [2.0]])
+    y = np.sin(12 * x[:, 0])
+    model = LepskiiRegressor("rbf", gamma=2).fit(x, y)
+    assert abs(model.path_.predict(rbf_kernel(beyond, x, gamma=2))[model.index_]).max() > 10
+    assert abs(model.predict(beyond)).max() <= 1.5
+    np.testing.assert_allclose(model.predict(x), y, atol=0.01)
+
+
 def test_heavy_tailed_rows_are_predicted_as_well_as_by_a_searched_kernel_ridge():
     rng, errors = np.random.default_rng(0), np.zeros(2)
     peer = GridSearchCV(KernelRidge(kernel="poly"), {"alpha": np.geomspace(1e-3, 1e3, 7)}, cv=3)

@@ -66,11 +66,10 @@ class Forecast:
         text = f"With {size:,.0f} rows in place of {self.current_samples:,}, ridge's test error "
         ends = f"{np.floor(100 * low):,.0f}% to {np.ceil(100 * high):,.0f}%"
         if is_extrapolated and high - low > _VAGUE:
-            return (
-                f"{text}could be anything from {ends} of what it is: these rows cannot tell noise "
-                "from a signal that they are too few to learn."
-            )
-        text += f"would be about {ratio:.0%} of what it is ({ends})"
+            text += f"could be anything from {ends} of what it is, as these rows cannot tell noise"
+            text += " from a signal that is spread thinly"
+        else:
+            text += f"would be about {ratio:.0%} of what it is ({ends})"
         caveat = f"; the data alone give only an upper bound, near {bound / self.current_error:.0%}"
         return text + caveat * bool(is_extrapolated) + "."
 

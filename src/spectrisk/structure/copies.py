@@ -7,7 +7,7 @@ from spectrisk.arrays import Array, Flags, Indices
 from spectrisk.linalg.dataset import Dataset, Matrix
 
 _ROUNDING = 1e-6  # values this close are equal, as after a trip through single precision
-_BLOCK_ENTRIES = 2**16
+_BLOCK_ENTRIES = 2**15
 _UNITS_A_COEFFICIENT = 10  # with fewer, cluster-robust standard errors lose much precision
 _CHANCE = 0.05
 
@@ -48,8 +48,8 @@ def are_replicates(data: Dataset, cells: Indices) -> Flags:
     """
     (M, N), sizes = data.shape, np.bincount(cells)
     is_common = (sizes > 1 + data.is_weighted) & (sizes * _UNITS_A_COEFFICIENT * (N + 1) >= M)
-    if not is_common.any():
-        return is_common
+    if len(sizes) == 1 or not is_common.any():
+        return sizes == M
     distinct = data.X[np.unique(cells, return_index=True)[1]]
     log_count = np.full(len(sizes), np.log(M))  # that which independent columns would give
     for columns in np.array_split(np.arange(N), min(distinct.size // _BLOCK_ENTRIES + 1, N, 100)):

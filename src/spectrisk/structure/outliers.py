@@ -57,21 +57,23 @@ def find_outliers(data: Dataset) -> list[Outliers]:
         sample = np.sort(data.X[np.linspace(0, M - 1, min(M, _SCREENED)).astype(int)], axis=0) * 1.0
         lower, upper = sample[[int(0.3 * len(sample)), -1 - int(0.3 * len(sample))]]
         is_suspect = np.maximum(high - upper, lower - low) > _FAR * (upper - lower)
-    found = []
-    for column in np.flatnonzero(is_suspect) if M >= _FEWEST_ROWS else []:
-        values = dense(data.X[:, [column]]).ravel().astype(float)
-        ascending = np.sort(values)
-        ends = -_upper_limit(-ascending[::-1]), _upper_limit(ascending)
-        is_outside = (values < ends[0]) | (values > ends[1])
-        if is_outside.any() and values.var() > 2 * values[~is_outside].var():
-            limits = Limits(int(column), *ends, float(values[~is_outside].mean()))
-            found.append(Outliers(limits, np.flatnonzero(is_outside), values[is_outside]))
-    return found
+    found = (_outliers_in(data, int(column)) for column in np.flatnonzero(is_suspect))
+    return [each for each in found if each] if M >= _FEWEST_ROWS else []
 
 
-def _upper_limit(ascending: Array) -> float:
+def _outliers_in(data: Dataset, column: int) -> Outliers | None:
+    values = np.ravel(dense(data.X[:, [column]])).astype(float, copy=False)
+    low, high = (sign * _upper_limit(sign * values) for sign in (-1, 1))
+    is_outside = (values < low) | (values > high)
+    if not is_outside.any() or values.var() <= 2 * values[~is_outside].var():
+        return None
+    limits = Limits(column, low, high, float(values[~is_outside].mean()))
+    return Outliers(limits, np.flatnonzero(is_outside), values[is_outside])
+
+
+def _upper_limit(values: Array) -> float:
     """The middle of the first wide gap among the largest values, or infinity."""
-    count = int(_MOST * len(ascending))
+    ascending, count = np.sort(values), int(_MOST * len(values))
     bottom, tail = ascending[count], ascending[-1 - count :]
     is_wide = (np.diff(tail) > _FAR * (tail[:-1] - bottom)) & (tail[0] > bottom)
     return float(tail[is_wide.argmax() :][:2].mean()) if is_wide.any() else np.inf

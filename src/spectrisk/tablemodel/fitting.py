@@ -131,6 +131,7 @@ def _kernel(estimator: Any, names: pd.Index) -> Kernel:
         scale=np.broadcast_to(estimator.X_scale_, len(names)).tolist(),
         rows=estimator.X_fit_.tolist(),
         weights=estimator.dual_coef_.tolist(),
+        bounds=None if estimator.bounds_ is None else tuple(estimator.bounds_),
     )
 
 

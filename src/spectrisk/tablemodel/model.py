@@ -41,6 +41,7 @@ class Kernel(Saved):
     scale: list[PositiveFloat]
     rows: list[list[float]]
     weights: list[float]
+    bounds: tuple[float, float] | None = None  # at which the model's predictions are truncated
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -115,7 +116,9 @@ class Model(Saved):
         names = pd.Index(feature_names(self.columns))
         if self.kernel:
             X = X[:, names.get_indexer(self.kernel.features)]
-            return self.kernel.evaluate(X) + self.intercept
+            return np.clip(
+                self.kernel.evaluate(X) + self.intercept, *self.kernel.bounds or (None, np.inf)
+            )
         return X @ np.array([self.coefficients[name] for name in names]) + self.intercept
 
     def apply(

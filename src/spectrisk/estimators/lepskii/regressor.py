@@ -31,6 +31,9 @@ if TYPE_CHECKING:
 
 _BATCH_ENTRIES = 2**22  # of a kernel matrix between new and training samples
 _CLEAR_GAIN = 0.8  # "auto" standardizes if that leaves at most this share of the held-out error
+# A weakly regularized local kernel can swing far off at a row outside the others, which no held-out
+# row foretells. Its predictions are therefore truncated, this share of y's range beyond its ends.
+_LOCAL_KERNELS, _OVERSHOOT = ("rbf", "laplacian"), 0.25
 _NYSTROEM = (
     "Approximate the kernel with sklearn.kernel_approximation.Nystroem: "
     "make_pipeline(Nystroem(n_components=500), LepskiiRegressor())"
@@ -42,8 +45,20 @@ class _Tuned(NamedTuple):
     decomposition: Decomposition
     choices: list[Choice]  # for each target
 
+    def bounds(self) -> Array | None:
+        """Each target's least and largest prediction, if the kernel has no basis to extrapolate."""
+        if not (self.kernel and self.kernel.kind in _LOCAL_KERNELS):
+            return None
+        target = self.decomposition.basis.data.target
+        margin = _OVERSHOOT * np.ptp(target, axis=0)
+        return np.array([target.min(axis=0) - margin, target.max(axis=0) + margin])
+
     def held_out(self) -> list[HeldOut]:
-        return [choice.held_out() for choice in self.choices]
+        held = [choice.held_out() for choice in self.choices]
+        if (bounds := self.bounds()) is None:
+            return held
+        pairs = zip(held, bounds.reshape(2, -1).T, strict=True)
+        return [each._replace(predicted=each.predicted.clip(*ends)) for each, ends in pairs]
 
 
 class LepskiiRegressor(Regressor):
@@ -105,6 +120,8 @@ class LepskiiRegressor(Regressor):
         The mean squared error and R² on new rows, with their standard errors.
     X_fit_, X_offset_, X_scale_ : array or None
         The training rows, and how the kernel sees any row x: (x − `X_offset_`) / `X_scale_`.
+    bounds_ : array of shape (2,) or None
+        With "rbf" or "laplacian", predictions are truncated here: a quarter of y's range beyond it.
     is_series_ : bool
         Whether `time` was given, or neighbouring rows have alike errors.
     limits_ : list of (column, low, high, fill)
@@ -162,7 +179,7 @@ class LepskiiRegressor(Regressor):
         coefs, intercepts = zip(*(c.path.estimate(c.position) for c in choices), strict=True)
         if self.kernel == "precomputed":  # a row keeps one column, whatever its frequency
             coefs = tuple(np.bincount(given.kept, each, self.n_features_in_) for each in coefs)
-        self._coef, self._kernel = by_target(coefs), kernel
+        self._coef, self._kernel, self.bounds_ = by_target(coefs), kernel, tuned.bounds()
         self.X_fit_ = given.data.X.astype(float) if kernel else None
         self.X_offset_ = kernel.offset if kernel else None
         self.X_scale_ = kernel.scale if kernel else None
@@ -205,7 +222,8 @@ class LepskiiRegressor(Regressor):
     def _predicted(self, X: Matrix) -> Array:
         if (kernel := self._kernel) is None:
             return finite("the prediction", X @ self._coef.T + self.intercept_)
-        return self._expansion(lambda rows: kernel(rows, self.X_fit_), X) + self.intercept_
+        predicted = self._expansion(lambda rows: kernel(rows, self.X_fit_), X) + self.intercept_
+        return predicted if self.bounds_ is None else predicted.clip(*self.bounds_)
 
     @available_if(lambda self: isinstance(self.kernel, Operator))
     def reconstruct(self, points: ArrayLike) -> Array:
