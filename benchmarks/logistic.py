@@ -40,11 +40,11 @@ class Problem(NamedTuple):
         """The dual objective at the textbook points, in code that the library does not share."""
         F, y, l1, l2 = self
         odd = expit(-y * (x @ F.T))
-        pull = np.abs((y * odd) @ F)
+        correlation = np.abs((y * odd) @ F)
         if l2.any():
-            excess = np.maximum(pull - l1[:, None], 0)
+            excess = np.maximum(correlation - l1[:, None], 0)
             return (entr(odd) + entr(1 - odd)).sum(1) - (excess**2).sum(1) / (2 * l2)
-        odd *= np.minimum(1, l1 / pull.max(1))[:, None]
+        odd *= np.minimum(1, l1 / correlation.max(1))[:, None]
         return (entr(odd) + entr(1 - odd)).sum(1)
 
     def gap(self, x):

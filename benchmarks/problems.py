@@ -21,12 +21,12 @@ class Problem(NamedTuple):
         """The worst relative duality gap on the path, at the textbook dual points."""
         F, y, l1, l2 = self
         r = y - x @ F.T
-        pull, squares = r @ F, (r**2).sum(1) + l2 * (x**2).sum(1)
+        correlation, squares = r @ F, (r**2).sum(1) + l2 * (x**2).sum(1)
         primal = squares / 2 + l1 * np.abs(x).sum(1)
-        shrink = np.minimum(1, l1 / np.abs(pull - l2 * x).max(1))
+        shrink = np.minimum(1, l1 / np.abs(correlation - l2 * x).max(1))
         dual = shrink * (r @ y) - shrink**2 * squares / 2
         if l2:
-            excess = np.maximum(np.abs(pull) - l1[:, None], 0)
+            excess = np.maximum(np.abs(correlation) - l1[:, None], 0)
             dual = np.maximum(dual, r @ y - (r**2).sum(1) / 2 - (excess**2).sum(1) / (2 * l2))
         return ((primal - dual) / primal).max()
 

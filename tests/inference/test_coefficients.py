@@ -51,7 +51,7 @@ def test_the_chain_has_the_exact_posterior_of_a_small_problem():
     X = rng.standard_normal((12, 3)) @ [[1, 0.9, 0], [0, 0.3, 0], [0, 0, 1]]
     data = Dataset(X, X[:, 0] + rng.standard_normal(12)).standardized()
     problem = posterior.pose(data, np.array([1.0, 0, 0]), np.zeros((0, 3)))
-    assert len(problem.twins) == 1
+    assert len(problem.pairs) == 1
 
     logs, means = [], []
     grid = np.exp(np.arange(-12, 8, 0.4))
@@ -69,7 +69,7 @@ def test_the_chain_has_the_exact_posterior_of_a_small_problem():
         means.append(np.c_[v * (solved @ data.F), np.log(noise)])
     exact = softmax(np.ravel(logs)) @ np.vstack(means)
 
-    state, draws = gibbs.State.at(problem, np.zeros(3), 1.0), []
+    state, draws = gibbs.ChainState.at(problem, np.zeros(3), 1.0), []
     for _ in range(8000):
         gibbs.step(problem, state, rng)
         draws.append([*state.x, np.log(state.variances[gibbs.NOISE])])

@@ -30,8 +30,11 @@ def assert_optimal():
 
     def check(F, y, x, l1, l2=0.0, rtol=1e-5):
         l1, l2 = np.asarray(l1)[..., None], np.asarray(l2)[..., None]
-        pull = ((y - x @ F.T) @ F - l2 * x) / l1
-        assert np.where(x == 0, np.abs(pull) - 1, np.abs(pull - np.sign(x))).max() <= rtol
+        correlation = ((y - x @ F.T) @ F - l2 * x) / l1
+        assert (
+            np.where(x == 0, np.abs(correlation) - 1, np.abs(correlation - np.sign(x))).max()
+            <= rtol
+        )
 
     return check
 

@@ -22,7 +22,7 @@ def labelled(M, N, density=1.0, correlation=0.0):
 
 
 def path_of(path, count=12, ratio=0.0, end=0.02):
-    l1 = np.abs(path.data.pull).max() / 2 * np.geomspace(1, end, count)
+    l1 = np.abs(path.data.correlation).max() / 2 * np.geomspace(1, end, count)
     return Nets.of(l1, ratio * l1, None, l1.shape, path.data.shape[1])
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from spectrisk.arrays import Array, Indices
 from spectrisk.inference import posterior
-from spectrisk.inference.gibbs import NOISE, SHARES, Problem
+from spectrisk.inference.gibbs import NOISE, SHARES, SpikeSlabModel
 from spectrisk.inference.intervals import Estimates, LinearEstimator, debias
-from spectrisk.inference.posterior import MAX_SPARSE_ORDER, Draws
+from spectrisk.inference.posterior import MAX_SPARSE_ORDER, PosteriorDraws
 from spectrisk.inference.series import likeliest_noise, series_estimates, with_trend
 from spectrisk.inference.shifts import find_shifts
 from spectrisk.inference.whitening import precision_weighted, whitened, within_groups
@@ -38,7 +38,7 @@ class Withheld(Exception):
 class Assessment(NamedTuple):
     """The posterior's draws, and the estimates in the units of F."""
 
-    draws: Draws
+    draws: PosteriorDraws
     estimates: Estimates
     assumption: str  # what the estimates rest on
     is_bounded: bool  # false if the data are silent on a direction that x₀ may well take
@@ -51,11 +51,11 @@ class Assessment(NamedTuple):
         low, high = np.quantile(errors, [0.05, 0.95], axis=1, method="weibull")
         return float(low.min()), float(high.max()) if self.is_bounded else np.inf
 
-    def prior(self, unit: float) -> GaussianMixture:
-        """The fitted law of the coefficients, if one of F's is `unit`."""
+    def prior(self, scale: float) -> GaussianMixture:
+        """The fitted law of the coefficients, if one of F's is `scale`."""
         wide, narrow = self.draws.wide.mean(), self.draws.narrow.mean()
         power = np.median(self.draws.slab * (self.draws.wide + SHARES[2] * self.draws.narrow))
-        slab = power / (wide + SHARES[2] * narrow or 1.0) * unit**2
+        slab = power / (wide + SHARES[2] * narrow or 1.0) * scale**2
         return GaussianMixture([max(1 - wide - narrow, 0), wide, narrow], 0 * SHARES, slab * SHARES)
 
 
@@ -101,11 +101,11 @@ def assess_coefficients(
     rotation = plain.decomposition if plain and plain.data is white else None
     shifts = find_shifts(data, structure.factors)
     problem = posterior.pose(white, fit, shifts.directions, rotation)
-    unit = data.weights.mean()  # turns a row's noise variance into that of y
+    mean_weight = data.weights.mean()  # turns a row's noise variance into that of y
 
-    def estimated(problem: Problem) -> tuple[Draws, Estimates, float]:
+    def estimated(problem: SpikeSlabModel) -> tuple[PosteriorDraws, Estimates, float]:
         draws, (means, variances), amounts = posterior.sample(
-            problem, white, fit, shifts.directions, noise * unit, N, advance
+            problem, white, fit, shifts.directions, noise * mean_weight, N, advance
         )
         floor = _VARIANCE_FLOOR * variances[data.norms > 0].mean()
         estimator = plain or LinearEstimator.best_linear(
@@ -119,7 +119,9 @@ def assess_coefficients(
 
     draws, estimates, excess = estimated(problem)
     if is_noise_known:
-        _require_consistent(draws.noise / unit + scatter, noise, problem.scales[NOISE] / unit)
+        _require_consistent(
+            draws.noise / mean_weight + scatter, noise, problem.scales[NOISE] / mean_weight
+        )
     # Unequal noise tempers the likelihood. A robust variance below the model's counts only with
     # least squares, as a wide fit shrinks its own residuals.
     is_tempered = white is data and (excess > _NOTABLE or (is_tall and excess < 1 / _NOTABLE))
@@ -147,7 +149,7 @@ def assess_coefficients(
     method = "the best linear predictor, by least squares with robust standard errors"
     if not is_tall:
         method = "a linear model whose standardized coefficients are a priori exchangeable"
-    draws = draws._replace(noise=draws.noise / unit + scatter)
+    draws = draws._replace(noise=draws.noise / mean_weight + scatter)
     return Assessment(draws, estimates, assumption(method, structure), is_bounded, notes)
 
 

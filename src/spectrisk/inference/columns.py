@@ -11,7 +11,7 @@ from spectrisk.linalg.dataset import Dataset
 from spectrisk.linalg.decomposition import Decomposition
 
 
-class Columns(NamedTuple):
+class ChainColumns(NamedTuple):
     """Column j is values[starts[j]:starts[j + 1]], at `rows` if there are any, less its mean.
 
     A vector that the columns act on has one more entry than they have rows: its component along
@@ -23,12 +23,12 @@ class Columns(NamedTuple):
     starts: Indices
     means: Array  # each column's component along the constant
     y: Array
-    unreachable: float  # the squared length of the part of y that is left out of `y`
+    rss_offset: float  # the squared length of the part of y that is left out of `y`
 
 
 def columns_of(
     data: Dataset, kept: Indices, combinations: Array, found: Decomposition | None
-) -> Columns:
+) -> ChainColumns:
     """The `kept` columns of F, then F times each row of `combinations`.
 
     Given the decomposition of its standardized columns, a dense F is rotated down to as many rows
@@ -41,22 +41,22 @@ def columns_of(
         matrix = sparse.csc_array(sparse.diags_array(data.roots) @ matrix @ mixing)
         rows, starts = matrix.indices.astype(np.intp), matrix.indptr.astype(np.intp)
         means = np.sqrt(data.weights.sum()) * (shift @ mixing)
-        return Columns(matrix.data, rows, starts, means, np.append(data.y, 0.0), 0.0)
+        return ChainColumns(matrix.data, rows, starts, means, np.append(data.y, 0.0), 0.0)
     if found:
         F = (found.right_vectors() * np.sqrt(found.eigenvalues)).T * (data.spread / data.scale)
-        y, unreachable = found.scores, float(found.residual)
+        y, rss_offset = found.scores, float(found.residual)
     else:
-        F, y, unreachable = data.F, data.y, 0.0
+        F, y, rss_offset = data.F, data.y, 0.0
     table = np.empty((len(kept) + len(combinations), len(F)))
     F.T.take(kept, axis=0, out=table[: len(kept)], mode="clip")  # that mode needs no buffer
     table[len(kept) :] = combinations @ F.T
     starts, means = np.arange(len(table) + 1) * len(F), np.zeros(len(table))
-    return Columns(table.ravel(), starts[:0], starts, means, np.append(y, 0.0), unreachable)
+    return ChainColumns(table.ravel(), starts[:0], starts, means, np.append(y, 0.0), rss_offset)
 
 
 # Unsigned indices cannot wrap around, which lets the compiler vectorize these two loops.
 @helper
-def dot(columns: Columns, j: int, vector: Array) -> float:
+def dot(columns: ChainColumns, j: int, vector: Array) -> float:
     """The inner product of column j and a vector."""
     first, count = np.uintp(columns.starts[j]), np.uintp(columns.starts[j + 1] - columns.starts[j])
     total = -columns.means[j] * vector[-1]
@@ -70,7 +70,7 @@ def dot(columns: Columns, j: int, vector: Array) -> float:
 
 
 @helper
-def add(columns: Columns, j: int, amount: float, vector: Array) -> None:
+def add(columns: ChainColumns, j: int, amount: float, vector: Array) -> None:
     """Add a multiple of column j to a vector."""
     first, count = np.uintp(columns.starts[j]), np.uintp(columns.starts[j + 1] - columns.starts[j])
     vector[-1] += amount * columns.means[j]
@@ -83,30 +83,35 @@ def add(columns: Columns, j: int, amount: float, vector: Array) -> None:
 
 
 @helper
-def misfit(columns: Columns, residual: Array) -> float:
+def rss(columns: ChainColumns, residual: Array) -> float:
     """‖y − Fx‖², from `columns.y` less the columns times x."""
     total = -residual[-1] * residual[-1]
     for i in range(len(residual) - 1):
         total += residual[i] * residual[i]
-    return max(total, 0.0) + columns.unreachable
+    return max(total, 0.0) + columns.rss_offset
 
 
 @kernel
-def add_all(columns: Columns, chosen: Indices, amounts: Array, residual: Array) -> float:
+def add_all(columns: ChainColumns, chosen: Indices, amounts: Array, residual: Array) -> float:
     """Add a multiple of each chosen column to a residual, and return its new misfit."""
     for place in range(len(chosen)):
         add(columns, chosen[place], amounts[place], residual)
-    return misfit(columns, residual)
+    return rss(columns, residual)
 
 
 @kernel
 def products(
-    columns: Columns, chosen: Indices, vector: Array, gram: Array, pull: Array, own: Array
+    columns: ChainColumns,
+    chosen: Indices,
+    vector: Array,
+    gram: Array,
+    correlation: Array,
+    own: Array,
 ) -> None:
     """Fill in the chosen columns' products with each other and with a vector. `own` is scratch."""
     for a in range(len(chosen)):
         own[:] = 0.0
         add(columns, chosen[a], 1.0, own)
-        pull[a] = dot(columns, chosen[a], vector)
+        correlation[a] = dot(columns, chosen[a], vector)
         for b in range(a + 1):
             gram[a, b] = gram[b, a] = dot(columns, chosen[b], own)

@@ -14,7 +14,7 @@ from scipy.linalg import lapack
 
 from spectrisk.arrays import Array, Indices
 from spectrisk.compiled import helper, kernel
-from spectrisk.inference.columns import Columns, add, add_all, dot, misfit, products
+from spectrisk.inference.columns import ChainColumns, add, add_all, dot, products, rss
 
 SHARES = np.array([0.0, 1.0, 0.1])  # each component's variance over the wide slab's
 SLAB, NOISE = 0, 1  # the two variances
@@ -24,14 +24,14 @@ _MOST_TOGETHER = 150  # coefficients in a joint draw, whose cost is their number
 _STRIDES = np.array([0.6, 0.25])  # of the proposals for the logarithms of the two variances
 
 
-class Problem(NamedTuple):
+class SpikeSlabModel(NamedTuple):
     """What the chains share."""
 
-    columns: Columns
+    columns: ChainColumns
     squares: Array  # the columns' squared lengths
     kinds: Indices  # columns of one kind share the chances of the components
     pseudo_counts: Array  # the Dirichlet prior of each kind's chances
-    twins: Indices  # pairs of strongly correlated columns
+    pairs: Indices  # pairs of strongly correlated columns
     overlaps: Array  # their inner products
     degrees: float  # of freedom of y
     redundancy: float  # how many rows are worth one independent row
@@ -39,7 +39,7 @@ class Problem(NamedTuple):
     is_noise_known: bool
 
 
-class State(NamedTuple):
+class ChainState(NamedTuple):
     """Where a chain is. Its arrays change in place."""
 
     x: Array
@@ -50,7 +50,7 @@ class State(NamedTuple):
     chances: Array  # of the components, for each kind of column, up to a factor
 
     @classmethod
-    def at(cls, problem: Problem, x: Array, noise: float) -> "State":
+    def at(cls, problem: SpikeSlabModel, x: Array, noise: float) -> "ChainState":
         active, residual = np.flatnonzero(x), problem.columns.y.copy()
         add_all(problem.columns, active, -x[active], residual)
         slab = np.mean(x[active] ** 2) if len(active) else problem.scales[SLAB] / len(x)
@@ -59,16 +59,16 @@ class State(NamedTuple):
         return cls(x.copy(), (x != 0).astype(np.intp), residual, variances, moments, chances)
 
 
-def step(problem: Problem, state: State, rng: Generator) -> None:
+def step(problem: SpikeSlabModel, state: ChainState, rng: Generator) -> None:
     """Three moves, as each is slow where another is quick."""
     _local_moves(problem, state, rng)
     _redraw_together(problem, state, rng)
 
 
 @kernel
-def _local_moves(problem: Problem, state: State, rng: Generator) -> None:
+def _local_moves(problem: SpikeSlabModel, state: ChainState, rng: Generator) -> None:
     _sweep(problem, state, rng)
-    _swap_twins(problem, state, rng)
+    _swap_pairs(problem, state, rng)
 
 
 @helper
@@ -79,7 +79,7 @@ def _draw_variance(now: float, squares: float, count: float, scale: float, rng: 
 
 
 @helper
-def _sweep(problem: Problem, state: State, rng: Generator) -> None:
+def _sweep(problem: SpikeSlabModel, state: ChainState, rng: Generator) -> None:
     """Draw the prior's parameters and the noise, then each coefficient given all the others."""
     columns, squares, kinds = problem.columns, problem.squares, problem.kinds
     x, components, residual, variances, moments, chances = state
@@ -96,7 +96,7 @@ def _sweep(problem: Problem, state: State, rng: Generator) -> None:
                 chances[kind, c] = rng.standard_gamma(count)
         variances[SLAB] = _draw_variance(variances[SLAB], energy, active, problem.scales[SLAB], rng)
         if not problem.is_noise_known:
-            left, scale = misfit(columns, residual) / problem.redundancy, problem.scales[NOISE]
+            left, scale = rss(columns, residual) / problem.redundancy, problem.scales[NOISE]
             rows = problem.degrees / problem.redundancy
             drawn = _draw_variance(variances[NOISE], left, rows, scale, rng)
             variances[NOISE] = max(drawn, LEAST_NOISE * scale)
@@ -104,18 +104,18 @@ def _sweep(problem: Problem, state: State, rng: Generator) -> None:
         precision = 1 / (variances[NOISE] * problem.redundancy)
         wide, narrow = variances[SLAB] * SHARES[1], variances[SLAB] * SHARES[2]
         for j in range(len(x)):
-            pull = (dot(columns, j, residual) + squares[j] * x[j]) * precision
+            correlation = (dot(columns, j, residual) + squares[j] * x[j]) * precision
             # Within each slab xⱼ is N(pull · variance, variance). The odds share a factor.
             keep1 = 1 / (1 + wide * squares[j] * precision)
             keep2 = 1 / (1 + narrow * squares[j] * precision)
-            variance1, variance2, half = wide * keep1, narrow * keep2, pull * pull / 2
+            variance1, variance2, half = wide * keep1, narrow * keep2, correlation * correlation / 2
             odds0 = chances[kinds[j], 0] * exp(-half * variance1)
             odds1 = chances[kinds[j], 1] * sqrt(keep1)
             odds2 = chances[kinds[j], 2] * sqrt(keep2) * exp(half * (variance2 - variance1))
             total = odds0 + odds1 + odds2
             part1, part2 = odds1 * variance1, odds2 * variance2
             share = 1 / (total * _SWEEPS)
-            moments[0, j] += share * pull * (part1 + part2)
+            moments[0, j] += share * correlation * (part1 + part2)
             moments[1, j] += share * (
                 part1 + part2 + 2 * half * (part1 * variance1 + part2 * variance2)
             )
@@ -124,18 +124,18 @@ def _sweep(problem: Problem, state: State, rng: Generator) -> None:
             components[j] = (pick > odds0) + (pick > odds0 + odds1)
             if components[j]:
                 variance = variance1 if components[j] == 1 else variance2
-                new = pull * variance + sqrt(variance) * rng.standard_normal()
+                new = correlation * variance + sqrt(variance) * rng.standard_normal()
             if new != x[j]:
                 add(columns, j, x[j] - new, residual)
                 x[j] = new
 
 
 @helper
-def _swap_twins(problem: Problem, state: State, rng: Generator) -> None:
+def _swap_pairs(problem: SpikeSlabModel, state: ChainState, rng: Generator) -> None:
     """Hand a coefficient to a column's twin, which single steps could do only through a bad fit."""
     columns, squares, x, residual = problem.columns, problem.squares, state.x, state.residual
-    for pair in range(len(problem.twins)):
-        j, k, overlap = problem.twins[pair, 0], problem.twins[pair, 1], problem.overlaps[pair]
+    for pair in range(len(problem.pairs)):
+        j, k, overlap = problem.pairs[pair, 0], problem.pairs[pair, 1], problem.overlaps[pair]
         if (x[j] == 0) != (x[k] == 0):
             sign = 1.0 if overlap > 0 else -1.0
             a, b = sign * x[k] - x[j], sign * x[j] - x[k]
@@ -148,14 +148,14 @@ def _swap_twins(problem: Problem, state: State, rng: Generator) -> None:
                 state.components[j], state.components[k] = state.components[k], state.components[j]
 
 
-def _redraw_together(problem: Problem, state: State, rng: Generator) -> None:
+def _redraw_together(problem: SpikeSlabModel, state: ChainState, rng: Generator) -> None:
     """Move the two variances with the nonzero coefficients integrated out, then draw those anew.
 
     Of too many coefficients some are drawn, and the rest would pin the variances down anyway.
     That repays its cost only if columns are strongly correlated.
     """
     x, variances, chosen = state.x, state.variances, np.flatnonzero(state.components)
-    if not len(chosen) or (len(chosen) > _MOST_TOGETHER and not len(problem.twins)):
+    if not len(chosen) or (len(chosen) > _MOST_TOGETHER and not len(problem.pairs)):
         return
     candidates = [variances.copy()]
     if len(chosen) > _MOST_TOGETHER:
@@ -164,8 +164,10 @@ def _redraw_together(problem: Problem, state: State, rng: Generator) -> None:
         strides = _STRIDES * [1, not problem.is_noise_known and rng.random() < 0.5]
         candidates.append(variances * np.exp(strides * rng.standard_normal(2)))
     left = add_all(problem.columns, chosen, x[chosen], state.residual)
-    gram, pull = np.empty((len(chosen), len(chosen))), np.empty(len(chosen))
-    products(problem.columns, chosen, state.residual, gram, pull, np.empty_like(state.residual))
+    gram, correlation = np.empty((len(chosen), len(chosen))), np.empty(len(chosen))
+    products(
+        problem.columns, chosen, state.residual, gram, correlation, np.empty_like(state.residual)
+    )
     shares = SHARES[state.components[chosen]]
 
     # By Metropolis's rule, the proposal wins if it is behind by less than an exponential draw.
@@ -177,7 +179,7 @@ def _redraw_together(problem: Problem, state: State, rng: Generator) -> None:
         factor, failed = lapack.dpotrf(precision.T, lower=True, clean=False, overwrite_a=True)
         if failed or candidate[NOISE] < LEAST_NOISE * problem.scales[NOISE]:
             continue
-        half = lapack.dtrtrs(factor, pull / noise, lower=True)[0]
+        half = lapack.dtrtrs(factor, correlation / noise, lower=True)[0]
         counts = np.array([len(chosen), problem.degrees / problem.redundancy])
         density = (half @ half - left / noise - (counts - 1) @ np.log(candidate)) / 2 + bonus
         density -= np.log(factor.diagonal()).sum() + np.log1p(candidate / problem.scales).sum()

@@ -74,9 +74,9 @@ def check_design(F: ArrayLike, A2: ArrayLike | None = None) -> str | None:
 def _check_hat(vectors: Array, fitted: Array, unfitted: Array) -> str | None:
     """H has the eigenvalues `fitted`, and I − H has `unfitted`, along the `vectors`."""
     N, rank = vectors.shape
-    held, free = np.array([fitted, unfitted]) @ (vectors**2).T  # the two diagonals
-    free = free + np.maximum(1 - held - free, 0) * (rank < N)
-    logs = np.log(held / free + 1e-100)  # of each coefficient's own A₁, up to a constant
+    hat, complement = np.array([fitted, unfitted]) @ (vectors**2).T  # the two diagonals
+    complement = complement + np.maximum(1 - hat - complement, 0) * (rank < N)
+    logs = np.log(hat / complement + 1e-100)  # of each coefficient's own A₁, up to a constant
     logs -= np.median(logs)
     if logs.std() > _MOST_SPREAD or np.abs(logs).max() > np.log(_MOST_RATIO):
         worst = int(np.abs(logs).argmax())
@@ -88,10 +88,12 @@ def _check_hat(vectors: Array, fitted: Array, unfitted: Array) -> str | None:
 
     # Off the diagonal H and I − H agree but for the sign, so the smaller diagonal gives the
     # larger correlation. A duplicate column has 1 in H.
-    diagonal, spread = min(held, free, key=np.sum), np.pad(fitted, (0, N - rank)).std()
+    diagonal, spread = min(hat, complement, key=np.sum), np.pad(fitted, (0, N - rank)).std()
     scatter = spread / (np.sqrt(N) * diagonal.mean())
     limit = max(_MOST_COUPLING, np.tanh((2 * np.sqrt(np.log(N)) + 1) * scatter))
-    weights = unfitted if rank == N and diagonal is free else fitted  # the one with less rounding
+    weights = (
+        unfitted if rank == N and diagonal is complement else fitted
+    )  # the one with less rounding
     rows = (vectors * np.sqrt(weights) / np.sqrt(diagonal)[:, None]).astype(np.float32)
     for start in range(0, N, _BLOCK):
         couplings = np.abs(rows[start : start + _BLOCK] @ rows[start:].T)

@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 from spectrisk.arrays import TINY, Array, Indices
 from spectrisk.inference import gibbs
 from spectrisk.inference.columns import columns_of
-from spectrisk.inference.gibbs import NOISE, SLAB, Problem, State
+from spectrisk.inference.gibbs import NOISE, SLAB, ChainState, SpikeSlabModel
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.linalg.decomposition import Decomposition, decompose
 
@@ -23,7 +23,7 @@ _PSEUDO_COUNTS = np.array([1.0, 1.0, 0.3])  # the narrow slab must earn its plac
 _LEADERS, _TWINS_EACH, _TWIN_CORRELATION = 100, 8, 0.7  # whose twins are sought, and what those are
 
 
-class Draws(NamedTuple):
+class PosteriorDraws(NamedTuple):
     """Each field has an axis for the chain and one for the draw."""
 
     error: Array  # the mean of (x̂ − x₀)², in the units of X's columns
@@ -43,21 +43,21 @@ class Draws(NamedTuple):
 class Posterior(NamedTuple):
     """x₀ is a part of its own for each column, plus the shifts that columns share."""
 
-    draws: Draws
+    draws: PosteriorDraws
     own: Array  # two rows: the means and the variances of the own parts
     shifts: Array  # likewise
 
 
 def pose(
     data: Dataset, fit: Array, shifts: Array, standardized: Decomposition | None = None
-) -> Problem:
+) -> SpikeSlabModel:
     """The chains' problem, in the columns that vary and then the directions of the `shifts`."""
     live = np.flatnonzero(data.norms)
     squares = data.norms[live] ** 2
     if not (standardized or data.is_sparse) and data.shape[0] >= _WORTH_ROTATING * len(live):
         standardized = decompose(data.standardized())
     degrees, total = _degrees_of_freedom(data), float(data.y @ data.y)
-    return Problem(
+    return SpikeSlabModel(
         columns_of(data, live, shifts, standardized),
         np.append(squares, np.square(data.times(shifts)).sum(axis=1)),
         np.append(np.zeros(len(live), np.intp), np.ones(len(shifts), np.intp)),
@@ -71,7 +71,7 @@ def pose(
 
 
 def sample(
-    problem: Problem,
+    problem: SpikeSlabModel,
     data: Dataset,
     fit: Array,
     shifts: Array,
@@ -91,9 +91,9 @@ def sample(
     count = min(N / 2, 2 * problem.degrees)
     spread = np.sqrt(problem.scales[SLAB] / count) * (rng.random(len(sparse)) < count / N)
     dense = sparse / 2 + spread * rng.standard_normal(len(sparse)) / 2
-    states = [State.at(problem, x, noise) for x in (sparse, dense)]
+    states = [ChainState.at(problem, x, noise) for x in (sparse, dense)]
 
-    def measure(state: State) -> list[float]:
+    def measure(state: ChainState) -> list[float]:
         gibbs.step(problem, state, rng)
         advance()
         miss = state.x[:N] + state.x[N:] @ mixing - fit
@@ -112,7 +112,7 @@ def sample(
     runs: list[tuple[Array, Array]] = []
     for steps in _RUNS:
         runs = [*runs[-1:], run(steps)]
-        draws = Draws(*np.concatenate([rows for rows, _ in runs], axis=-1))
+        draws = PosteriorDraws(*np.concatenate([rows for rows, _ in runs], axis=-1))
         if draws.gap < _APART:
             break
     mean, square = np.sum([moments for _, moments in runs], axis=0) / draws.noise.shape[1]

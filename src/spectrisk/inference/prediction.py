@@ -26,10 +26,10 @@ class PredictionError(NamedTuple):
     levels: Array  # the least chance that a new residual is within each size
     degrees: float  # of freedom of those sizes, if groups or times make them depend on each other
 
-    def times(self, unit: float) -> Self:
-        """The same for a target that is `unit` times as large."""
-        error, error_std = self.error * unit**2, self.error_std * unit**2
-        return self._replace(error=error, error_std=error_std, sizes=self.sizes * unit)
+    def times(self, scale: float) -> Self:
+        """The same for a target that is `scale` times as large."""
+        error, error_std = self.error * scale**2, self.error_std * scale**2
+        return self._replace(error=error, error_std=error_std, sizes=self.sizes * scale)
 
     def margin(self, level: float) -> float:
         """The half-width of a prediction interval: infinite if the rows are too few."""

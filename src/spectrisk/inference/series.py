@@ -60,8 +60,8 @@ class Widening(NamedTuple):
 def with_trend(data: Dataset, times: Array) -> Dataset:
     """The data with time as a last column, unless their columns hold it already."""
     trend = data.with_columns(times[:, None] - times.min())
-    unit = trend.standardized().F[:, 0] / np.sqrt(data.weights.sum())
-    products = data.transpose_times(unit)
+    direction = trend.standardized().F[:, 0] / np.sqrt(data.weights.sum())
+    products = data.transpose_times(direction)
     if data.shape[0] > 2 * data.shape[1]:
         explained = np.sum((products @ orthonormalize(data)[0]) ** 2)
     else:  # so many columns could combine into anything

@@ -74,7 +74,7 @@ def _exclusive_dummies(data: Dataset, among: Flags) -> Iterator[Indices]:
         is_high = high == data.X
         is_dummy = (is_high | (low == data.X)).all(axis=0)
     counts, dummies = is_high.sum(axis=0), np.flatnonzero(is_dummy & among)
-    ties = np.abs(data.pull[dummies] / data.norms[dummies]).astype(np.float32)
+    ties = np.abs(data.correlation[dummies] / data.norms[dummies]).astype(np.float32)
     dummies = dummies[np.lexsort((ties, -counts[dummies]))][:LARGEST_GRAM]
     marks = sparse.csc_array(is_high[:, dummies], dtype=np.float32)
     are_apart, is_free = (marks.T @ marks).toarray() == 0, np.ones(len(dummies), bool)

@@ -77,7 +77,7 @@ class Dataset:
         """The same data, with each column divided by its scale. An infinite one gives zeros."""
         other = copy(self)
         other.scale, other.kept_gram = scale, None
-        for stale in "F", "pull":
+        for stale in "F", "correlation":
             vars(other).pop(stale, None)
         return other
 
@@ -104,10 +104,10 @@ class Dataset:
         other = copy(self)
         other.target, other.y = self.target[:, column], self.y[:, column]
         other.target_mean = self.target_mean[column]
-        vars(other).pop("pull", None)
+        vars(other).pop("correlation", None)
         return other
 
-    def in_original_units(self, x: Array) -> tuple[Array, Array]:
+    def on_original_scale(self, x: Array) -> tuple[Array, Array]:
         """The coefficients of X's columns and the intercept, for x or for each of its rows."""
         coefficients = x / self.scale
         return coefficients, self.target_mean - coefficients @ self.centre
@@ -120,7 +120,7 @@ class Dataset:
         return self.X.astype(float, copy=False)
 
     @cached_property
-    def pull(self) -> Array:
+    def correlation(self) -> Array:
         """Fᵀy."""
         return self.transpose_times(self.y)
 

@@ -7,12 +7,12 @@ import pandas as pd
 
 from spectrisk.arrays import Array
 from spectrisk.simulation.variance import VARIATE, estimate, variates
-from spectrisk.specs.model import Problem
+from spectrisk.specs.model import Scenario
 
 
 def with_errors(
     rows: pd.DataFrame,
-    problem: Problem,
+    problem: Scenario,
     rngs: list[np.random.Generator],
     estimator: Callable[[Array, Array], Array],
 ) -> pd.DataFrame:

@@ -19,12 +19,12 @@ from spectrisk.paper.streams import Streams
 from spectrisk.simulation import measurement
 from spectrisk.simulation.draws import Draws, Problems, rotate
 from spectrisk.simulation.variance import VARIATE, variates
-from spectrisk.specs.model import Group, Problem
+from spectrisk.specs.model import Group, Scenario
 
 _ZIP_HEADER = Struct("<26xHH")  # of a member: it ends with the lengths of two fields that follow
 
 
-def _name(problem: Problem) -> str:
+def _name(problem: Scenario) -> str:
     """What keys a problem's streams. Where a file is kept must not change the numbers."""
     hidden = {"ensemble": {"file"}, "prior": {"file"}}
     identity = problem.model_dump(exclude=hidden)
@@ -32,7 +32,7 @@ def _name(problem: Problem) -> str:
     return json.dumps({k: v for k, v in identity.items() if k not in unused}, sort_keys=True)
 
 
-def draw(problem: Problem, streams: list[Streams], reduced: bool = True) -> Problems:
+def draw(problem: Scenario, streams: list[Streams], reduced: bool = True) -> Problems:
     """One draw for each stream. It depends on the problem and the stream alone."""
     name = _name(problem)
     return problem.source(reduced).draw([stream(name) for stream in streams]).problems()

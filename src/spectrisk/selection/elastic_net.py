@@ -50,7 +50,7 @@ _COPY = 1e-10  # columns are copies if their products with random vectors agree 
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class ErrorCurve:
     """The held-out error against λ₁, which descends. It unpacks as `l1, error`."""
 
     l1: Array
@@ -66,7 +66,7 @@ class Curve:
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class NetChoice:
     """A penalty, the fit there, and the evidence for it."""
 
     l1: float
@@ -74,7 +74,7 @@ class Choice:
     x: Array
     intercept: float  # that of the centred columns
     boundary: Boundary  # whether λ₁ is at an end of its grid
-    curve: Curve
+    curve: ErrorCurve
     held: HeldOut
 
     @property
@@ -93,7 +93,7 @@ def choose_elastic_net(
     units: Indices,
     tune_l2: bool,
     advance: Callable[[], object],
-) -> Choice:
+) -> NetChoice:
     """The fit of least held-out error. `advance` is called often, an unknown number of times."""
     search = _Search(stored_by_content(data), family, folds, units, advance)
     best = search.along_l1(_LASSO[family], 0.0)
@@ -128,19 +128,19 @@ class _Search:
         # The shortest column needs a penalty this much weaker than the longest does.
         self.unevenness = self.norms.min() / self.norms.max() if len(self.norms) else 1.0
 
-    def along_l1(self, grid: _Grid, l2: float) -> Choice:
+    def along_l1(self, grid: _Grid, l2: float) -> NetChoice:
         """The best λ₁ for this λ₂."""
         blocks = _blocks(grid, self.largest, self.unevenness)
         choice = self._scan((_untied(self.data, l1, l2), seen) for l1, seen in blocks)
         return replace(choice, l2=l2)
 
-    def along_l2(self) -> Choice:
+    def along_l2(self) -> NetChoice:
         """The best ridge."""
         N, top = self.data.shape[1], np.sum(self.norms**2)
         blocks = _blocks(_RIDGE, top, self.unevenness**2)
         return self._scan((Nets.of(0.0, l2, None, l2.shape, N), seen) for l2, seen in blocks)
 
-    def _scan(self, blocks: Iterator[tuple[Nets, bool]]) -> Choice:
+    def _scan(self, blocks: Iterator[tuple[Nets, bool]]) -> NetChoice:
         """The best of these penalties, with an x that is only as exact as a fold's."""
         data, solvers = self.data, [self.solver(fit) for fit in self.fits]
         pieces, least, training_error = [], np.inf, np.inf
@@ -166,16 +166,16 @@ class _Search:
             is_full = all_can_enter and 2 * nonzero[-1] >= len(self.norms)
             if _is_over(error[-1], least, training_error, before, is_full):
                 break
-        curve = Curve(*map(np.concatenate, zip(*pieces, strict=True)))
+        curve = ErrorCurve(*map(np.concatenate, zip(*pieces, strict=True)))
         held, (x, intercept) = self._held_out(best, slice(None)).at(0), best[-1].at(0)
-        return Choice(l1, l2, x, float(intercept), curve.boundary(l1), curve, held)
+        return NetChoice(l1, l2, x, float(intercept), curve.boundary(l1), curve, held)
 
     def _held_out(self, paths: list[Fitted], rows: slice) -> HeldOut:
         pairs = zip(self.fits[:-1], paths, strict=False)
         predictions = (fit.predict(*path.at(rows)) for fit, path in pairs)
         return HeldOut.of(self.data, self.folds, predictions, self.family)
 
-    def certified(self, choice: Choice) -> Choice:
+    def certified(self, choice: NetChoice) -> NetChoice:
         """The choice's x to the usual gap, with equal shares for exact copies of a column."""
         data, whole, N = self.data, self.fits[-1], len(choice.x)
         if choice.boundary == "largest":

@@ -114,9 +114,9 @@ def _rows(data: Dataset, rows: Indices, gain: Array) -> Dataset:
     """As `data.subset`, in one copy."""
     F, y = data.F.take(rows, axis=0), data.y[rows]
     if data.centred:
-        unit = data.roots[rows] / np.linalg.norm(data.roots[rows])
-        F = linalg.blas.dger(-1.0, unit @ F, unit, a=F.T, overwrite_a=True).T
-        y -= (unit @ y) * unit
+        direction = data.roots[rows] / np.linalg.norm(data.roots[rows])
+        F = linalg.blas.dger(-1.0, direction @ F, direction, a=F.T, overwrite_a=True).T
+        y -= (direction @ y) * direction
     F *= gain
     return Dataset(F, y)
 

@@ -30,7 +30,7 @@ from spectrisk.solvers.design import EXTREME, MOST_DENSIFIED
 from spectrisk.solvers.nets import Nets
 from spectrisk.solvers.newton import LeastSquares
 from spectrisk.solvers.risk import Risk
-from spectrisk.solvers.separation import require_held
+from spectrisk.solvers.separation import require_not_separable
 
 __all__ = ["Solution", "solve"]
 
@@ -156,10 +156,10 @@ def _any_loss(
     else:
         length = float(np.median(risk.norms))
         size = risk.scale * np.sqrt(risk.weights.sum()) / length
-        require_convex(penalty, size, length**-2 / risk.stiffness, risk.width)
+        require_convex(penalty, size, length**-2 / risk.curvature_scale, risk.width)
         loosest = [penalty.at(index) for index in np.ndindex(shape)]
     for member in loosest:
-        require_held(risk, member)
+        require_not_separable(risk, member)
     return back_end.any_loss(risk, penalty)
 
 
@@ -190,7 +190,7 @@ def _dataset(F: Matrix, y: ArrayLike, sample_weight: ArrayLike | None) -> Datase
     if largest and not 1 / EXTREME < largest < EXTREME:
         raise ValueError("the largest |y| must lie between 1e-100 and 1e100: rescale y")
     with np.errstate(all="ignore"):
-        if is_unchecked and not np.isfinite(data.pull).all():
+        if is_unchecked and not np.isfinite(data.correlation).all():
             finite("F", F)
     return data
 

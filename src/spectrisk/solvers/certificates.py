@@ -9,7 +9,7 @@ from spectrisk.arrays import EPS, TINY, Array, Flags, Values
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.losses import Squared
 from spectrisk.penalties import Penalty
-from spectrisk.solvers.design import column_norms, fit_and_pull, least_norm, restricted
+from spectrisk.solvers.design import column_norms, fit_and_correlation, least_norm, restricted
 from spectrisk.solvers.nets import Nets
 from spectrisk.solvers.risk import Risk
 
@@ -38,29 +38,37 @@ def duality_gap(data: Dataset, x: Array, nets: Nets, enough: float = MAX_GAP) ->
         gap = _gap_by_gram(data, data.kept_gram, x, nets)
         if (gap <= enough).all():
             return gap
-    fit, pull = fit_and_pull(data, x)
-    gap = gap_at(data.y, fit, x, data.y - fit, pull, nets)
+    fit, correlation = fit_and_correlation(data, x)
+    gap = gap_at(data.y, fit, x, data.y - fit, correlation, nets)
     for i in (gap > enough).nonzero()[0]:
         free = (nets.l1[i] + nets.l2[i]) * nets.weights == 0
         for columns in free, free | (x[i] != 0):
             if gap[i] > enough and columns.any():
-                gap[i] = min(gap[i], stationary_gap(data, fit[i], x[i], pull[i], nets[i], columns))
+                gap[i] = min(
+                    gap[i], stationary_gap(data, fit[i], x[i], correlation[i], nets[i], columns)
+                )
     return gap
 
 
 def _gap_by_gram(data: Dataset, gram: Array, x: Array, nets: Nets) -> Array:
     """The gap at the residual without a pass over F, plus what the cancellations may hide."""
-    norms, total, pull = np.sqrt(gram.diagonal()), data.y @ data.y, data.pull - x @ gram
-    misfit = np.maximum(total - np.vecdot(x, data.pull + pull), 0) / 2
-    gap, penalty = _net_gap(lambda s: misfit * (1 - np.ravel(s)) ** 2, x, pull, nets)
+    norms, total, correlation = (
+        np.sqrt(gram.diagonal()),
+        data.y @ data.y,
+        data.correlation - x @ gram,
+    )
+    misfit = np.maximum(total - np.vecdot(x, data.correlation + correlation), 0) / 2
+    gap, penalty = _net_gap(lambda s: misfit * (1 - np.ravel(s)) ** 2, x, correlation, nets)
     size = np.sqrt(total) + np.abs(x) @ norms
     rounding = 8 * EPS * size * (size + penalty * norms.max() / nets.l1)
     return (np.abs(gap) + rounding) / np.maximum(misfit + penalty, TINY)
 
 
-def gap_at(y: Array, fit: Array, x: Array, dual: Array, pull: Array, nets: Nets) -> Array:
+def gap_at(y: Array, fit: Array, x: Array, dual: Array, correlation: Array, nets: Nets) -> Array:
     """The relative gap proved by the point `dual`, where pull = Fᵀdual. Rows are problems."""
-    gap, penalty = _net_gap(lambda s: LOSS.fenchel_gap(y, fit, -s * dual).sum(-1), x, pull, nets)
+    gap, penalty = _net_gap(
+        lambda s: LOSS.fenchel_gap(y, fit, -s * dual).sum(-1), x, correlation, nets
+    )
     objective = LOSS.value(y, fit).sum(-1) + penalty
     if not (nets.is_plain and nets.l1.all()):
         unpenalized = (nets.l1 + nets.l2) * nets.weights.min() == 0
@@ -69,14 +77,14 @@ def gap_at(y: Array, fit: Array, x: Array, dual: Array, pull: Array, nets: Nets)
 
 
 def _net_gap(
-    loss_gap: Callable[[Values], Array], x: Array, pull: Array, nets: Nets
+    loss_gap: Callable[[Values], Array], x: Array, correlation: Array, nets: Nets
 ) -> tuple[Array, Array]:
     """The absolute gap and the penalty. `loss_gap` is the loss's share at a multiple of the point.
 
     The gap is summed from the two Fenchel-Young terms, so no large numbers cancel.
     """
     l1, l2, weights = nets.l1, nets.l2, nets.weights
-    curved, size, work = np.count_nonzero(l2), np.abs(pull), np.vecdot(x, pull)
+    curved, size, work = np.count_nonzero(l2), np.abs(correlation), np.vecdot(x, correlation)
     penalty = l1 * (np.abs(x) @ weights) + (l2 * (x**2 @ weights) / 2 if curved else 0.0)
     if not nets.is_plain:
         size = np.divide(size, weights, out=np.where(size > 0, np.inf, 0.0), where=weights > 0)
@@ -91,46 +99,55 @@ def _net_gap(
 
 
 def net_gap(
-    risk: Risk, x: Array, fit: Array, slope: Array, pull: Array, nets: Nets
+    risk: Risk, x: Array, fit: Array, slope: Array, correlation: Array, nets: Nets
 ) -> tuple[Array, Array]:
     """For any loss, the relative gap proved by any `slope`, whose pull is given, and the risk.
 
     Unpenalized coefficients are compared with those within REACH, and the others with all.
     """
-    stray, free = np.zeros(()), (nets.l1 + nets.l2)[..., None] * nets.weights == 0
+    infeasibility, free = np.zeros(()), (nets.l1 + nets.l2)[..., None] * nets.weights == 0
     if free.any():
-        stray, pull = _stray_gap(risk, x, slope, pull * free), pull * ~free
-    gap, penalty = _net_gap(lambda s: risk.fenchel_gap(fit, s * slope), x, pull, nets)
+        infeasibility, correlation = (
+            _infeasibility_gap(risk, x, slope, correlation * free),
+            correlation * ~free,
+        )
+    gap, penalty = _net_gap(lambda s: risk.fenchel_gap(fit, s * slope), x, correlation, nets)
     size = risk.size(fit)
-    return _relative(risk, np.abs(gap) + stray, size + penalty, free.any(-1)), size
+    return _relative(risk, np.abs(gap) + infeasibility, size + penalty, free.any(-1)), size
 
 
 def penalty_gap(risk: Risk, x: Array, slope: Array, penalty: Penalty) -> float:
     """The relative gap of x that `slope` proves, for one penalty of any kind."""
-    fit, pull = risk.fit(x), risk.pull(slope)
+    fit, correlation = risk.fit(x), risk.negative_gradient(slope)
     if strengths := penalty.as_elastic_net():
-        return float(net_gap(risk, x, fit, slope, pull, Nets.of(*strengths, (), len(x))[0])[0])
-    return float(_prox_gap(risk, x, fit, slope, pull, penalty))
+        return float(
+            net_gap(risk, x, fit, slope, correlation, Nets.of(*strengths, (), len(x))[0])[0]
+        )
+    return float(_prox_gap(risk, x, fit, slope, correlation, penalty))
 
 
-def _prox_gap(risk: Risk, x: Array, fit: Array, slope: Array, pull: Array, f: Penalty) -> Array:
+def _prox_gap(
+    risk: Risk, x: Array, fit: Array, slope: Array, correlation: Array, f: Penalty
+) -> Array:
     """As `net_gap` for any penalty, from its value and prox. All coefficients are within REACH."""
-    step = LONG_STEP / risk.stiffness / risk.norms**2
-    landing = f.prox(x + step * pull, step)
+    step = LONG_STEP / risk.curvature_scale / risk.norms**2
+    proximal = f.prox(x + step * correlation, step)
     # The prox gives a subgradient at its landing, so the conjugate is known there.
-    stray, penalty = (landing - x) / step, f.value(x)
-    own = (penalty - f.value(landing) - (pull - stray) * (x - landing)).sum()
-    gap = abs(own + risk.fenchel_gap(fit, slope)) + _stray_gap(risk, x, slope, stray)
+    infeasibility, penalty = (proximal - x) / step, f.value(x)
+    own = (penalty - f.value(proximal) - (correlation - infeasibility) * (x - proximal)).sum()
+    gap = abs(own + risk.fenchel_gap(fit, slope)) + _infeasibility_gap(
+        risk, x, slope, infeasibility
+    )
     return _relative(risk, gap, risk.size(fit) + np.abs(penalty).sum(), True)
 
 
-def _stray_gap(risk: Risk, x: Array, slope: Array, pull: Array) -> Array:
+def _infeasibility_gap(risk: Risk, x: Array, slope: Array, correlation: Array) -> Array:
     """The most that a pull which nothing balances can gain within REACH.
 
     What lies within the rounding of its own product counts as 0.
     """
     rounding = 4 * EPS * np.sqrt(slope**2 @ risk.weights)[..., None]
-    excess = np.maximum(np.abs(pull) / risk.norms - rounding, 0)
+    excess = np.maximum(np.abs(correlation) / risk.norms - rounding, 0)
     return REACH * risk.radius(x) * np.linalg.norm(excess, axis=-1)
 
 
@@ -140,20 +157,22 @@ def _relative(risk: Risk, gap: Array, objective: Array, may_vanish: Any) -> Arra
 
 
 def stationary_gap(
-    data: Dataset, fit: Array, x: Array, pull: Array, net: Nets, columns: Flags
+    data: Dataset, fit: Array, x: Array, correlation: Array, net: Nets, columns: Flags
 ) -> float:
     """The gap at the dual point nearest the residual that meets these columns' conditions exactly.
 
     An unpenalized column's condition is that its pull be 0, and no other point proves anything.
     """
     residual, bound = -LOSS.derivative(data.y, fit), net.l1 * net.weights
-    surplus = pull - bound * np.sign(x) - net.l2 * net.weights * x
+    surplus = correlation - bound * np.sign(x) - net.l2 * net.weights * x
     dual = residual - least_norm(restricted(data, columns), surplus[columns], transposed=True)
-    pull = data.transpose_times(dual)
+    correlation = data.transpose_times(dual)
     # A constraint that is met to within the rounding of its own product counts as met.
     rounding = 4 * EPS * max(data.shape) * column_norms(data) * np.linalg.norm(residual)
-    pull = np.where(np.abs(pull) <= bound + rounding, np.clip(pull, -bound, bound), pull)
-    return float(gap_at(data.y, fit, x, dual, pull, net))
+    correlation = np.where(
+        np.abs(correlation) <= bound + rounding, np.clip(correlation, -bound, bound), correlation
+    )
+    return float(gap_at(data.y, fit, x, dual, correlation, net))
 
 
 def fixed_point_residual(data: Dataset, x: Array, penalty: Penalty, norms: Array) -> float:

@@ -44,7 +44,7 @@ def elastic_nets(data: Dataset, nets: Nets) -> tuple[Array, Array]:
     x, gap = np.zeros((len(nets), data.shape[1])), np.full(len(nets), np.inf)
     if (closed := is_ridge(data, nets)).any():
         x[closed] = ridge(data, nets[closed])
-    pending = ~closed & (nets.strength(data.pull).max(axis=1) > 1)
+    pending = ~closed & (nets.strength(data.correlation).max(axis=1) > 1)
     by_dual = pending & (nets.l1 > 0) & (not data.is_sparse)  # DAQP's matrices are dense.
     for l2 in np.unique(nets.l2[by_dual]):
         rows = by_dual & (nets.l2 == l2)
@@ -64,16 +64,16 @@ def elastic_nets(data: Dataset, nets: Nets) -> tuple[Array, Array]:
 def any_loss(risk: Risk, penalty: Penalty) -> tuple[Array, Array]:
     """A row of x and its duality gap for each penalty of a path."""
     x, gap = np.zeros((*penalty.shape, risk.width)), np.full(penalty.shape, np.inf)
-    unit = risk.scale * np.sqrt(risk.weights.mean()) / risk.norms
-    size = risk.weights.mean() * risk.stiffness * risk.scale**2  # of one row's loss
+    x_scale = risk.scale * np.sqrt(risk.weights.mean()) / risk.norms
+    size = risk.weights.mean() * risk.curvature_scale * risk.scale**2  # of one row's loss
     for i in np.ndindex(penalty.shape):
         member, scaled, z = penalty.at(i), cp.Variable(risk.width), cp.Variable(len(risk.y))
-        value, constraints = member.expression(cp, cp.multiply(unit, scaled))
+        value, constraints = member.expression(cp, cp.multiply(x_scale, scaled))
         value += risk.weights @ risk.loss.expression(cp, risk.y, risk.scale * z)
-        link = (risk.data.X * (unit / risk.scale)) @ scaled == z
+        link = (risk.data.X * (x_scale / risk.scale)) @ scaled == z
         for _ in _attempts(cp.Problem(cp.Minimize(value / size), [link, *constraints])):
             slope = np.asarray(link.dual_value) * size / (risk.scale * risk.weights)
-            start = unit * np.asarray(scaled.value)
+            start = x_scale * np.asarray(scaled.value)
             x[i], _, gap[i] = multipliers.polish(risk, member, [(start, slope)], POLISH_ROUNDS)
             if gap[i] <= MAX_GAP:
                 break
@@ -95,14 +95,14 @@ def _dual_path(data: Dataset, nets: Nets) -> Array:
     The Hessian is diagonal, which suits DAQP's active-set method, and a slack constraint has
     a multiplier of exactly 0. A solve that fails leaves zeros, for the certificate to reject.
     """
-    F, scale, unit = data.F, np.abs(data.F).max(), nets.weights.max()
+    F, scale, heaviest = data.F, np.abs(data.F).max(), nets.weights.max()
     template, chain, inverse, slabs = _compiled_dual(*F.shape)
     compiled = template | {
         cp.settings.F: sparse.csr_array(np.vstack([F.T, -F.T]) / scale),
-        cp.settings.G: np.tile(nets.weights / unit, 2),
+        cp.settings.G: np.tile(nets.weights / heaviest, 2),
     }
     x = np.zeros((len(nets), F.shape[1]))
-    for row, strength in zip(x, nets.l1 * unit / scale, strict=True):
+    for row, strength in zip(x, nets.l1 * heaviest / scale, strict=True):
         compiled[cp.settings.Q] = -2 * data.y / strength
         call = partial(chain.solver.solve_via_data, compiled, False, False, dict(DAQP))
         solution = chain.invert(interruptible(call, data), inverse)

@@ -69,20 +69,20 @@ def rough_gram(F: Array) -> Array:
     return total
 
 
-def fit_and_pull(data: Dataset, x: Array) -> tuple[Array, Array]:
+def fit_and_correlation(data: Dataset, x: Array) -> tuple[Array, Array]:
     """Fx and Fᵀ(y − Fx), for x or for each of its rows."""
     if not x.any():
-        return np.zeros((*x.shape[:-1], len(data.y))), data.pull + x
+        return np.zeros((*x.shape[:-1], len(data.y))), data.correlation + x
     N = data.shape[1]
     is_one_pass = x.size == N and not data.is_sparse and data.F.size > 5 * SMALL
     if not (is_one_pass and data.F.flags.c_contiguous and _GATHER_COST * np.count_nonzero(x) > N):
         fit = fitted(data, x)
         return fit, data.transpose_times(data.y - fit)
-    fit, pull, step = np.empty(len(data.y)), np.zeros(N), _CACHED // N + 1
+    fit, correlation, step = np.empty(len(data.y)), np.zeros(N), _CACHED // N + 1
     for top in range(0, len(fit), step):
         band, rows = data.F[top : top + step], slice(top, top + step)
-        pull += (data.y[rows] - np.matmul(band, x.ravel(), out=fit[rows])) @ band
-    return fit.reshape(*x.shape[:-1], -1), pull.reshape(x.shape)
+        correlation += (data.y[rows] - np.matmul(band, x.ravel(), out=fit[rows])) @ band
+    return fit.reshape(*x.shape[:-1], -1), correlation.reshape(x.shape)
 
 
 def fitted(data: Dataset, x: Array) -> Array:
@@ -112,5 +112,5 @@ def least_norm(data: Dataset, b: Array, *, transposed: bool = False) -> Array:
         data.shape, lambda x: data.times(x / norms), lambda r: data.transpose_times(r) / norms
     )
     limits = {"atol": EPS, "btol": EPS, "conlim": 1 / EPS, "iter_lim": 10 * min(data.shape)}
-    unit = np.abs(b / norms).max() or 1.0
-    return unit * lsqr(F.T if transposed else F, b / norms / unit, **limits)[0]
+    size = np.abs(b / norms).max() or 1.0
+    return size * lsqr(F.T if transposed else F, b / norms / size, **limits)[0]

@@ -24,15 +24,15 @@ TARGET = 1e-11
 # start, from a good one, and at the least, where the slopes keep ten digits.
 WIDE, NARROW, NARROWEST = 1.0, 1e-3, 1e-6
 # Relative to that, the width of the penalty's envelope and the strength that holds x.
-PENALTY_WIDTH, HOLD = 10.0, 0.01
-SOFTEST = 1e-8  # relative to the loss's usual stiffness
+PENALTY_WIDTH, PROXIMAL_WEIGHT = 10.0, 0.01
+LEAST_CURVATURE = 1e-8  # relative to the loss's usual stiffness
 # Added to a Newton system, relative to the loss's mean curvature. It bounds the condition number.
 DAMPING = 1e-12
 # A line search ends where the slope is under this share of the first.
 FLAT = 0.1
 
 
-class Answer(NamedTuple):
+class Candidate(NamedTuple):
     """A point, the loss's slopes that certify it, and its gap."""
 
     x: Array
@@ -41,42 +41,48 @@ class Answer(NamedTuple):
 
 
 def polish(
-    risk: Risk, penalty: Penalty, offers: Iterable[tuple[Array, Array]], rounds: int = ROUNDS
-) -> Answer:
+    risk: Risk, penalty: Penalty, guesses: Iterable[tuple[Array, Array]], rounds: int = ROUNDS
+) -> Candidate:
     """From ever better guesses at x and the slopes, a point with exact zeros, and its gap."""
-    best = Answer(np.zeros(risk.width), np.zeros_like(risk.y), np.inf)
-    for x, slope in offers:
-        s = 1 / _stiffness(risk, x, slope)
-        landing = penalty.prox(x + s / risk.norms**2 * risk.pull(slope), s / risk.norms**2)
+    best = Candidate(np.zeros(risk.width), np.zeros_like(risk.y), np.inf)
+    for x, slope in guesses:
+        s = 1 / _local_curvature(risk, x, slope)
+        proximal = penalty.prox(
+            x + s / risk.norms**2 * risk.negative_gradient(slope), s / risk.norms**2
+        )
         inside = risk.loss.envelope_slope(risk.y, risk.fit(x) + s * slope, s)
-        best = better(Answer(landing, inside, penalty_gap(risk, landing, inside, penalty)), best)
+        best = better(
+            Candidate(proximal, inside, penalty_gap(risk, proximal, inside, penalty)), best
+        )
         if best.gap <= 100 * TARGET:
             return best
     return better(best, minimize(risk, penalty, best.x, best.slope, NARROW, rounds))
 
 
-def _stiffness(risk: Risk, x: Array, slope: Array) -> float:
+def _local_curvature(risk: Risk, x: Array, slope: Array) -> float:
     """The size of the slopes over that of x, which a weak penalty makes far less than usual."""
     size = float(np.sqrt(slope**2 @ risk.weights) / risk.radius(x))
-    return max(size, SOFTEST * risk.stiffness) if x.any() else risk.stiffness
+    return max(size, LEAST_CURVATURE * risk.curvature_scale) if x.any() else risk.curvature_scale
 
 
-def better(a: Answer, b: Answer) -> Answer:
+def better(a: Candidate, b: Candidate) -> Candidate:
     return a if a.gap < b.gap else b
 
 
 @np.errstate(all="ignore")  # A trial may overflow, and the certificate judges what is left.
 def minimize(
     risk: Risk, penalty: Penalty, x: Array, slope: Array, width: float = WIDE, rounds: int = ROUNDS
-) -> Answer:
+) -> Candidate:
     """The best point of up to `rounds` rounds from x and `slope`."""
-    best, push = Answer(x, slope, np.inf), risk.pull(slope)
+    best, subgradient = Candidate(x, slope, np.inf), risk.negative_gradient(slope)
     for _ in range(rounds):
-        envelopes = _Envelopes(risk, penalty, x, slope, push, width)
-        (x, _, landing, slope, push), exact, steps = envelopes.minimize()
-        new = Answer(landing, slope, penalty_gap(risk, landing, slope, penalty))
+        envelopes = _Envelopes(risk, penalty, x, slope, subgradient, width)
+        (x, _, proximal, slope, subgradient), exact, steps = envelopes.minimize()
+        new = Candidate(proximal, slope, penalty_gap(risk, proximal, slope, penalty))
         if exact is not None and new.gap > TARGET:
-            new = better(Answer(landing, exact, penalty_gap(risk, landing, exact, penalty)), new)
+            new = better(
+                Candidate(proximal, exact, penalty_gap(risk, proximal, exact, penalty)), new
+            )
         stalled, best = best.gap <= MAX_GAP / 10 and not new.gap < best.gap / 4, better(new, best)
         if best.gap <= TARGET or stalled:
             break
@@ -89,26 +95,26 @@ def minimize(
 class _Point(NamedTuple):
     x: Array
     v: Array  # the argument of the loss's prox
-    landing: Array  # of the penalty's prox
+    proximal: Array  # of the penalty's prox
     slope: Array  # of the loss's envelope
-    push: Array  # the slope of the penalty's
+    subgradient: Array  # the slope of the penalty's
 
 
 class _Envelopes:
     """One round's problem."""
 
     def __init__(
-        self, risk: Risk, penalty: Penalty, x: Array, slope: Array, push: Array, width: float
+        self, risk: Risk, penalty: Penalty, x: Array, slope: Array, subgradient: Array, width: float
     ) -> None:
-        self.risk, self.penalty, self.s = risk, penalty, width / _stiffness(risk, x, slope)
+        self.risk, self.penalty, self.s = risk, penalty, width / _local_curvature(risk, x, slope)
         self.t = PENALTY_WIDTH * self.s / risk.norms**2
-        self.hold = HOLD * width**2 * risk.norms**2 / self.s
-        self.centre = _Point(x, risk.fit(x) + self.s * slope, x, slope, push)
+        self.proximal_weight = PROXIMAL_WEIGHT * width**2 * risk.norms**2 / self.s
+        self.centre = _Point(x, risk.fit(x) + self.s * slope, x, slope, subgradient)
 
     def at(self, x: Array, v: Array) -> _Point:
-        landing = self.penalty.prox(x + self.t * self.centre.push, self.t)
+        proximal = self.penalty.prox(x + self.t * self.centre.subgradient, self.t)
         slope = self.risk.loss.envelope_slope(self.risk.y, v, self.s)
-        return _Point(x, v, landing, slope, self.centre.push + (x - landing) / self.t)
+        return _Point(x, v, proximal, slope, self.centre.subgradient + (x - proximal) / self.t)
 
     def minimize(self) -> tuple[_Point, Array | None, int]:
         """A point that is close enough for the next round, and the Newton steps that it took.
@@ -116,25 +122,43 @@ class _Envelopes:
         A narrow envelope magnifies the rounding of v. If that is all that is left, the slopes that
         one more step predicts are free of it, and they come too.
         """
-        risk, centre, s, t, hold = self.risk, self.centre, self.s, self.t, self.hold
+        risk, centre, s, t, proximal_weight = (
+            self.risk,
+            self.centre,
+            self.s,
+            self.t,
+            self.proximal_weight,
+        )
         point = self.at(centre.x, centre.v)
         for steps in range(NEWTON_STEPS):
-            x, v, landing, slope, push = point
-            descent = risk.pull(slope) - push - hold * (x - centre.x)
-            travel = s * risk.weights @ (slope - centre.slope) ** 2 + t @ (push - centre.push) ** 2
-            travel += hold @ (x - centre.x) ** 2
-            bend = risk.loss.envelope_curvature(risk.y, v, s)
-            size = risk.weights @ (np.abs(v) * bend + np.abs(slope)) ** 2
+            x, v, proximal, slope, subgradient = point
+            descent = risk.negative_gradient(slope) - subgradient - proximal_weight * (x - centre.x)
+            distance = (
+                s * risk.weights @ (slope - centre.slope) ** 2
+                + t @ (subgradient - centre.subgradient) ** 2
+            )
+            distance += proximal_weight @ (x - centre.x) ** 2
+            curvature = risk.loss.envelope_curvature(risk.y, v, s)
+            size = risk.weights @ (np.abs(v) * curvature + np.abs(slope)) ** 2
             noise = EPS * np.sqrt(size + np.sum((x / (t * risk.norms)) ** 2))
             is_noise = np.linalg.norm(descent / risk.norms) <= 8 * noise
-            if steps and not is_noise and descent @ (descent / hold) <= travel:
+            if steps and not is_noise and descent @ (descent / proximal_weight) <= distance:
                 return point, None, steps
-            firm = hold + (1 - prox_slope(self.penalty, x + t * centre.push, t, landing)) / t
-            give = 1 / (firm + DAMPING * np.average(bend, weights=risk.weights) * risk.norms**2)
-            system = LeastSquares(risk.bent(bend)).primal_inverse(give) if bend.any() else None
-            direction = system(descent) if system else give * descent
+            diagonal = (
+                proximal_weight
+                + (1 - prox_slope(self.penalty, x + t * centre.subgradient, t, proximal)) / t
+            )
+            inverse_diagonal = 1 / (
+                diagonal + DAMPING * np.average(curvature, weights=risk.weights) * risk.norms**2
+            )
+            system = (
+                LeastSquares(risk.reweighted(curvature)).primal_inverse(inverse_diagonal)
+                if curvature.any()
+                else None
+            )
+            direction = system(descent) if system else inverse_diagonal * descent
             if is_noise:
-                return point, slope + bend * risk.fit(direction), steps
+                return point, slope + curvature * risk.fit(direction), steps
             if not (rise := float(descent @ direction)) > 0:
                 break
             point = _line_search(partial(self._along, point, direction, risk.fit(direction)), rise)
@@ -146,7 +170,11 @@ class _Envelopes:
         """The point after a step of length a, and what the objective's slope has gained there."""
         end = self.at(start.x + a * direction, start.v + a * move)
         gain = (self.risk.weights * move) @ (end.slope - start.slope)
-        return end, float(gain + direction @ (end.push - start.push + a * self.hold * direction))
+        return end, float(
+            gain
+            + direction
+            @ (end.subgradient - start.subgradient + a * self.proximal_weight * direction)
+        )
 
 
 def _line_search(along: Callable[[float], tuple[_Point, float]], rise: float) -> _Point:

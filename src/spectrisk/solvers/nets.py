@@ -42,6 +42,6 @@ class Nets:
         return ElasticNet(self.l1[index], self.l2[index], self.weights)
 
     @np.errstate(over="ignore")
-    def strength(self, pull: Array) -> Array:
+    def strength(self, correlation: Array) -> Array:
         """|pull| over the most that the penalty can hold at 0. Above 1, a coefficient enters."""
-        return np.abs(pull) / (self.l1[..., None] * self.weights + TINY)
+        return np.abs(correlation) / (self.l1[..., None] * self.weights + TINY)

@@ -87,14 +87,14 @@ def _iterate(data: Dataset, shift: Array, b: Array) -> Array:
     return cg(matrix, b, rtol=GAIN, maxiter=PRODUCTS, M=scaling)[0]
 
 
-def prox_slope(penalty: Penalty, v: Array, step: Array, landing: Array) -> Array:
-    """The slope of the prox at v, where it gives `landing`: in [0, 1], and 0 wherever it is flat.
+def prox_slope(penalty: Penalty, v: Array, step: Array, proximal: Array) -> Array:
+    """The slope of the prox at v, where it gives `proximal`: in [0, 1], and 0 wherever it is flat.
 
     A finite difference alone would blur a nearby kink into the flat part, and lose exact zeros.
     """
     slope = np.minimum(penalty.prox_slope(v, step), 1.0)
     if ((slope > 0) & (slope < 1)).any():
-        slope = slope * ((penalty.prox(v * (1 + 1e-10), step) != landing) | (v == 0))
+        slope = slope * ((penalty.prox(v * (1 + 1e-10), step) != proximal) | (v == 0))
     return np.where(slope > 1e-100, slope, 0.0)
 
 
@@ -107,16 +107,16 @@ def polish(data: LeastSquares, penalty: Penalty, x: Array, steps: int) -> tuple[
     best, least = x, np.inf
     for remaining in range(steps, -1, -1):
         v = x + step * data.transpose_times(y - data.times(x))
-        landing = penalty.prox(v, step)
-        slope = prox_slope(penalty, v, step, landing)
-        candidate = np.where((slope > 0) & np.isfinite(penalty.value(x)), x, landing)
+        proximal = penalty.prox(v, step)
+        slope = prox_slope(penalty, v, step, proximal)
+        candidate = np.where((slope > 0) & np.isfinite(penalty.value(x)), x, proximal)
         residual = data.residual(candidate, penalty)
         if residual < least:
             best, least = candidate, residual
         if least <= TARGET or not remaining:
             break
-        pinned = np.where(slope > 0, 0.0, landing - x)
-        b = (landing - x) / (step * np.where(slope > 0, slope, 1.0))
+        pinned = np.where(slope > 0, 0.0, proximal - x)
+        b = (proximal - x) / (step * np.where(slope > 0, slope, 1.0))
         b -= data.transpose_times(data.times(pinned))
         x = x + pinned + data.primal_inverse(step * slope / (1 - slope + DAMPING))(b)
     return best, least

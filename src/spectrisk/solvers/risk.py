@@ -28,13 +28,17 @@ class Risk:
         z = z / data.roots if data.is_weighted else z
         return z + x[..., -1:] if data.centred else z
 
-    def pull(self, slope: Array) -> Array:
+    def negative_gradient(self, slope: Array) -> Array:
         """Minus the gradient in x, from the loss's slopes."""
         data = self.data
-        pull = -data.transpose_times(slope * data.roots if data.is_weighted else slope)
-        return np.append(pull, -(slope @ self.weights)[..., None], -1) if data.centred else pull
+        correlation = -data.transpose_times(slope * data.roots if data.is_weighted else slope)
+        return (
+            np.append(correlation, -(slope @ self.weights)[..., None], -1)
+            if data.centred
+            else correlation
+        )
 
-    def bent(self, curvature: Array) -> Dataset:
+    def reweighted(self, curvature: Array) -> Dataset:
         """The design whose Gram matrix is Aᵀ diag(weights · curvature) A, without an intercept."""
         data, rows = self.data, np.flatnonzero(curvature)
         if data.is_sparse:
@@ -69,16 +73,16 @@ class Risk:
         size = self._typical(self.y)
         if self.loss.binary:
             return size
-        reached = self.loss.prox(self.y, np.zeros_like(self.y), size / self._steepness)
+        reached = self.loss.prox(self.y, np.zeros_like(self.y), size / self._slope_scale)
         return min(size, 2 * self._typical(reached))
 
     @cached_property
-    def stiffness(self) -> float:
+    def curvature_scale(self) -> float:
         """A typical curvature of the loss."""
-        return self._steepness / self.scale
+        return self._slope_scale / self.scale
 
     @property
-    def _steepness(self) -> float:
+    def _slope_scale(self) -> float:
         return self._typical(self.loss.derivative(self.y, np.zeros_like(self.y)))
 
     def _typical(self, values: Array) -> float:

@@ -19,7 +19,7 @@ LEAST_MARGIN = 1e-6
 
 
 @np.errstate(all="ignore")
-def require_held(risk: Risk, penalty: Penalty) -> None:
+def require_not_separable(risk: Risk, penalty: Penalty) -> None:
     """Raise IllPosedError if the data are separable, even in part, by unpenalized coefficients."""
     far = FAR[1] + np.zeros(risk.width)
     up, down = (penalty.value(2 * s * far) - penalty.value(s * far) <= 0 for s in (1, -1))

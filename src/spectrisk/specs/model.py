@@ -20,7 +20,7 @@ NUMBERS = ("alpha", "noise_variance", "n_features")
 SQUARED = Part(kind=Squared.kind)
 
 
-class Problem(Section):
+class Scenario(Section):
     """The law of (F, x₀, y)."""
 
     ensemble: Part
@@ -76,14 +76,14 @@ def _channel(curve: list[Any], shape: tuple[int, ...]) -> Channel:
     return make("channel", [problem.channel for problem in curve], shape)
 
 
-class Model(Problem):
+class Model(Scenario):
     """A problem, a loss and a penalty."""
 
     loss: Part = SQUARED
     penalty: Part
 
-    def problem(self) -> Problem:
-        return Problem.model_construct(**{n: getattr(self, n) for n in Problem.model_fields})
+    def problem(self) -> Scenario:
+        return Scenario.model_construct(**{n: getattr(self, n) for n in Scenario.model_fields})
 
     def parts(self) -> tuple[ensembles.Ensemble, priors.GaussianMixture, Penalty]:
         """The realized design, the prior and the penalty, as `predict` takes them."""
@@ -99,7 +99,7 @@ class Model(Problem):
 class Group(NamedTuple):
     """Points that differ only in the numbers of their penalty: they share draws, as one path."""
 
-    problem: Problem
+    problem: Scenario
     loss: Part
     path: list[Part]
     points: list[int]

@@ -31,7 +31,7 @@ def refit(
         for part, lam in zip(parts.by_target(), lambdas, strict=True):
             gains = filter.gain(t, lam[:, None], t[0] if len(t) else 1.0)
             x = part.expand((gains * part.scores / np.sqrt(part.eigenvalues)).T).T
-            coefs, intercepts = part.data.in_original_units(x)
+            coefs, intercepts = part.data.on_original_scale(x)
             predictions.append(coefs @ rows.T + intercepts[:, None])
         by_fold.append(predictions)
     targets = zip(decomposition.basis.by_target(), zip(*by_fold, strict=True), strict=True)

@@ -66,7 +66,7 @@ class Equations:
         spectrum, A2 = self.points.spectrum, self.points.units[0] * np.exp(unknowns[0])
         unresolved = spectrum.touches_zero & (A2 / spectrum.values.max(-1) < RESOLUTION)
         collapsed = unresolved | spectrum.reaches_zero & (unknowns[0] <= _BOUNDS[0, 0] + 1)
-        require_held(self.points, collapsed)
+        require_not_separable(self.points, collapsed)
         require_solved(self.points, residual, tolerance)
         return unknowns, residual
 
@@ -127,7 +127,7 @@ def slope_equation(
     return value, np.expm1(np.abs(value)) * smaller / (smaller + resolved)
 
 
-def require_held(points: Points, loose: Flags) -> None:
+def require_not_separable(points: Points, loose: Flags) -> None:
     if loose.any():
         raise IllPosedError(
             f"ill-posed at {points[loose.argmax()]}: the spectrum of FᵀF reaches 0 and the "

@@ -18,7 +18,7 @@ from spectrisk.theory import root
 from spectrisk.theory.equations import (
     LONG_CURVE,
     QUADRATURE_SLOPE,
-    require_held,
+    require_not_separable,
     require_solved,
     slope_equation,
 )
@@ -126,7 +126,7 @@ class GeneralEquations:
                 "penalty does not hold the estimate, so it is infinite or not unique; raise alpha "
                 "or the penalty"
             )
-        require_held(points, unheld & points.spectrum.reaches_zero)
+        require_not_separable(points, unheld & points.spectrum.reaches_zero)
         require_solved(points, residual, TOLERANCE)
         return unknowns, residual
 

@@ -16,7 +16,7 @@ from spectrisk.estimators.sample import Sample
 from spectrisk.inference.intervals import Estimates
 from spectrisk.inference.prediction import PredictionError
 from spectrisk.linalg.dataset import Dataset, Matrix
-from spectrisk.selection.elastic_net import Choice, choose_elastic_net
+from spectrisk.selection.elastic_net import NetChoice, choose_elastic_net
 from spectrisk.selection.folds import make_folds
 from spectrisk.selection.holdout import HeldOut
 from spectrisk.structure.family import Family
@@ -36,9 +36,9 @@ class TunedNet(NamedTuple):
     """A choice on data whose columns and target have size 1."""
 
     data: Dataset
-    choice: Choice
-    x_unit: float  # the columns' common unit, if they are not standardized
-    y_unit: float
+    choice: NetChoice
+    x_scale: float  # the columns' common unit, if they are not standardized
+    y_scale: float
 
     def held_out(self) -> list[HeldOut]:
         return [self.choice.held]
@@ -150,11 +150,11 @@ class ReplicaEstimator(Estimator):
         options |= {"accept_sparse": "csr", "ensure_min_samples": 2}
         return validate_data(self, X, y, dtype=np.float64, **options)
 
-    def _tune_net(self, given: Sample, y_unit: float = 1.0) -> TunedNet:
+    def _tune_net(self, given: Sample, y_scale: float = 1.0) -> TunedNet:
         spread = moderate_spread("X", given.data)
-        x_unit = 1.0 if self.standardize else float(spread.max()) or 1.0
+        x_scale = 1.0 if self.standardize else float(spread.max()) or 1.0
         data = given.data.scaled(
-            np.where(spread > 0, spread if self.standardize else x_unit, np.inf)
+            np.where(spread > 0, spread if self.standardize else x_scale, np.inf)
         )
         count = int(self.cv) if isinstance(self.cv, Integral) else _FOLDS
         deals = int(np.clip(_ROWS_TESTED // data.shape[0], 1, self._MOST_DEALS))
@@ -163,26 +163,26 @@ class ReplicaEstimator(Estimator):
             choice = choose_elastic_net(
                 data, self._FAMILY, folds, given.structure.units, self.tune_l2, bar.update
             )
-        return TunedNet(data, choice, x_unit, y_unit)
+        return TunedNet(data, choice, x_scale, y_scale)
 
     def _progress(self, activity: str) -> tqdm:
         return tqdm(desc=activity, unit=" steps", disable=not self.verbose, leave=False)
 
     def _record(self, given: Sample, tuned: TunedNet) -> None:
-        data, choice, x_unit, y_unit = tuned
+        data, choice, x_scale, y_scale = tuned
         coefficients = choice.x / data.scale
-        self.coef_ = coefficients * y_unit
-        self.intercept_ = float((choice.intercept - coefficients @ data.centre) * y_unit)
-        self.l1_, self.l2_ = choice.l1 * x_unit * y_unit, choice.l2 * x_unit**2
+        self.coef_ = coefficients * y_scale
+        self.intercept_ = float((choice.intercept - coefficients @ data.centre) * y_scale)
+        self.l1_, self.l2_ = choice.l1 * x_scale * y_scale, choice.l2 * x_scale**2
         curve = choice.curve
         self.curve_ = replace(
             curve,
-            l1=curve.l1 * x_unit * y_unit,
-            error=curve.error * y_unit**2,
-            error_std=curve.error_std * y_unit**2,
+            l1=curve.l1 * x_scale * y_scale,
+            error=curve.error * y_scale**2,
+            error_std=curve.error_std * y_scale**2,
         )
         self.boundary_, self._spread = choice.boundary, data.spread
-        self._held_error = float(choice.held.error) * y_unit**2
+        self._held_error = float(choice.held.error) * y_scale**2
         self.reason_: str | None = "assess is False"
         self.assumption_: str | None = None
         self._estimates: Estimates | None = None
@@ -192,8 +192,10 @@ class ReplicaEstimator(Estimator):
 
     def _record_estimates(self, tuned: TunedNet, found: Estimates, assumption: str) -> None:
         """From estimates in the units of F."""
-        unit = tuned.y_unit / np.where(np.isfinite(tuned.data.scale), tuned.data.scale, 1.0)
-        self._estimates = found = found._replace(centre=found.centre * unit, stds=found.stds * unit)
+        scale = tuned.y_scale / np.where(np.isfinite(tuned.data.scale), tuned.data.scale, 1.0)
+        self._estimates = found = found._replace(
+            centre=found.centre * scale, stds=found.stds * scale
+        )
         self.debiased_coef_ = np.where(np.isfinite(found.std), found.centre, np.nan)
         self.debiased_std_, self.pvalues_ = found.std, found.p_values
         self.assumption_, self.reason_ = assumption, None

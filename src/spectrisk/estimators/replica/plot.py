@@ -9,14 +9,14 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from pandas import DataFrame
 
 from spectrisk.arrays import Array
-from spectrisk.selection.elastic_net import Curve
+from spectrisk.selection.elastic_net import ErrorCurve
 
 _COUNTS_SHOWN = 9
 _LONGEST_NAME = 40
 
 
 def draw_curve(
-    curve: Curve, l1: float, l2: float, nonzero: int, error: float, loss: str, ax: Axes | None
+    curve: ErrorCurve, l1: float, l2: float, nonzero: int, error: float, loss: str, ax: Axes | None
 ) -> Figure:
     """The held-out error with its standard errors, under the number of nonzero coefficients."""
     ax = ax or Figure(figsize=(5.5, 4), layout="constrained").add_subplot()

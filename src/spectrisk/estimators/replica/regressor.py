@@ -118,32 +118,32 @@ class ReplicaRegressor(ReplicaEstimator, Regressor):
 
     def _tune(self, given: Sample) -> TunedNet:
         data = given.data
-        (y_unit,) = moderate_spread("y", data.with_columns(data.target[:, None]))
-        target = data.target / y_unit if y_unit else np.full(data.shape[0], data.target_mean)
+        (y_scale,) = moderate_spread("y", data.with_columns(data.target[:, None]))
+        target = data.target / y_scale if y_scale else np.full(data.shape[0], data.target_mean)
         given = given._replace(data=data.with_columns(data.X, target))
-        return self._tune_net(given, float(y_unit) or 1.0)
+        return self._tune_net(given, float(y_scale) or 1.0)
 
     def _record(self, given: Sample, tuned: TunedNet) -> None:
         super()._record(given, tuned)
         self._record_test_errors(given, [])
         self.__dict__.update(dict.fromkeys(_ASSESSED.split()))
         self.selection_ = "cv"
-        data, choice, _, y_unit = tuned
+        data, choice, _, y_scale = tuned
         if self.noise_variance is not None:
             self.noise_variance_ = float(self.noise_variance)
             return
         spare = data.shape[0] - data.centred - choice.nonzero
         squares = np.sum((data.y - data.times(choice.x)) ** 2) / data.weights.mean()
         noise = min(squares / spare if spare > 0 else np.inf, choice.held.error)
-        self.noise_variance_ = float(noise) * y_unit**2
+        self.noise_variance_ = float(noise) * y_scale**2
 
     def _assess(self, given: Sample, tuned: TunedNet) -> None:
-        (data, choice, _, y_unit), structure = tuned, given.structure
+        (data, choice, _, y_scale), structure = tuned, given.structure
         tested = assess_prediction(data, structure, choice.held, choice.nonzero)
-        self._record_test_errors(given, [tested.times(y_unit)])
+        self._record_test_errors(given, [tested.times(y_scale)])
         runs = self._diagnose(given, [choice.held])
         residuals = choice.held.residuals_by_row(data.shape[0])
-        noise, is_known = self.noise_variance_ / y_unit**2, self.noise_variance is not None
+        noise, is_known = self.noise_variance_ / y_scale**2, self.noise_variance is not None
         try:
             with self._progress("assessment") as bar:
                 found = assess_coefficients(
@@ -158,20 +158,20 @@ class ReplicaRegressor(ReplicaEstimator, Regressor):
         self._note_prediction(tested)
 
     def _record_assessment(self, tuned: TunedNet, found: Assessment, has_signal: bool) -> None:
-        def median_and_std(draws: Array, unit: float) -> tuple[float, float]:
-            return float(np.median(draws) * unit**2), float(np.std(draws) * unit**2)
+        def median_and_std(draws: Array, scale: float) -> tuple[float, float]:
+            return float(np.median(draws) * scale**2), float(np.std(draws) * scale**2)
 
-        draws, y_unit, unit = found.draws, tuned.y_unit, tuned.y_unit / tuned.x_unit
-        self.mse_, self.mse_std_ = median_and_std(draws.error, y_unit)
-        low, high = (end * y_unit**2 for end in found.error_interval())
+        draws, y_scale, scale = found.draws, tuned.y_scale, tuned.y_scale / tuned.x_scale
+        self.mse_, self.mse_std_ = median_and_std(draws.error, y_scale)
+        low, high = (end * y_scale**2 for end in found.error_interval())
         if not has_signal:  # then β may be 0, which the prior all but rules out
             low = min(low, float(np.mean(self.coef_[tuned.data.spread > 0] ** 2)))
         self.mse_interval_ = low, high
         self.standardized_mse_, self.standardized_mse_std_ = median_and_std(
-            draws.scaled_error, unit
+            draws.scaled_error, scale
         )
         self.noise_variance_std_ = 0.0
         if self.noise_variance is None:
-            self.noise_variance_, self.noise_variance_std_ = median_and_std(draws.noise, y_unit)
-        self.prior_ = found.prior(unit)
+            self.noise_variance_, self.noise_variance_std_ = median_and_std(draws.noise, y_scale)
+        self.prior_ = found.prior(scale)
         self._record_estimates(tuned, found.estimates, found.assumption)

@@ -13,14 +13,20 @@ from spectrisk.arrays import EPS, Array
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.solvers.native.hooks import helper, kernel
 from spectrisk.solvers.native.steps import descend
-from spectrisk.solvers.native.support import State, allocate, extend, restart, update_pull
+from spectrisk.solvers.native.support import (
+    ActiveSet,
+    allocate,
+    extend,
+    restart,
+    update_correlation,
+)
 from spectrisk.solvers.nets import Nets
 
 # How closely the conditions of optimality are met, relative to λ₁, if rounding allows.
 TOLERANCE = 1e-10
 # With fewer rows than this share of the columns, wrong guesses would fill the support. λ₁ is then
 # eased down: each round aims at the share EASING of the largest pull.
-WIDE, EASING = 0.8, 0.3
+WIDE, CONTINUATION = 0.8, 0.3
 # The kernel returns after reading about this many entries of F, so that Python hears Ctrl-C.
 WORK = 10**7
 
@@ -34,7 +40,7 @@ def active_set(data: Dataset, nets: Nets, start: Array, room: int) -> Array:
     return follow(allocate(data, nets.weights, start, room), nets)
 
 
-def follow(s: State, nets: Nets) -> Array:
+def follow(s: ActiveSet, nets: Nets) -> Array:
     """As `active_set`, from a fresh state."""
     path = np.empty((len(nets), len(s.x)))
     place: Place = (0, 0, 0, inf, inf)
@@ -44,21 +50,24 @@ def follow(s: State, nets: Nets) -> Array:
 
 
 @kernel
-def _follow(s: State, l1: Array, l2: Array, path: Array, place: Place, allowance: int) -> Place:
+def _follow(s: ActiveSet, l1: Array, l2: Array, path: Array, place: Place, allowance: int) -> Place:
     """Run up to `allowance` rounds, and write each solution to `path`."""
     p, rounds, size, level, last_error = place
     while p < len(l1) and allowance:
         if rounds == 0:
             if p == 0 or l2[p] != l2[p - 1]:
                 size = restart(s, l2[p])
-                update_pull(s, size)
-            forecast(s, l1, l2, p)
+                update_correlation(s, size)
+            extrapolate(s, l1, l2, p)
             level, last_error = inf if s.rows.shape[1] < WIDE * len(s.x) else l1[p], inf
-        noise = EPS * s.misfit  # noise · norm is the rounding error of a pull
+        noise = EPS * s.residual_norm  # noise · norm is the rounding error of a pull
         for j in range(len(s.x)):
             noise += EPS * s.norms[j] * abs(s.shift[j])
-        level = ease(s, level, l1[p], l2[p])
-        old, size = size, admit(s, s.pull if rounds else s.forecast, size, level, l2[p], noise)
+        level = next_l1(s, level, l1[p], l2[p])
+        old, size = (
+            size,
+            admit(s, s.correlation if rounds else s.extrapolated, size, level, l2[p], noise),
+        )
         if size < 0:
             break
         error = measure_slack(s, size, level, l2[p], noise)
@@ -69,49 +78,49 @@ def _follow(s: State, l1: Array, l2: Array, path: Array, place: Place, allowance
             p, rounds = p + 1, 0
         else:
             size, last_error = descend(s, old, size, level), error if settled else inf
-            update_pull(s, size)
+            update_correlation(s, size)
             rounds, allowance = rounds + 1, allowance - 1
     return p, rounds, size, level, last_error
 
 
 @helper
-def ease(s: State, level: float, l1: float, l2: float) -> float:
+def next_l1(s: ActiveSet, level: float, l1: float, l2: float) -> float:
     """The λ₁ that the next round aims at, on the way from `level` down to `l1`."""
     largest = 0.0
     for j in range(len(s.x) if level > l1 else 0):
         if s.weights[j] > 0:
-            largest = max(largest, abs(s.pull[j] / s.weights[j] - l2 * s.x[j]))
-    return max(l1, min(level, EASING * largest))
+            largest = max(largest, abs(s.correlation[j] / s.weights[j] - l2 * s.x[j]))
+    return max(l1, min(level, CONTINUATION * largest))
 
 
 @helper
-def forecast(s: State, l1: Array, l2: Array, p: int) -> None:
+def extrapolate(s: ActiveSet, l1: Array, l2: Array, p: int) -> None:
     """Pulls are piecewise linear in λ₁, so the last two tell who will enter at penalty p."""
     reach = 0.0
     if p >= 2 and l1[p - 2] > l1[p - 1] > l1[p]:
         reach = min((l1[p] - l1[p - 1]) / (l1[p - 1] - l1[p - 2]), 1.0)
     for j in range(len(s.x)):
-        s.forecast[j] = s.pull[j] + reach * (s.pull[j] - s.last_pull[j])
-        s.last_pull[j] = s.pull[j]
+        s.extrapolated[j] = s.correlation[j] + reach * (s.correlation[j] - s.last_correlation[j])
+        s.last_correlation[j] = s.correlation[j]
 
 
 @helper
-def measure_slack(s: State, size: int, l1: float, l2: float, noise: float) -> float:
+def measure_slack(s: ActiveSet, size: int, l1: float, l2: float, noise: float) -> float:
     """Set the members' slack. Returns the largest, in units of what is tolerated."""
     error = 0.0
     for i in range(size):
         j = s.members[i]
-        s.slack[i] = s.pull[j] - s.weights[j] * (l2 * s.x[j] + l1 * s.signs[i])
+        s.slack[i] = s.correlation[j] - s.weights[j] * (l2 * s.x[j] + l1 * s.signs[i])
         error = max(error, abs(s.slack[i]) / (TOLERANCE * l1 * s.weights[j] + noise * s.norms[j]))
     return error
 
 
 @helper
-def admit(s: State, pull: Array, size: int, l1: float, l2: float, noise: float) -> int:
+def admit(s: ActiveSet, correlation: Array, size: int, l1: float, l2: float, noise: float) -> int:
     """Append the worst violators of |pull| ≤ λ₁. Returns the size, or −1 if there is no room."""
     count = 0
     for j in range(len(s.x)):
-        excess = abs(pull[j]) - l1 * s.weights[j] * (1 + TOLERANCE)
+        excess = abs(correlation[j]) - l1 * s.weights[j] * (1 + TOLERANCE)
         if s.x[j] == 0 and excess > noise * s.norms[j]:
             s.candidates[count], s.score[count] = j, excess / s.norms[j]
             count += 1
@@ -126,5 +135,5 @@ def admit(s: State, pull: Array, size: int, l1: float, l2: float, noise: float) 
             if s.score[c] > s.score[best]:
                 best = c
         j, s.score[best] = s.candidates[best], 0.0
-        s.members[i], s.signs[i] = j, copysign(1.0, pull[j])
+        s.members[i], s.signs[i] = j, copysign(1.0, correlation[j])
     return extend(s, size, end, l2)

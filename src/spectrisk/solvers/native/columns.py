@@ -10,12 +10,12 @@ from spectrisk.linalg.dataset import Dataset
 from spectrisk.solvers.native.hooks import TRANSPOSED, daxpy, dgemv, helper, kernel
 
 # With under this share of nonzero entries, scattered products are the quicker ones.
-THIN = 0.15
+SPARSE_SHARE = 0.15
 # A level this many times a column's spread would cancel its digits, so the column is kept whole.
 FAR = 100
 
 
-class Columns(NamedTuple):
+class WorkingColumns(NamedTuple):
     """Some columns of (X − centre)/scale as rows, and last the intercept's if there is one."""
 
     dense: Array
@@ -27,14 +27,14 @@ class Columns(NamedTuple):
     values: Array
 
 
-def is_thin(data: Dataset) -> bool:
+def is_mostly_zero(data: Dataset) -> bool:
     """Whether X is mostly zeros, as judged from a sample of its rows."""
     sample = data.X if data.is_sparse else data.X[:: len(data.X) // 16 + 1]
     count = sample.nnz if data.is_sparse else np.count_nonzero(sample)
-    return bool(count < THIN * sample.shape[0] * sample.shape[1])
+    return bool(count < SPARSE_SHARE * sample.shape[0] * sample.shape[1])
 
 
-def gather(data: Dataset, chosen: Indices, thin: bool) -> Columns:
+def gather(data: Dataset, chosen: Indices, compressed: bool) -> WorkingColumns:
     """The chosen columns, in rising order."""
     count, gain = len(chosen), 1 / data.scale[chosen]
     part, centre = data.X if count == data.shape[1] else data.X[:, chosen], data.centre[chosen]
@@ -44,19 +44,19 @@ def gather(data: Dataset, chosen: Indices, thin: bool) -> Columns:
         dense[:count] -= centre[:, None]
         dense[:count] *= gain[:, None]
     norms = np.sqrt(np.vecdot(dense, dense) * data.weights.mean())
-    levels, room = np.append(-centre * gain, [1.0] * data.centred), thin * (dense.size + 1)
+    levels, room = np.append(-centre * gain, [1.0] * data.centred), compressed * (dense.size + 1)
     levels *= np.abs(levels) * np.sqrt(data.weights.sum()) < FAR * norms
-    starts, places = np.zeros(thin * (len(dense) + 1), np.uintp), np.empty(room, np.uint32)
-    columns = Columns(
+    starts, places = np.zeros(compressed * (len(dense) + 1), np.uintp), np.empty(room, np.uint32)
+    columns = WorkingColumns(
         dense, np.where(norms > 0, norms, 1.0), levels, starts, places, np.empty(room)
     )
-    if thin:
+    if compressed:
         _compress(columns)
     return columns
 
 
 @kernel
-def _compress(c: Columns) -> None:
+def _compress(c: WorkingColumns) -> None:
     count = 0
     for j in range(len(c.dense)):
         column, level = c.dense[j], c.levels[j]
@@ -75,7 +75,7 @@ def dot(a: Array, b: Array) -> float:
 
 
 @helper
-def project(c: Columns, which: Indices, count: int, r: Array, out: Array) -> None:
+def project(c: WorkingColumns, which: Indices, count: int, r: Array, out: Array) -> None:
     """The products of r with the first `count` columns of `which`, or with all if that is N."""
     (N, M), whole = c.dense.shape, 0.0
     if count == N and not len(c.starts):
@@ -95,7 +95,7 @@ def project(c: Columns, which: Indices, count: int, r: Array, out: Array) -> Non
 
 
 @helper
-def combine(c: Columns, x: Array, used: Indices, out: Array) -> bool:
+def combine(c: WorkingColumns, x: Array, used: Indices, out: Array) -> bool:
     """The sum of the columns times x. `used` is scratch. Returns whether any x is nonzero."""
     count, level = 0, 0.0
     for j in range(len(x)):

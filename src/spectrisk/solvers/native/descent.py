@@ -17,7 +17,7 @@ from scipy import sparse
 from spectrisk.arrays import TINY, Array, Indices
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.solvers.certificates import gap_at, stationary_gap
-from spectrisk.solvers.design import column_norms, fit_and_pull
+from spectrisk.solvers.design import column_norms, fit_and_correlation
 from spectrisk.solvers.native.hooks import helper, kernel
 from spectrisk.solvers.native.screening import strongest
 from spectrisk.solvers.nets import Nets
@@ -66,9 +66,11 @@ class Descent:
         slow, free = False, net.weights == 0
         for remaining in range(ROUNDS, -1, -1):
             if free.any():
-                gap = stationary_gap(self.data, self.fit, self.x, self.pull, net, free)
+                gap = stationary_gap(self.data, self.fit, self.x, self.correlation, net, free)
             else:
-                gap = float(gap_at(self.data.y, self.fit, self.x, self.residual, self.pull, net))
+                gap = float(
+                    gap_at(self.data.y, self.fit, self.x, self.residual, self.correlation, net)
+                )
             if gap <= tolerance or slow or not remaining:
                 break
             settled = self._grow(net)
@@ -77,32 +79,37 @@ class Descent:
         return gap
 
     def _measure(self) -> None:
-        self.fit, self.pull = fit_and_pull(self.data, self.x)
+        self.fit, self.correlation = fit_and_correlation(self.data, self.x)
         self.residual = self.data.y - self.fit
 
     def _grow(self, net: Nets) -> bool:
         """Gather the columns most likely to be needed. Returns whether few were missing."""
-        strength, held = net.strength(self.pull), len(self.members)
+        strength, stored_count = net.strength(self.correlation), len(self.members)
         strength[self.x != 0] = np.inf
         strength[self.members] = 0
         missing = int(np.count_nonzero(strength > 1))
         if missing:
             new = strongest(strength, max(len(self.fit) // 2, 2 * int(np.count_nonzero(self.x))))
-            self.columns.add(new, held)
+            self.columns.add(new, stored_count)
             self.members = np.concatenate([self.members, new])
-        return missing <= held // 20
+        return missing <= stored_count // 20
 
     @np.errstate(all="ignore")
     def _correct(self, net: Nets, reduction: float) -> bool:
         """Sweep until the moves have shrunk by `reduction`. Returns True if a factor is quicker."""
         # In these units, the columns and the residual have length 1.
-        members, unit = self.members, np.linalg.norm(self.residual)
+        members, length = self.members, np.linalg.norm(self.residual)
         norms, weights = self.columns.norms[: len(members)], net.weights[members]
-        z, pull = self.x[members] * norms / unit, self.pull[members] / (norms * unit)
-        l1, l2 = net.l1 * weights / (norms * unit), net.l2 * weights / norms**2
+        z, correlation = (
+            self.x[members] * norms / length,
+            self.correlation[members] / (norms * length),
+        )
+        l1, l2 = net.l1 * weights / (norms * length), net.l2 * weights / norms**2
         sweep, first, checkpoint, everything = self.columns.sweeper(members), inf, inf, True
         for number in count():
-            moved = sweep(z, pull, l1, l2, min(1 + RELAX_STEP * number, MOST_RELAXED), everything)
+            moved = sweep(
+                z, correlation, l1, l2, min(1 + RELAX_STEP * number, MOST_RELAXED), everything
+            )
             first = first if number else moved
             done, slow = moved <= reduction**2 * first, False
             if not done and number % (2 * CYCLE) == 0:
@@ -112,7 +119,7 @@ class Descent:
             if slow or (done and everything):
                 break
             everything = done or number % CYCLE == 0
-        corrected = z * unit / norms
+        corrected = z * length / norms
         if not np.isfinite(corrected).all():  # F lies outside the range of single precision.
             return True
         self.x[members] = corrected
@@ -128,13 +135,13 @@ class DenseColumns:
         self.store = np.empty(F.shape[::-1], np.float32)  # Paged in only as it is filled.
 
     @np.errstate(over="ignore")
-    def add(self, new: Indices, held: int) -> None:
-        columns = self.store[held : held + len(new)]
+    def add(self, new: Indices, stored_count: int) -> None:
+        columns = self.store[stored_count : stored_count + len(new)]
         if self.F.flags.c_contiguous:
             _transpose(self.F, new, columns)
         else:
             columns[:] = self.F.T[new]
-        _normalize(columns, self.norms[held:])
+        _normalize(columns, self.norms[stored_count:])
 
     def sweeper(self, members: Indices) -> Sweep:
         return partial(_dense_sweep, self.store, np.zeros(len(self.F), np.float32))
@@ -157,7 +164,7 @@ class SparseColumns:
             self.values *= data.roots[matrix.indices]
         self.shift, self.height = shift * shrink * np.sqrt(data.weights.sum()), data.shape[0]
 
-    def add(self, new: Indices, held: int) -> None:
+    def add(self, new: Indices, stored_count: int) -> None:
         self.norms = np.append(self.norms, self.lengths[new])
 
     def sweeper(self, members: Indices) -> Sweep:
@@ -198,22 +205,22 @@ def _dot(a: Single, b: Single) -> np.float32:
 
 
 @helper
-def _move(x: float, pull: float, l1: float, l2: float, relax: float) -> float:
+def _move(x: float, correlation: float, l1: float, l2: float, relax: float) -> float:
     """The over-relaxed step to the minimum along a column of length 1."""
-    v = x + relax * pull
+    v = x + relax * correlation
     return copysign(max(abs(v) - relax * l1, 0.0), v) / (1 + relax * l2) - x
 
 
 @kernel
 def _dense_sweep(
-    columns: Single, change: Single, x: Array, pull: Array, l1: Array, l2: Array, *how: Any
+    columns: Single, change: Single, x: Array, correlation: Array, l1: Array, l2: Array, *how: Any
 ) -> float:
-    """A `Sweep`. `pull` stays that of the round's start, and `change` is what Fx has gained."""
+    """A `Sweep`. `correlation` is from the start of the round; `change` is that of Fx since."""
     (relax, everything), moved = how, 0.0
     for j in range(len(x)):
         if everything or x[j] != 0:
             column = columns[j]
-            move = _move(x[j], pull[j] - _dot(column, change), l1[j], l2[j], relax)
+            move = _move(x[j], correlation[j] - _dot(column, change), l1[j], l2[j], relax)
             if move != 0:
                 x[j] += move
                 moved, step = moved + move * move, np.float32(move)
@@ -233,11 +240,11 @@ def _sparse_sweep(
     *state: Any,
 ) -> float:
     """As `_dense_sweep`. The last entry of `change` is its part along the centring vector."""
-    (x, pull, l1, l2, relax, everything), moved = state, 0.0
+    (x, correlation, l1, l2, relax, everything), moved = state, 0.0
     for i, j in enumerate(members):
         if everything or x[i] != 0:
             entries = range(np.uintp(starts[j]), np.uintp(starts[j + 1]))
-            current = pull[i] + shift[j] * change[-1]
+            current = correlation[i] + shift[j] * change[-1]
             for e in entries:
                 current -= values[e] * change[rows[e]]
             move = _move(x[i], current, l1[i], l2[i], relax)

@@ -7,7 +7,7 @@ import numpy as np
 from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.solvers.certificates import MAX_GAP, duality_gap, gap_at
-from spectrisk.solvers.design import SMALL, fit_and_pull, rough_gram
+from spectrisk.solvers.design import SMALL, fit_and_correlation, rough_gram
 from spectrisk.solvers.native.active_set import active_set, follow
 from spectrisk.solvers.native.descent import Descent, suits_descent
 from spectrisk.solvers.native.proximal import dual_newton, separable
@@ -84,15 +84,17 @@ def _by_active_set(data: Dataset, nets: Nets, start: Array, tolerance: float) ->
 def _by_refinement(data: Dataset, nets: Nets, start: Array, tolerance: float) -> Progress:
     """The active-set method with a Gram matrix in single precision, corrected from exact pulls."""
     gram, x, gap = rough_gram(data.F), start, np.inf
-    norms, (fit, pull) = np.sqrt(gram.diagonal()), fit_and_pull(data, x)
+    norms, (fit, correlation) = np.sqrt(gram.diagonal()), fit_and_correlation(data, x)
     for _ in range(ATTEMPTS if np.isfinite(gram).all() else 0):
         misfit = float(np.linalg.norm(data.y - fit))
-        found = follow(state(gram, pull, norms, nets.weights, x, len(x), misfit, False), nets)
+        found = follow(
+            state(gram, correlation, norms, nets.weights, x, len(x), misfit, False), nets
+        )
         if not len(found):
             break
         (x,), last = found, gap
-        fit, pull = fit_and_pull(data, x)
-        gap = float(gap_at(data.y, fit, x, data.y - fit, pull, nets[0]))
+        fit, correlation = fit_and_correlation(data, x)
+        gap = float(gap_at(data.y, fit, x, data.y - fit, correlation, nets[0]))
         if gap <= tolerance:
             return found, np.array([gap]), x
         if not gap < last / 10:

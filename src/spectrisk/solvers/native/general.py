@@ -10,7 +10,7 @@ from spectrisk.losses import Segments
 from spectrisk.penalties import Penalty, PiecewiseQuadratic
 from spectrisk.solvers.certificates import MAX_GAP
 from spectrisk.solvers.design import LARGEST_GRAM
-from spectrisk.solvers.multipliers import NARROWEST, Answer, better, minimize, polish
+from spectrisk.solvers.multipliers import NARROWEST, Candidate, better, minimize, polish
 from spectrisk.solvers.native.interior import interior_point
 from spectrisk.solvers.native.logistic import LogisticPath
 from spectrisk.solvers.nets import Nets
@@ -25,14 +25,14 @@ def any_loss(risk: Risk, penalty: Penalty) -> tuple[Array, Array]:
         nets = Nets.of(*strengths, shape, N)
         rows = np.lexsort((-nets.l1, -nets.l2))
         x[rows], _, gap[rows], _ = LogisticPath(risk.data).follow(nets[rows])
-    last = cold = Answer(np.zeros(N), np.zeros_like(risk.y), np.inf)
+    last = cold = Candidate(np.zeros(N), np.zeros_like(risk.y), np.inf)
     for i in np.flatnonzero(~(gap <= MAX_GAP)):
         last = _solve(risk, penalty.at(np.unravel_index(i, shape)), last)
         x[i], gap[i], last = last.x, last.gap, last if last.gap <= MAX_GAP else cold
     return x, gap
 
 
-def _solve(risk: Risk, penalty: Penalty, last: Answer) -> Answer:
+def _solve(risk: Risk, penalty: Penalty, last: Candidate) -> Candidate:
     found, own = last._replace(gap=np.inf), risk.loss.segments(risk.y)
     can_factor = not risk.data.is_sparse or min(risk.data.shape) <= LARGEST_GRAM
     if own and penalty.has_closed_form and can_factor:

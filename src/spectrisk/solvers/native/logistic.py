@@ -9,7 +9,7 @@ from spectrisk.linalg.dataset import Dataset
 from spectrisk.losses import Logistic
 from spectrisk.solvers.certificates import MAX_GAP, net_gap
 from spectrisk.solvers.design import MOST_DENSIFIED, SMALL
-from spectrisk.solvers.native.columns import Columns, gather, is_thin
+from spectrisk.solvers.native.columns import WorkingColumns, gather, is_mostly_zero
 from spectrisk.solvers.native.elastic_net import FEW, elastic_nets
 from spectrisk.solvers.native.logistic_steps import OVERSHOOT, logistic_steps
 from spectrisk.solvers.native.screening import MOST, strongest
@@ -46,13 +46,13 @@ class LogisticPath:
     def __init__(self, data: Dataset, x: Array | None = None, intercept: float = 0.0) -> None:
         """From x and its intercept, or else from the best fit without features."""
         self.data, self.risk, N = data, Risk(data, Logistic()), data.shape[1]
-        self._thin, self._chosen = is_thin(data), np.zeros(N, bool)
+        self._compressed, self._chosen = is_mostly_zero(data), np.zeros(N, bool)
         self._columns = gather(data, np.arange(0), False)
         if x is None:
             mean = np.clip(data.target_mean, -1 + 1e-15, 1 - 1e-15)
             x, intercept = np.zeros(N), 2 * float(np.arctanh(mean))
         self._x = np.append(x, [intercept] * data.centred)
-        self._pull = self.risk.pull(self._slope(self.risk.fit(self._x)))
+        self._correlation = self.risk.negative_gradient(self._slope(self.risk.fit(self._x)))
 
     def follow(self, nets: Nets, tolerance: float = MAX_GAP) -> Fits:
         """Solve these penalties in the order given. The caller checks the gaps."""
@@ -72,21 +72,21 @@ class LogisticPath:
 
     def _check(self, x: Array, z: Array, nets: Nets) -> tuple[Array, Array, Array]:
         """The pulls, gaps and losses."""
-        pull = self.risk.pull(slope := self._slope(z))
-        return pull, *net_gap(self.risk, x, z, slope, pull, nets)
+        correlation = self.risk.negative_gradient(slope := self._slope(z))
+        return correlation, *net_gap(self.risk, x, z, slope, correlation, nets)
 
     def _by_active_set(self, nets: Nets, tolerance: float) -> tuple[Array, ...] | None:
         """x, gaps and losses for some leading penalties, or None if the method does not suit."""
         (M, N), risk, room = self.data.shape, self.risk, capacity(self.data) + self.data.centred
-        aim, chosen, pull = tolerance / 2, self._x[:N] != 0, self._pull
-        is_cheap = (MOST_DENSIFIED if self._thin else SMALL / 4) >= M * N
+        aim, chosen, correlation = tolerance / 2, self._x[:N] != 0, self._correlation
+        is_cheap = (MOST_DENSIFIED if self._compressed else SMALL / 4) >= M * N
         if is_cheap or (N <= FEW and not self.data.is_sparse) or self._chosen.all():
             chosen[:] = True
         else:
             nets = nets[: 1 + int(np.argmax(np.append(nets.l1[1:] * SPAN < nets.l1[0], True)))]
         while aim > tolerance * TIGHTER**ATTEMPTS:
             if not chosen.all():
-                strength = np.where(chosen, 0.0, nets[-1].strength(pull)[:N])
+                strength = np.where(chosen, 0.0, nets[-1].strength(correlation)[:N])
                 chosen[strongest(strength, max(FEWEST, int(np.count_nonzero(self._x))))] = True
             if np.count_nonzero(chosen) > MOST * N and not self.data.is_sparse:
                 chosen[:] = True
@@ -99,14 +99,14 @@ class LogisticPath:
                 return None
             x = np.zeros((len(found), risk.width))
             x[:, used] = found
-            pulls, gap, loss = self._check(x, found @ columns.dense, nets[: len(x)])
+            correlations, gap, loss = self._check(x, found @ columns.dense, nets[: len(x)])
             good = int(np.argmin(np.append(gap <= tolerance, False)))
-            self._x, self._pull = x[max(good - 1, 0)].copy(), pulls[max(good - 1, 0)]
+            self._x, self._correlation = x[max(good - 1, 0)].copy(), correlations[max(good - 1, 0)]
             if good:
-                self._pull = pulls[min(good, len(x) - 1)]
+                self._correlation = correlations[min(good, len(x) - 1)]
                 return x[:good], gap[:good], loss[:good]
-            pull = pulls[0]
-            if not (nets[0].strength(pull)[~used] > 1).any():
+            correlation = correlations[0]
+            if not (nets[0].strength(correlation)[~used] > 1).any():
                 aim *= TIGHTER
         return None
 
@@ -118,10 +118,10 @@ class LogisticPath:
             return False
         return not (self.data.is_sparse and M * count > MOST_DENSIFIED)
 
-    def _gather(self, chosen: Flags) -> Columns:
+    def _gather(self, chosen: Flags) -> WorkingColumns:
         if (chosen != self._chosen).any():
             self._chosen = chosen.copy()
-            self._columns = gather(self.data, np.flatnonzero(chosen), self._thin)
+            self._columns = gather(self.data, np.flatnonzero(chosen), self._compressed)
         return self._columns
 
     def _by_reweighting(self, net: Nets, tolerance: float) -> tuple[Array, ...]:
@@ -130,7 +130,7 @@ class LogisticPath:
         x, z, penalty = self._x, risk.fit(self._x), net.penalty(0)
         inner = Nets(net.l1, net.l2, net.weights[:N], bool((net.weights[:N] == 1).all()))
         for remaining in range(NEWTON_STEPS, -1, -1):
-            (pull,), gap, loss = self._check(x[None], z[None], net)
+            (correlation,), gap, loss = self._check(x[None], z[None], net)
             if gap[0] <= tolerance or not remaining:
                 break
             size = np.maximum(np.abs(slope := self._slope(z)), 1e-100)
@@ -141,7 +141,7 @@ class LogisticPath:
             (new,), _ = elastic_nets(model, inner, x[:N], max(min(gap[0] / 30, 1e-3), 1e-12))
             if data.centred:
                 new = np.append(
-                    new, model.in_original_units(new)[1] + new / data.scale @ data.centre
+                    new, model.on_original_scale(new)[1] + new / data.scale @ data.centre
                 )
             # Along the step, the penalty lies under its chord.
             move, chord, t = risk.fit(new) - z, (penalty.value(new) - penalty.value(x)).sum(), 1.0
@@ -152,5 +152,5 @@ class LogisticPath:
                     break
                 t *= max(float(descent / (descent + end)), 0.1)
             x, z = new + (1 - t) * (x - new), z + t * move
-        self._x, self._pull = x, pull
+        self._x, self._correlation = x, correlation
         return x[None], gap, loss

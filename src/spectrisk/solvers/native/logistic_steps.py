@@ -11,15 +11,15 @@ import numpy as np
 
 from spectrisk.arrays import Array
 from spectrisk.solvers.certificates import REACH
-from spectrisk.solvers.native.active_set import WORK, admit, ease, forecast, measure_slack
-from spectrisk.solvers.native.columns import Columns, combine, dot, project
+from spectrisk.solvers.native.active_set import WORK, admit, extrapolate, measure_slack, next_l1
+from spectrisk.solvers.native.columns import WorkingColumns, combine, dot, project
 from spectrisk.solvers.native.hooks import daxpy, helper, kernel
 from spectrisk.solvers.native.steps import descend
-from spectrisk.solvers.native.support import State, restart, state
+from spectrisk.solvers.native.support import ActiveSet, restart, state
 
 # A factor is kept for at least one round for each this many members, which repays its cost twice.
 MEMBERS_A_ROUND = 12
-THIN_LIFE = 2.5  # and this many times longer if thin columns make the rounds cheap
+SPARSE_LIFESPAN = 2.5  # and this many times longer if thin columns make the rounds cheap
 # A step is cut back until the slope at its end is under this share of the descent at its start.
 OVERSHOOT = 0.5
 # The rounds that one penalty may take, beyond one for each column.
@@ -36,7 +36,7 @@ Place = tuple[int, int, int, int, float, float]
 class Rows(NamedTuple):
     """By row. The state's `target` holds the residuals, which are minus the weighted slopes."""
 
-    columns: Columns
+    columns: WorkingColumns
     y: Array
     weights: Array
     z: Array
@@ -47,7 +47,7 @@ class Rows(NamedTuple):
 
 
 def logistic_steps(
-    columns: Columns,
+    columns: WorkingColumns,
     y: Array,
     weights: Array,
     penalty: tuple[Array, Array, Array],
@@ -69,18 +69,25 @@ def logistic_steps(
 
 @kernel
 def _follow(
-    s: State, r: Rows, l1: Array, l2: Array, tolerance: float, path: Array, place: Place, turns: int
+    s: ActiveSet,
+    r: Rows,
+    l1: Array,
+    l2: Array,
+    tolerance: float,
+    path: Array,
+    place: Place,
+    turns: int,
 ) -> Place:
     """Run up to `turns` rounds, and write each solution to `path`."""
     p, rounds, size, age, level, last_error = place
-    N, lifespan = len(s.x), (THIN_LIFE if len(r.columns.starts) else 1) / MEMBERS_A_ROUND
+    N, lifespan = len(s.x), (SPARSE_LIFESPAN if len(r.columns.starts) else 1) / MEMBERS_A_ROUND
     while p < len(l1) and turns:
         if rounds == 0:
             if p == 0:
                 combine(r.columns, s.x, s.candidates, r.z)
                 _evaluate(s, r)
-                _update_pull(s, r)
-            forecast(s, l1, l2, p)
+                _update_correlation(s, r)
+            extrapolate(s, l1, l2, p)
             level, last_error = inf if l1[p] else 0.0, inf
         error = _error(s, r, l1[p], l2[p]) / tolerance
         if error <= 1:
@@ -92,8 +99,11 @@ def _follow(
         needed = log(error) / max(log(last_error / error), 0.1)  # rounds, at the present rate
         if age < 0 or (rounds and age > 2 + size * lifespan and needed > 2):
             size, age = _refactor(s, r, l2[p]), 0
-        level = ease(s, level, l1[p], l2[p])
-        old, admitted = size, admit(s, s.pull if rounds else s.forecast, size, level, l2[p], 0.0)
+        level = next_l1(s, level, l1[p], l2[p])
+        old, admitted = (
+            size,
+            admit(s, s.correlation if rounds else s.extrapolated, size, level, l2[p], 0.0),
+        )
         if admitted < 0:
             return p, rounds, -1, age, level, error
         measure_slack(s, admitted, level, l2[p], 0.0)
@@ -104,31 +114,31 @@ def _follow(
         # While the support is still, the other columns can wait for the last round.
         still = rounds > 0 and admitted == old == size and age > 0
         if still and size < N:
-            project(r.columns, s.members, size, s.target, s.pull)
+            project(r.columns, s.members, size, s.target, s.correlation)
         if not still or size == N or _error(s, r, l1[p], l2[p]) <= tolerance:
-            _update_pull(s, r)
+            _update_correlation(s, r)
         rounds, turns, last_error = rounds + 1, turns - 1, error
     return p, rounds, size, age, level, last_error
 
 
 @helper
-def _evaluate(s: State, r: Rows) -> None:
+def _evaluate(s: ActiveSet, r: Rows) -> None:
     """The residuals and curvatures at z."""
     for i in range(len(r.z)):
         s.target[i] = exp(r.y[i] * r.z[i])
     for i in range(len(r.z)):
-        odd = 1 / (1 + s.target[i])
-        s.target[i] = r.weights[i] * r.y[i] * odd
-        r.curvature[i] = r.weights[i] * (odd * (1 - odd) + LEAST_CURVATURE * odd)
+        miss = 1 / (1 + s.target[i])
+        s.target[i] = r.weights[i] * r.y[i] * miss
+        r.curvature[i] = r.weights[i] * (miss * (1 - miss) + LEAST_CURVATURE * miss)
 
 
 @helper
-def _update_pull(s: State, r: Rows) -> None:
-    project(r.columns, s.members, len(s.x), s.target, s.pull)
+def _update_correlation(s: ActiveSet, r: Rows) -> None:
+    project(r.columns, s.members, len(s.x), s.target, s.correlation)
 
 
 @helper
-def _refactor(s: State, r: Rows, l2: float) -> int:
+def _refactor(s: ActiveSet, r: Rows, l2: float) -> int:
     """Factor the support with the present curvatures."""
     N, M = s.rows.shape
     for i in range(M):
@@ -139,69 +149,72 @@ def _refactor(s: State, r: Rows, l2: float) -> int:
     if combine(r.columns, s.shift, s.candidates, r.move):  # Some members did not fit in.
         daxpy((M, 1.0, r.move, 1, r.z, 1))
         _evaluate(s, r)
-        _update_pull(s, r)
+        _update_correlation(s, r)
     return size
 
 
 @helper
-def _error(s: State, r: Rows, l1: float, l2: float) -> float:
+def _error(s: ActiveSet, r: Rows, l1: float, l2: float) -> float:
     """About the relative duality gap. The risk is at least Σ|residual|."""
-    risk = mass = worst = held = ridge = work = squares = stray = length = 0.0
+    risk = mass = worst = l1_norm = ridge = work = squares = infeasibility = length = 0.0
     for i in range(len(r.z)):
         risk, mass = risk + abs(s.target[i]), mass + r.weights[i]
     free = 0
     for j in range(len(s.x)):
         x, weight = s.x[j], s.weights[j]
-        slack = abs(s.pull[j] - weight * (l2 * x + copysign(l1, x)))
-        slack = slack if x else max(abs(s.pull[j]) - l1 * weight, 0.0)
-        held, ridge = held + weight * abs(x), ridge + weight * x * x / 2
+        slack = abs(s.correlation[j] - weight * (l2 * x + copysign(l1, x)))
+        slack = slack if x else max(abs(s.correlation[j]) - l1 * weight, 0.0)
+        l1_norm, ridge = l1_norm + weight * abs(x), ridge + weight * x * x / 2
         work, length = work + slack * abs(x), length + (s.norms[j] * x) ** 2
         if weight * (l1 + l2):
             worst, squares = max(worst, slack / weight), squares + slack**2 / weight
         else:
-            stray, free = stray + (slack / s.norms[j]) ** 2, free + 1
-    gap = worst * held + work if held or not worst else risk * worst / (l1 + worst)
+            infeasibility, free = infeasibility + (slack / s.norms[j]) ** 2, free + 1
+    gap = worst * l1_norm + work if l1_norm or not worst else risk * worst / (l1 + worst)
     if l2:
         gap = min(gap, EXTRA * squares / (2 * l2))
     radius = REACH * (sqrt(length) + sqrt(mass))
     # `_record` gives a lone free coefficient one more Newton step, which squares its error.
-    gap += radius * (sqrt(stray) if free > 1 else stray / sqrt(risk))
-    return gap / (risk + l1 * held + l2 * ridge)
+    gap += radius * (sqrt(infeasibility) if free > 1 else infeasibility / sqrt(risk))
+    return gap / (risk + l1 * l1_norm + l2 * ridge)
 
 
 @helper
-def _record(s: State, r: Rows, strength: float, out: Array) -> None:
+def _record(s: ActiveSet, r: Rows, strength: float, out: Array) -> None:
     """Copy x. A lone free coefficient, as an intercept, gets one more Newton step of its own."""
     free = last = 0
     for j in range(len(s.x)):
         out[j] = s.x[j]
         if s.weights[j] * strength == 0:
             free, last = free + 1, j
-    if free == 1 and s.pull[last]:
+    if free == 1 and s.correlation[last]:
         column, curvature = s.rows[last], 0.0
         for i in range(len(column)):
             curvature += r.curvature[i] * column[i] * column[i]
-        out[last] += s.pull[last] / curvature
+        out[last] += s.correlation[last] / curvature
 
 
 @helper
-def _step(s: State, r: Rows, l1: float, l2: float, conjugate: bool) -> bool:
+def _step(s: ActiveSet, r: Rows, l1: float, l2: float, conjugate: bool) -> bool:
     """Follow the model's shift of x as far as the loss allows. Returns whether the factor holds."""
     combine(r.columns, s.shift, s.candidates, r.move)
     smooth = _accelerate(s, r, l1, l2, conjugate)
     # Along the step, the penalty lies under its chord.
-    chord = descent = bend = 0.0
+    chord = descent = ridge_curvature = 0.0
     for j in range(len(s.x)):
         old, new, shift = s.start[j], s.x[j], s.shift[j]
         rise = copysign(1.0, old) * shift if old * new > 0 else abs(new) - abs(old)
         chord += s.weights[j] * (l1 * rise + l2 * shift * old)
-        descent, bend = descent + s.pull[j] * shift, bend + l2 * s.weights[j] * shift**2
+        descent, ridge_curvature = (
+            descent + s.correlation[j] * shift,
+            ridge_curvature + l2 * s.weights[j] * shift**2,
+        )
         r.last_shift[j] = shift * smooth
     descent, t, reached = descent - chord, 1.0, 0.0
     while True:
         daxpy((len(r.z), t - reached, r.move, 1, r.z, 1))
         _evaluate(s, r)
-        slope, reached = chord + t * bend - dot(s.target, r.move), t
+        slope, reached = chord + t * ridge_curvature - dot(s.target, r.move), t
         if not (slope > OVERSHOOT * descent > 0 and t > 1e-9):
             break
         t *= max(descent / (descent + slope), 0.1)
@@ -214,20 +227,20 @@ def _step(s: State, r: Rows, l1: float, l2: float, conjugate: bool) -> bool:
 
 
 @helper
-def _accelerate(s: State, r: Rows, l1: float, l2: float, conjugate: bool) -> bool:
+def _accelerate(s: ActiveSet, r: Rows, l1: float, l2: float, conjugate: bool) -> bool:
     """Take the Newton step in the plane of this shift and the last, if it changes no sign."""
     own = cross = last = gain = last_gain = 0.0
     for j in range(len(s.x)):
         x, shift, previous, weight = s.start[j], s.shift[j], r.last_shift[j], s.weights[j]
         if (shift or previous) and not x * s.x[j] > 0:
             return False
-        slack = s.pull[j] - weight * (l2 * x + copysign(l1, x))
+        slack = s.correlation[j] - weight * (l2 * x + copysign(l1, x))
         gain, last_gain = gain + slack * shift, last_gain + slack * previous
         own, last = own + l2 * weight * shift**2, last + l2 * weight * previous**2
         cross += l2 * weight * shift * previous
     for i in range(len(r.z)):
-        bent = r.curvature[i] * r.move[i]
-        own, cross = own + bent * r.move[i], cross + bent * r.last_move[i]
+        weighted_move = r.curvature[i] * r.move[i]
+        own, cross = own + weighted_move * r.move[i], cross + weighted_move * r.last_move[i]
         last += r.curvature[i] * r.last_move[i] ** 2
     a, b, determinant = gain / own, 0.0, own * last - cross**2
     if conjugate and determinant > 1e-6 * own * last:

@@ -74,16 +74,16 @@ def _proximal_point(
         if ascent @ ascent <= slack * np.sum((x - centre) ** 2 / step):
             return x, dual, steps
         direction = data.dual_inverse(step * prox_slope(penalty, v, step, x))(ascent)
-        pull, rise = data.transpose_times(direction), float(ascent @ direction)
+        correlation, rise = data.transpose_times(direction), float(ascent @ direction)
         if not rise > 1e-30 * (y @ y):
             return x, dual, steps
         # The search uses slopes only: differences of values would drown in rounding.
         t, previous = 1.0, x
         while True:
-            x = penalty.prox(v + t * step * pull, step)
-            slope = rise - t * (direction @ direction) - (x - previous) @ pull
+            x = penalty.prox(v + t * step * correlation, step)
+            slope = rise - t * (direction @ direction) - (x - previous) @ correlation
             if not slope < -0.3 * rise or t < 1e-15:
                 break
             t *= max(rise / (rise - float(slope)), 0.3)
-        v, dual = v + t * step * pull, dual + t * direction
+        v, dual = v + t * step * correlation, dual + t * direction
     return x, dual, NEWTON_STEPS

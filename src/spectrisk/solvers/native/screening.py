@@ -4,7 +4,7 @@ import numpy as np
 
 from spectrisk.arrays import Array, Indices
 from spectrisk.linalg.dataset import Dataset
-from spectrisk.solvers.design import fit_and_pull, restricted
+from spectrisk.solvers.design import fit_and_correlation, restricted
 from spectrisk.solvers.native.active_set import active_set
 from spectrisk.solvers.nets import Nets
 
@@ -28,7 +28,7 @@ def screened(data: Dataset, nets: Nets, start: Array, room: int) -> Array:
     if np.count_nonzero(start) > M and not nets.l2[0]:  # Thinning it out would take longer.
         start = np.zeros(N)
     path, solved, chosen = np.zeros((len(nets), N)), 0, start != 0
-    strength = nets[nets.l1.argmin()].strength(fit_and_pull(data, start)[1])
+    strength = nets[nets.l1.argmin()].strength(fit_and_correlation(data, start)[1])
     if not data.is_sparse and N < 4 * M and np.count_nonzero(strength > 1) > MARGIN * N:
         chosen[:] = True
     while True:

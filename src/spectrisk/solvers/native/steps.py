@@ -4,17 +4,17 @@ from math import inf
 
 from spectrisk.solvers.native import cholesky
 from spectrisk.solvers.native.hooks import ZERO, helper
-from spectrisk.solvers.native.support import State, drop
+from spectrisk.solvers.native.support import ActiveSet, drop
 
 # A newcomer with less than this share of its slack left by the members before it is redundant.
 REDUNDANT = 1e-5
 
 
 @helper
-def descend(s: State, old: int, size: int, l1: float) -> int:
+def descend(s: ActiveSet, old: int, size: int, l1: float) -> int:
     """Move x to the minimizer on its support, dropping members on the way. Returns the size."""
     cholesky.forward(s.factor, size, s.slack, s.half)
-    size = _vet(s, old, size, l1)
+    size = _prune_new(s, old, size, l1)
     for _ in range(20 + 2 * size):
         if size == 0:
             break
@@ -43,7 +43,7 @@ def descend(s: State, old: int, size: int, l1: float) -> int:
 
 
 @helper
-def _vet(s: State, old: int, size: int, l1: float) -> int:
+def _prune_new(s: ActiveSet, old: int, size: int, l1: float) -> int:
     """Drop the newcomers old:size that would not help. They are still 0, so x does not move."""
     # A redundant one, such as a duplicate, only takes up room.
     for i in range(size - 1, old - 1, -1):
@@ -65,7 +65,7 @@ def _vet(s: State, old: int, size: int, l1: float) -> int:
 
 
 @helper
-def _line_search(s: State, size: int, l1: float) -> tuple[float, int]:
+def _line_search(s: ActiveSet, size: int, l1: float) -> tuple[float, int]:
     """The best step along the direction, and the member that it leaves at zero, or −1.
 
     The objective's slope is curvature · (t − 1), plus a jump wherever a member changes sign.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from spectrisk.arrays import Array, Indices
 from spectrisk.linalg.dataset import Dataset
-from spectrisk.solvers.design import LARGEST_GRAM, SMALL, fit_and_pull, fitted, gram
+from spectrisk.solvers.design import LARGEST_GRAM, SMALL, fit_and_correlation, fitted, gram
 from spectrisk.solvers.native import cholesky
 from spectrisk.solvers.native.hooks import (
     LOWER,
@@ -30,7 +30,7 @@ DAMPING = 1e-13
 MANY = 24
 
 
-class State(NamedTuple):
+class ActiveSet(NamedTuple):
     """The problem and the kernel's memory."""
 
     # By coordinate. With r = y − F start, `rows` and `target` are FᵀF and Fᵀr, or Fᵀ and r if F
@@ -40,13 +40,13 @@ class State(NamedTuple):
     norms: Array
     weights: Array  # of the penalty
     roots: Array  # of the rows' weights in the factor
-    misfit: float  # ‖r‖
+    residual_norm: float  # ‖r‖
     x: Array
     start: Array
     shift: Array
-    pull: Array  # Fᵀ(y − Fx)
-    last_pull: Array  # At the previous penalty.
-    forecast: Array  # The pull that decides who is admitted.
+    correlation: Array  # Fᵀ(y − Fx)
+    last_correlation: Array  # At the previous penalty.
+    extrapolated: Array  # The pull that decides who is admitted.
     # By position in the factor.
     members: Indices
     signs: Array
@@ -69,14 +69,14 @@ def capacity(data: Dataset) -> int:
     return min(room, LARGEST_GRAM) if data.is_sparse else room
 
 
-def allocate(data: Dataset, weights: Array, start: Array, room: int) -> State:
+def allocate(data: Dataset, weights: Array, start: Array, room: int) -> ActiveSet:
     """A state at `start`, for a support of up to `room` members. Kernels then `restart` it."""
     M, N = data.shape
     if M >= N:
         rows = np.ascontiguousarray(gram(data)) if data.kept_gram is None else data.kept_gram
         if M >= 2 * N and M * N > SMALL and not data.is_sparse:
             data.kept_gram = rows
-        fit, target = fit_and_pull(data, start)
+        fit, target = fit_and_correlation(data, start)
         norms, residual = np.sqrt(np.abs(rows.diagonal())), data.y - fit
     else:
         rows = np.array(data.columns(slice(None)).T, order="C")
@@ -92,24 +92,24 @@ def state(
     weights: Array,
     start: Array,
     room: int,
-    misfit: float = 0.0,
+    residual_norm: float = 0.0,
     by_columns: bool = True,
-) -> State:
+) -> ActiveSet:
     """The memory for `rows` that are F's columns, or else FᵀF."""
     (N, M), room = rows.shape, min(room, len(rows))
-    return State(
+    return ActiveSet(
         rows=rows,
         target=target,
         norms=norms,
         weights=weights,
         roots=np.ones(M),
-        misfit=misfit,
+        residual_norm=residual_norm,
         x=start.copy(),
         start=start.copy(),
         shift=np.zeros(N),
-        pull=np.empty(N),
-        last_pull=np.zeros(N),
-        forecast=np.empty(N),
+        correlation=np.empty(N),
+        last_correlation=np.zeros(N),
+        extrapolated=np.empty(N),
         members=np.empty(room, np.intp),
         signs=np.empty(room),
         factor=np.empty((room, room)),
@@ -125,7 +125,7 @@ def state(
 
 
 @helper
-def restart(s: State, l2: float) -> int:
+def restart(s: ActiveSet, l2: float) -> int:
     """Factor the support of x, or as much of it as fits."""
     count = ZERO
     for j in range(len(s.x)):
@@ -139,10 +139,10 @@ def restart(s: State, l2: float) -> int:
 
 
 @helper
-def update_pull(s: State, size: int) -> None:
+def update_correlation(s: ActiveSet, size: int) -> None:
     """Compute Fᵀ(y − Fx) afresh, so that rounding errors do not build up."""
     N, width = s.rows.shape
-    rest = s.pull if width == N else s.spare
+    rest = s.correlation if width == N else s.spare
     for j in range(width):
         rest[j] = s.target[j]
     if width == N and 2 * size > N:
@@ -152,11 +152,11 @@ def update_pull(s: State, size: int) -> None:
         if s.shift[j] != 0:
             daxpy((width, -s.shift[j], s.rows[j], 1, rest, 1))
     if width < N:
-        dgemv((TRANSPOSED, width, N, 1.0, s.rows, width, rest, 1, 0.0, s.pull, 1))
+        dgemv((TRANSPOSED, width, N, 1.0, s.rows, width, rest, 1, 0.0, s.correlation, 1))
 
 
 @helper
-def extend(s: State, old: int, size: int, l2: float) -> int:
+def extend(s: ActiveSet, old: int, size: int, l2: float) -> int:
     """Bring members old:size into the factor."""
     if size == old:
         return size
@@ -183,7 +183,7 @@ def extend(s: State, old: int, size: int, l2: float) -> int:
 
 
 @helper
-def _border(s: State, first: int, end: int) -> None:
+def _border(s: ActiveSet, first: int, end: int) -> None:
     """The products of up to four members with all before `end`, two of those at a time."""
     for k in range(4):
         row, copy = s.rows[s.members[min(first + k, end - 1)]], s.gathered[k]
@@ -203,7 +203,7 @@ def _border(s: State, first: int, end: int) -> None:
 
 
 @helper
-def drop(s: State, size: int, position: int) -> int:
+def drop(s: ActiveSet, size: int, position: int) -> int:
     """Remove a member. Returns the new size."""
     cholesky.remove(s.factor, size, position, s.half, s.spare)
     for i in range(position, size - 1):

@@ -14,7 +14,7 @@ from spectrisk.paper.studies.oracle_vamp import Settings
 from spectrisk.penalties import ElasticNet
 from spectrisk.priors import GaussBernoulli
 from spectrisk.solvers import solve
-from spectrisk.specs.model import Problem
+from spectrisk.specs.model import Scenario
 from spectrisk.theory import Prediction, predict
 
 _RELIABLE = 1e-7  # a step this much smaller than the first has lost digits to rounding
@@ -40,10 +40,10 @@ def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
     return pd.concat(tables)
 
 
-def _problem(settings: Settings, rows: int, n: int) -> Problem:
+def _problem(settings: Settings, rows: int, n: int) -> Scenario:
     prior = {"kind": "gauss_bernoulli", "rho": settings.rho}
     law = {"ensemble": "gaussian", "alpha": rows / n, "n_features": n, "prior": prior}
-    return Problem.model_validate(law | {"noise_variance": settings.noise_variance})
+    return Scenario.model_validate(law | {"noise_variance": settings.noise_variance})
 
 
 def _runs(settings: Settings, streams: Streams, rows: int, n: int) -> Iterator[dict[str, Any]]:

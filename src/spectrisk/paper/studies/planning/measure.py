@@ -19,7 +19,7 @@ from spectrisk.paper.studies.planning import GROWTH, Limit, Phase, Rates, Settin
 from spectrisk.penalties import Lasso, Penalty
 from spectrisk.priors import GaussBernoulli
 from spectrisk.solvers import solve
-from spectrisk.specs.model import Problem
+from spectrisk.specs.model import Scenario
 from spectrisk.spectral.decomposition import Decomposition
 
 Rows = Iterator[tuple[str, float, str, float]]
@@ -61,7 +61,7 @@ def _limit(limit: Limit, streams: Streams) -> Iterator[pd.DataFrame]:
 
     for index, alpha in enumerate(limit.alpha):
         rows = pd.DataFrame({"part": "limit", "series": [*paths], "x": alpha, "quantity": "error"})
-        problem = Problem.model_validate(law | {"alpha": alpha})
+        problem = Scenario.model_validate(law | {"alpha": alpha})
         rows = with_errors(rows, problem, [streams("limit", alpha)], partial(fits, index))
         yield rows.drop(columns="problem").rename(columns={"mse": "value"})
 
