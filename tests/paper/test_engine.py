@@ -52,6 +52,11 @@ def test_the_process_that_forks_has_one_thread(checkout):
     assert "threads: 1\n" in checkout.run("accept")
 
 
+def test_a_job_with_a_progress_bar_leaks_no_semaphore(checkout):
+    checkout.edit("scripts/accept.py", "import json", "import json, tqdm\ntqdm.tqdm.get_lock()")
+    assert "leaked" not in checkout.run("accept")
+
+
 def test_a_failure_on_a_cluster_shows_the_rule_and_its_cause(checkout, tmp_path, monkeypatch):
     def run(command):
         (plugin / "__init__.py").write_text(EXECUTOR.format(command=command))

@@ -149,7 +149,7 @@ def debias(
     is_tested = estimator.is_identified & (sums.own > 0)
     own, load = (np.where(is_tested, each, 1.0) for each in (sums.own, sums.load))
     classical, typical = noise * load, float(sums.noise) or noise
-    degrees = np.clip(load**2 / (sums.concentration + TINY * load**2), 1, max(units.max(), 1))
+    degrees = np.clip(load**2 / (sums.concentration + TINY * load**2), 1, max(int(units.max()), 1))
 
     if estimator.variances is None:
         bound = classical * np.minimum(_FEW_DEGREES / degrees, 1)

@@ -4,6 +4,7 @@ The process is a fresh one, as Snakemake's own has threads, and a BLAS that may 
 """
 
 import gc
+import multiprocessing
 import os
 import runpy
 import signal
@@ -67,6 +68,7 @@ class Forks:
 
 def _serve(requests: socket.socket) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends every job, without a traceback
+    multiprocessing.set_start_method("fork")  # with any other, a lock outlives a job's `_exit`
     for name in _IMPORTS.split():
         import_module(name)
     if "native" in sys.argv:
