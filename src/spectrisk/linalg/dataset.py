@@ -73,6 +73,15 @@ class Dataset:
         """The length of each column of F."""
         return np.sqrt(self.weights.sum()) * self.spread / self.scale
 
+    @property
+    def is_standardized(self) -> bool:
+        """Whether a scale was set that gives each column that varies a spread of 1."""
+        is_scaled = (self.scale != 1).any()
+        return bool(
+            is_scaled
+            and np.allclose(self.spread[self.spread > 0], self.scale[self.spread > 0], atol=0)
+        )
+
     def scaled(self, scale: Array) -> Self:
         """The same data, with each column divided by its scale. An infinite one gives zeros."""
         other = copy(self)

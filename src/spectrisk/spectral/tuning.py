@@ -67,7 +67,10 @@ class Tuner(NamedTuple):
 
     def _choose(self, target: Decomposition, path: Path, refits: Callable[[], HeldOut]) -> Choice:
         noise, projection = self._noise(target, path), path.projection
+        count = _effective_count(target)
+        is_ample = _AMPLE * len(projection.eigenvalues) <= count
         has_folds = target.structure.is_declared or self.cv is not None
+        has_folds |= target.basis.data.is_standardized and not is_ample
         needs_refits = has_folds or self.rule in ("k-fold", "hold-out") or not self.filter.is_smooth
 
         def fixed(index: int) -> Choice:
@@ -91,8 +94,6 @@ class Tuner(NamedTuple):
             held = refits() if needs_refits else leave_one_out_path(target, path)[0]
             return validated(held, 0, np.ones(len(path)), _TIE)
         index = rules.choose(self.rule, path, target, noise.variance, self.random_state, self.kappa)
-        count = _effective_count(target)
-        is_ample = _AMPLE * len(projection.eigenvalues) <= count
         if not self.rule.startswith("lepskii") or (is_ample and not has_folds):
             return fixed(index)
         end = len(path) if self.may_lower else index + 1

@@ -23,10 +23,17 @@ _REACH, _SPAN, _RCOND = 8, 1e3, 1e-10
 def refit(
     decomposition: Decomposition, filter: Filter, lambdas: Sequence[Array], folds: Folds
 ) -> list[HeldOut]:
-    """For each target, the residuals at its own `lambdas`. A fold takes one decomposition."""
-    features, by_fold = decomposition.basis.features(), []
+    """For each target, the predictions at its own `lambdas`. A fold takes one decomposition.
+
+    Standardized columns are standardized anew in each fold, or a held-out row would shrink its own
+    outlying values.
+    """
+    data, by_fold = decomposition.basis.data, []
+    features = data if data.is_standardized else decomposition.basis.features()
     for train, test in folds:
-        parts, rows, predictions = decompose(features.subset(train)), features.X[test], []
+        fold = features.subset(train)
+        parts = decompose(fold.standardized() if data.is_standardized else fold)
+        rows, predictions = features.X[test], []
         t = parts.eigenvalues / parts.data.weights.sum()
         for part, lam in zip(parts.by_target(), lambdas, strict=True):
             gains = filter.gain(t, lam[:, None], t[0] if len(t) else 1.0)

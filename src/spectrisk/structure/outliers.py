@@ -9,7 +9,9 @@ from scipy import sparse
 from spectrisk.arrays import Array, Indices
 from spectrisk.linalg.dataset import Dataset, Matrix, dense
 
-_FAR = 5  # the gap to the other values, over their whole range
+# The gap to the other values, over their whole range. The second holds where half of a column has
+# one value, as in counts of rare events, whose long tail is natural.
+_FAR, _FURTHER = 5, 50
 _MOST = 0.1  # the share of a column's cells that may be outliers, on each side
 _FEWEST_ROWS = 20  # among fewer values, such a gap comes by chance
 _SCREENED = 60  # rows, whose middle two fifths rule out most columns at little cost
@@ -75,7 +77,9 @@ def _upper_limit(values: Array) -> float:
     """The middle of the first wide gap among the largest values, or infinity."""
     ascending, count = np.sort(values), int(_MOST * len(values))
     bottom, tail = ascending[count], ascending[-1 - count :]
-    is_wide = (np.diff(tail) > _FAR * (tail[:-1] - bottom)) & (tail[0] > bottom)
+    half = len(values) // 2
+    far = _FURTHER if (ascending[half:] == ascending[: len(values) - half]).any() else _FAR
+    is_wide = (np.diff(tail) > far * (tail[:-1] - bottom)) & (tail[0] > bottom)
     return float(tail[is_wide.argmax() :][:2].mean()) if is_wide.any() else np.inf
 
 
