@@ -73,13 +73,12 @@ def test_outlying_spectra_do_not_wreck_a_kernel_fit():
 
 def test_standardizing_rare_counts_does_not_flatter_the_test_error():
     rng, found = np.random.default_rng(0), []
-    for _ in range(15):
+    for _ in range(30):
         X = rng.lognormal(0, 1, (1100, 50)) * (rng.random((1100, 50)) < np.geomspace(0.5, 0.02, 50))
         y = np.tanh(X[:, :10]).sum(axis=1) + rng.normal(0, 0.3, 1100)
         model = LepskiiRegressor(standardize=True).fit(X[:100], y[:100])
         found.append([model.test_error_, np.mean((model.predict(X[100:]) - y[100:]) ** 2)])
-    estimate, error = np.mean(found, axis=0)
-    assert 0.8 < estimate / error < 1.5
+    assert 0.85 < np.median(np.divide(*np.transpose(found))) < 1.15  # single rows rule the mean
 
 
 def test_a_local_kernel_cannot_swing_far_off_outside_the_data():
