@@ -1,4 +1,6 @@
+import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -28,6 +30,21 @@ def record(run):
         return json.loads(out, parse_constant=pytest.fail)
 
     return record
+
+
+@pytest.fixture
+def apply(tmp_path, monkeypatch, capsys):
+    """Apply a model to a table or a text, and return the predictions or None, and stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def apply(table, *options, model="model.json"):
+        Path("new.csv").write_text(table if isinstance(table, str) else table.to_csv(index=False))
+        code = main(["apply", str(model), "new.csv", *options])
+        out, err = capsys.readouterr()
+        assert (code == 0) == bool(out)
+        return pd.read_csv(io.StringIO(out), dtype={"id": str}) if out else None, err
+
+    return apply
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """A saved model, applied to tomorrow's file."""
 
-import io
 import json
 import pickle
 from pathlib import Path
@@ -17,21 +16,6 @@ from spectrisk.tables import Format
 VERSION_1 = Path(__file__).parents[1] / "data" / "model-v1.json"
 RELEASED = VERSION_1.with_name("released-models")  # saved and applied by the code of version 1
 NEW = "id,site,dose,day\n007,north,1.5,02/01/1970\n008,,,11/01/1970\n"
-
-
-@pytest.fixture
-def apply(tmp_path, monkeypatch, capsys):
-    """Apply a model to a table or a text, and return the predictions or None, and stderr."""
-    monkeypatch.chdir(tmp_path)
-
-    def apply(table, *options, model="model.json"):
-        Path("new.csv").write_text(table if isinstance(table, str) else table.to_csv(index=False))
-        code = main(["apply", str(model), "new.csv", *options])
-        out, err = capsys.readouterr()
-        assert (code == 0) == bool(out)
-        return pd.read_csv(io.StringIO(out), dtype={"id": str}) if out else None, err
-
-    return apply
 
 
 @pytest.mark.parametrize("kernel", [None, "linear", "rbf", "laplacian", "poly"])

@@ -24,7 +24,8 @@ _LEPSKII_SIZE = 8000  # it decomposes a square matrix of this order in 2 GB
 
 
 def configure(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("columns").add_argument
+    columns = parser.add_argument_group("columns")
+    add = columns.add_argument
     add("--target", required=True, metavar="COLUMN", help="the column to predict")
     add("--positive", metavar="VALUE", help="of two classes, the one whose probability is given")
     for flag, summary in {
@@ -35,8 +36,11 @@ def configure(parser: ArgumentParser) -> None:
     }.items():
         add(flag, nargs="+", action="extend", default=[], metavar="COLUMN", help=summary)
     add("--groups", metavar="COLUMN", help="marks rows that belong together, like one patient's")
-    add("--weights", metavar="COLUMN", help="how much each row counts")
-    add("--time", metavar="COLUMN", help="dates or numbers: validate on later rows")
+    add("--weights", metavar="COLUMN", help="how much each row counts in the fit")
+    add("--frequencies", metavar="COLUMN", help="how many observations each row stands for")
+    add = columns.add_mutually_exclusive_group().add_argument
+    add("--time", metavar="COLUMN", help="dates or numbers that make the rows a series")
+    add("--no-time", action="store_true", help="the rows are no series, though each has its date")
 
     add = parser.add_argument_group("the model").add_argument
     add(

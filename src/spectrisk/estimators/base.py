@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,9 @@ from spectrisk.linalg.dataset import Matrix, dense
 from spectrisk.selection.holdout import HeldOut
 from spectrisk.structure.outliers import find_outliers, without_outliers
 from spectrisk.structure.rows import Structure
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _CLEAR_GAIN = 0.95  # outlying cells are kept if that leaves at most this share of the error
 
@@ -38,6 +41,28 @@ def log_error(tuned: Tuned) -> float:
 def require_level(level: float) -> None:
     if not 0 < level < 1:
         raise ValueError(f"level must lie strictly between 0 and 1, got {level!r}")
+
+
+def coefficient_table(fitted: Any, level: float) -> "DataFrame":
+    """The coefficients of a linear fit by feature, with their uncertainty if that was assessed."""
+    from pandas import DataFrame
+
+    columns = {"coefficient": fitted.coef_, "per_sd": fitted.coef_ * fitted.spread_}
+    if (p_values := getattr(fitted, "pvalues_", None)) is not None:
+        columns |= {"debiased": fitted.debiased_coef_, "std": fitted.debiased_std_}
+        columns |= dict(zip(("low", "high"), fitted.conf_int(level).T, strict=True))
+        columns |= {"p_value": p_values, "q_value": q_values(p_values)}
+    return DataFrame(columns, index=fitted._names()).rename_axis("feature")
+
+
+def q_values(p_values: Array) -> Array:
+    """Benjamini and Hochberg's, among the features that were tested."""
+    from scipy.stats import false_discovery_control
+
+    found = p_values.copy()
+    if (tested := np.isfinite(found)).any():
+        found[tested] = false_discovery_control(found[tested])
+    return found
 
 
 class Estimator(BaseEstimator, ABC):
@@ -93,11 +118,30 @@ class Estimator(BaseEstimator, ABC):
         )
         given, tuned = self._tune_with_outliers(given)
         self.is_series_, self._notes = time is not None, list[str]()
+        self.spread_ = given.data.spread if self._has_features else None
         self._record(given, tuned)
         if self.assess:
             self._assess(given, tuned)
-        self.notes_ = self._all_notes(lambda row: f"row {row}")
+        self.notes_ = self.notes(lambda row, _, value: f"{value:g} in row {row}")
         return self
+
+    def notes(self, describe: Callable[[int, int, float], str]) -> list[str]:
+        """`notes_`, with your own words for an outlying cell, such as its line in a file.
+
+        Parameters
+        ----------
+        describe : callable
+            From the cell's row and column in X, and its value, to a text.
+
+        Returns
+        -------
+        list of str
+        """
+        names = self._names() if self._outliers else []
+        return self._notes + [
+            each.note(names[each.limits.column], describe, bool(self.limits_))
+            for each in self._outliers
+        ]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "notes_")
@@ -158,14 +202,6 @@ class Estimator(BaseEstimator, ABC):
         self._notes += [diagnostics.NEIGHBOURS] * (runs is not None)
         self._notes += [diagnostics.NEAR_COPIES] * diagnostics.has_near_copies(data, structure)
         return runs
-
-    def _all_notes(self, place: Callable[[int], str]) -> list[str]:
-        """`place` says where a row of X is."""
-        names = self._names() if self._outliers else []
-        return self._notes + [
-            each.note(names[each.limits.column], place, bool(self.limits_))
-            for each in self._outliers
-        ]
 
     def _names(self) -> list[str]:
         numbered = (f"x{j}" for j in range(self.n_features_in_))
@@ -229,9 +265,9 @@ class Regressor(RegressorMixin, Estimator):
         0.9
         """
         margin, predicted = self.margin(level), self.predict(X)
-        if self._widenings:
+        if self.widenings_:
             factors = [
-                each.at(self._new_times(X, time, len(predicted))) for each in self._widenings
+                each.at(self._new_times(X, time, len(predicted))) for each in self.widenings_
             ]
             margin = margin * np.transpose(factors).reshape(predicted.shape)
         elif time is not None:
@@ -249,7 +285,7 @@ class Regressor(RegressorMixin, Estimator):
 
     def _record_test_errors(self, given: Sample, found: list[PredictionError]) -> None:
         """One for each target, or none without `assess`. The fit must be recorded by now."""
-        self._test_errors, self._widenings, self._time_column = found, list[Widening](), None
+        self._test_errors, self.widenings_, self._time_column = found, list[Widening](), None
         self.test_error_, self.test_error_std_, self.test_r2_, self.test_r2_std_ = (
             self._by_target([getattr(each, name) for each in found]) if found else None
             for name in ("error", "error_std", "r2", "r2_std")
@@ -257,7 +293,7 @@ class Regressor(RegressorMixin, Estimator):
         data, structure = given.data, given.structure
         if found and structure.times is not None:
             residuals = (data.target - self._predicted(data.X)).reshape(data.shape[0], -1).T
-            self._widenings = [
+            self.widenings_ = [
                 widening(each, structure, tested.error)
                 for each, tested in zip(residuals, found, strict=True)
             ]

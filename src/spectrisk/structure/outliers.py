@@ -32,20 +32,18 @@ class Outliers(NamedTuple):
     rows: Indices
     values: Array
 
-    def note(self, name: str, place: Callable[[int], str], are_gaps: bool) -> str:
-        rows, firsts = np.unique(self.rows, return_index=True)
-        cells = [
-            f"{self.values[i]:g} in {place(row)}"
-            for row, i in zip(rows, firsts[:_NAMED], strict=False)
-        ]
-        more = f" and {len(rows) - _NAMED:,} more" * (len(rows) > _NAMED)
+    def note(self, name: str, describe: Callable[[int, int, float], str], are_gaps: bool) -> str:
+        """`describe` puts a cell's row, column and value in words."""
+        found = zip(self.rows, self.values, strict=True)
+        cells = list(dict.fromkeys(describe(row, self.limits.column, x) for row, x in found))
+        more = f" and {len(cells) - _NAMED:,} more" * (len(cells) > _NAMED)
         outcome = (
             "They would hide its effect, so the model takes such values for gaps"
             if are_gaps
             else "They predict held-out rows well and are kept, so they may decide its effect"
         )
         return (
-            f"A few values of {name!r} lie far from the rest ({', '.join(cells)}{more}). "
+            f"A few values of {name!r} lie far from the rest ({', '.join(cells[:_NAMED])}{more}). "
             f"{outcome}. Correct them if they are errors, or else consider logarithms."
         )
 

@@ -12,15 +12,18 @@ _FAR = 0.2  # beyond the fit's range by this share of its width
 _DUE = {"date": "a date", "duration": "a time or a duration"}
 
 
-def check_columns(table: Table, columns: dict[str, Column], given: Format, fill: bool) -> list[str]:
+def check_columns(
+    table: Table, columns: dict[str, Column], given: Format, fill: bool, time: str | None
+) -> list[str]:
     """Record as faults what the model cannot take, and return notes on what it works around.
 
-    The keys of `columns` are the new table's names. `given` has the user's options.
+    The keys of `columns` are the new table's names. `given` has the user's options. `time` is the
+    fit's name for the column by which the intervals widen, so that later values are no surprise.
     """
     notes, far = [], {}
     for name, column in columns.items():
         gaps = table.gaps(name)
-        if not fill:
+        if not fill or column.name == time:
             table.blame(name, gaps)
         if isinstance(column, Factor):
             notes += _new_levels(table, column, name)
@@ -28,7 +31,9 @@ def check_columns(table: Table, columns: dict[str, Column], given: Format, fill:
             table.blame(name, ~gaps, f"is not {_DUE.get(column.kind, 'a number')}")
         else:
             notes += _check_numbers(table, column, name, given)
-            if (is_far := _is_far(column, table.numbers[name].to_numpy())).any():
+            values = table.numbers[name].to_numpy()
+            values = np.fmin(values, column.fill) if column.name == time else values
+            if (is_far := _is_far(column, values)).any():
                 far[name] = is_far
         if gaps.any():
             notes.append(f"column {name!r}: {counted(int(gaps.sum()), 'gap')} filled")

@@ -1,6 +1,6 @@
 """From a file to a problem to fit: which rows and columns serve, and as what."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,16 +8,16 @@ import numpy as np
 
 from spectrisk.arrays import Array, Flags, Indices
 from spectrisk.linalg.dataset import Matrix
-from spectrisk.selection.folds import Folds
 from spectrisk.tablemodel.encoding import Column, Label, encode, feature_names, learn
 from spectrisk.tablemodel.gaps import Filling, fill_gaps, learn_fillings
 from spectrisk.tablemodel.leaks import leak_notes
 from spectrisk.tables import Format, Table, find_column, load_table
-from spectrisk.tables.source import folded, listed
+from spectrisk.tables.labels import ID_NAME, INDEX_NAME
+from spectrisk.tables.source import MAX_CELLS, folded, listed
 from spectrisk.tables.times import is_day_first
 
+ROLES = "target", "groups", "time", "weights", "frequencies"
 _FEWEST_ROWS = 5
-_TIME_FOLDS = 5
 _STRAY = 0.1  # a third value of the target in at most this share of the rows may be a mistake
 _UNITS = {"percentage": "fractions: 12% is 0.12", "duration": "hours"}
 _ADVICE = (
@@ -36,13 +36,15 @@ class Roles:
     numbers: Sequence[str] = ()
     groups: str | None = None
     weights: str | None = None
+    frequencies: str | None = None
     time: str | None = None
+    no_time: bool = False  # whether to deny that dates make the rows a series
     positive: str | None = None  # one of the target's two values
 
 
 @dataclass(frozen=True)
 class Design:
-    """The rows that have a target, in the order of time if there is one."""
+    """The rows that have a target, each as often as its frequency says."""
 
     X: Matrix
     y: Array  # a target of text is 1 for the second of its `classes`, and otherwise 0
@@ -50,11 +52,12 @@ class Design:
     is_positive: Flags
     groups: Array | None
     weights: Array | None
-    folds: Folds | None
+    times: Array | None
+    place: Callable[[int], str]  # where a row of X is in the file
     features: list[str]
     columns: list[Column]
     fillings: list[Filling]
-    roles: dict[str, str]  # the table's names for the target, groups, weights and time
+    roles: dict[str, str]  # the table's names for those of `ROLES` that it has
     left_out: dict[str, str]
     labels: list[str]
     day_first: bool | None
@@ -65,17 +68,20 @@ class Design:
 
 def read_design(path: Path, given: Format, asked: Roles, fill: bool) -> Design:
     """Without `fill`, every gap is a fault. All of the file's faults are raised together."""
-    wanted = {role: getattr(asked, role) for role in ("target", "groups", "weights", "time")}
-    wanted = {role: name for role, name in wanted.items() if name is not None}
+    wanted = {role: name for role in ROLES if (name := getattr(asked, role)) is not None}
     texts = [*asked.factors, *([asked.groups] if asked.groups is not None else [])]
     numbers = [*asked.numbers, *(name for role, name in wanted.items() if role != "groups")]
     table = load_table(path, given, asked.exclude, asked.keep, texts, numbers=numbers)
+    if "frequencies" in wanted and (levels := _distinct_texts(table)):
+        table = load_table(
+            path, given, asked.exclude, [*asked.keep, *levels], texts, numbers=numbers
+        )
     table.blame_summary()
     if table.absent or any(find_column(table.names, n) not in table.kinds for n in wanted.values()):
         table.check(advice=_ADVICE)
     roles = {role: find_column(table.names, name) for role, name in wanted.items()}
     if len(set(roles.values())) < len(roles):
-        raise ValueError("the target, the groups, the weights and the time take a column each")
+        raise ValueError(f"{' and '.join(f'--{role}' for role in roles)} take a column each")
     target, kept = roles["target"], {find_column(table.names, name) for name in asked.keep}
     declared = {find_column(table.names, name) for name in texts}
     for name, kind in table.kinds.items():
@@ -83,44 +89,50 @@ def read_design(path: Path, given: Format, asked: Roles, fill: bool) -> Design:
             table.unify_case(name)
     used = ~table.gaps(target) if fill else np.ones(len(table.numbers), bool)
     _check_roles(table, roles, used)
-    rows_without_target = int((~used).sum())
     notes = [*table.notes, *table.doubts(ignore=[*roles.values(), *kept])]
     if unit := _UNITS.get(table.kinds[target]):
         notes.append(f"the target, its errors and its predictions are {unit}")
-    if "weights" in roles and roles["weights"] in table.numbers:
-        weightless = used & (table.numbers[roles["weights"]].to_numpy() == 0)
-        notes += [f"rows left out for a weight of 0: {weightless.sum():,}"] * bool(weightless.any())
-        used = used & ~weightless
 
-    labels = [*table.left_out, *(roles[role] for role in ("groups", "time") if role in roles)]
     left_out, names = dict(table.left_out), []
-    filled: dict[str, int] = {}
     for name in table.kinds:
-        if name == target or (name in roles.values() and name not in kept):
+        if name == target or (name in roles.values() and name not in {*kept, roles.get("time")}):
             continue
-        gaps = table.gaps(name)
         if not fill:
-            table.blame(name, gaps)
-        if (count := int((gaps & used).sum())) == used.sum():
+            table.blame(name, table.gaps(name))
+        if table.gaps(name)[used].all():
             left_out[name] = "it is empty"
-            continue
-        names.append(name)
-        filled |= {name: count} if count else {}
+        else:
+            names.append(name)
     table.check(advice=_ADVICE)
-    rows = np.flatnonzero(used)
-    if len(rows) < _FEWEST_ROWS:
-        raise ValueError(f"a fit takes at least {_FEWEST_ROWS} rows, and {len(rows)} can be used")
+    rows = _repeated(table, roles.get("frequencies"))
+    rows_without_target, rows = int((~used[rows]).sum()), rows[used[rows]]
 
     def values(role: str) -> Array:
         return table.numbers[roles[role]].to_numpy()[rows]
 
-    if "time" in roles:
-        rows = rows[np.argsort(values("time"), kind="stable")]
-        if not any(_varies(table, name, rows) for name in names if name != roles["time"]):
-            names = list(dict.fromkeys([*names, roles["time"]]))
-            notes.append(f"no other column varies, so {roles['time']!r} is fitted as a trend")
+    if "weights" in roles and (weightless := values("weights") == 0).any():
+        notes.append(f"rows left out for a weight of 0: {weightless.sum():,}")
+        rows = rows[~weightless]
+    if len(rows) < _FEWEST_ROWS:
+        raise ValueError(f"a fit takes at least {_FEWEST_ROWS} rows, and {len(rows)} can be used")
+    gaps = {name: int(table.gaps(name)[rows].sum()) for name in names if table.gaps(name).any()}
+    left_out |= {name: "it is empty" for name, count in gaps.items() if count == len(rows)}
+    names = [name for name in names if name not in left_out]
+    if "weights" in roles and "frequencies" not in roles and not (values("weights") % 1).any():
+        notes.append(
+            f"the whole numbers in {roles['weights']!r} are read as weights, so each row is one "
+            "observation. If a row stands for that many, use --frequencies in place of --weights"
+        )
+    dates = [name for name in names if table.kinds[name] == "date"]
+    is_open = not (asked.no_time or {"time", "groups"} & roles.keys())
+    if is_open and len(dates) == 1 and table.numbers[dates[0]].iloc[rows].nunique() == len(rows):
+        roles["time"] = dates[0]
+        notes.append(
+            "each row has a date of its own, so the table is taken for a series, and tested on "
+            "later rows. If it is none, as with dates of birth, use --no-time"
+        )
     columns = learn(table, names, rows)
-    X = encode(table, columns, names)[rows]
+    X = encode(table, columns, names, rows)
     fillings = learn_fillings(X, columns)
     classes, is_positive = _classes(table, target, rows, asked.positive)
     notes += [] if classes or table.kinds[target] == "text" else _stray_class(values("target"))
@@ -128,8 +140,8 @@ def read_design(path: Path, given: Format, asked: Roles, fill: bool) -> Design:
     if measured and not classes and table.kinds[target] != "text":
         notes += leak_notes(table.numbers[measured].iloc[rows], values("target"))
     # Where columns differ in their order of day and month, a new file must show it again.
-    orders = {is_day_first(table.text(name)) for name in names if table.kinds[name] == "date"}
-    orders = {*orders, given.day_first} - {None}
+    orders = {is_day_first(table.text(name)) for name in dates}
+    orders, place = {*orders, given.day_first} - {None}, table.source.place
     return Design(
         X=fill_gaps(X, columns, fillings),
         y=is_positive.astype(float) if table.kinds[target] == "text" else values("target"),
@@ -137,23 +149,42 @@ def read_design(path: Path, given: Format, asked: Roles, fill: bool) -> Design:
         is_positive=is_positive,
         groups=table.text(roles["groups"]).to_numpy(str)[rows] if "groups" in roles else None,
         weights=values("weights") if "weights" in roles else None,
-        folds=_later_rows(values("time")) if "time" in roles else None,
+        times=values("time") if "time" in roles else None,
+        place=lambda row: place(rows[row]),
         features=feature_names(columns),
         columns=columns,
         fillings=fillings,
         roles=roles,
         left_out=left_out,
-        labels=labels,
+        labels=[*table.left_out, *(roles[role] for role in ("groups", "time") if role in roles)],
         day_first=orders.pop() if len(orders) == 1 else None,
         rows_without_target=rows_without_target,
-        filled=filled,
+        filled={name: count for name, count in gaps.items() if 0 < count < len(rows)},
         notes=notes,
     )
 
 
-def _varies(table: Table, name: str, rows: Indices) -> bool:
-    cells = table.text(name) if table.kinds[name] == "text" else table.numbers[name]
-    return cells.iloc[rows].nunique(dropna=False) > 1
+def _distinct_texts(table: Table) -> list[str]:
+    """Text that is different in every row of a table of counts names its classes: it is data."""
+    return [
+        name
+        for name in table.left_out
+        if not (name in table.source.index or INDEX_NAME.fullmatch(name) or ID_NAME.fullmatch(name))
+    ]
+
+
+def _repeated(table: Table, frequencies: str | None) -> Indices:
+    """The table's rows, each as often as its frequency says."""
+    rows = np.arange(len(table.numbers))
+    if frequencies is None:
+        return rows
+    counts = np.nan_to_num(table.numbers[frequencies].to_numpy())
+    if counts.sum() * len(table.kinds) > MAX_CELLS:
+        raise ValueError(
+            f"{frequencies!r} stands for {counts.sum():,.0f} rows, which are more than the limit "
+            f"of {MAX_CELLS:,} cells. --weights takes any amounts, and gives wider intervals"
+        )
+    return np.repeat(rows, counts.astype(int).clip(0))
 
 
 def _check_roles(table: Table, roles: dict[str, str], used: Flags) -> None:
@@ -172,6 +203,9 @@ def _check_roles(table: Table, roles: dict[str, str], used: Flags) -> None:
             table.blame(name, ~gaps, f"is not {due}, as the {role} must be")
         elif role == "weights":
             table.blame(name, table.numbers[name].to_numpy() < 0, "is a negative weight")
+        elif role == "frequencies":
+            counts = table.numbers[name].to_numpy()
+            table.blame(name, (counts < 0) | (counts > np.floor(counts)), "is not a count of rows")
 
 
 def _classes(
@@ -208,14 +242,3 @@ def _stray_class(y: Array) -> list[str]:
         "rows, so it is fitted as a number. If that is an error or stands for a gap, empty those "
         "cells to fit two classes"
     ]
-
-
-def _later_rows(times: Array) -> Folds:
-    """Folds that test the later half of the times, each part from all the times before it."""
-    distinct, rank = np.unique(times, return_inverse=True)
-    if len(distinct) < 2:
-        raise ValueError("all rows have the same time, so there are no later rows to validate on")
-    later = len(distinct) // 2
-    count = min(_TIME_FOLDS, later)
-    parts: list[Indices] = np.array_split(np.arange(len(distinct) - later, len(distinct)), count)
-    return [(np.flatnonzero(rank < p[0]), np.flatnonzero(np.isin(rank, p))) for p in parts]

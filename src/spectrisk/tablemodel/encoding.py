@@ -109,18 +109,20 @@ def feature_names(columns: Sequence[Column]) -> list[str]:
     return names
 
 
-def encode(table: Table, columns: Sequence[Column], names: Sequence[str]) -> Matrix:
-    """The features of all rows, with medians in gaps. `names` are this table's for the columns."""
+def encode(
+    table: Table, columns: Sequence[Column], names: Sequence[str], rows: Indices | slice
+) -> Matrix:
+    """The features of some rows, with medians in gaps. `names` are this table's for the columns."""
     named = list(zip(names, columns, strict=True))
     numeric = [(name, c) for name, c in named if isinstance(c, Numbers)]
-    values = table.numbers[[name for name, _ in numeric]].to_numpy()
+    values = table.numbers[[name for name, _ in numeric]].to_numpy()[rows]
     gaps, marked = np.isnan(values), [k for k, (_, c) in enumerate(numeric) if c.indicator]
     blocks = [np.where(gaps, [c.fill for _, c in numeric], values), gaps[:, marked].astype(float)]
     for name, column in named:
         if isinstance(column, Factor) and column.features():
-            blocks.append(column.dummies(table.text(name)))
+            blocks.append(column.dummies(table.text(name))[rows])
     width = sum(block.shape[1] for block in blocks)
-    if len(table.numbers) * width > _DENSE_CELLS and len(columns) < _SPARSE_SHARE * width:
+    if len(values) * width > _DENSE_CELLS and len(columns) < _SPARSE_SHARE * width:
         return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
     return np.hstack([dense(block) for block in blocks])
 

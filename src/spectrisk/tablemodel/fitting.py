@@ -1,5 +1,6 @@
 """An estimator's fit to a design, in the table's own units and names."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +11,14 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 from spectrisk.arrays import Array
+from spectrisk.estimators.base import coefficient_table
 from spectrisk.estimators.forecast import Forecast, forecast
 from spectrisk.linalg.dataset import Dataset, Matrix, dense
 from spectrisk.memory import require_memory
+from spectrisk.structure.outliers import without_outliers
 from spectrisk.tablemodel.design import Design
-from spectrisk.tablemodel.model import Kernel, Model
+from spectrisk.tablemodel.encoding import Factor, Numbers
+from spectrisk.tablemodel.model import Kernel, Limits, Model, Widening
 
 LEVELS = ("0.5", "0.8", "0.9", "0.95", "0.99")  # of the prediction intervals that a model keeps
 SMALLEST_P = 1e-300  # a smaller p-value is given as this bound, and never as 0
@@ -32,6 +36,7 @@ class Fit:
     coefficients: pd.DataFrame  # a row for each feature, or none for a kernel; NaN for no estimate
     model: Model
     forecast: Forecast | None
+    notes: list[str]  # the estimator's, in the command's words
 
 
 def fit(design: Design, estimator: Any) -> Fit:
@@ -55,16 +60,17 @@ def fit(design: Design, estimator: Any) -> Fit:
     names = pd.Index(design.features)[used]
     constant = [name for name, varies in zip(design.features, used, strict=True) if not varies]
     X = X[:, np.flatnonzero(used)] if constant else X
-    if design.folds:
-        estimator.set_params(cv=design.folds)
+    if "factors" in estimator.get_params():
+        places = (names.get_indexer(c.features()) for c in design.columns if isinstance(c, Factor))
+        estimator.set_params(factors=[at[at >= 0].tolist() for at in places if (at >= 0).any()])
     named = X if sparse.issparse(X) else pd.DataFrame(X, columns=names, copy=False)
     classes = design.classes if is_classifier(estimator) else None
     y = design.is_positive if classes else design.y
-    estimator.fit(named, y, groups=design.groups, sample_weight=weights)
+    estimator.fit(named, y, groups=design.groups, time=design.times, sample_weight=weights)
 
-    found = pd.DataFrame()
+    found, unit = pd.DataFrame(), unit[used]
     if linear:
-        found = _coefficients(estimator, names, unit[used], spread[used]).reindex(design.features)
+        found = _coefficients(estimator, names, unit).reindex(design.features)
         found.loc[constant, ["coefficient", "per_sd"]] = 0.0
     margins = {} if classes else {level: float(estimator.margin(float(level))) for level in LEVELS}
     model = Model(
@@ -76,12 +82,46 @@ def fit(design: Design, estimator: Any) -> Fit:
         day_first=design.day_first,
         columns=design.columns,
         fillings=tuple(design.fillings),
+        limits=_limits(estimator, names, unit),
         intercept=estimator.intercept_,
         coefficients=found["coefficient"].to_dict() if linear else {},
         kernel=None if linear else _kernel(estimator, names),
         margins={level: None if margin == np.inf else margin for level, margin in margins.items()},
+        widening=None if classes or design.times is None else _widening(design, estimator),
     )
-    return Fit(design, estimator, constant, found, model, _forecast(design, estimator, X, y))
+    ahead, notes = _forecast(design, estimator, X, y), _notes(design, estimator, names, unit)
+    return Fit(design, estimator, constant, found, model, ahead, notes)
+
+
+def _notes(design: Design, estimator: Any, names: pd.Index, unit: Array) -> list[str]:
+    """The estimator's, with the file's lines, the features' names and the command's options."""
+    dates = {c.name for c in design.columns if isinstance(c, Numbers) and c.kind == "date"}
+
+    def cell(row: int, column: int, value: float) -> str:
+        shown = (
+            np.datetime64(int(value), "D")
+            if names[column] in dates
+            else f"{value * unit[column]:g}"
+        )
+        return f"{shown} in {design.place(row)}"
+
+    notes = [re.sub("`(time|groups)`", r"--\1", note) for note in estimator.notes(cell)]
+    if hasattr(estimator, "feature_names_in_"):
+        return notes
+    return [re.sub(r"'x(\d+)'", lambda x: repr(names[int(x[1])]), note) for note in notes]
+
+
+def _limits(estimator: Any, names: pd.Index, unit: Array) -> dict[str, Limits]:
+    found = {}
+    for column, *ends, fill in estimator.limits_:
+        low, high = (end * unit[column] if np.isfinite(end) else None for end in ends)
+        found[names[column]] = Limits(low=low, high=high, fill=fill * unit[column])
+    return found
+
+
+def _widening(design: Design, estimator: Any) -> Widening:
+    ((times, factors),) = estimator.widenings_
+    return Widening(column=design.roles["time"], times=times.tolist(), factors=factors.tolist())
 
 
 def _no_feature(design: Design) -> str:
@@ -97,26 +137,22 @@ def _forecast(design: Design, estimator: Any, X: Matrix, y: ArrayLike) -> Foreca
     """None if the rows depend on each other, are too few, or would make the user wait."""
     (M, N), kernel = X.shape, getattr(estimator, "kernel", "linear")
     work = M * N * min(M, N) if kernel == "linear" else M**2 * (M + N)
-    is_dependent = design.groups is not None or design.folds or estimator.is_series_
+    is_dependent = design.groups is not None or design.times is not None
     if is_dependent or M > _FORECAST_ROWS or work > _FORECAST_WORK:
         return None
     options = {"standardize": estimator.standardize, "sample_weight": design.weights}
     options |= {"gamma": estimator.gamma} if getattr(estimator, "gamma", None) else {}
     try:
-        return forecast(X, y, kernel=kernel, **options)
+        return forecast(without_outliers(X, estimator.limits_), y, kernel=kernel, **options)
     except ValueError:  # too few distinct rows
         return None
 
 
-def _coefficients(estimator: Any, names: pd.Index, unit: Array, spread: Array) -> pd.DataFrame:
-    coef = estimator.coef_
-    found = pd.DataFrame({"coefficient": coef / unit, "per_sd": coef * spread}, index=names)
-    if getattr(estimator, "debiased_coef_", None) is not None:
-        found["debiased"] = estimator.debiased_coef_ / unit
-        found[["low", "high"]] = estimator.conf_int(0.95) / unit[:, None]
-        found["p_value"] = estimator.pvalues_
-        found["q_value"] = estimator.summary()["q_value"].to_numpy()
-        found[["p_value", "q_value"]] = found[["p_value", "q_value"]].clip(lower=SMALLEST_P)
+def _coefficients(estimator: Any, names: pd.Index, unit: Array) -> pd.DataFrame:
+    found = coefficient_table(estimator, 0.95).set_axis(names)
+    for name in found.columns.drop("per_sd"):
+        is_share = name.endswith("_value")
+        found[name] = found[name].clip(lower=SMALLEST_P) if is_share else found[name] / unit
     return found + 0.0  # which clears -0.0
 
 

@@ -6,13 +6,14 @@ from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import NonNegativeFloat, PositiveFloat, ValidationError, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationError, model_validator
 from scipy.special import expit
 
 from spectrisk.arrays import Array
 from spectrisk.linalg.dataset import Matrix, dense
 from spectrisk.outputs import atomic
-from spectrisk.tablemodel.checks import check_columns
+from spectrisk.structure import outliers
+from spectrisk.tablemodel.checks import check_columns, counted
 from spectrisk.tablemodel.encoding import (
     Column,
     Factor,
@@ -60,6 +61,29 @@ class Kernel(Saved):
         return np.concatenate([kernel(batch, rows) @ self.weights for batch in batches])
 
 
+class Limits(Saved):
+    """A feature's value below `low` or above `high` stands for a gap, and counts as `fill`."""
+
+    low: float | None
+    high: float | None
+    fill: float
+
+
+class Widening(Saved):
+    """The margins of a series are multiplied by a factor, which grows with the row's time."""
+
+    column: str
+    times: list[float]
+    factors: list[PositiveFloat]
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        is_rising = (np.diff(self.times) >= 0).all() and len(set(self.times)) > 1
+        if not is_rising or len(self.times) != len(self.factors):
+            raise ValueError("it needs rising times, with a factor for each")
+        return self
+
+
 class Model(Saved):
     """All that it takes to predict. Change what a field means only with a new `version`."""
 
@@ -71,22 +95,26 @@ class Model(Saved):
     day_first: bool | None
     columns: list[Column]
     fillings: tuple[Filling, ...] = ()  # not in version 1, where a gap gets the median
+    limits: dict[str, Limits] = Field(default_factory=dict)  # by feature; not in version 1
     intercept: float
     coefficients: dict[str, float]
     kernel: Kernel | None
     margins: dict[str, NonNegativeFloat | None]  # by level; None where it is infinite
+    widening: Widening | None = None  # not in version 1
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         features = set(feature_names(self.columns))
         used = {*self.coefficients, *(self.kernel.features if self.kernel else ())}
-        if unknown := sorted(used - features):
+        if unknown := sorted({*used, *self.limits} - features):
             raise ValueError(f"no column gives the features {listed(unknown)}")
         if not self.kernel and (lost := sorted(features - used)):
             raise ValueError(f"there is no coefficient for {listed(lost)}")
         numbers = [column for column in self.columns if isinstance(column, Numbers)]
         if self.version > 1 and (lost := [c.name for c in numbers if not c.range]):
             raise ValueError(f"there is no range for {listed(lost)}")
+        if self.widening and self.widening.column not in {column.name for column in numbers}:
+            raise ValueError(f"no column gives the time {self.widening.column!r}")
         gappy = {column.name for column in numbers if column.indicator and column.width}
         if gappy != {name for filling in self.fillings for name in filling.fills}:
             raise ValueError("its fillings are not those of the columns with gaps")
@@ -114,12 +142,33 @@ class Model(Saved):
     def predict(self, X: Matrix) -> Array:
         """The predictions for encoded rows."""
         names = pd.Index(feature_names(self.columns))
+        X = outliers.without_outliers(X, self._limits(names))
         if self.kernel:
             X = X[:, names.get_indexer(self.kernel.features)]
             return np.clip(
                 self.kernel.evaluate(X) + self.intercept, *self.kernel.bounds or (None, np.inf)
             )
         return X @ np.array([self.coefficients[name] for name in names]) + self.intercept
+
+    def _limits(self, names: pd.Index) -> list[outliers.Limits]:
+        return [
+            outliers.Limits(
+                names.get_loc(name),
+                -np.inf if each.low is None else each.low,
+                np.inf if each.high is None else each.high,
+                each.fill,
+            )
+            for name, each in self.limits.items()
+        ]
+
+    def _outlier_notes(self, X: Matrix) -> list[str]:
+        names, notes = pd.Index(feature_names(self.columns)), []
+        for column, low, high, _ in self._limits(names):
+            values = dense(X[:, [column]])
+            if count := int(((values < low) | (values > high)).sum()):
+                cells = counted(count, "outlying value")
+                notes.append(f"column {names[column]!r}: {cells} taken for a gap, as in the fit")
+        return notes
 
     def apply(
         self, path: Path, given: Format, level: str, fill: bool
@@ -133,14 +182,17 @@ class Model(Saved):
         present = [column for column in self.columns if column.name not in table.absent]
         names = [find_column(table.names, column.name) for column in present]
         read = {name: c for name, c in zip(names, present, strict=True) if name in table.kinds}
-        notes = [*table.notes, *check_columns(table, read, given, fill)]
+        time = self.widening.column if self.widening else None
+        notes = [*table.notes, *check_columns(table, read, given, fill, time)]
         table.check(ignore=table.names.keys() - names)
 
         with np.errstate(all="ignore"):
-            X = fill_gaps(encode(table, self.columns, names), self.columns, self.fillings)
+            X = encode(table, self.columns, names, slice(None))
+            X = fill_gaps(X, self.columns, self.fillings)
             prediction = self.predict(X)
         for row in np.flatnonzero(~np.isfinite(prediction))[:1]:
             raise ValueError(f"{path}: {table.source.place(row)} has values too large to predict")
+        notes += self._outlier_notes(X)
         if self.classes:
             likelier = pd.Series(self.classes).to_numpy()[(prediction > 0).astype(int)]
             result = {"prediction": likelier, "probability": expit(prediction)}
@@ -149,6 +201,12 @@ class Model(Saved):
             if (margin := self.margins.get(level)) is None:
                 notes.append(f"the fit had too few rows to bound a prediction at the level {level}")
                 margin = np.inf
+            if self.widening:
+                from spectrisk.inference import series
+
+                times = table.numbers[names[wanted.index(self.widening.column)]].to_numpy()
+                table_of_factors = map(np.array, (self.widening.times, self.widening.factors))
+                margin = margin * series.Widening(*table_of_factors).at(times)
             low, high = prediction - margin, prediction + margin
             result = {"prediction": prediction, "low": low, "high": high}
         known, cells = set(map(folded, self.labels)), table.source.cells

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from spectrisk.estimators.forecast import Forecast
+from spectrisk.tablemodel.design import ROLES
 from spectrisk.tablemodel.encoding import Column, Factor
 from spectrisk.tablemodel.fitting import Fit
 
 _ATTRIBUTES = {
-    "ReplicaRegressor": "reason l1 l2 boundary noise_variance noise_variance_std",
-    "ReplicaClassifier": "reason l1 l2 boundary",
+    "ReplicaRegressor": "reason assumption l1 l2 boundary noise_variance noise_variance_std",
+    "ReplicaClassifier": "reason assumption l1 l2 boundary",
     "LepskiiRegressor": "kernel lambda boundary noise_variance",
 }
 _FORECAST = "n_samples test_error test_error_std ratio ratio_std upper_bound extrapolated"
@@ -29,7 +30,7 @@ def as_record(fit: Fit, fdr: float) -> dict[str, Any]:
         estimates["selection"] = "cv"
         estimates["mse"] = estimator.standardized_mse_
         estimates["mse_std"] = estimator.standardized_mse_std_
-    notes = [*estimator.notes_, *(f"{note[0].upper()}{note[1:]}." for note in design.notes)]
+    notes = [*fit.notes, *(f"{note[0].upper()}{note[1:]}." for note in design.notes)]
     if design.classes and not fit.model.classes:
         first, second = design.classes
         coded = f", as 0 for {first!r} and 1 for {second!r}" * isinstance(first, str)
@@ -44,7 +45,7 @@ def as_record(fit: Fit, fdr: float) -> dict[str, Any]:
     record = {
         "method": "replica" if "l1" in estimates else "lepskii",
         "loss": "logistic" if fit.model.classes else "squared",
-        **{role: design.roles.get(role) for role in ("target", "groups", "time", "weights")},
+        **{role: design.roles.get(role) for role in ROLES},
         "n_samples": len(design.y),
         "n_features": len(design.features) - len(fit.constant),
         **(_errors_in_classes(fit) if fit.model.classes else _errors_in_numbers(fit)),

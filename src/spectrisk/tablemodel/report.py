@@ -28,6 +28,7 @@ _ROLES = {
     "groups": "rows with the same {} are held out together",
     "time": "each is later, by {}, than the rows fitted",
     "weights": "rows are weighted by {}",
+    "frequencies": "each row is repeated as often as {} says",
 }
 
 
@@ -48,6 +49,7 @@ def _accuracy_in_numbers(record: dict[str, Any]) -> list[tuple[str, str]]:
     within = "too few rows to bound 95% of new values"
     if record["margin"] is not None:
         within = f"95% of new values lie within {_number(record['margin'])} of the prediction"
+        within += ", and further ahead the range widens" * (record["time"] is not None)
     return [
         ("RMSE", f"{rmse}, the typical miss on a new row"),
         ("R²", f"{r2}, where 1 is perfect and 0 is no better than the average"),
@@ -71,8 +73,9 @@ def _accuracy_in_classes(record: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _accuracy(record: dict[str, Any]) -> list[tuple[str, str]]:
-    roles = ("time" if record["time"] else "groups", "weights")  # times decide the folds alone
-    how = [_ROLES[role].format(_printable(record[role])) for role in roles if record[role]]
+    # Times decide the folds alone.
+    roles = ("groups" if record["time"] is None else "time", "weights", "frequencies")
+    how = [_ROLES[x].format(_printable(record[x])) for x in roles if record[x] is not None]
     how = ["on rows that the model had not seen", *how, "+/- is one standard error"]
     ahead = [record["forecast"]["summary"]] if record["forecast"] else []
     coded = " That is its squared error, with the classes as 0 and 1." * ("classes" in record)
@@ -167,10 +170,12 @@ def _method(fit: Fit, record: dict[str, Any]) -> list[tuple[str, str]]:
     if (noise := record.get("noise_variance")) is not None:
         origin = "estimated" if fit.estimator.noise_variance is None else "given"
         lines.append(("Noise", f"standard deviation {_number(noise**0.5)} ({origin})"))
-    return [
-        *lines,
-        ("Intercept", f"{record['intercept']:.6g}" + " in log-odds" * ("classes" in record)),
-    ]
+    lines.append(
+        ("Intercept", f"{record['intercept']:.6g}" + " in log-odds" * ("classes" in record))
+    )
+    return lines + [("Intervals", f"for {record.get('assumption')}")] * bool(
+        record.get("assumption")
+    )
 
 
 def _lines(facts: Iterable[tuple[str, str]]) -> list[str]:
@@ -195,6 +200,8 @@ def _uncertain(value: float, std: float | None, unit: str = "") -> str:
 
 
 def _number(value: float) -> str:
+    if math.isinf(value):
+        return "no limit"
     return f"{float(f'{value:.3g}'):,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
@@ -204,7 +211,7 @@ def _p_value(p: float) -> str:
 
 def _odds(log_odds: float) -> str:
     """The odds, with enough digits to tell them from 1."""
-    if abs(log_odds) > _LARGEST_EXPONENT:
+    if math.inf > abs(log_odds) > _LARGEST_EXPONENT:
         return f"exp({log_odds:.3g})"
     if 0 < abs(log_odds) < 0.1:
         return f"{math.exp(log_odds):.{min(1 - math.floor(math.log10(abs(log_odds))), 15)}f}"

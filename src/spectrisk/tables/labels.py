@@ -17,7 +17,7 @@ ID_NAME = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 # What pandas and R call an index that had no name.
-_INDEX_NAME = re.compile(r"|Unnamed: 0|\.\.\.1|__index_level_\d+__")
+INDEX_NAME = re.compile(r"|Unnamed: 0|\.\.\.1|__index_level_\d+__")
 
 _LAST_ROWS = 6  # a block of summaries under the data is no longer than this
 _COLUMNS = 8  # about so many columns are compared, which is enough to tell a summary from data
@@ -27,7 +27,7 @@ _CHANCE = 1e-4  # a row is a summary if data would agree so well with a lower pr
 
 def is_label(name: str, kind: Kind, text: Callable[[str], pd.Series]) -> bool:
     """Whether a column only labels the rows. `text` gives its cells, if they are needed."""
-    if _INDEX_NAME.fullmatch(name):
+    if INDEX_NAME.fullmatch(name):
         return True
     if kind != "text" and not (kind == "number" and ID_NAME.fullmatch(name)):
         return False

@@ -20,6 +20,7 @@ class Table:
     """Columns in `keep`, `factors` and `numbers` must be there, and are never left out as labels.
 
     `factors` stay text. So do columns of codes, unless they are in `numbers` or that is None.
+    Only if it is None is an index of dates a label.
     """
 
     def __init__(
@@ -65,9 +66,8 @@ class Table:
                     self.blame(name, wrong, problem)
                     values = np.where(wrong, 0, values)  # so that a fault is not a gap as well
                 converted[name] = values
-            # Beside one column of values, an index of dates is all that can predict them.
-            is_trend = kind == "date" and may_be_codes and len(self.names) - len(excluded) == 2
-            optional = name not in kept and len(self.names) > 1 and not is_trend
+            is_time = kind == "date" and may_be_codes
+            optional = name not in kept and len(self.names) > 1 and not is_time
             if optional and (name in source.index or is_label(name, kind, self.text)):
                 self.left_out[name] = "it labels the rows"
             else:

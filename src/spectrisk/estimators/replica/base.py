@@ -5,13 +5,12 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
-from scipy.stats import false_discovery_control
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm.auto import tqdm
 
 from spectrisk.arrays import Array
-from spectrisk.estimators.base import Estimator, require_level
+from spectrisk.estimators.base import Estimator, coefficient_table, q_values, require_level
 from spectrisk.estimators.sample import Sample
 from spectrisk.inference.intervals import Estimates
 from spectrisk.inference.prediction import PredictionError
@@ -88,13 +87,8 @@ class ReplicaEstimator(Estimator):
             `q_value` of at most q, the expected share of false discoveries is at most q.
             A feature that the data cannot test has NaN for its estimate, p and q.
         """
-        from pandas import DataFrame
-
-        low, high = self.conf_int(level).T
-        columns = {"coefficient": self.coef_, "per_sd": self.coef_ * self._spread}
-        columns |= {"debiased": self.debiased_coef_, "std": self.debiased_std_}
-        columns |= {"low": low, "high": high, "p_value": self.pvalues_, "q_value": self._q_values()}
-        return DataFrame(columns, index=self._names()).rename_axis("feature")
+        self.conf_int(level)  # which says why, if there are no intervals
+        return coefficient_table(self, level)
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """Draw the held-out error against λ₁, with the choice and the number of coefficients.
@@ -138,7 +132,7 @@ class ReplicaEstimator(Estimator):
 
         check_scalar(count, "count", Integral, min_val=1)
         return draw_coefficients(
-            self.summary(level), self._spread, count, level, self._RESPONSE, ax
+            self.summary(level), self.spread_, count, level, self._RESPONSE, ax
         )
 
     def _predicted(self, X: Matrix) -> Array:
@@ -181,8 +175,8 @@ class ReplicaEstimator(Estimator):
             error=curve.error * y_scale**2,
             error_std=curve.error_std * y_scale**2,
         )
-        self.boundary_, self._spread = choice.boundary, data.spread
         self._held_error = float(choice.held.error) * y_scale**2
+        self.boundary_ = choice.boundary
         self.reason_: str | None = "assess is False"
         self.assumption_: str | None = None
         self._estimates: Estimates | None = None
@@ -200,15 +194,9 @@ class ReplicaEstimator(Estimator):
         self.debiased_std_, self.pvalues_ = found.std, found.p_values
         self.assumption_, self.reason_ = assumption, None
 
-    def _q_values(self) -> Array:
-        q_values = self.pvalues_.copy()
-        if (tested := np.isfinite(q_values)).any():
-            q_values[tested] = false_discovery_control(q_values[tested])
-        return q_values
-
     def _note_prediction(self, tested: PredictionError) -> None:
         """Once the estimates are recorded."""
-        has_discoveries = not self.reason_ and (self._q_values() <= _DISCOVERY_RATE).any()
+        has_discoveries = not self.reason_ and (q_values(self.pvalues_) <= _DISCOVERY_RATE).any()
         self._notes[:0] = tested.notes(self._FAMILY.baseline, bool(has_discoveries))
 
 
