@@ -118,7 +118,7 @@ class Estimator(BaseEstimator, ABC):
         )
         given, tuned = self._tune_with_outliers(given)
         self.is_series_, self._notes = time is not None, list[str]()
-        self.spread_ = given.data.spread if self._has_features else None
+        self.spread_: Any = given.data.spread if self._has_features else None
         self._record(given, tuned)
         if self.assess:
             self._assess(given, tuned)
