@@ -33,6 +33,20 @@ def test_a_saved_model_predicts_as_the_fitted_one(record, apply, raw, kernel):
     np.testing.assert_allclose(found[["low", "high"]], peer.predict_interval(design.X), atol=1e-10)
 
 
+def test_a_saved_kernel_keeps_the_bounds_of_its_predictions(record, apply):
+    x = np.linspace(0, 1, 40)
+    record(
+        pd.DataFrame({"x": x, "y": x**3}),
+        "--save",
+        "model.json",
+        "--method",
+        "lepskii",
+        "--kernel",
+        "rbf",
+    )
+    assert apply("x\n1.3\n")[0].prediction.item() == pytest.approx(1.25)
+
+
 def test_intervals_cover_new_rows(record, apply, raw):
     record(raw[:200], "--save", "model.json")
     for level, quantile in ((0.5, 0.674), (0.95, 1.96)):

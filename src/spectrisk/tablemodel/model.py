@@ -83,6 +83,11 @@ class Widening(Saved):
             raise ValueError("it needs rising times, with a factor for each")
         return self
 
+    def at(self, times: Array) -> Array:
+        from spectrisk.inference import series
+
+        return series.Widening(np.array(self.times), np.array(self.factors)).at(times)
+
 
 class Model(Saved):
     """All that it takes to predict. Change what a field means only with a new `version`."""
@@ -201,13 +206,11 @@ class Model(Saved):
             if (margin := self.margins.get(level)) is None:
                 notes.append(f"the fit had too few rows to bound a prediction at the level {level}")
                 margin = np.inf
+            reach: float | Array = margin
             if self.widening:
-                from spectrisk.inference import series
-
                 times = table.numbers[names[wanted.index(self.widening.column)]].to_numpy()
-                table_of_factors = map(np.array, (self.widening.times, self.widening.factors))
-                margin = margin * series.Widening(*table_of_factors).at(times)
-            low, high = prediction - margin, prediction + margin
+                reach = margin * self.widening.at(times)
+            low, high = prediction - reach, prediction + reach
             result = {"prediction": prediction, "low": low, "high": high}
         known, cells = set(map(folded, self.labels)), table.source.cells
         labels = {
