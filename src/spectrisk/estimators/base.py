@@ -104,7 +104,7 @@ class Estimator(BaseEstimator, ABC):
         """
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)  # a refused fit must leave nothing to predict with
-        X, target = self._validated(X, y)
+        (X, target), factors = self._validated(X, y), getattr(self, "factors", None)
         given = sample(
             X,
             target,
@@ -113,7 +113,7 @@ class Estimator(BaseEstimator, ABC):
             time=time,
             sample_weight=sample_weight,
             frequency=frequency,
-            factors=factor_columns(getattr(self, "factors", None), self._names(), X.shape[1]),
+            factors=() if factors is None else factor_columns(factors, self._names()),
             cv=self.cv,
         )
         given, tuned = self._tune_with_outliers(given)

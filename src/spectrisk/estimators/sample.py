@@ -79,11 +79,11 @@ def as_times(time: Any) -> Array:
     return finite("time", values / np.timedelta64(1, "D") if values.dtype.kind == "m" else values)
 
 
-def factor_columns(factors: Any, names: Sequence[str], count: int) -> tuple[Indices, ...]:
+def factor_columns(factors: Any, names: Sequence[str]) -> tuple[Indices, ...]:
     """The positions of each factor's dummies, which may be given by their `names`."""
-    places: dict[Any, int] = {j: j for j in range(count)} | {x: j for j, x in enumerate(names)}
+    places: dict[Any, int] = {key: j for j, name in enumerate(names) for key in (j, name)}
     try:
-        return tuple(np.array([places[x] for x in factor], np.intp) for factor in factors or ())
+        return tuple(np.array([places[x] for x in factor], np.intp) for factor in factors)
     except (KeyError, TypeError) as error:
         raise ValueError(f"factors must be lists of columns' positions or names: {error}") from None
 

@@ -139,6 +139,7 @@ def _posterior(columns: Array, sequences: Sequences, walk: float = 0) -> tuple[l
     `walk` is a prior probability that is set aside for a random walk.
     """
     (means, within), length = sequences.split(columns), max(np.sum(sequences.gaps), 1)
+    means = np.asfortranarray(means)
     within = np.linalg.qr(within).R if len(means) < len(columns) else within[:0]
     scales = _SHORTEST * _RATIO ** np.arange(np.log(_LONGEST * length / _SHORTEST) / np.log(_RATIO))
     rhos = np.exp(-1 / scales)

@@ -10,6 +10,7 @@ _ROUNDING = 1e-6  # values this close are equal, as after a trip through single 
 _BLOCK_ENTRIES = 2**15
 _UNITS_A_COEFFICIENT = 10  # with fewer, cluster-robust standard errors lose much precision
 _CHANCE = 0.05
+_FALSE_TIES = 0.01  # about the share of distinct rows whose fingerprints are close
 
 
 def fingerprints(data: Dataset) -> Array:
@@ -24,7 +25,7 @@ def equal_rows(data: Dataset) -> Indices:
     keys, (M, N) = fingerprints(data), data.shape
     order = np.argsort(keys)
     keys.sort()
-    is_tied = np.diff(keys) <= min(10 * _ROUNDING, _CHANCE / M) * np.ptp(keys)
+    is_tied = np.diff(keys) <= min(10 * _ROUNDING, _FALSE_TIES / M) * np.ptp(keys)
     del keys  # which count on a tall table
     (ties,) = np.nonzero(is_tied)
     width = data.X.nnz // M + 1 if data.is_sparse else N

@@ -14,7 +14,7 @@ from spectrisk.linalg.dataset import Dataset, Matrix, dense
 _FAR, _FURTHER = 5, 50
 _MOST = 0.1  # the share of a column's cells that may be outliers, on each side
 _FEWEST_ROWS = 20  # among fewer values, such a gap comes by chance
-_SCREENED = 60  # rows, whose middle two fifths rule out most columns at little cost
+_SCREENED = 60  # rows, whose quartiles rule out most columns at little cost
 _NAMED = 5  # cells in a note
 
 
@@ -55,7 +55,7 @@ def find_outliers(data: Dataset) -> list[Outliers]:
         is_suspect = (data.X != 0).sum(axis=0) >= _MOST * M
     else:
         sample = np.sort(data.X[np.linspace(0, M - 1, min(M, _SCREENED)).astype(int)], axis=0) * 1.0
-        lower, upper = sample[[int(0.3 * len(sample)), -1 - int(0.3 * len(sample))]]
+        lower, upper = sample[[len(sample) // 4, -1 - len(sample) // 4]]
         is_suspect = np.maximum(high - upper, lower - low) > _FAR * (upper - lower)
     found = (_outliers_in(data, int(column)) for column in np.flatnonzero(is_suspect))
     return [each for each in found if each] if M >= _FEWEST_ROWS else []
