@@ -116,6 +116,11 @@ def test_distinct_dates_make_a_series_unless_denied(record):
     assert record(table.assign(who=[*"abcdef"] * 10), "--groups", "who")["time"] is None
 
 
+def test_a_trend_is_no_leak(record, raw):
+    table = raw[["dose"]][:40].assign(year=range(1980, 2020), y=1.05 ** np.arange(40))
+    assert "leak" not in " ".join(record(table, "--time", "year")["notes"])
+
+
 def test_the_ranges_of_a_series_widen_and_cover_a_random_walk(record, apply):
     covered = []
     for seed in range(12):
@@ -146,5 +151,6 @@ def test_a_saved_model_takes_outlying_cells_for_gaps(record, apply, raw, monkeyp
 def test_what_is_untested_is_null_and_an_open_end_is_readable(run, record, raw):
     found = record(raw.assign(twin=raw.dose))["coefficients"]["twin"]
     assert {found[name] for name in ("debiased", "low", "high", "p_value", "q_value")} == {None}
+    assert "Not tested   dose, twin:" in run(raw.assign(twin=raw.dose))[1]
     text = run(raw[["dose", "treated"]].assign(y=raw.treated | (raw.idle > 0)))[1]
     assert "no limit" in text and "inf" not in text

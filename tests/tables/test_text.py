@@ -372,7 +372,12 @@ def test_two_currencies_in_a_column_are_a_fault(saved):
 
 @pytest.mark.parametrize(
     ("cell", "date"),
-    [("13/02/65", "1965-02-13"), ("13/02/2065", "2065-02-13"), ("Feb 2024", "2024-02-01")],
+    [
+        ("13/02/65", "1965-02-13"),
+        ("13/02/2065", "2065-02-13"),
+        ("Feb 2024", "2024-02-01"),
+        ("1960 Feb", "1960-02-01"),
+    ],
 )
 def test_a_short_date_is_completed(saved, cell, date):
     table = load_table(saved(f"born,y\n{cell},1.5\n{cell},2\n"), Format())

@@ -137,6 +137,7 @@ def read_design(path: Path, given: Format, asked: Roles, fill: bool) -> Design:
     classes, is_positive = _classes(table, target, rows, asked.positive)
     notes += [] if classes or table.kinds[target] == "text" else _stray_class(values("target"))
     measured = [name for name in names if table.kinds[name] in ("number", "percentage", "duration")]
+    measured = [name for name in measured if name != roles.get("time")]  # a trend is no leak
     if measured and not classes and table.kinds[target] != "text":
         notes += leak_notes(table.numbers[measured].iloc[rows], values("target"))
     # Where columns differ in their order of day and month, a new file must show it again.

@@ -49,7 +49,7 @@ def _accuracy_in_numbers(record: dict[str, Any]) -> list[tuple[str, str]]:
     within = "too few rows to bound 95% of new values"
     if record["margin"] is not None:
         within = f"95% of new values lie within {_number(record['margin'])} of the prediction"
-        within += ", and further ahead the range widens" * (record["time"] is not None)
+        within += ", or more in the far future" * (record["time"] is not None)
     return [
         ("RMSE", f"{rmse}, the typical miss on a new row"),
         ("R²", f"{r2}, where 1 is perfect and 0 is no better than the average"),
@@ -142,9 +142,15 @@ def _preparation(record: dict[str, Any]) -> list[tuple[str, str]]:
         for name, how in encoded.items()
         if how["kind"] == "factor"
     )
+    untested = (
+        name
+        for name, found in record["coefficients"].items()
+        if found.get("p_value", 0) is None and name not in record["constant"]
+    )
     lines += [
         ("Left out", _some(labels)),
         ("Constant", _some(record["constant"], ": not fitted")),
+        ("Not tested", _some(untested, ": their effects cannot be told apart")),
         ("Gaps", _some(filled, ": filled, and marked by a feature of their own")),
         ("Factors", _some(factors)),
     ]
