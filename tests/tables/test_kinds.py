@@ -58,6 +58,8 @@ def test_pandas_durations_and_times_of_day_are_hours(load, suffix):
     [
         (["59:30", "1:02:10"], "'59:30' could be hours and minutes, or minutes and seconds"),
         (["9:30", "9:45", "9:75"], "line 4, column 'a': '9:75' is not a time"),
+        (["85-03-12", "99-01-25"], "line 2, column 'a': '85-03-12' is not a date"),
+        (["9:30 AM", "13:30 AM"], "line 3, column 'a': '13:30 AM' is not a time"),
         ([*map(str, range(50)), "A12"], "line 52, column 'a': 'A12' is not a number"),
         ([*map(str, range(50)), *(f"about {i}" for i in range(9))], "'about 0' is not a number"),
         ([*map(str, range(50)), *(f"{i}kg" for i in range(9))], "'0kg' is not a number"),
@@ -81,6 +83,11 @@ def test_codes_are_text_wherever_the_first_one_stands(load, cells, suffix):
     table = load(cells, suffix)
     assert (table.kinds["a"], table.text("a").tolist()) == ("text", cells)
     assert "--numbers" in table.notes[-1]
+
+
+def test_padded_amounts_are_not_left_out_without_a_hint(load):
+    table = load(["020903", "045120", "101500"])
+    assert "a" in table.left_out and "left out. If they are amounts" in table.notes[-1]
 
 
 def test_amounts_may_start_with_a_zero(load):
@@ -109,6 +116,18 @@ def test_a_remote_date_in_parquet_does_not_wrap_around(tmp_path, is_int96, zone)
     pq.write_table(cells, tmp_path / "a.parquet", use_deprecated_int96_timestamps=is_int96)
     with pytest.raises(ValueError, match=f"row 3, column 'a': '9999-12-31.*' {REMOTE}"):
         load_table(tmp_path / "a.parquet", Format()).check()
+
+
+@pytest.mark.parametrize("mark", "-/")
+def test_a_short_year_that_comes_first_is_not_taken_for_a_day(load, mark):
+    days = pd.date_range("2023-11-20", periods=30, freq="3D")
+    backwards = days.strftime(f"%y{mark}%m{mark}%d")
+    with pytest.raises(ValueError, match=r"line 2, column 'a': '23.11.20' may have its year first"):
+        load(backwards)
+    assert load(backwards, day_first=True).kinds["a"] == "date"
+    for layout in f"%d{mark}%m{mark}%y", f"%m{mark}%d{mark}%y":
+        assert set(np.diff(load(days.strftime(layout)).numbers["a"])) == {3}
+    assert load(["01/05/02", "02/06/20", "03/25/10"]).kinds["a"] == "date"
 
 
 def test_a_quarter_or_month_is_its_first_day(load):

@@ -72,11 +72,12 @@ class Table:
                 self.left_out[name] = "it labels the rows"
             else:
                 self.kinds[name] = kind
-                if code:
-                    self.notes.append(
-                        f"column {name!r} holds codes like {code!r}, so it is a factor. If they "
-                        "are amounts, name it in --numbers"
-                    )
+            if code and (name in self.kinds or not ID_NAME.fullmatch(name)):
+                role = "a factor" if name in self.kinds else "left out"
+                self.notes.append(
+                    f"column {name!r} holds codes like {code!r}, so it is {role}. If they are "
+                    "amounts, name it in --numbers"
+                )
 
         names = [name for name, kind in self.kinds.items() if kind != "text"]
         cells = source.cells

@@ -8,6 +8,7 @@ import pandas as pd
 from spectrisk.arrays import Array, Flags
 
 _DAY_AND_MONTH = r"^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.](?:[0-9]{2}){1,2}\b"
+_SHORT_DATE = r"^([0-9]{2})[-/](0[1-9]|1[0-2])[-/]([0-9]{2})\b"
 _QUARTER = r"([0-9]{4})[ -]?Q([1-4])"
 _MONTH = r"(?:0?[1-9]|1[0-2])/[12][0-9]{3}"
 DATE = (
@@ -52,8 +53,8 @@ def to_days(text: pd.Series, day_first: bool | None) -> tuple[Array, Problems]:
         text = text.mask(quarters, text[quarters].map(lambda x: f"{x[:4]}-{3 * int(x[-1]) - 2:02}"))
     iso = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
     parts, order = _day_and_month(text), is_day_first(text) if day_first is None else day_first
-    # Without the second condition, the parser would swap the day and month of such a date.
-    others = text[iso.isna() & ~(parts[int(bool(order))] > 12)]
+    # The parser would rearrange a date whose month or day is too large, until it fits.
+    others = text[iso.isna() & ~(parts[int(bool(order))] > 12) & ~(parts.max(axis=1) > 31)]
     times = pd.to_datetime(others, format="mixed", dayfirst=bool(order), errors="coerce", utc=True)
     is_short = ~matching(others, ".*[0-9]{4}.*")
     late = is_short & (times.dt.year > pd.Timestamp.now().year + _YEARS_AHEAD)
@@ -65,11 +66,15 @@ def to_days(text: pd.Series, day_first: bool | None) -> tuple[Array, Problems]:
     # A spreadsheet that expects the other order converts the dates that it can, wrongly, and
     # leaves the rest as text.
     half_converted = (parts[0] > 0).any() and not doubtful.any() and iso.dt.day.max() <= 12
+    short = _may_have_year_first(text)
     first = {True: " with the day first", False: " with the month first", None: ""}[order]
     return days, {
         f"is not between the years {_YEARS[0]} and {_YEARS[1]}; if it stands for no date, empty "
         "the cell": (days < earliest.astype(float)) | (days > latest.astype(float)),
         f"is not a date{first}": np.isnan(days),
+        "may have its year first; write the years with four digits, or else use --day-first": (
+            short & (short.cumsum() == 1) & (day_first is None)
+        ),
         "could be day or month first; use --day-first or --month-first": (
             doubtful & (doubtful.cumsum() == 1) & (order is None)
         ),
@@ -89,6 +94,7 @@ def to_hours(text: pd.Series) -> tuple[Array, Problems]:
         for name in ("days", "first", "second", "third", "fraction")
     )
     half = parts["half"].fillna("").str.lower().to_numpy(str)
+    is_wrong = (half != "") & (first > 12)
     first = np.where(half == "", first, first % 12 + 12 * (half == "p"))
     is_short = np.isnan(third) & ~np.isnan(first)
     in_minutes = is_short & (parts["fraction"] != "0").to_numpy(bool)
@@ -101,11 +107,19 @@ def to_hours(text: pd.Series) -> tuple[Array, Problems]:
     hours = np.where(np.isnan(days), hours, 24 * days + np.nan_to_num(hours))
     has_seconds = (in_minutes | (third > 0)).any()  # beside 1:02:10, 59:30 may lack its hours
     return hours, {
-        "is not a time or a duration": np.isnan(hours),
+        "is not a time or a duration": np.isnan(hours) | is_wrong,
         "could be hours and minutes, or minutes and seconds; write it as h:mm:ss": (
             has_seconds & is_short & ~in_minutes & (half == "") & np.isnan(days)
         ),
     }
+
+
+def _may_have_year_first(text: pd.Series) -> Flags:
+    """The cells like 24-01-05, if all are dates read backwards too, and span fewer years so."""
+    short = matching(text, f"{_SHORT_DATE}.*")
+    first, _, last = text[short].str.extract(_SHORT_DATE).to_numpy(float).T
+    are_all = short.any() and (short == (text != "")).all() and last.max() <= 31
+    return short & (are_all and np.ptp(first) < np.ptp(last))
 
 
 def _day_and_month(text: pd.Series) -> pd.DataFrame:
