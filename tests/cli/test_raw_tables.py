@@ -251,6 +251,7 @@ def test_padded_amounts_are_numbers_on_request(record, raw):
     [
         (lambda t: {"cents": 100 * t.y}, "'cents' determines"),
         (lambda t: {"cents": 100 * t.y[40:], "tax": -t.y / 20}, "'cents', 'tax' each determine"),
+        (lambda t: {"cents": 100 * t.y[::4]}, "'cents' determines"),
         (lambda t: {"power": np.exp(t.y)}, "'power' determines"),
         (lambda t: {"total": t.y + 2 * t.idle}, "'total', 'idle' together determine"),
         (lambda t: {"guess": t.y + t.idle[::-1].to_numpy() / 2}, None),

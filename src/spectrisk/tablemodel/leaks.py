@@ -11,13 +11,14 @@ _UNEXPLAINED = 0.01  # the share of the target's variance that a leak leaves, at
 _MOST_TERMS = 3  # of a sum such as total − tip − tolls
 _CANDIDATES = 30
 _ROWS = 5000  # are enough, if they are spread over the target's values
+_KNOWN = 20  # values are enough to judge a column that is mostly empty
 _CHANCE = 1e-3  # that unrelated columns would explain as much
 
 
 def leak_notes(columns: pd.DataFrame, y: Array) -> list[str]:
     """A note on the numeric columns that determine y, alone or else as a sum of a few."""
     rows = np.argsort(y)[:: 1 + len(y) // _ROWS]
-    columns = columns.iloc[rows].dropna(axis=1, thresh=len(rows) // 2 + 1)
+    columns = columns.iloc[rows].dropna(axis=1, thresh=min(len(rows) // 2 + 1, _KNOWN))
     values = np.column_stack([columns.to_numpy(), y[rows]])
     values /= np.fmax(np.nanmax(abs(values), axis=0), np.finfo(float).tiny)  # safe to square
     X, y = values[:, :-1], values[:, -1]
