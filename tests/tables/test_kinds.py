@@ -130,6 +130,12 @@ def test_a_short_year_that_comes_first_is_not_taken_for_a_day(load, mark):
     assert load(["01/05/02", "02/06/20", "03/25/10"]).kinds["a"] == "date"
 
 
+@pytest.mark.parametrize("layout", ["%d%b%Y", "%a, %d %b %Y", "%A, %B %d, %Y"])
+def test_a_date_may_have_a_weekday_or_no_spaces(load, layout):
+    days = [1, 45, 400, 19_000]
+    assert load(pd.to_datetime(days, unit="D").strftime(layout)).numbers["a"].tolist() == days
+
+
 def test_a_quarter_or_month_is_its_first_day(load):
     assert load(["1970Q1", "1970-Q2", "1971 q1"]).numbers["a"].tolist() == [0, 90, 365]
     assert load(["02/1970", "1/1971"]).numbers["a"].tolist() == [31, 365]
