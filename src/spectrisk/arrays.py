@@ -9,7 +9,9 @@ Indices = NDArray[np.intp]
 # A number, or an array of them that broadcasts: one entry for each point of a curve.
 Values = float | Array
 EPS, TINY = float(np.finfo(float).eps), float(np.finfo(float).tiny)
-_EXTREME = 1e150
+# The largest size of data, and the inverse of the least: sums of their squares must stay finite.
+EXTREME = 1e100
+_MAX_POWER = 1e150  # likewise for a variance in the formula, which multiplies two of them
 _SUM_TOLERANCE = 1e-8  # weights such as 1/3 are typed with a limited number of digits
 
 
@@ -81,7 +83,22 @@ def along_last(*entries: Values) -> Array:
     return np.stack(np.broadcast_arrays(*entries), axis=-1, dtype=float)
 
 
+def require_in_range(name: str, sizes: Values) -> None:
+    """Refuse data of a nonzero size so large or small that sums of squares could not be formed."""
+    if np.any((sizes != 0) & ((sizes < 1 / EXTREME) | (sizes > EXTREME))):
+        raise out_of_range(name)
+
+
+def out_of_range(name: str) -> ValueError:
+    limits = f"{1 / EXTREME:g} and {EXTREME:g}"
+    return ValueError(
+        f"{name} is too large or too small, as its size must lie between {limits}: rescale {name}"
+    )
+
+
 def require_moderate(name: str, values: Values) -> None:
     """Refuse a scale so extreme that its square, or its product with another, could overflow."""
-    if not np.all((values >= 1 / _EXTREME) & (values <= _EXTREME)):
-        raise ValueError(f"{name} must lie between {1 / _EXTREME:g} and {_EXTREME:g}: rescale it")
+    if not np.all((values >= 1 / _MAX_POWER) & (values <= _MAX_POWER)):
+        raise ValueError(
+            f"{name} must lie between {1 / _MAX_POWER:g} and {_MAX_POWER:g}: rescale it"
+        )

@@ -37,5 +37,6 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 
 @cache
 def _digest(folder: Path) -> str:
-    paths = [Path(__file__), *sorted(folder.glob("*.py"))]
+    shared = Path(__file__).parent / "linalg" / "packed.py"  # helpers for several folders
+    paths = [Path(__file__), shared, *sorted(folder.glob("*.py"))]
     return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]

@@ -98,7 +98,7 @@ def test_small_designs_and_blank_columns(F):
 @pytest.mark.parametrize("blur", [0, 1e-4])
 def test_a_tall_design_that_lacks_a_few_ranks(count, blur, rng):
     F, Q = rng.standard_normal((600, 200)), ensembles.haar(200, count, rng)
-    assert f"miss {count} of the 200" in check_design(F - (1 - blur) * F @ Q @ Q.T)
+    assert f": {count} of the 200" in check_design(F - (1 - blur) * F @ Q @ Q.T)
 
 
 @pytest.mark.parametrize("rows", [99, 100, 101, 103])

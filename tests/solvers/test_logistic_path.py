@@ -31,14 +31,11 @@ def check(assert_optimal, X, y, weights, nets, fits):
     spread = np.sqrt(np.average(X**2, axis=0, weights=weights))
     A = X / np.where(spread > 1e-9, spread, np.inf)
     assert (fits.gap <= 1e-7).all() and not fits.x[0].any() and fits.x[1].any()
-    for x, intercept, loss, l1, l2 in zip(
-        fits.x, fits.intercept, fits.loss, nets.l1, nets.l2, strict=True
-    ):
+    for x, intercept, l1, l2 in zip(fits.x, fits.intercept, nets.l1, nets.l2, strict=True):
         z = A @ x + intercept
         residual = weights * y * expit(-y * z)
         assert_optimal(A, A @ x + residual, x, l1, l2, rtol=3e-3 if l2 else 1e-5)
         assert abs(residual.sum()) < 1e-6
-        assert loss == pytest.approx(weights @ np.logaddexp(0, -y * z))
 
 
 @pytest.mark.parametrize("ratio", [0, 1])

@@ -1,8 +1,9 @@
 """Whether a matrix is close enough to rotationally invariant for the replica formula.
 
-The formula sees only the eigenvalues. That is sound when H = FᵀF (FᵀF + A₂)⁻¹ is nearly a multiple
-of the identity, entry by entry: every coefficient is then pinned down equally well, and no two are
-entangled. Nor may the matrix single out a direction to be blind in, as signals often lie along it.
+The formula depends on F only through its eigenvalues. That is sound when H = FᵀF (FᵀF + A₂)⁻¹ is
+close to a multiple of the identity, entry by entry: all coefficients are then estimated equally
+precisely, and no two estimates are strongly correlated. The direction (1, …, 1) must also not be
+nearly in the null space, as real coefficients often have a nonzero mean.
 """
 
 import numpy as np
@@ -15,12 +16,12 @@ from spectrisk.linalg.dataset import Dataset
 from spectrisk.linalg.decomposition import decompose
 
 _LEAST_SIZE = 50  # rows, and columns
-_MOST_SPREAD = 0.3  # of the logarithms of the coefficients' precisions
+_MOST_SPREAD = 0.3  # the standard deviation of the coefficients' log precisions
 _MOST_RATIO = 3.0  # between one coefficient's precision and the typical one
-_MOST_COUPLING = 0.25  # between two columns, unless chance alone gives more
-_MOST_GAP = 10  # between neighbouring eigenvalues at the low end, likewise
-_LEAST_SUM = 0.8  # how well the coefficients' sum is seen, against a random direction; likewise
-_CHANCE = 1e-4
+_MOST_COUPLING = 0.25  # |Hⱼₖ|/√(Hⱼⱼ Hₖₖ), unless a random design would give more
+_MOST_GAP = 10  # the ratio of neighbouring small eigenvalues, likewise
+_LEAST_SUM = 0.8  # uᵀHu for u ∝ (1, …, 1), over its mean for a random unit u; likewise
+_CHANCE = 1e-4  # the significance level against a random design
 _BLOCK = 256  # rows of H at a time
 
 
@@ -105,23 +106,24 @@ def _check_hat(vectors: Array, fitted: Array, unfitted: Array) -> str | None:
                 f"their coupling is {couplings.max():.2f}, and the limit is {limit:.2f}"
             )
 
-    # The share of a random direction that H holds is nearly beta-distributed.
+    # For a random unit vector u, uᵀHu is nearly beta-distributed.
     share, usual = fitted @ vectors.sum(axis=0) ** 2 / N, fitted.sum() / N
     if share < _LEAST_SUM * usual:
         size = usual * (1 - usual) * (N + 2) / (2 * spread**2) - 1
         if betainc(usual * size, (1 - usual) * size, share) < _CHANCE:
             return (
                 "some or all columns have a nearly constant sum, as the parts of a mixture or a "
-                "full one-hot coding do, so the data cannot show a shift of all their coefficients"
+                "full one-hot coding do, so a common shift of their coefficients is unidentified"
             )
     return None
 
 
 def _check_gap(values: Array, M: int, N: int) -> str | None:
-    """A few eigenvalues of a tall design, far below the rest, mark relations among its columns.
+    """A few eigenvalues of a tall design far below the rest reveal collinear columns.
 
-    Only the lowest quarter is searched. More relations than that either tie so few columns each
-    that the couplings show them, or make a design of low rank, which the theory covers.
+    Only the lowest quarter is searched. More linear dependencies than that either involve so few
+    columns each that `_check_hat` finds them, or make a design of low rank, which the theory
+    covers.
     """
     if M < N:
         return None
@@ -132,6 +134,6 @@ def _check_gap(values: Array, M: int, N: int) -> str | None:
         return None
     return (
         "some columns are linearly dependent, or nearly so, as the parts of a mixture or a full "
-        f"one-hot coding are: the data miss {gaps.argmax() + 1} of the {N} directions of the "
-        "coefficients"
+        f"one-hot coding are: {gaps.argmax() + 1} of the {N} directions of the coefficients "
+        "are not identifiable"
     )

@@ -1,1 +1,1 @@
-"""A data set as the methods see it, and its decomposition."""
+"""The weighted, centred and scaled design matrix, and its decompositions."""

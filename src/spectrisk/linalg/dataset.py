@@ -39,7 +39,7 @@ class Dataset:
         self.scale: Array = np.ones(X.shape[1])
         self.target_mean = self._mean(target)
         self.y: Array = self._weighted(target - self.target_mean)
-        self.kept_gram: Array | None = None  # FᵀF, once a solver has paid for it
+        self.kept_gram: Array | None = None  # FᵀF, if a solver has computed it
 
     @cached_property
     def centre(self) -> Array:
@@ -204,7 +204,7 @@ class Dataset:
     def implicit(self) -> tuple[Matrix, Array]:
         """A sparse matrix and a shift of its columns whose difference is X − centre.
 
-        Correcting a product for a mean far above the spread would cancel its digits. Such a
+        Subtracting a mean far above the spread after a product would lose its digits. Such a
         column, as of Unix times, is mostly nonzero anyway, so it is centred in a copy.
         """
         far = np.abs(self.centre) > 100 * self.spread

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import LinAlgWarning
 
-from spectrisk.arrays import EPS, Array, Flags, finite
+from spectrisk.arrays import EPS, EXTREME, Array, Flags, finite, out_of_range, require_in_range
 from spectrisk.linalg import graded
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.linalg.eigen import Eigensystem, numerical_rank
@@ -23,10 +23,9 @@ MAX_ORDER = 46_000  # LAPACK counts its n² numbers of workspace in 32 bits
 _MATRICES_HELD = 4  # square arrays alive at the peak of a decomposition
 _BLOCK_ROWS = 1024  # of U at a time
 _MOST_DENSIFIED = 2**24  # entries of a sparse matrix that may be made dense
-_SQUARABLE = 1e120  # past this size or its inverse, sums of squares leave the floats' range
-_SINGLE_PRECISION = 1e-5  # a kernel matrix's relative faults up to this size count as rounding
-_UNRESOLVED = 1e-10  # an eigenvalue of this share of the largest has few digits left
-_CANCELLED = 1e-4  # as has a residual of this share of ‖y‖², if it is found by subtraction
+_SINGLE_PRECISION = 1e-5  # relative asymmetry or negativity of a kernel that counts as rounding
+_UNRESOLVED = 1e-10  # an eigenvalue below this share of the largest has few correct digits
+_CANCELLED = 1e-4  # so has an RSS below this share of ‖y‖², if it is found by subtraction
 
 Expansion = Callable[[Array], Array]  # maps each column of coordinates along V
 
@@ -59,7 +58,7 @@ class Decomposition:
             yield rows, product(rows)
 
     def features(self) -> Dataset:
-        """Data with the same geometry and at most as many columns as rows, to refit parts of."""
+        """Data whose rows have the same inner products in at most M columns, for refits."""
         data = self.data
         if not (self.left_vectors and len(self.eigenvalues)):
             return data
@@ -87,7 +86,7 @@ def require_room(order: int, advice: str) -> None:
 def decompose(data: Dataset) -> Decomposition:
     """Through FᵀF or FFᵀ. Eigenvalues that rounding cannot tell from 0 are left out."""
     require_room(min(data.shape), "Reduce the features first, as with sklearn's TruncatedSVD")
-    _require_squarable(data.y)
+    require_in_range("y", np.abs(data.y).max(axis=0))
     with np.errstate(over="ignore", invalid="ignore"):  # `_checked` raises, and names the cause
         if data.is_sparse and data.centred:  # centring leaves rounding errors in a constant column
             data = data.scaled(np.where(data.spread == 0, np.inf, data.scale))
@@ -95,7 +94,7 @@ def decompose(data: Dataset) -> Decomposition:
 
 
 def orthonormalize(data: Dataset) -> tuple[Array, Flags, Decomposition]:
-    """A B with orthonormal FB, the coefficients that F identifies, and the standardized SVD."""
+    """A basis B with FB orthonormal, the identifiable coefficients, and the standardized SVD."""
     standardized = decompose(data.standardized())
     vectors = standardized.right_vectors()
     is_identified = np.vecdot(vectors, vectors) > 1 - EPS**0.5
@@ -110,11 +109,11 @@ def orthonormalize(data: Dataset) -> tuple[Array, Flags, Decomposition]:
 def decompose_kernel(data: Dataset) -> Decomposition:
     """For data whose X is the dense matrix of the rows' inner products."""
     K, roots, n = data.X, data.roots, data.shape[0]
-    _require_squarable(data.y)
+    require_in_range("y", np.abs(data.y).max(axis=0))
     size, probe = max(K.max(), -K.min()), np.cos(np.arange(n) ** 2.0)
-    if not (size == 0 or _SQUARABLE**-2 < size < _SQUARABLE**2):
+    if not (size == 0 or EXTREME**-2 < size < EXTREME**2):
         finite("the kernel matrix", K)
-        raise ValueError("the kernel matrix is too large or too small: change the units of X")
+        raise ValueError("the kernel matrix is too large or too small: rescale X")
     if K.shape != (n, n) or np.abs(K @ probe - probe @ K).max() > _SINGLE_PRECISION * size * n**0.5:
         raise ValueError(f"the kernel matrix, of shape {K.shape}, must be square and symmetric")
     shares = data.weights / data.weights.sum()
@@ -129,7 +128,7 @@ def decompose_kernel(data: Dataset) -> Decomposition:
     if is_indefinite := negative > _SINGLE_PRECISION * scale:
         message = "the kernel matrix is not positive semi-definite; only its positive part is used"
         warnings.warn(message, LinAlgWarning, stacklevel=3)
-    # Rounding moves eigenvalues both ways, so a negative one shows how large it is.
+    # The most negative eigenvalue shows the size of the rounding error in the positive ones.
     floor = max(4 * EPS * scale, 0 if is_indefinite else 2 * negative)
     found = _from_rows(data, system, floor)
 
@@ -161,7 +160,7 @@ def _wide(data: Dataset) -> Decomposition:
     if is_unresolved and graded.has_mixed_units(data.norms**2):
         if data.is_sparse and np.prod(data.shape) > _MOST_DENSIFIED:
             raise MemoryError(
-                f"A wide, sparse X with columns in very different units is limited to "
+                f"A wide, sparse X with columns on very different scales is limited to "
                 f"{_MOST_DENSIFIED:,} entries, zeros included. Standardize the columns."
             )
         left, singular, right = graded.wide_svd(data.F, most)
@@ -207,7 +206,7 @@ def _squares(columns: Array) -> Array:
 
 
 def _centring_error(data: Dataset) -> float:
-    """The rounding in a sparse X's eigenvalues, whose means are taken out after squaring."""
+    """The rounding error in a sparse X's eigenvalues, from centring after forming XᵀX."""
     if not data.is_sparse:
         return 0.0
     removed = data.weights.sum() * _squares(data.implicit[1] / data.scale)
@@ -216,14 +215,8 @@ def _centring_error(data: Dataset) -> float:
 
 def _checked(gram: Array, data: Dataset) -> Array:
     size = gram.trace()
-    if not _SQUARABLE**-2 < size < _SQUARABLE**2:
+    if not EXTREME**-2 < size < EXTREME**2:
         finite("X", np.append(data.X.data, 0) if data.is_sparse else data.X)
         if size or any(block.any() for _, block in data.row_blocks()):
-            raise ValueError("X is too large or too small to be squared: change its units")
+            raise out_of_range("X")
     return gram
-
-
-def _require_squarable(y: Array) -> None:
-    sizes = np.abs(y).max(axis=0)
-    if not ((sizes == 0) | (sizes > 1 / _SQUARABLE) & (sizes < _SQUARABLE)).all():
-        raise ValueError("y is too large or too small to be squared: change its units")

@@ -10,7 +10,7 @@ _BLOCK = 64  # columns of workspace for LAPACK's blocked routines
 
 
 def numerical_rank(values: Array, limit: int, floor: float = 0.0) -> int:
-    """How many of the decreasing values stand clear of rounding error and of `floor`."""
+    """How many of the decreasing values exceed both their rounding error and `floor`."""
     floor = max(floor, 8 * EPS * np.sqrt(len(values)) * values[0])
     return min(int(np.count_nonzero(values > floor)), limit)
 

@@ -1,4 +1,4 @@
-"""Singular vectors that stay accurate when the columns' units differ by many orders."""
+"""Singular vectors that stay accurate when the columns' scales differ by many orders."""
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular, svd
@@ -7,18 +7,18 @@ from spectrisk.arrays import EPS, Array
 from spectrisk.errors import ConvergenceError
 from spectrisk.linalg.eigen import numerical_rank
 
-_DROWNED = 1e-8  # a column with this share of another's squared norm loses half its digits to it
-_NEEDS_JACOBI = 1e-11  # the usual SVD blurs singular values below this share of the largest
+_MIXED_SCALES = 1e-8  # a ratio of squared norms at which the smaller column loses half its digits
+_NEEDS_JACOBI = 1e-11  # the usual SVD is inaccurate below this share of the largest singular value
 _UNDERFLOW = 1e-40  # smaller shares are dropped, as their powers would leave the floats' range
 
 
 def has_mixed_units(squares: Array) -> bool:
-    """Whether some columns, of these squared norms, are large enough to drown the others."""
-    return bool(squares[squares > 0].min(initial=np.inf) < _DROWNED * squares.max())
+    """Whether columns with these squared norms differ too much in scale for the usual SVD."""
+    return bool(squares[squares > 0].min(initial=np.inf) < _MIXED_SCALES * squares.max())
 
 
 def wide_svd(F: Array, most: int) -> tuple[Array, Array, Array]:
-    """U, s and V of a wide F. Its rank, of at `most`, is judged with the units taken out."""
+    """U, s and V of a wide F. The rank, at most `most`, is that of the normalized columns."""
     norms = np.linalg.norm(F, axis=0)
     balanced = svd(F / np.where(norms > 0, norms, 1), compute_uv=False)
     return leading_svd(F, numerical_rank(balanced**2, most))
@@ -27,7 +27,7 @@ def wide_svd(F: Array, most: int) -> tuple[Array, Array, Array]:
 def tall_svd(gram: Array, moment: Array) -> tuple[Array, Array, Array]:
     """Uᵀy, s and V, from FᵀF and Fᵀy.
 
-    They come by way of a Cholesky factor, which is accurate column by column, whatever the units.
+    They come by way of a Cholesky factor, which is accurate column by column, at any scales.
     """
     norms = np.sqrt(gram.diagonal())
     norms[norms == 0] = 1

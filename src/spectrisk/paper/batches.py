@@ -1,6 +1,6 @@
 """Split draws into jobs, and size the jobs.
 
-A draw's numbers do not depend on its batch, so the split is free to follow what is on disk.
+A draw's numbers do not depend on its batch, so batches already on disk can be reused.
 """
 
 import re
@@ -13,7 +13,7 @@ BATCH_BYTES = 230e6  # of matrices: each core holds one batch at a time
 _BASE_BYTES = 600e6  # Python with its libraries
 _ROW_BYTES, _STUDY_ROWS = 1000, 100  # a row of measurements in pandas; a study's rows for each draw
 CVXPY_SLOWDOWN = 20  # over the native solver
-# Seconds for any problem, seconds for each unit of M·N·min(M, N), and copies of F in memory.
+# For each method: seconds per problem, seconds per M·N·min(M, N), and copies of F in memory.
 _RATES = {"cvxpy": (2e-3, 1.5e-9, 30), "native": (1e-4, 2e-10, 6), "other": (3e-4, 1e-10, 12)}
 
 
@@ -29,7 +29,7 @@ class Cost(NamedTuple):
     def of(
         cls, shapes: list[tuple[int, int]], method: str = "other", entries: int = 0, stored: int = 0
     ) -> Self:
-        """Of solving problems of these shapes, having held `entries` numbers to draw one."""
+        """The cost of solving problems of these shapes. Drawing one takes `entries` numbers."""
         overhead, rate, copies = _RATES[method]
         seconds = sum(overhead + rate * m * n * min(m, n) for m, n in shapes)
         return cls(

@@ -9,15 +9,15 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from spectrisk.specs.section import Section
 
 Status = Literal["passed", "failed", "untested"]
-COARSEST = 0.25  # an agreement that would let so large an error through has tested nothing
+COARSEST = 0.25  # an agreement is "untested" if its tolerance is over this relative error
 
 
 class Claim(NamedTuple):
-    """Of several measurements the worst decides, and a NaN or none fails.
+    """A test of one statement. The worst measurement decides, and a NaN or no measurement fails.
 
     `id` is short and stable: workflow/report/results.yaml assigns it to a result. `resolution` is
-    the smallest error that the claim would catch. A `sampled` claim has a limit that leaves no room
-    for the chance in a few draws, so a smoke run cannot test it.
+    the smallest error that the test would detect. A `sampled` claim has a tolerance that does not
+    allow for the sampling error of a few draws, so a smoke run cannot test it.
     """
 
     id: str
@@ -40,7 +40,7 @@ class Claim(NamedTuple):
         ideal: float | None = 0.0,
         sampled: bool = False,
     ) -> Self:
-        """The resolution runs from the limit to the `ideal`, or else to the measurement."""
+        """The resolution is the limit's distance from `ideal`, or else from the measurement."""
         worst = float(np.max(np.asarray(measured))) if np.size(measured) else np.nan
         resolution = abs(tolerance - (worst if ideal is None else ideal))
         return cls(id, claim, worst, "<=", tolerance, resolution, sampled)
@@ -78,12 +78,12 @@ class Claim(NamedTuple):
         return cls.at_most("solvers", text, disagreement, tolerance)
 
     def within(self, name: str, label: str = "") -> Self:
-        """As a claim about the part `name`, such as one panel. `label` starts its text."""
+        """The same claim, about the part `name`, such as one panel. `label` starts its text."""
         text = f"{label}: {self.claim}" if label else self.claim
         return self._replace(id=f"{name}.{self.id}", claim=text)
 
     def untested(self) -> Self:
-        """As a claim whose passing would show nothing, such as an agreement at no point."""
+        """The same claim, marked as one whose passing shows nothing, as when it has no points."""
         measured = float(np.nan_to_num(self.measured))
         return self._replace(measured=measured, resolution=1.0, worst_resolution=1.0)
 

@@ -71,7 +71,7 @@ class Config(Section):
         return {**self.experiments, **self.studies}
 
     def figures(self) -> dict[str, Figure]:
-        """Those that are asked for, by name."""
+        """The figures that this run is to make, by name."""
         figures = {}
         for figure in dict.fromkeys(experiment.figure for experiment in self.experiments.values()):
             panels = {name: e for name, e in self.experiments.items() if e.figure == figure}

@@ -16,14 +16,14 @@ from tqdm import tqdm
 from spectrisk.paper.jobs import REPORT, VERDICT, job_name
 
 _LINES = 10  # of progress, where the output is no terminal
-_HEARTBEAT = 30  # seconds between signs of life while an environment is installed
+_HEARTBEAT = 30  # seconds between messages while an environment is installed
 # How some of Snakemake's messages begin.
 _INSTALLING = "Creating conda environment", "Pulling singularity image"
 _SIGNALS = {"Will exit after finishing": "SIGTERM", "Terminating processes on user": "Ctrl-C"}
 
 
 class Console(logging.Filter):
-    """A filter for Snakemake's terminal handler. `receipt` is that of this run's claims."""
+    """A filter for Snakemake's terminal handler. `receipt` marks this run's claims as done."""
 
     def __init__(self, receipt: str, figures_folder: Callable[[], str]) -> None:
         self._figures_folder = figures_folder
@@ -62,7 +62,7 @@ class Console(logging.Filter):
         return False
 
     def _explain(self, failure: Any) -> None:
-        """A local job has printed its own cause. An executor's has it in its log, if anywhere."""
+        """Print why a job failed. A local job has done so itself; a cluster job's log may say."""
         name = self._jobs.pop(failure.jobid, failure.rule_name)
         written = _logs(failure) - self._earlier_logs
         if not written:

@@ -48,13 +48,13 @@ def job_name(rule: str, wildcards: Any) -> str:
 
 
 def withdraw_verdict(folder: Path = Path()) -> None:
-    """So that an earlier run's claims cannot pass for those of a run that does not finish."""
+    """Delete the last run's claims and report, so that they are not mistaken for this run's."""
     for file in ("results/claims.csv", "results/claims.passed", REPORT, VERDICT):
         (folder / file).unlink(missing_ok=True)
 
 
 def runs_jobs(arguments: Sequence[str]) -> bool:
-    """Whether Snakemake would, with this command line. If not, the last verdict must stay."""
+    """Whether Snakemake would run jobs with this command line. If not, the last verdict stays."""
     from snakemake.cli import get_argument_parser  # slow to import
 
     options = vars(get_argument_parser().parse_known_args(list(arguments))[0])

@@ -1,6 +1,6 @@
 """A result's key: a digest of the settings, data, code and libraries that decide it.
 
-The key is part of a path, so a result is reused just when it would come out the same, whatever the
+The key is part of a path, so a result is reused only if it would come out the same, whatever the
 files' dates and with or without Snakemake's hidden records.
 """
 
@@ -21,7 +21,7 @@ _LIBRARIES = "spectrisk numpy scipy cvxpy daqp numba scikit-learn pandas matplot
 
 
 def key(settings: Any, *code: Path | str, skip: tuple[str, ...] = ()) -> str:
-    """Of plain `settings` with the user's files that they name, and of the `sources` of `code`."""
+    """A digest of `settings`, the user's files that they name, and the `sources` of `code`."""
     files = sources(*code, *dict.fromkeys(_users_own(settings)), skip=skip)
     everything = json.dumps([settings, [_digest(file) for file in sorted(files)], versions()])
     return hashlib.sha256(everything.encode()).hexdigest()[:12]
@@ -29,14 +29,14 @@ def key(settings: Any, *code: Path | str, skip: tuple[str, ...] = ()) -> str:
 
 @cache
 def versions() -> dict[str, str]:
-    """Of Python and the libraries, in this process."""
+    """The versions of Python and of the libraries in this process."""
     return {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES.split()}
 
 
 def sources(*starts: Path | str, skip: tuple[str, ...] = ()) -> set[Path]:
     """These files and modules, and what they import of spectrisk and of the user's own code.
 
-    `skip` names modules that are imported only on demand, by a demand that the job never makes.
+    `skip` names modules that are imported lazily, and that this job never loads.
     """
     files = {start for start in starts if isinstance(start, Path)}
     pending = [start for start in starts if isinstance(start, str)]

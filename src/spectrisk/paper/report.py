@@ -38,7 +38,7 @@ class Result:
     code: list[str] = field(default_factory=list)
     work: str | None = None
     source: str = ""
-    differences: dict[str, str] = field(default_factory=dict)  # in substance, by headline
+    differences: dict[str, str] = field(default_factory=dict)  # from the publication, by title
     notes: list[str] = field(default_factory=list)
     credits: dict[str, str] = field(default_factory=dict)  # what we take from each reference
     rows: list[dict[str, Any]] = field(default_factory=list)
@@ -77,7 +77,7 @@ def _tally(rows: list[dict[str, Any]]) -> str:
 
 
 class Report:
-    """Of one run's `claims`, with the texts and the template in `folder`."""
+    """The report on one run's `claims`, from the texts and the template in `folder`."""
 
     def __init__(self, claims: pd.DataFrame, folder: Path, smoke: bool) -> None:
         texts = yaml.safe_load((folder / "results.yaml").read_text("utf-8"))
@@ -100,11 +100,11 @@ class Report:
         self.failed = any(row["status"] == "failed" for row in self.rows)
 
     def table(self) -> pd.DataFrame:
-        """claims.csv."""
+        """The contents of claims.csv."""
         return pd.DataFrame(self.rows, columns=COLUMNS)
 
     def of(self, work: str | None) -> dict[str, Result]:
-        """The results of a work, or with None those beyond the works."""
+        """The results of one publication, or with None those that go beyond the publications."""
         return {name: result for name, result in self.results.items() if result.work == work}
 
     def headline(self) -> str:
@@ -164,7 +164,7 @@ class Report:
 
 
 def _number(table: pd.DataFrame, rows: str, expression: str, style: str) -> str:
-    """Other settings may leave a table without the rows or columns, or with several values."""
+    """One formatted number from a table, or a placeholder if this run's table does not fix it."""
     try:
         chosen = table.query(rows, engine="python")
         values = np.unique(np.asarray(chosen.eval(expression, engine="python")))

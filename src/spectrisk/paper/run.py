@@ -1,7 +1,7 @@
 """One run of the workflow: what each rule reads, and what its script is told.
 
-A result's path holds its key. One whose path is fixed, such as a figure, is written with a receipt:
-an empty file whose name is the key.
+A result's path holds its key. A result with a fixed path, such as a figure, comes with a "receipt":
+an empty file that is named after the key, and marks the result as up to date.
 """
 
 import json
@@ -33,9 +33,10 @@ _PLOTS = ("spectrisk.estimators.lepskii.plot", "spectrisk.estimators.replica.plo
 
 @contextmanager
 def planning(arguments: Sequence[str], dry_run: bool = False) -> Iterator[None]:
-    """A run that cannot be planned leaves no verdict. A user's own module may raise anything.
+    """If planning fails, delete the last verdict, and report a bad config in one line.
 
-    `arguments` are Snakemake's, and a profile may make it a `dry_run` too.
+    A user's own module may raise any exception. `arguments` are Snakemake's, and a profile may also
+    ask for a `dry_run`.
     """
     try:
         yield
@@ -87,7 +88,7 @@ class Run:
         self.key = self._key("claims", told, *texts)
 
     def start(self, receipt: str) -> None:
-        """Before the first job. `receipt` is that of this run's claims."""
+        """Lock the folder and clean up. `receipt` marks this run's claims as up to date."""
         # Unlike Snakemake's own lock, this one ends with its process, as when a run is killed.
         self._lock = FileLock(".snakemake/run.lock")
         try:
@@ -103,7 +104,7 @@ class Run:
         return key(settings, self.root / f"scripts/{script}.py", *code, **options)
 
     def _measuring(self, name: str) -> Job:
-        """All that decides the draws of an experiment or study, which is not their number."""
+        """The settings that decide an experiment's or study's draws. Their number is not one."""
         drawn = self.config.drawn()[name]
         job: Job = {"seed": self.config.seed}
         if isinstance(drawn, Experiment):
@@ -214,6 +215,6 @@ class Run:
         return {"figures": figures, "provenance": origin, "texts": str(texts)}
 
     def figures_folder(self, receipt: str) -> str:
-        """One that holds all of this run's figures. `receipt` is that of their publication."""
+        """The folder with all of this run's figures. `receipt` marks their copying to figures/."""
         copied = len(self.published) == len(self.figures) and Path(receipt).exists()
         return "figures" if copied else f"{self.work}/figures"

@@ -25,7 +25,7 @@ _ZIP_HEADER = Struct("<26xHH")  # of a member: it ends with the lengths of two f
 
 
 def _name(problem: Scenario) -> str:
-    """What keys a problem's streams. Where a file is kept must not change the numbers."""
+    """The name that seeds a problem's streams. It omits file paths, which must not affect draws."""
     hidden = {"ensemble": {"file"}, "prior": {"file"}}
     identity = problem.model_dump(exclude=hidden)
     unused = [name for name in ("unit_rows", "channel") if not identity[name]]
@@ -41,7 +41,7 @@ def draw(problem: Scenario, streams: list[Streams], reduced: bool = True) -> Pro
 def draw_groups(groups: list[Group], streams: list[Streams]) -> Iterator[Draws]:
     """Each group's draws. Within a stream, the designs D Vᵀ of one size share their V.
 
-    V is most of a draw's cost and little of its variance, so the points stay nearly independent.
+    V takes most of a draw's time but adds little variance, so the points stay nearly independent.
     """
     keys = [(_name(group.problem), group.source()) for group in groups]
     turned = [each for _, each in keys if each.is_diagonalized and not each.is_constant]

@@ -1,6 +1,6 @@
 """Run each job's script in a fork of one process, so that the libraries are imported once.
 
-The process is a fresh one, as Snakemake's own has threads, and a BLAS that may have several.
+That process is started afresh: Snakemake's own has threads, which makes forking it unsafe.
 """
 
 import gc

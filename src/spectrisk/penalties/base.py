@@ -1,4 +1,4 @@
-"""What a penalty is, and what it may say about itself."""
+"""The base classes of penalties: the required methods, and the optional closed forms."""
 
 from abc import abstractmethod
 from functools import reduce
@@ -10,7 +10,7 @@ import numpy as np
 from spectrisk.arrays import Array, Values
 from spectrisk.parameters import Parametrized, drop_stale_shortcuts
 
-# The methods that say which function a penalty is, and what is only true of that function.
+# The methods that define a penalty, and the shortcuts that overriding them makes invalid.
 _DEFINITION = ("value", "prox", "segments")
 _SHORTCUTS = {
     "prox_slope": _DEFINITION,

@@ -242,19 +242,19 @@ class Power(Penalty):
         return self.strength * np.abs(x) ** self.p
 
     def prox(self, v: Array, step: Values) -> Array:
-        size, pull, q = np.abs(v), step * self.strength * self.p, self.p - 1
-        curved = (q > 0) & (size > 0) & (pull > 0)
-        # In t = log(x/|v|) the condition x + pull·x^q = |v| reads eᵗ + e^(qt + c) = 1. That is
-        # convex and increasing, so Newton's method descends to the root from an upper bound.
+        size, factor, q = np.abs(v), step * self.strength * self.p, self.p - 1
+        curved = (q > 0) & (size > 0) & (factor > 0)
+        # In t = log(x/|v|) the condition x + factor·x^q = |v| reads eᵗ + e^(qt + c) = 1. That
+        # is convex and increasing, so Newton's method descends to the root from an upper bound.
         q = np.where(q > 0, q, 1.0)
-        c = np.log(np.where(curved, pull, 1.0)) + (q - 1) * np.log(np.where(curved, size, 1.0))
+        c = np.log(np.where(curved, factor, 1.0)) + (q - 1) * np.log(np.where(curved, size, 1.0))
         t = np.minimum(0.0, -c / q)
         for _ in range(_MAX_STEPS):
             kept, lost = np.exp(t), np.exp(q * t + c)
             descent = (kept + lost - 1) / (kept + q * lost)
             t = t - descent
             if not (descent > _LAST_STEP).any():
-                return np.sign(v) * np.where(curved, size * np.exp(t), np.maximum(size - pull, 0))
+                return np.sign(v) * np.where(curved, size * np.exp(t), np.maximum(size - factor, 0))
         raise ConvergenceError(f"the prox of {self} did not converge")
 
     @property

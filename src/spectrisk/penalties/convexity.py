@@ -14,7 +14,7 @@ _MAGNITUDES = np.geomspace(1e-9, 1e3, 97)
 _PROBES = np.concatenate([-_MAGNITUDES[::-1], [0], _MAGNITUDES])[:, None]
 # At most this many members of a path, or coefficients, are probed: it takes a few milliseconds.
 _MEMBERS = 256
-# Relative errors of the prox. The first is allowed, and up to the second it may be mere noise.
+# Relative errors of the prox: the first is tolerated, and up to the second may be inexactness.
 _SLACK, _NOISE = 1e-9, 1e-5
 
 
@@ -42,7 +42,7 @@ def require_convex(
 
     members = penalty.map(lambda values: spread(np.broadcast_to(values, shape)))
     members = members.map(spread, penalty.coefficient_parameters)
-    for trial in step, step / 2:  # one step alone could be the 1 at which a wrong formula is right
+    for trial in step, step / 2:  # two steps, since a formula that omits the step is right at 1
         _probe(members, np.tile((size or 1.0) * _PROBES, count), trial, size or 1.0)
 
 
@@ -55,19 +55,22 @@ def _probe(members: Penalty, v: Array, step: float, size: float) -> None:
         if not np.isfinite(x[np.abs(v[:, 0]) <= size]).all():
             raise ValueError(f"the prox of {name} returns NaN or infinity for a finite argument")
         # v − x is step times a subgradient at x. For a convex f, both x and v − x rise with v.
-        pull, advance = v - x, np.diff(x, axis=0)
-        fall = np.fmax(-advance, -np.diff(pull, axis=0)) / np.maximum(scale[1:], scale[:-1])
+        shrinkage, advance = v - x, np.diff(x, axis=0)
+        fall = np.fmax(-advance, -np.diff(shrinkage, axis=0)) / np.maximum(scale[1:], scale[:-1])
         fall = np.where(np.isfinite(fall), fall, 0.0)
         if fall.max() > _SLACK:
-            where = f"falls or outruns its argument near v = {v.flat[fall.argmax()]:.3g}"
+            where = f"has a slope outside [0, 1] near v = {v.flat[fall.argmax()]:.3g}"
             if fall.max() > _NOISE:
                 raise ValueError(f"{name} is not convex: its prox {where}")
-            raise ConvergenceError(f"{name} is not convex, or its prox is inexact: it {where}")
+            raise ConvergenceError(
+                f"{name} is not convex, or its prox is inexact: it {where}. "
+                f"Compute the prox to a relative accuracy of {_SLACK:g}"
+            )
         # Between two such points, the slope of f must lie between their subgradients.
         value = step * members.value(x)
         rise = np.diff(value, axis=0)
-        miss = np.maximum(pull[:-1] * advance - rise, rise - pull[1:] * advance)
-        error = slack * np.abs(pull) + _SLACK * np.abs(value)
+        miss = np.maximum(shrinkage[:-1] * advance - rise, rise - shrinkage[1:] * advance)
+        error = slack * np.abs(shrinkage) + _SLACK * np.abs(value)
         wrong = miss > error[1:] + error[:-1] + (slack[1:] + slack[:-1]) * advance
         forbidden = np.isinf([value, members.value(x - slack), members.value(x + slack)]).all(0)
     wrong |= (forbidden & np.isfinite(x))[:-1]

@@ -1,6 +1,6 @@
 """Choose an elastic net's strengths by cross-validation, under the squared or the logistic loss.
 
-The folds go down a grid of penalties in step, a block at a time, until weaker ones cannot help.
+All folds descend one grid of penalties together, a block at a time, until `_is_over` stops them.
 """
 
 from collections.abc import Callable, Iterator
@@ -25,27 +25,28 @@ Boundary = Literal["largest", "smallest"] | None
 
 class _Grid(NamedTuple):
     per_decade: int
-    block: int  # penalties that are fitted between two looks at the curve
-    decades: int  # the most, if the columns have equal lengths
+    block: int  # penalties fitted between two checks of the stopping rule
+    decades: int  # the grid's greatest depth, if the columns have equal lengths
 
 
 _LASSO = {GAUSSIAN: _Grid(20, 10, 6), BINOMIAL: _Grid(10, 5, 4)}
 _RIDGE, _MIXED = _Grid(2, 3, 10), _Grid(2, 2, 6)
-_SKETCH = _Grid(1, 1, 6)  # for a curve that chooses nothing
+_COARSE = _Grid(1, 1, 6)  # for a curve that is only plotted
 _MIXED_L2 = 0.2  # beside an ℓ₁ term, λ₂ is this share of the best one for ridge alone
 _DEEPEST = 24  # decades of any grid, however unequal the columns
 _EQUAL = 1e-10  # errors this close differ by rounding, and the stronger penalty wins
-_FOLD_GAP = 1e-4  # it moves a held-out error far less than a step of the grid does
-# A fold's λ₁ is the whole's times a power of its share of the rows: 1 would keep it in step with
-# the loss, and 1/2 with the noise in the gradient. In between, the coefficients' error was least.
+_FOLD_GAP = 1e-4  # the folds' duality gap: it affects an error far less than a grid step does
+# A fold with a share s of the rows uses λ₁ · s^_SHARE_POWER. A power of 1 would scale λ₁ like the
+# loss, and 1/2 like the noise in its gradient. The coefficients' error was least in between.
 _SHARE_POWER = 2 / 3
 # The LASSO has many minimizers if columns are dependent, and rounding would choose among them.
-# A ridge term of this size, relative to the ℓ₁ term, chooses the shortest.
+# A ridge term of this size, relative to the ℓ₁ term, chooses the one of least norm.
 _TIE = 1e-4
-# Relative to the least held-out error: a held-out error that has risen, a training error that
-# follows the noise, and one that leaves nothing to fit.
-_RISEN, _OVERFITTED, _SPENT = 1.05, 0.7, 0.1
-_STILL = 0.1  # a fit is still if a block gains this share of the gap between the two errors
+# As multiples of the least held-out error: a held-out error that has clearly risen, a training
+# error that shows overfitting, and a training error that leaves nothing to fit.
+_RISEN, _OVERFITTED, _EXHAUSTED = 1.05, 0.7, 0.1
+# A path has stalled if a block lowers the training error by under this share of the optimism.
+_STALLED = 0.1
 _COPY = 1e-10  # columns are copies if their products with random vectors agree to this
 
 
@@ -67,7 +68,7 @@ class ErrorCurve:
 
 @dataclass(frozen=True, eq=False)
 class NetChoice:
-    """A penalty, the fit there, and the evidence for it."""
+    """The chosen penalty, its fit, and the cross-validation results."""
 
     l1: float
     l2: float
@@ -94,7 +95,7 @@ def choose_elastic_net(
     tune_l2: bool,
     advance: Callable[[], object],
 ) -> NetChoice:
-    """The fit of least held-out error. `advance` is called often, an unknown number of times."""
+    """The fit of least held-out error. `advance` reports progress."""
     search = _Search(stored_by_content(data), family, folds, units, advance)
     best = search.along_l1(_LASSO[family], 0.0)
     if tune_l2 and search.largest:
@@ -102,13 +103,13 @@ def choose_elastic_net(
         mixed = search.along_l1(_MIXED, _MIXED_L2 * ridge.l2)
         best = min(best, mixed, ridge, key=lambda choice: float(choice.held.error))
         if best is ridge:
-            curve = search.along_l1(_SKETCH, ridge.l2).curve
+            curve = search.along_l1(_COARSE, ridge.l2).curve
             best = replace(ridge, curve=curve, boundary="smallest")
     return search.certified(best)
 
 
 class _Search:
-    """The folds, and last among them all the rows."""
+    """Cross-validated paths. `fits` has each fold's training rows, and last the full data."""
 
     def __init__(
         self,
@@ -125,23 +126,23 @@ class _Search:
         residuals = family.residual(data.target, np.asarray(family.link(data.target_mean)))
         gradient = np.abs(data.transpose_times(data.roots * residuals)).max()
         self.largest = gradient if len(self.norms) else 0.0  # the least λ₁ that gives x = 0
-        # The shortest column needs a penalty this much weaker than the longest does.
-        self.unevenness = self.norms.min() / self.norms.max() if len(self.norms) else 1.0
+        # The shortest column enters the fit at a λ₁ smaller by this factor than the longest.
+        self.length_ratio = self.norms.min() / self.norms.max() if len(self.norms) else 1.0
 
     def along_l1(self, grid: _Grid, l2: float) -> NetChoice:
         """The best λ₁ for this λ₂."""
-        blocks = _blocks(grid, self.largest, self.unevenness)
-        choice = self._scan((_untied(self.data, l1, l2), seen) for l1, seen in blocks)
+        blocks = _blocks(grid, self.largest, self.length_ratio)
+        choice = self._scan((_with_tie_breaker(self.data, l1, l2), seen) for l1, seen in blocks)
         return replace(choice, l2=l2)
 
     def along_l2(self) -> NetChoice:
         """The best ridge."""
         N, top = self.data.shape[1], np.sum(self.norms**2)
-        blocks = _blocks(_RIDGE, top, self.unevenness**2)
+        blocks = _blocks(_RIDGE, top, self.length_ratio**2)
         return self._scan((Nets.of(0.0, l2, None, l2.shape, N), seen) for l2, seen in blocks)
 
     def _scan(self, blocks: Iterator[tuple[Nets, bool]]) -> NetChoice:
-        """The best of these penalties, with an x that is only as exact as a fold's."""
+        """The best of these penalties. Its x is solved only to the folds' loose tolerance."""
         data, solvers = self.data, [self.solver(fit) for fit in self.fits]
         pieces, least, training_error = [], np.inf, np.inf
         for nets, all_can_enter in blocks:
@@ -176,7 +177,7 @@ class _Search:
         return HeldOut.of(self.data, self.folds, predictions, self.family)
 
     def certified(self, choice: NetChoice) -> NetChoice:
-        """The choice's x to the usual gap, with equal shares for exact copies of a column."""
+        """Solve the chosen fit to full accuracy, giving duplicate columns equal coefficients."""
         data, whole, N = self.data, self.fits[-1], len(choice.x)
         if choice.boundary == "largest":
             return replace(choice, x=np.zeros(N), intercept=self.family.link(whole.target_mean))
@@ -184,13 +185,13 @@ class _Search:
             self.solver(whole, choice.fitted),
             Nets.of(choice.l1, choice.l2, None, (1,), N),
         )
-        if not choice.l2:  # The shortest minimizer is the limit as the tie-breaker vanishes.
-            tied = _untied(data, net.l1.repeat(2), 0.0)
+        if not choice.l2:  # Extrapolate to a tie-breaker of 0, which gives the least norm.
+            tied = _with_tie_breaker(data, net.l1.repeat(2), 0.0)
             x, intercept = solver.follow(replace(tied, l2=tied.l2 * [2, 1]), MAX_GAP)
             found = Fitted((2 * x[1:] - x[0]) * (x[1] != 0), 2 * intercept[1:] - intercept[0])
         else:
             found = solver.follow(net, MAX_GAP)
-        for _ in range(2):  # That may fall short on collinear columns, and so may the sharing.
+        for _ in range(2):  # On collinear columns, that or the averaging can spoil the gap.
             found = found._replace(x=_shared_among_copies(data, found.x[0])[None])
             solver = self.solver(whole._replace(problem=lambda: data), found)
             if solver.gap(net) <= MAX_GAP:
@@ -199,29 +200,29 @@ class _Search:
         return replace(choice, x=found.x[0], intercept=float(found.intercept[0]))
 
 
-def _blocks(grid: _Grid, top: float, unevenness: float) -> Iterator[tuple[Array, bool]]:
-    """Strengths from `top` down, and whether they have got weak enough for the shortest column."""
-    decades = min(grid.decades - np.log10(unevenness), _DEEPEST) if top else 0
+def _blocks(grid: _Grid, top: float, length_ratio: float) -> Iterator[tuple[Array, bool]]:
+    """Blocks of strengths from `top` down, each with whether the shortest column can enter yet."""
+    decades = min(grid.decades - np.log10(length_ratio), _DEEPEST) if top else 0
     steps = np.arange(round(decades * grid.per_decade) + 1)
     for block in np.split(steps, steps[grid.block + 1 :: grid.block]):
         shares = 10.0 ** (-block / grid.per_decade)
-        yield top * shares, shares[-1] <= unevenness
+        yield top * shares, shares[-1] <= length_ratio
 
 
 def _is_over(error: float, least: float, training: float, before: float, is_full: bool) -> bool:
-    """Whether weaker penalties cannot help, from the held-out error and the training error.
+    """Whether weaker penalties cannot lower the held-out error.
 
-    A rise of the held-out error is no proof: on spectra a deeper minimum may follow. It counts once
-    the fit follows the noise. Otherwise the fit must have stopped changing, for lack of columns or
-    of a residual.
+    A rise in that error is not enough, since on spectra a deeper minimum may follow: the training
+    error must show overfitting too. Otherwise the path must have stalled, with at least half of the
+    columns in the fit or almost no residual left. `before` is the previous block's training error.
     """
     if error > _RISEN * least and training < _OVERFITTED * least:
         return True
-    is_still = before - training <= _STILL * abs(error - training)
-    return is_still and (is_full or training < _SPENT * least)
+    is_stalled = before - training <= _STALLED * abs(error - training)
+    return is_stalled and (is_full or training < _EXHAUSTED * least)
 
 
-def _untied(data: Dataset, l1: Array, l2: float) -> Nets:
+def _with_tie_breaker(data: Dataset, l1: Array, l2: float) -> Nets:
     """The penalties, with a λ₂ that is at least large enough to break ties."""
     if l1[-1]:
         shortest = data.norms[data.norms > 0].min()
@@ -230,7 +231,7 @@ def _untied(data: Dataset, l1: Array, l2: float) -> Nets:
 
 
 def _follow(solver: PathSolver, nets: Nets) -> Fitted:
-    """A fold's fit for each of the whole data's penalties."""
+    """A fold's fits, with the full data's penalties rescaled to the fold's size."""
     share = solver.fold.share
     return solver.follow(
         replace(nets, l1=nets.l1 * share**_SHARE_POWER, l2=nets.l2 * share), _FOLD_GAP
@@ -240,10 +241,10 @@ def _follow(solver: PathSolver, nets: Nets) -> Fitted:
 def _shared_among_copies(data: Dataset, x: Array) -> Array:
     """The same fit, with equal coefficients on columns that are equal but for their sign."""
     probes = np.random.default_rng(0).standard_normal((2, data.shape[0]))
-    prints = data.transpose_times(probes)
-    signs = np.where(prints[0] < 0, -1.0, 1.0)
-    order = np.argsort(prints[0] * signs)
-    differ = np.abs(np.diff((prints * signs)[:, order])).max(axis=0) > _COPY * data.norms[order[1:]]
+    hashes = data.transpose_times(probes)
+    signs = np.where(hashes[0] < 0, -1.0, 1.0)
+    order = np.argsort(hashes[0] * signs)
+    differ = np.abs(np.diff((hashes * signs)[:, order])).max(axis=0) > _COPY * data.norms[order[1:]]
     labels = np.empty_like(order)
     labels[order] = np.append(0, np.cumsum(differ))
     return signs * (np.bincount(labels, signs * x) / np.bincount(labels))[labels] + 0.0  # no −0

@@ -1,4 +1,7 @@
-"""Folds that depend on what the rows hold, and neither on their order nor on the columns'."""
+"""Folds that depend on the rows' values, but not on the order of the rows or columns.
+
+A unit is a cluster of rows that must stay in one fold.
+"""
 
 import numpy as np
 
@@ -9,21 +12,21 @@ from spectrisk.structure.rows import Structure, labelled
 
 Folds = list[tuple[Indices, Indices]]  # the rows to train on, and the rows to test on
 
-_SCRAMBLE = 997  # the frequency of a sine that turns correlations into arbitrary numbers
+_SCRAMBLE = 997  # sin(_SCRAMBLE · correlation) serves as a hash of a column
 
 
 def make_folds(data: Dataset, structure: Structure, count: int, deals: int = 1) -> Folds:
-    """A series is tested on later rows. Other units are dealt in the order of their targets."""
+    """Forward validation for a series, and otherwise folds stratified by the target."""
     if structure.times is not None:
         return _later_rows(structure.times, count)
     return dealt(ranked(data, structure.units), count, deals)
 
 
 def ranked(data: Dataset, units: Indices) -> Indices:
-    """The same units, numbered in the order of their mean target. Ties go by their features.
+    """Renumber the units by their mean target, breaking ties by a hash of their features.
 
-    A column's part in that comes from its correlation with the target, so that its position and its
-    unit do not matter. Positions decide only between columns whose correlations are equal.
+    The hash weights each column by a function of its correlation with the target, so a column's
+    position and scale do not matter, except between columns whose correlations are equal.
     """
     target, y = (each.reshape(len(units), -1).sum(axis=1) for each in (data.target, data.y))
     lengths = np.where(data.norms > 0, data.norms, np.inf)
@@ -37,17 +40,17 @@ def ranked(data: Dataset, units: Indices) -> Indices:
 
 
 def shuffled(units: Indices, rng: np.random.Generator) -> Indices:
-    """The same units, numbered at random. A lone unit cannot be held out, so its rows serve."""
+    """Renumber the units at random. If there is only one, each row becomes a unit."""
     units = units if units.any() else np.arange(len(units))
     return np.argsort(rng.permutation(units.max() + 1))[units]
 
 
 def dealt(units: Indices, count: int, deals: int = 1) -> Folds:
-    """Deal the units out like cards, in the order of their numbers.
+    """Assign unit u to fold u mod `count`, and repeat the split `deals` times.
 
-    In each further deal, every round starts that many folds further on than the last one did.
+    Repetition d uses the fold (u + d · ⌊u/count⌋) mod `count`, so each one groups the units anew.
     """
-    if units.max() == 0:  # one unit cannot be held out, so its rows must serve
+    if units.max() == 0:  # a single unit cannot be held out, so split its rows
         units = np.arange(len(units))
     folds = ((units + deal * (units // count)) % count for deal in range(deals))
     held = (each == fold for each in folds for fold in range(each.max() + 1))

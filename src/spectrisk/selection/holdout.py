@@ -56,7 +56,7 @@ class HeldOut(NamedTuple):
         return self.standard_error(self.losses, units)
 
     def standard_error(self, values: Array, units: Indices) -> Array:
-        """That of the mean of any `values`, which are laid out like the predictions."""
+        """The cluster-robust standard error of the weighted mean of one value per prediction."""
         shares = self.weights / self.weights.sum()
         terms = (values - (values @ shares)[..., None]) * shares
         count = np.count_nonzero(np.bincount(labels := units[self.rows]))

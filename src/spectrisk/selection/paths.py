@@ -29,22 +29,25 @@ class Fitted(NamedTuple):
 
 
 class PathSolver(ABC):
-    """Each call of `follow` goes on from the last fit, and the first from `start`."""
+    """Warm-starts each call of `follow` from the last fit, and the first from `start`."""
 
     family: Family
 
     def __init__(self, fold: Training, start: Fitted | None = None) -> None:
-        self.fold, self.x = fold, np.zeros(len(fold.gain))
+        self.fold, self.x = fold, np.zeros(len(fold.rescale))
         self.intercept = self.family.link(fold.target_mean)
         if start is not None:
-            self.x, self.intercept = start.x[-1] * (fold.gain > 0), start.intercept[-1]
+            self.x, self.intercept = start.x[-1] * (fold.rescale > 0), start.intercept[-1]
 
     def follow(self, nets: Nets, tolerance: float) -> Fitted:
-        if not (nets.l1.any() or nets.l2.any()):  # Nothing in y depends on X.
+        if not (nets.l1.any() or nets.l2.any()):  # λ_max is 0: y is orthogonal to every column.
             return self._without_features(len(nets), self.family.link(self.fold.target_mean))
         found, gap = self._solve(nets, tolerance)
         if not (gap <= tolerance).all():
-            raise ConvergenceError(f"a fit reached a gap of {gap.max():.1e}, not {tolerance:g}")
+            raise ConvergenceError(
+                f"the elastic net did not converge: it reached a gap of {gap.max():.1e}, and the "
+                f"tolerance is {tolerance:g}. Removing nearly collinear columns may help"
+            )
         self.x, self.intercept = found.x[-1], found.intercept[-1]
         return found
 
@@ -93,7 +96,7 @@ class LogisticSolver(PathSolver):
     def follow(self, nets: Nets, tolerance: float) -> Fitted:
         if abs(self.fold.target_mean) < 1 - _ONE_CLASS:
             return super().follow(nets, tolerance)
-        # A rare class is missing from these rows. It gets half a row, and nothing is learnt.
+        # These rows have one class. Fit only an intercept, as if the other had half an observation.
         odds = 2 * self.fold.problem().shape[0] + 1
         return self._without_features(len(nets), np.sign(self.fold.target_mean) * np.log(odds))
 
@@ -105,7 +108,7 @@ class LogisticSolver(PathSolver):
             data = data.with_columns(rows)
             nets = Nets.of(0.0, nets.l2, None, nets.l2.shape, len(start))
         path = LogisticPath(data, start, self.intercept)
-        x, intercept, gap, _ = path.follow(nets, tolerance)
+        x, intercept, gap = path.follow(nets, tolerance)
         return Fitted(x if basis is None else x @ basis.T, intercept), gap
 
 

@@ -25,8 +25,8 @@ _MOST_KEPT = 2**23  # entries of all the folds' rows together
 class Training(NamedTuple):
     """Rows to fit, with their `share` of the total weight, and rows to test on."""
 
-    problem: Callable[[], Dataset]  # made anew for each use if holding it would take much memory
-    gain: Array  # the problem's columns are those of F times this
+    problem: Callable[[], Dataset]  # rebuilt on each call if keeping it would take much memory
+    rescale: Array  # the problem's columns are those of F times this
     scale: Array  # and those of F are those of X over this
     share: float
     test_rows: Callable[[], Matrix]  # of X, likewise
@@ -35,13 +35,13 @@ class Training(NamedTuple):
 
     def predict(self, x: Array, intercept: Array) -> Array:
         """The test rows' fitted values, for each row of x with its centred columns' intercept."""
-        coefficients = x * (self.gain / self.scale)
+        coefficients = x * (self.rescale / self.scale)
         intercepts = intercept - coefficients @ self.centre
         return coefficients @ self.test_rows().T + intercepts[:, None]
 
 
 def stored_by_content(data: Dataset) -> Dataset:
-    """Sparse if it is large and mostly zeros. How X was given then changes no result."""
+    """Store X as sparse if it is large and mostly zeros, so its input format affects no result."""
     X, size = data.X, prod(data.shape)
     if size > MOST_DENSIFIED and (data.is_sparse or np.count_nonzero(X) < _SPARSE * size):
         X = sparse.csc_array(X, dtype=float)
@@ -53,9 +53,9 @@ def stored_by_content(data: Dataset) -> Dataset:
 
 
 def trainings(data: Dataset, folds: Folds, family: Family) -> list[Training]:
-    """One for each fold. Only least squares can do without the rows themselves."""
+    """One for each fold. For least squares, sufficient statistics can replace the rows."""
     (M, N), found, needs_rows = data.shape, [], family is not GAUSSIAN
-    # A tall design is replaced by square ones, if all of them together take little more memory.
+    # A tall fold is replaced by its Gram matrix's Cholesky factor, if all of those fit in memory.
     is_tall = 2 * N < M and len(folds) * N**2 <= max(2 * data.X.size, SMALL)
     whole = _moments(data) if is_tall and not needs_rows else None
     keep = (is_tall or data.is_sparse) and sum(len(test) for _, test in folds) <= M
@@ -64,31 +64,35 @@ def trainings(data: Dataset, folds: Folds, family: Family) -> list[Training]:
         share = weights.sum() / data.weights.sum()
         if whole is not None:
             moments = _moments_of(data, train, whole)
-            gain = _gain(data, moments.diagonal()[:-1] / share)
-            problem = _kept(_square_root(moments, whole.diagonal(), gain))
+            rescale = _rescaling(data, moments.diagonal()[:-1] / share)
+            problem = _kept(_square_root(moments, whole.diagonal(), rescale))
         elif not len(test):
-            problem, gain = _kept(data), np.ones(N)
+            problem, rescale = _kept(data), np.ones(N)
         elif data.is_sparse or needs_rows:
-            gain = _gain(data, (part := data.subset(train)).norms ** 2 / share)
+            rescale = _rescaling(data, (part := data.subset(train)).norms ** 2 / share)
             is_light = data.is_sparse or len(folds) * M * N <= _MOST_KEPT
-            problem = _kept(_gained(part, gain)) if is_light else partial(_part, data, train, gain)
+            problem = (
+                _kept(_rescaled(part, rescale))
+                if is_light
+                else partial(_part, data, train, rescale)
+            )
         else:
             F = _rows(data, train, np.ones(N)).F
-            gain = _gain(data, np.einsum("ij,ij->j", F, F) / share)
-            problem = partial(_rows, data, train, gain)
+            rescale = _rescaling(data, np.einsum("ij,ij->j", F, F) / share)
+            problem = partial(_rows, data, train, rescale)
         means = weights * (data.centred / weights.sum())
         rows = partial(getitem, data.X, test)
         centres = means @ data.X, float(means @ data.target)
         found.append(
-            Training(problem, gain, data.scale, share, cache(rows) if keep else rows, *centres)
+            Training(problem, rescale, data.scale, share, cache(rows) if keep else rows, *centres)
         )
     return found
 
 
-def _gain(data: Dataset, squares: Array) -> Array:
-    """What standardizes a fold's columns by its own rows, if the data are standardized.
+def _rescaling(data: Dataset, squares: Array) -> Array:
+    """The factors that standardize a fold's columns on its own rows, if the data are standardized.
 
-    Otherwise a held-out outlier would shrink its own column, and the error would be too hopeful.
+    Otherwise a held-out outlier would affect its column's scale, and bias the error downwards.
     """
     whole = data.norms**2
     varies = (whole > 0) & (squares > _CONSTANT * whole)
@@ -101,23 +105,23 @@ def _kept(data: Dataset) -> Callable[[], Dataset]:
     return lambda: data
 
 
-def _gained(data: Dataset, gain: Array) -> Dataset:
+def _rescaled(data: Dataset, rescale: Array) -> Dataset:
     with np.errstate(divide="ignore"):
-        return data.scaled(data.scale / gain)
+        return data.scaled(data.scale / rescale)
 
 
-def _part(data: Dataset, rows: Indices, gain: Array) -> Dataset:
-    return _gained(data.subset(rows), gain)
+def _part(data: Dataset, rows: Indices, rescale: Array) -> Dataset:
+    return _rescaled(data.subset(rows), rescale)
 
 
-def _rows(data: Dataset, rows: Indices, gain: Array) -> Dataset:
+def _rows(data: Dataset, rows: Indices, rescale: Array) -> Dataset:
     """As `data.subset`, in one copy."""
     F, y = data.F.take(rows, axis=0), data.y[rows]
     if data.centred:
         direction = data.roots[rows] / np.linalg.norm(data.roots[rows])
         F = linalg.blas.dger(-1.0, direction @ F, direction, a=F.T, overwrite_a=True).T
         y -= (direction @ y) * direction
-    F *= gain
+    F *= rescale
     return Dataset(F, y)
 
 
@@ -128,7 +132,7 @@ def _moments(data: Dataset) -> Array:
 
 
 def _moments_of(data: Dataset, rows: Indices, whole: Array) -> Array:
-    """Those of some rows about their own means: the `whole` less the others, if they are fewer."""
+    """`_moments` of some rows about their own means, by downdating `whole` if that is faster."""
     counts = np.bincount(rows, minlength=data.shape[0])
     if counts.max() > 1 or 2 * len(rows) < len(counts):
         return _moments(data.subset(rows))
@@ -140,10 +144,10 @@ def _moments_of(data: Dataset, rows: Indices, whole: Array) -> Array:
     return whole - _moments(rest) - between * np.outer(apart, apart)
 
 
-def _square_root(moments: Array, squares: Array, gain: Array) -> Dataset:
-    """N + 1 rows with these moments. `squares` gives the size of each column, for its rounding."""
+def _square_root(moments: Array, squares: Array, rescale: Array) -> Dataset:
+    """N + 1 rows with these moments, by pivoted Cholesky on columns scaled by √`squares`."""
     sizes = np.sqrt(np.where(squares > 0, squares, 1.0))
     factor, order, rank, _ = linalg.lapack.dpstrf(moments / sizes / sizes[:, None])
     factor[rank:] = 0
     root = np.triu(factor)[:, np.argsort(order)] * sizes
-    return Dataset(np.ascontiguousarray(root[:, :-1] * gain), root[:, -1].copy())
+    return Dataset(np.ascontiguousarray(root[:, :-1] * rescale), root[:, -1].copy())

@@ -1,6 +1,6 @@
 """Minimize Σg(yₘ, (Fx)ₘ) + Σf(xᵢ), and check the answer without trusting the solver.
 
-Each back end has three methods. What the loss and the penalty say of themselves picks one:
+Each back end has three methods. The kinds of loss and penalty decide which is used:
 
     method         loss       needs of the penalty    certificate
     elastic_nets   squared    as_elastic_net          the duality gap
@@ -8,6 +8,10 @@ Each back end has three methods. What the loss and the penalty say of themselves
     any_loss       any        value and prox          the duality gap
 
 For all but the first, cvxpy also needs each one's `expression`.
+
+Throughout, `correlation` is minus the gradient of the loss term in x. For the squared loss that is
+Fᵀ(y − Fx), the columns' inner products with the residual. `slope` is the loss's derivative in each
+row's fitted value, which also serves as the dual variable.
 """
 
 from dataclasses import dataclass
@@ -20,13 +24,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from spectrisk.arrays import Array, Values, bounded, finite, real
+from spectrisk.arrays import Array, Values, bounded, finite, real, require_in_range
 from spectrisk.errors import ConvergenceError
 from spectrisk.linalg.dataset import Dataset, Matrix
 from spectrisk.losses import Loss, require_convex_loss
 from spectrisk.penalties import Penalty, require_convex
 from spectrisk.solvers.certificates import MAX_GAP, MAX_RESIDUAL
-from spectrisk.solvers.design import EXTREME, MOST_DENSIFIED
+from spectrisk.solvers.design import MOST_DENSIFIED
 from spectrisk.solvers.nets import Nets
 from spectrisk.solvers.newton import LeastSquares
 from spectrisk.solvers.risk import Risk
@@ -98,7 +102,7 @@ def solve(
     ConvergenceError
         In place of an answer that misses its tolerance.
     IllPosedError
-        If unpenalized coefficients separate the labels, so that nothing holds them.
+        If unpenalized coefficients separate the labels, so that no finite estimate is unique.
 
     Examples
     --------
@@ -132,8 +136,9 @@ def solve(
     if not (gap <= tolerance).all():
         worst = np.argmax(gap)
         raise ConvergenceError(
-            f"the {solver} solver reached a gap of {gap[worst]:.1e}, not {tolerance:g},"
-            f" for {_member(penalty, shape, np.unravel_index(worst, shape))}"
+            f"the {solver} solver reached a gap of {gap[worst]:.1e}"
+            f" for {_member(penalty, shape, np.unravel_index(worst, shape))}, so it did not"
+            f" converge to {tolerance:g}. A stronger penalty or standardized columns may help"
         )
     return Solution(x.reshape(*shape, -1), gap.reshape(shape)[()])
 
@@ -148,7 +153,7 @@ def _any_loss(
         return np.concatenate(x), np.concatenate(gap)
     risk = Risk(data, loss)
     loosest: list[Penalty]
-    if strengths := penalty.as_elastic_net():  # Its weakest member holds the least.
+    if strengths := penalty.as_elastic_net():  # Separation is likeliest at the weakest one.
         require_convex(penalty, n_features=risk.width)
         nets = Nets.of(*strengths, shape, risk.width)
         weakest = int(np.argmin(total := nets.l1 + nets.l2))
@@ -170,7 +175,7 @@ def _member(path: P, shape: tuple[int, ...], index: tuple[Any, ...]) -> P:
 def _dataset(F: Matrix, y: ArrayLike, sample_weight: ArrayLike | None) -> Dataset:
     """The checked input, without its rows of weight 0."""
     F, y = _sparse(F) if sparse.issparse(F) else real("F", F), finite("y", y, 1)
-    # Fᵀy is needed anyway, and it shows any NaN or infinity in a row that counts.
+    # If no y is 0, a NaN or infinity in F shows in Fᵀy. That is needed anyway, so F is not scanned.
     is_unchecked = sample_weight is None and F.ndim == 2 and F.size > 0 and y.all()
     if not (is_unchecked or sparse.issparse(F)):
         finite("F", F, 2)
@@ -186,9 +191,7 @@ def _dataset(F: Matrix, y: ArrayLike, sample_weight: ArrayLike | None) -> Datase
     if sparse.issparse(F) and prod(F.shape) <= MOST_DENSIFIED:
         F = F.toarray()
     data = Dataset(F, y, weights)
-    largest = np.abs(data.y).max()
-    if largest and not 1 / EXTREME < largest < EXTREME:
-        raise ValueError("the largest |y| must lie between 1e-100 and 1e100: rescale y")
+    require_in_range("y", np.abs(data.y).max())
     with np.errstate(all="ignore"):
         if is_unchecked and not np.isfinite(data.correlation).all():
             finite("F", F)
@@ -202,7 +205,5 @@ def _sparse(F: Matrix) -> Matrix:
     F = sparse.csc_array(F, copy=True)
     F.sum_duplicates()
     F.data = finite("F", F.data) if F.nnz else np.zeros(0)
-    largest = abs(F).max(axis=0).data
-    if ((largest < 1 / EXTREME) | (largest > EXTREME)).any():
-        raise ValueError("a nonzero column's length must lie between 1e-100 and 1e100: rescale F")
+    require_in_range("F", abs(F).max(axis=0).data)
     return F

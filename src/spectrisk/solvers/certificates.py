@@ -15,15 +15,17 @@ from spectrisk.solvers.risk import Risk
 
 MAX_GAP = 1e-7
 MAX_RESIDUAL = 1e-10
-# With unpenalized coefficients the minimum can be 0, and no error is small relative to that.
-# The gap is then relative to at least this share of the objective at x = 0.
+# With unpenalized coefficients the minimum can be 0, where a relative gap is undefined. The gap's
+# denominator is therefore at least this share of the objective at x = 0.
 LEAST_OBJECTIVE = 1e-9
-# Likewise for the other losses. At a kink, rounding costs its own size and not its square.
+# The same for other losses. It is larger, as at a kink the objective's error is linear in that of
+# x.
 LEAST_RISK = 1e-4
-# Where a penalty's conjugate is unknown or infinite, x is compared with all points within this many
-# times ‖x‖ + ‖y‖, each coordinate weighted by its column's length.
+# Where the penalty's convex conjugate is unknown or infinite, the gap covers only a ball around x
+# of radius REACH · (‖x‖ + ‖y‖), with each coordinate weighted by its column's length.
 REACH = 100
-# The longer the step of a prox, the more of a pull it balances. This one keeps ten digits of x.
+# The step of the prox that finds a subgradient near the correlation. A longer step finds a closer
+# one, and this one still keeps ten digits of x.
 LONG_STEP = 1e5
 LOSS = Squared()  # of the certificates that take a Dataset
 
@@ -32,7 +34,7 @@ def duality_gap(data: Dataset, x: Array, nets: Nets, enough: float = MAX_GAP) ->
     """An upper bound on (P(x) − min P)/P(x) for each row of x and its elastic net.
 
     The usual dual point, the residual, magnifies the rounding of x by ‖F‖²/λ₁, which hides an
-    exact solution when λ₁ is tiny. A gap above `enough` is therefore tried at a dearer point.
+    exact solution when λ₁ is tiny. A gap above `enough` is then recomputed by `stationary_gap`.
     """
     if data.kept_gram is not None and nets.is_plain and nets.l1.all():
         gap = _gap_by_gram(data, data.kept_gram, x, nets)
@@ -51,7 +53,7 @@ def duality_gap(data: Dataset, x: Array, nets: Nets, enough: float = MAX_GAP) ->
 
 
 def _gap_by_gram(data: Dataset, gram: Array, x: Array, nets: Nets) -> Array:
-    """The gap at the residual without a pass over F, plus what the cancellations may hide."""
+    """The gap from FᵀF, without a pass over F, plus a bound on that formula's rounding error."""
     norms, total, correlation = (
         np.sqrt(gram.diagonal()),
         data.y @ data.y,
@@ -65,7 +67,7 @@ def _gap_by_gram(data: Dataset, gram: Array, x: Array, nets: Nets) -> Array:
 
 
 def gap_at(y: Array, fit: Array, x: Array, dual: Array, correlation: Array, nets: Nets) -> Array:
-    """The relative gap proved by the point `dual`, where pull = Fᵀdual. Rows are problems."""
+    """The relative gap at the dual point `dual`, given correlation = Fᵀdual. Rows are problems."""
     gap, penalty = _net_gap(
         lambda s: LOSS.fenchel_gap(y, fit, -s * dual).sum(-1), x, correlation, nets
     )
@@ -79,7 +81,7 @@ def gap_at(y: Array, fit: Array, x: Array, dual: Array, correlation: Array, nets
 def _net_gap(
     loss_gap: Callable[[Values], Array], x: Array, correlation: Array, nets: Nets
 ) -> tuple[Array, Array]:
-    """The absolute gap and the penalty. `loss_gap` is the loss's share at a multiple of the point.
+    """The absolute gap and the penalty. `loss_gap(s)` is the loss's term at s times the point.
 
     The gap is summed from the two Fenchel-Young terms, so no large numbers cancel.
     """
@@ -88,10 +90,10 @@ def _net_gap(
     penalty = l1 * (np.abs(x) @ weights) + (l2 * (x**2 @ weights) / 2 if curved else 0.0)
     if not nets.is_plain:
         size = np.divide(size, weights, out=np.where(size > 0, np.inf, 0.0), where=weights > 0)
-    # Shrunk until no pull exceeds its share of λ₁, the point makes the penalty's conjugate vanish.
+    # Scale the dual point until |correlation| ≤ λ₁ · weights, where the ℓ₁ term's conjugate is 0.
     shrink = (l1 + TINY) / (np.maximum(size.max(-1), l1) + TINY)
     gap = loss_gap(shrink[..., None]) + penalty - shrink * work
-    if curved:  # With λ₂ > 0, the conjugate is finite at the point as it is.
+    if curved:  # With λ₂ > 0 the conjugate is finite everywhere, so the unscaled point counts too.
         excess = np.maximum(size - l1[..., None], 0) ** 2 @ (weights + TINY)
         conjugate = np.divide(excess, 2 * l2, out=np.full_like(gap, np.inf), where=l2 > 0)
         gap = np.minimum(gap, loss_gap(1.0) + penalty + conjugate - work)
@@ -101,9 +103,9 @@ def _net_gap(
 def net_gap(
     risk: Risk, x: Array, fit: Array, slope: Array, correlation: Array, nets: Nets
 ) -> tuple[Array, Array]:
-    """For any loss, the relative gap proved by any `slope`, whose pull is given, and the risk.
+    """For any loss, the relative gap at the dual point `slope`, and the total loss.
 
-    Unpenalized coefficients are compared with those within REACH, and the others with all.
+    `correlation` is that of `slope`. In unpenalized coefficients the gap covers the REACH ball.
     """
     infeasibility, free = np.zeros(()), (nets.l1 + nets.l2)[..., None] * nets.weights == 0
     if free.any():
@@ -117,7 +119,7 @@ def net_gap(
 
 
 def penalty_gap(risk: Risk, x: Array, slope: Array, penalty: Penalty) -> float:
-    """The relative gap of x that `slope` proves, for one penalty of any kind."""
+    """The relative gap of x at the dual point `slope`, for one penalty of any kind."""
     fit, correlation = risk.fit(x), risk.negative_gradient(slope)
     if strengths := penalty.as_elastic_net():
         return float(
@@ -129,10 +131,10 @@ def penalty_gap(risk: Risk, x: Array, slope: Array, penalty: Penalty) -> float:
 def _prox_gap(
     risk: Risk, x: Array, fit: Array, slope: Array, correlation: Array, f: Penalty
 ) -> Array:
-    """As `net_gap` for any penalty, from its value and prox. All coefficients are within REACH."""
+    """As `net_gap` for any penalty, from its value and prox. It covers only the REACH ball."""
     step = LONG_STEP / risk.curvature_scale / risk.norms**2
     proximal = f.prox(x + step * correlation, step)
-    # The prox gives a subgradient at its landing, so the conjugate is known there.
+    # The prox yields a point and a subgradient there, and so the conjugate at that subgradient.
     infeasibility, penalty = (proximal - x) / step, f.value(x)
     own = (penalty - f.value(proximal) - (correlation - infeasibility) * (x - proximal)).sum()
     gap = abs(own + risk.fenchel_gap(fit, slope)) + _infeasibility_gap(
@@ -142,9 +144,9 @@ def _prox_gap(
 
 
 def _infeasibility_gap(risk: Risk, x: Array, slope: Array, correlation: Array) -> Array:
-    """The most that a pull which nothing balances can gain within REACH.
+    """The most that the objective can fall in the REACH ball through a violated dual constraint.
 
-    What lies within the rounding of its own product counts as 0.
+    `correlation` is the violation. One that is within the rounding error of Fᵀr counts as 0.
     """
     rounding = 4 * EPS * np.sqrt(slope**2 @ risk.weights)[..., None]
     excess = np.maximum(np.abs(correlation) / risk.norms - rounding, 0)
@@ -159,15 +161,15 @@ def _relative(risk: Risk, gap: Array, objective: Array, may_vanish: Any) -> Arra
 def stationary_gap(
     data: Dataset, fit: Array, x: Array, correlation: Array, net: Nets, columns: Flags
 ) -> float:
-    """The gap at the dual point nearest the residual that meets these columns' conditions exactly.
+    """The gap at the dual point nearest the residual that meets the KKT conditions of `columns`.
 
-    An unpenalized column's condition is that its pull be 0, and no other point proves anything.
+    An unpenalized column's correlation must be exactly 0, or the dual point is infeasible.
     """
     residual, bound = -LOSS.derivative(data.y, fit), net.l1 * net.weights
     surplus = correlation - bound * np.sign(x) - net.l2 * net.weights * x
     dual = residual - least_norm(restricted(data, columns), surplus[columns], transposed=True)
     correlation = data.transpose_times(dual)
-    # A constraint that is met to within the rounding of its own product counts as met.
+    # A constraint counts as met if its violation is within the rounding error of Fᵀr.
     rounding = 4 * EPS * max(data.shape) * column_norms(data) * np.linalg.norm(residual)
     correlation = np.where(
         np.abs(correlation) <= bound + rounding, np.clip(correlation, -bound, bound), correlation

@@ -145,7 +145,7 @@ def _primal_solutions(data: LeastSquares, penalty: Penalty) -> Iterator[tuple[Ar
 
 
 def _attempts(problem: cp.Problem) -> Iterator[object]:
-    """Solve with each conic back end in turn, and pause whenever there is an answer."""
+    """Solve with each conic back end in turn, and yield after each one that finds an answer."""
     for back_end, options in CONIC_BACK_ENDS.items():
         try:
             # Whether the answer "may be inaccurate" is for the certificate to judge.

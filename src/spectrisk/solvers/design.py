@@ -9,27 +9,26 @@ from typing import TypeVar
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsqr
 
-from spectrisk.arrays import EPS, Array, Flags
+from spectrisk.arrays import EPS, EXTREME, Array, Flags, out_of_range
 from spectrisk.linalg.dataset import Dataset
 
 T = TypeVar("T")
 
-EXTREME = 1e100  # beyond this size or its inverse, products of squares leave the floats' range
-SMALL = 100_000  # entries: no pass over such a matrix is worth avoiding
+SMALL = 100_000  # entries of a matrix so small that saving a pass over it gains nothing
 MOST_DENSIFIED = 2**20  # entries of a sparse matrix that may be made dense: 8 MB
-LARGEST_GRAM = 3000  # the order of the largest dense matrix that a sparse design may give
-_GATHER_COST = 25  # reading a column on its own costs as much as this many in a whole product
+LARGEST_GRAM = 3000  # the most rows of a dense Gram matrix made from a sparse design
+_GATHER_COST = 25  # copying one column out costs as much as this many columns of a product
 _CACHED = 2**16  # entries that stay in the cache between two products
 _GRAM_ROWS = 2000  # enough for the full speed of BLAS
 
 
 def interruptible(call: Callable[[], T], data: Dataset) -> T:
-    """The result of a library call that is deaf to Ctrl-C, and may be long if `data` is large."""
+    """Run a library call that ignores Ctrl-C, in a thread if `data` is large enough to be slow."""
     return call() if prod(data.shape) <= 5 * SMALL else in_thread(call)
 
 
 def in_thread(call: Callable[[], T]) -> T:
-    """The caller only waits for a thread, so it hears Ctrl-C. The abandoned call then runs out."""
+    """Run a call in a thread, so that Ctrl-C stops the wait. An abandoned call runs to its end."""
     outcome: Future[T] = Future()
 
     def work() -> None:
@@ -78,6 +77,7 @@ def fit_and_correlation(data: Dataset, x: Array) -> tuple[Array, Array]:
     if not (is_one_pass and data.F.flags.c_contiguous and _GATHER_COST * np.count_nonzero(x) > N):
         fit = fitted(data, x)
         return fit, data.transpose_times(data.y - fit)
+    # Both products from each block of rows while it is in the cache: 1.25 times as fast at 64 MB.
     fit, correlation, step = np.empty(len(data.y)), np.zeros(N), _CACHED // N + 1
     for top in range(0, len(fit), step):
         band, rows = data.F[top : top + step], slice(top, top + step)
@@ -98,7 +98,7 @@ def column_norms(data: Dataset) -> Array:
     """The length of each column, or 1 for a column of zeros."""
     norms = data.norms if data.is_sparse else np.sqrt(np.einsum("ij,ij->j", data.F, data.F))
     if not data.is_sparse and data.F[:, (norms < 1 / EXTREME) | (norms > EXTREME)].any():
-        raise ValueError("a nonzero column's length must lie between 1e-100 and 1e100: rescale F")
+        raise out_of_range("F")
     return np.where(norms > 0, norms, 1.0)
 
 

@@ -15,9 +15,10 @@ from spectrisk.losses import Logistic
 STEPS = 60  # each adds about 1 to the log-odds of a row that can be separated
 _FIRTH_STEPS, _FIRTH_SETTLED = 1000, 1e-4  # that iteration converges only linearly
 _SETTLED = 1e-6  # in log-odds
-_CERTAIN, _FLAT = 1e-100, 1e-12  # a row's least residual, and its least curvature over that
-# As shares of a step's longest move: it separates if no row moves back by more than the first, and
-# then the rows that move on by more than the second.
+_CERTAIN, _FLAT = 1e-100, 1e-12  # floors on |y − p| and on the curvature over that
+# Relative to a step's largest change in log-odds: the step is a separating direction if no margin
+# falls by more than the first, and it separates the rows whose margins rise by more than the
+# second.
 _ONE_SIDED, _ONWARD = 1e-9, 1e-3
 
 
@@ -27,7 +28,7 @@ class LogisticFit(NamedTuple):
     x: Array
     log_odds: Array
     working: Dataset  # the working residuals, weighted by the curvature
-    root: Array  # times its transpose, the inverse of the information matrix
+    root: Array  # root @ root.T is the inverse of the information matrix
 
     def leverages(self) -> Array:
         working = self.working
@@ -41,11 +42,12 @@ class LogisticFit(NamedTuple):
 def maximum_likelihood(
     data: Dataset, basis: Array, advance: Callable[[], object] = lambda: None
 ) -> LogisticFit | Flags | None:
-    """The fit, or else rows that the features separate, or None if rounding leaves that open.
+    """The fit, or else a mask of the separated rows, or None if rounding leaves it undecided.
 
-    A step that moves no row's log-odds by 1 yields positive weights under which the classes have
-    equal means, so nothing separates them. One that moves no row the wrong way is a separation.
-    The columns of F @ `basis` must be independent.
+    Convergence proves that the classes overlap: a Newton step that changes no log-odds by as much
+    as 1 yields positive row weights under which the two classes have equal means. A step that
+    lowers no row's margin is a separating direction. The columns of F @ `basis` must be linearly
+    independent.
     """
     y, x, z = data.target, np.zeros(data.shape[1]), np.zeros(data.shape[0])
 
@@ -55,7 +57,7 @@ def maximum_likelihood(
     for _ in range(STEPS):
         try:
             fit = _linearized(data, basis, x, z)
-        except linalg.LinAlgError:  # some direction has lost all its rows' curvature
+        except linalg.LinAlgError:  # the information matrix has become singular
             break
         step, moves = _newton_step(data, fit, fit.working.weights * fit.working.target)
         if (np.abs(moves) < _SETTLED * (1 + np.abs(z))).all():
@@ -66,7 +68,7 @@ def maximum_likelihood(
         if (y * moves).min() >= -_ONE_SIDED * longest:
             return np.asarray(y * moves > _ONWARD * longest)
         share, before = 1.0, loss(z)
-        while share * longest > 1 and loss(z + share * moves) > before:  # a move under 1 gains
+        while share * longest > 1 and loss(z + share * moves) > before:  # shorter always descends
             share /= 2
         x, z = x + share * step, z + share * moves
         advance()
@@ -76,7 +78,7 @@ def maximum_likelihood(
 def firth(data: Dataset, basis: Array, advance: Callable[[], object]) -> LogisticFit:
     """Firth's fit, which maximizes the likelihood times Jeffreys' prior, and is always finite.
 
-    It is the plain fit once each row has gained half its leverage in weight for either class.
+    It is maximum likelihood after adding hᵢ/2 successes and hᵢ/2 failures to a row of leverage hᵢ.
     """
     x, z = np.zeros(data.shape[1]), np.zeros(data.shape[0])
     for _ in range(_FIRTH_STEPS):

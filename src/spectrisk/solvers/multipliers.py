@@ -1,8 +1,9 @@
 """Any loss with any penalty, from their proxes: a proximal method of multipliers.
 
-Each round replaces both by Moreau envelopes, shifted by the last round's slopes, and holds x near
-its last value. That problem is smooth and strongly convex, so Newton's method with a line search
-solves it. The envelopes sharpen from round to round, and the slopes converge to the dual solution.
+Each round replaces the loss and the penalty by their Moreau envelopes, shifted by the current
+multipliers, and adds a proximal term in x. That subproblem is smooth and strongly convex, so
+Newton's method with a line search solves it. The envelopes' width, their smoothing parameter,
+shrinks from round to round, and the multipliers converge to the dual solution.
 """
 
 from collections.abc import Callable, Iterable
@@ -20,12 +21,12 @@ from spectrisk.solvers.risk import Risk
 ROUNDS, NEWTON_STEPS, TRIALS = 60, 50, 30
 # Well inside the tolerance, because the error in x can be as large as the gap's square root.
 TARGET = 1e-11
-# The loss's envelope's width, in units of a typical fitted value over a typical slope: from a poor
-# start, from a good one, and at the least, where the slopes keep ten digits.
+# The width of the loss's envelope, relative to a typical fitted value over a typical slope: for a
+# cold start, for a warm start, and the least at which the slopes keep ten digits.
 WIDE, NARROW, NARROWEST = 1.0, 1e-3, 1e-6
-# Relative to that, the width of the penalty's envelope and the strength that holds x.
+# Relative to that, the width of the penalty's envelope and the weight of the proximal term.
 PENALTY_WIDTH, PROXIMAL_WEIGHT = 10.0, 0.01
-LEAST_CURVATURE = 1e-8  # relative to the loss's usual stiffness
+LEAST_CURVATURE = 1e-8  # relative to the loss's typical curvature
 # Added to a Newton system, relative to the loss's mean curvature. It bounds the condition number.
 DAMPING = 1e-12
 # A line search ends where the slope is under this share of the first.
@@ -33,7 +34,7 @@ FLAT = 0.1
 
 
 class Candidate(NamedTuple):
-    """A point, the loss's slopes that certify it, and its gap."""
+    """A point x, a dual point, and their duality gap."""
 
     x: Array
     slope: Array
@@ -43,7 +44,7 @@ class Candidate(NamedTuple):
 def polish(
     risk: Risk, penalty: Penalty, guesses: Iterable[tuple[Array, Array]], rounds: int = ROUNDS
 ) -> Candidate:
-    """From ever better guesses at x and the slopes, a point with exact zeros, and its gap."""
+    """From successive approximations to x and its dual, a point with exact zeros, and its gap."""
     best = Candidate(np.zeros(risk.width), np.zeros_like(risk.y), np.inf)
     for x, slope in guesses:
         s = 1 / _local_curvature(risk, x, slope)
@@ -60,7 +61,7 @@ def polish(
 
 
 def _local_curvature(risk: Risk, x: Array, slope: Array) -> float:
-    """The size of the slopes over that of x, which a weak penalty makes far less than usual."""
+    """‖slope‖ over the size of x. Under a weak penalty it is far below the typical curvature."""
     size = float(np.sqrt(slope**2 @ risk.weights) / risk.radius(x))
     return max(size, LEAST_CURVATURE * risk.curvature_scale) if x.any() else risk.curvature_scale
 
@@ -69,7 +70,7 @@ def better(a: Candidate, b: Candidate) -> Candidate:
     return a if a.gap < b.gap else b
 
 
-@np.errstate(all="ignore")  # A trial may overflow, and the certificate judges what is left.
+@np.errstate(all="ignore")  # A trial step may overflow. The gap then rejects it.
 def minimize(
     risk: Risk, penalty: Penalty, x: Array, slope: Array, width: float = WIDE, rounds: int = ROUNDS
 ) -> Candidate:
@@ -86,7 +87,7 @@ def minimize(
         stalled, best = best.gap <= MAX_GAP / 10 and not new.gap < best.gap / 4, better(new, best)
         if best.gap <= TARGET or stalled:
             break
-        # The easier a round was, the sharper the next.
+        # The fewer Newton steps a round took, the more the width shrinks.
         width /= 20 if steps <= 2 else 5 if steps <= 6 else 2 if steps < NEWTON_STEPS else 0.2
         width = max(width, NARROWEST)
     return best
@@ -95,13 +96,13 @@ def minimize(
 class _Point(NamedTuple):
     x: Array
     v: Array  # the argument of the loss's prox
-    proximal: Array  # of the penalty's prox
-    slope: Array  # of the loss's envelope
-    subgradient: Array  # the slope of the penalty's
+    proximal: Array  # the value of the penalty's prox
+    slope: Array  # the derivative of the loss's envelope
+    subgradient: Array  # the derivative of the penalty's envelope
 
 
 class _Envelopes:
-    """One round's problem."""
+    """One round's smooth subproblem."""
 
     def __init__(
         self, risk: Risk, penalty: Penalty, x: Array, slope: Array, subgradient: Array, width: float
@@ -117,10 +118,10 @@ class _Envelopes:
         return _Point(x, v, proximal, slope, self.centre.subgradient + (x - proximal) / self.t)
 
     def minimize(self) -> tuple[_Point, Array | None, int]:
-        """A point that is close enough for the next round, and the Newton steps that it took.
+        """An approximate minimizer, perhaps better slopes for it, and the number of Newton steps.
 
-        A narrow envelope magnifies the rounding of v. If that is all that is left, the slopes that
-        one more step predicts are free of it, and they come too.
+        A narrow envelope magnifies the rounding error of v. Once the gradient is down to that
+        error, the slopes predicted by one more Newton step are more accurate, and are returned too.
         """
         risk, centre, s, t, proximal_weight = (
             self.risk,
@@ -167,7 +168,7 @@ class _Envelopes:
     def _along(
         self, start: _Point, direction: Array, move: Array, a: float
     ) -> tuple[_Point, float]:
-        """The point after a step of length a, and what the objective's slope has gained there."""
+        """The point after a step of length a, and the rise in the directional derivative there."""
         end = self.at(start.x + a * direction, start.v + a * move)
         gain = (self.risk.weights * move) @ (end.slope - start.slope)
         return end, float(
@@ -178,14 +179,14 @@ class _Envelopes:
 
 
 def _line_search(along: Callable[[float], tuple[_Point, float]], rise: float) -> _Point:
-    """The full step, or else one near the minimum. It uses slopes, as values drown in rounding."""
+    """The full step, or one near the minimum. It uses derivatives, as values lose more digits."""
     low, high, a = 0.0, 1.0, 1.0
     below = above = rise
     for trial in range(TRIALS):
         point, gain = along(a)
         if gain <= (1 + FLAT) * rise and (gain >= (1 - FLAT) * rise or not trial):
             break
-        # False position, with the end that stays made to count less and less.
+        # False position, halving the value at the end that stays (the Illinois method).
         if gain < rise:
             low, below, above = a, rise - gain, above / 2
         else:

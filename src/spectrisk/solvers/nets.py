@@ -43,5 +43,5 @@ class Nets:
 
     @np.errstate(over="ignore")
     def strength(self, correlation: Array) -> Array:
-        """|pull| over the most that the penalty can hold at 0. Above 1, a coefficient enters."""
+        """|correlation| over each coefficient's ℓ₁ threshold. Above 1, a zero violates KKT."""
         return np.abs(correlation) / (self.l1[..., None] * self.weights + TINY)

@@ -16,12 +16,12 @@ from spectrisk.solvers.ridge import Inverse, shifted_inverse
 TARGET = 1e-13
 # The least curvature given to a coordinate, relative to its column's squared length.
 DAMPING = 1e-11
-# An iterative solve of a Newton system gains this much, or stops after this many products.
-GAIN, PRODUCTS = 1e-8, 2000
+# The relative tolerance of conjugate gradients, and their most iterations.
+CG_TOLERANCE, CG_STEPS = 1e-8, 2000
 
 
 class LeastSquares:
-    """The data of a problem, with what every penalty of a path can share."""
+    """A least-squares problem, with the column norms and Gram matrix that a path can share."""
 
     def __init__(self, data: Dataset) -> None:
         self.data, self.y = data, data.y
@@ -75,16 +75,16 @@ class LeastSquares:
         return shifted_inverse(interruptible(lambda: columns @ columns.T, self.data), 1.0)
 
     def _by_rows(self, free: int) -> bool:
-        """Whether the rows' system is the smaller one, and small enough to factor."""
+        """Whether the M × M dual system is the smaller one, and small enough to factor."""
         return len(self.y) < free and not (self.data.is_sparse and len(self.y) > LARGEST_GRAM)
 
 
 def _iterate(data: Dataset, shift: Array, b: Array) -> Array:
-    """(FᵀF + diag(shift))⁻¹ b by conjugate gradients. A rough answer only slows its caller."""
+    """(FᵀF + diag(shift))⁻¹ b by conjugate gradients. An inexact result only costs Newton steps."""
     shape, diagonal = (len(b), len(b)), column_norms(data) ** 2 + shift
     matrix = LinearOperator(shape, lambda x: data.transpose_times(data.times(x)) + shift * x)
     scaling = LinearOperator(shape, lambda x: x / diagonal)
-    return cg(matrix, b, rtol=GAIN, maxiter=PRODUCTS, M=scaling)[0]
+    return cg(matrix, b, rtol=CG_TOLERANCE, maxiter=CG_STEPS, M=scaling)[0]
 
 
 def prox_slope(penalty: Penalty, v: Array, step: Array, proximal: Array) -> Array:

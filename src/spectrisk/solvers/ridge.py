@@ -19,7 +19,7 @@ FACTORS = 16
 
 
 def is_ridge(data: Dataset, nets: Nets) -> Flags:
-    """Which penalties `ridge` takes."""
+    """Which of the penalties `ridge` can solve."""
     return (nets.l1 == 0) & ((nets.l2 == 0) | (not data.is_sparse)) | (not nets.weights.any())
 
 
@@ -35,7 +35,7 @@ def ridge(data: Dataset, nets: Nets) -> Array:
 
 
 def _weighted(data: Dataset, l2: Array, weights: Array) -> Array:
-    """Scale the penalized columns to weight 1, and fit what the free ones leave of them and y."""
+    """Project out the unpenalized columns, and rescale the others so that their weights are 1."""
     free, roots = weights == 0, np.sqrt(weights[weights > 0])
     both, basis = np.column_stack([data.F[:, ~free] / roots, data.y]), data.F[:, free]
     explained = interruptible(lambda: np.linalg.lstsq(basis, both)[0], data)
@@ -66,7 +66,7 @@ def _plain(data: Dataset, l2: Array) -> Array:
 def shifted_inverse(matrix: Array, shift: Array | float) -> Inverse:
     """(matrix + diag(shift))⁻¹, overwriting `matrix`.
 
-    If rounding has made it indefinite, the other triangle serves with a slightly larger diagonal.
+    If rounding makes Cholesky fail, it is retried on the intact triangle with a larger diagonal.
     """
     diagonal = matrix.diagonal() + shift
     for lower, growth in (True, 1.0), (False, 1 + len(matrix) * 16 * EPS):

@@ -1,4 +1,4 @@
-"""The data's side of an objective with any loss."""
+"""The loss term of an objective, as a function of the coefficients."""
 
 from functools import cached_property
 
@@ -52,7 +52,7 @@ class Risk:
         return np.sqrt(x**2 @ self.norms**2) + self.scale * np.sqrt(self.weights.sum())
 
     def size(self, z: Array) -> Array:
-        """The risk, if the loss is never negative."""
+        """Σ wₘ |g(yₘ, zₘ)|, which is the total loss unless g can be negative."""
         return np.abs(self.loss.value(self.y, z)) @ self.weights
 
     def fenchel_gap(self, z: Array, slope: Array) -> Array:
@@ -69,7 +69,7 @@ class Risk:
 
     @cached_property
     def scale(self) -> float:
-        """A typical size of z: that of y, unless the loss draws z less far, as to a logarithm."""
+        """A typical size of z: that of y, or less where the loss has a link such as the log."""
         size = self._typical(self.y)
         if self.loss.binary:
             return size

@@ -12,9 +12,9 @@ from spectrisk.solvers.design import LARGEST_GRAM, in_thread, restricted
 from spectrisk.solvers.likelihood import LogisticFit, maximum_likelihood
 from spectrisk.solvers.risk import Risk
 
-# Where a function shows its trend, in typical sizes. A careless exponential survives the first.
+# Arguments that stand for infinity, relative to a typical one. exp is still finite at the first.
 FAR = np.array([[500.0], [1e30]])
-# The margins that count as separation, summed, for columns of length 1 and coefficients up to 1.
+# The least sum of margins that counts as separation, for columns of length 1 and |xⱼ| ≤ 1.
 LEAST_MARGIN = 1e-6
 
 
@@ -29,7 +29,7 @@ def require_not_separable(risk: Risk, penalty: Penalty) -> None:
     if not (rises ^ falls).any():
         return
     part = restricted(risk.data, free).scaled(risk.norms[free])
-    sides = rises - 1.0 * falls  # where each row's loss lets its fit go: 0 if nowhere or anywhere
+    sides = rises - 1.0 * falls  # ±1 if a row's fit can go to ±∞ at no cost; 0 if both or neither
     separable = None
     if sides.all() and not (part.is_sparse and part.shape[1] > LARGEST_GRAM):
         separable = _by_newton(part, sides)
@@ -37,9 +37,9 @@ def require_not_separable(risk: Risk, penalty: Penalty) -> None:
         separable = _by_programming(part, sides, ~(rises | falls), up[free], down[free])
     if separable:
         raise IllPosedError(
-            f"the data are separable, at least in part, by coefficients that {penalty!r:.60} does "
-            f"not hold, so the {type(risk.loss).__name__} loss never rises as they grow without "
-            "bound: penalize them, for instance with a small l2"
+            f"the data are separable, at least in part, by coefficients that {penalty!r:.60} "
+            f"leaves unpenalized, so the {type(risk.loss).__name__} loss never rises as they grow "
+            "without bound: penalize them, for instance with a small l2"
         )
 
 
@@ -50,14 +50,14 @@ def _never_grows(risk: Risk, sign: int) -> Flags:
 
 
 def _by_newton(data: Dataset, sides: Array) -> bool | None:
-    """What logistic regression proves, which is nothing near the boundary."""
+    """Whether logistic regression finds a separation, or None if it cannot decide."""
     labels = data.with_columns(data.X, sides).scaled(data.scale)
     found = maximum_likelihood(labels, orthonormalize(labels)[0])
     return None if found is None else not isinstance(found, LogisticFit)
 
 
 def _by_programming(data: Dataset, sides: Array, fixed: Flags, up: Flags, down: Flags) -> bool:
-    """Whether some allowed direction moves no row the wrong way, and some the right way."""
+    """Whether an unpenalized direction lowers no margin and raises some, by a linear program."""
     from scipy.optimize import Bounds, LinearConstraint, milp  # Slow to import, and rarely needed.
 
     F = sparse.diags_array(data.roots) @ data.X / data.scale if data.is_sparse else data.F

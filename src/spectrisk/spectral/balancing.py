@@ -105,7 +105,7 @@ def literal(
 ) -> float:
     """The λ of the theorem's own rule, for ‖X‖ ≤ 1 and |noise| ≤ `noise_bound`.
 
-    Its guarantee holds with probability 1 − `eta`. The constants serve the proof: the grid q⁻ⁱ
+    Its guarantee holds with probability 1 − `eta`. Its constants are conservative: the grid q⁻ⁱ
     stops at 100 max(N̂(λ), L²)/n, and is empty below some 20,000 samples.
 
     Parameters
@@ -200,6 +200,6 @@ def lepskii(path: Path, noise_variance: float, kappa: float = KAPPA, norm: Norm 
 
 
 def disagreement(path: Path, noise_variance: float, kappa: float = KAPPA) -> Array:
-    """For each λ, the worst squared distance over threshold. `lepskii` takes the first ≤ 1."""
+    """For each λ, the largest ratio of distance to threshold. `lepskii` takes the first ≤ 1."""
     compare = _practical_comparison(path, noise_variance, kappa, "both")
     return np.array([compare(i, slice(i + 1, None)).max(initial=0) for i in range(len(path))])

@@ -31,7 +31,7 @@ class Decomposition:
 
     @property
     def projection(self) -> Projection:
-        """What the rules need of the data, for one target. Copies of a row act as their mean."""
+        """One target in the eigenbasis. Rows that are copies count as one, at their mean target."""
         basis, data = self.basis, self.basis.data
         rows, weight = data.shape[0], float(data.weights.sum())
         repeats = min(rows - 1 - int(self.structure.copies.max()), max(rows - data.centred - 1, 0))

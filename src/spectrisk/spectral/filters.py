@@ -1,4 +1,4 @@
-"""Filters: bounded stand-ins ζ_λ(t) for 1/t, applied to the eigenvalues of the covariance.
+"""Filters: bounded approximations ζ_λ(t) to 1/t, applied to the eigenvalues of the covariance.
 
 For 0 < t ≤ t_max and every λ > 0, each filter meets the three assumptions of the theory:
 
@@ -39,13 +39,13 @@ class Filter(ABC):
 
     @abstractmethod
     def log_residual(self, t: Values, lam: Values, t_max: float) -> Array:
-        """log(1 − t ζ_λ(t)), which keeps its digits at both ends of the spectrum."""
+        """log(1 − t ζ_λ(t)), which stays accurate at both ends of the spectrum."""
 
     def gain(self, t: Values, lam: Values, t_max: float = 1.0) -> Array:
         """t ζ_λ(t): the share of a component of y that the fit keeps."""
         gains = -np.expm1(self.log_residual(t, lam, t_max))
         if not (np.isfinite(gains) & (t >= 0) & (lam > 0)).all():
-            raise ValueError(f"{self!r} has no finite gain here: it needs t ≥ 0 and lam > 0")
+            raise ValueError(f"{self!r} is not finite here: it needs t ≥ 0 and lam > 0")
         return gains
 
     def __call__(self, t: Values, lam: Values, t_max: float = 1.0) -> Array:

@@ -15,16 +15,17 @@ from spectrisk.spectral.path import default_grid
 from spectrisk.spectral.projection import Projection, effective_dimension
 
 _DECAYS = np.array([1, 1.5, 2, 3])[:, None, None]  # 2r + 1, for smoothness r from 0 to 1
-# The λ at which signal and noise are equal runs from this factor above the spectrum to that below.
+# The grid of λ, the eigenvalue at which signal and noise are equal, runs from _ABOVE times the
+# largest eigenvalue to the smallest over _BELOW.
 _ABOVE, _BELOW = 1e2, 1e3
-_CROSSINGS = np.linspace(0, 1, 50)[:, None]  # its positions between those logarithmic ends
+_CROSSINGS = np.linspace(0, 1, 50)[:, None]  # the grid's positions, on a log scale
 _TAILS = np.array([0.05, 0.95])  # of a 90% interval
 _PLAUSIBLE = chdtri(1, 0.05)  # models within this deviance of the best one are not ruled out
-_VAGUE = 10  # an interval whose ends differ by this factor does not determine the noise level
+_MAX_RATIO = 10  # σ² counts as undetermined if its interval's ends differ by more
 
 
 class Noise(NamedTuple):
-    """σ², and the range that the data leave for it."""
+    """An estimate of σ², with an interval of about 90%."""
 
     variance: float
     low: float
@@ -32,7 +33,7 @@ class Noise(NamedTuple):
 
     @property
     def is_determined(self) -> bool:
-        return self.high <= _VAGUE * self.low
+        return self.high <= _MAX_RATIO * self.low
 
     def notes(self) -> list[str]:
         if self.is_determined:
@@ -46,15 +47,15 @@ class Noise(NamedTuple):
 def estimate_noise(projection: Projection) -> Noise:
     """σ² from the part of y that regression leaves unexplained.
 
-    The least-squares residual serves if it has half of the degrees of freedom. Nearer to
-    interpolation every component holds signal, and a plain residual would count it as noise. The
-    scores are then modelled as zᵢ ~ N(0, σ²(1 + (tᵢ/λ)ᵇ)). Each (λ, b) gives a weighted residual
-    variance, and these are averaged by their likelihood, under a prior that is flat in log σ.
-    Without a residual the likelihood cannot rule out σ = 0, and the prior is flat in σ instead.
+    If the least-squares residual has at least half of y's degrees of freedom, this is RSS over
+    those. Otherwise too few are left, and the scores z = Uᵀy are modelled as zᵢ ~ N(0, σ²(1 +
+    (tᵢ/λ)ᵇ)). Each (λ, b) on a grid gives a maximum-likelihood σ², and their logarithms are
+    averaged over the posterior of (λ, b). Its prior is flat in log σ, or flat in σ if no residual
+    is left, as the likelihood then cannot rule out σ = 0.
     """
     dimension, nullity = projection.dimension, projection.nullity
     if dimension < 1:
-        raise IllPosedError("one sample cannot tell the noise from the intercept")
+        raise IllPosedError("one sample is too few to estimate both an intercept and the noise")
     scores = projection.scores[:dimension]  # any further components come from rounding in copies
     if 2 * nullity >= dimension or not scores.any():
         freedom = nullity if 2 * nullity >= dimension else dimension
@@ -74,7 +75,7 @@ def estimate_noise(projection: Projection) -> Noise:
     is_plausible = deviance <= deviance.min() + _PLAUSIBLE
     ends = np.array([squares[is_plausible].min(), squares[is_plausible].max()])
     low, high = ends / chdtri(dimension, _TAILS)
-    # Past the last crossing, smaller noise levels fit as well as it does.
+    # If the smallest λ is plausible, so is any smaller noise level.
     low = 0.0 if is_plausible[:, -1].any() else low
     return Noise(variance, min(float(low), variance), max(float(high), variance))
 
@@ -128,7 +129,7 @@ def split_noise(
     projection, ridge = decomposition.projection, Tikhonov()
     t, n = projection.eigenvalues, projection.n_samples
     if n < 4 or not len(t):
-        raise IllPosedError("the split estimate needs four samples and a design that varies")
+        raise IllPosedError("the split estimate needs four samples and a nonconstant column")
     grid = default_grid(projection, ridge)
     lam = grid[effective_dimension(t, grid) <= n / 4][-1]
     features, fits, variance = decomposition.basis.features(), [], 0.0

@@ -16,7 +16,7 @@ GRID_RATIO = 1.5
 STEPS_ABOVE = 12  # the grid starts at 130 t_max, where a fit keeps about 1% of y
 _STEPS_BELOW = 60  # the most steps below the smallest eigenvalue
 _CONVERGED = np.log(1e-8)  # the grid ends where every residual factor is this small
-_ROWS_PER_LAMBDA = 4  # a wide X with no more rows than this is kept in place of the coefficients
+_ROWS_PER_LAMBDA = 4  # with fewer rows per λ, keep a wide X and compute coefficients on request
 
 
 def default_grid(projection: Projection, filter: Filter) -> Array:

@@ -35,11 +35,11 @@ class Projection:
 
     eigenvalues: Array  # the positive ones, in decreasing order; Σ̂ = XᵀX/n has the same
     scores: Array  # z = Uᵀy
-    residual: float  # ‖y − Uz‖², which no λ fits
+    residual: float  # ‖y − Uz‖², the least-squares RSS
     n_samples: int
-    weight: float  # of all samples together, which takes the place of n in Σ̂
+    weight: float  # the sum of the sample weights, which takes the place of n in Σ̂
     centred: bool
-    repeats: int = 0  # samples that count as one with another, as their features are equal
+    repeats: int = 0  # the number of samples that copy another's features, and count as one with it
 
     @property
     def t_max(self) -> float:

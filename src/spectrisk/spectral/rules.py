@@ -88,7 +88,7 @@ def _best(path: Path, decomposition: Decomposition, folds: Folds) -> int:
 
 
 def leave_one_out(path: Path, decomposition: Decomposition) -> int:
-    """Exact leave-one-out, or ten folds for a filter that is not smooth, as the cut-off is not.
+    """Exact leave-one-out for a smooth filter. Others, such as the cut-off, take ten folds.
 
     Parameters
     ----------

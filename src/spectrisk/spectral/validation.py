@@ -14,9 +14,10 @@ from spectrisk.spectral.filters import Filter, Tikhonov
 from spectrisk.spectral.path import GRID_RATIO, Path
 from spectrisk.structure.rows import is_shared, totals
 
-_ROUNDING = 1e-8  # a leverage that is this near to 1 is 1
-# A smooth filter is fitted by the ridge filters up to so many grid steps from its λ, on eigenvalues
-# up to this factor from λ. Landweber's gains then match to 2·10⁻⁴, with weights below 10⁴.
+_ROUNDING = 1e-8  # a leverage this close to 1 counts as 1
+# A smooth filter at λ is approximated by the ridge filters within _REACH grid steps of λ, by least
+# squares on eigenvalues within a factor _SPAN of λ. Landweber's gains then match to 2·10⁻⁴, with
+# weights below 10⁴.
 _REACH, _SPAN, _RCOND = 8, 1e3, 1e-10
 
 
@@ -48,10 +49,10 @@ def refit(
 def leave_one_out_ridges(
     decomposition: Decomposition, factors: Array, mixture: Array, own: Array
 ) -> tuple[HeldOut, Array]:
-    """Each row's prediction without it and its copies, by sums of ridge regressions.
+    """Leave-one-out predictions of weighted sums of ridge fits. Copies are left out together.
 
-    `factors` has a row of residual factors for each ridge, and `mixture` a row of weights for each
-    sum. Also returns the residuals' variances over σ², for the ridges with the factors `own`.
+    `factors` has each ridge's λ/(t + λ) in a row, and `mixture` each sum's weights in a row. Also
+    returns the leave-one-out residuals' variances over σ², for the ridges whose factors are `own`.
     """
     basis, data, copies = (
         decomposition.basis,
@@ -59,7 +60,7 @@ def leave_one_out_ridges(
         decomposition.structure.copies,
     )
     y = data.target - data.target_mean
-    weights = data.weights  # of each row with its copies, whose mean is y
+    weights = data.weights  # a row stands for all its copies, with their total weight and mean y
     if is_shared(copies):
         y, weights = (
             decomposition.structure.means(data, y)[copies],
@@ -67,7 +68,7 @@ def leave_one_out_ridges(
         )
     predicted, variances = np.empty((len(mixture), len(y))), np.empty((len(own), len(y)))
     # With R = 1 − the hat matrix, a residual is (Ry)ᵢ/Rᵢᵢ, and its variance σ² (R²)ᵢᵢ/Rᵢᵢ².
-    # R is split into the part that no λ fits and the rest, so that nothing cancels.
+    # R's part outside the span of U is computed separately, to avoid cancellation.
     for rows, U in basis.left_blocks():
         U = U.T / data.roots[rows]
         leverages = np.square(U) * weights[rows]
@@ -93,7 +94,7 @@ def leave_one_out_path(
 
 
 def even_error(path: Path) -> Array:
-    """What the leave-one-out error would be if all rows had one leverage, from the spectrum alone.
+    """The leave-one-out error if all leverages were equal, which needs only the spectrum.
 
     For ridge regression this is generalized cross-validation.
     """
@@ -120,7 +121,7 @@ def _ridges(path: Path, part: slice) -> tuple[Array, Array]:
 
 @lru_cache(maxsize=256)
 def _mixture(filter: Filter, steps: tuple[float, ...]) -> tuple[Array, Array]:
-    """The ridges' 1/λ and their weights, for λ that lie so many grid `steps` below a t_max of 1.
+    """The ridges' 1/λ and their weights, for each λ = GRID_RATIO^(−step), with t_max = 1.
 
     The last ridge fits only the mean.
     """
@@ -130,7 +131,9 @@ def _mixture(filter: Filter, steps: tuple[float, ...]) -> tuple[Array, Array]:
         lam, first = 1 / GRID_RATIO**step, round(step) - round(steps[0])
         near = slice(first, first + 2 * _REACH + 1)
         t = np.geomspace(min(lam, 1) / _SPAN, min(lam * _SPAN, 1), 8 * _REACH)
-        stress = (t + lam) ** 2 / (t * lam)  # counts the error beside the gain, and beside 1 − gain
+        importance = (t + lam) ** 2 / (t * lam)  # makes errors relative to both gain and 1 − gain
         ridges, wanted = t / (t + 1 / inverses[near, None]), filter.gain(t, lam)
-        mixture[row, near] = np.linalg.lstsq((ridges * stress).T, wanted * stress, _RCOND)[0]
+        mixture[row, near] = np.linalg.lstsq((ridges * importance).T, wanted * importance, _RCOND)[
+            0
+        ]
     return np.append(inverses, 0), np.c_[mixture, 1 - mixture.sum(axis=1)]

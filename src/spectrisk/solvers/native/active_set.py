@@ -1,8 +1,8 @@
 """An exact active-set method for the elastic net, whose speed does not depend on conditioning.
 
 With the support and its signs fixed the objective is quadratic, and one Cholesky factor gives its
-minimizer. Each round admits the coordinates that violate optimality, then descends to that
-minimizer, dropping coordinates that reach zero on the way. The factor is updated throughout a path.
+minimizer. Each round admits the coordinates that violate the KKT conditions, then descends to
+that minimizer, dropping coordinates that reach zero. The factor is updated throughout a path.
 """
 
 from math import copysign, inf
@@ -24,14 +24,14 @@ from spectrisk.solvers.nets import Nets
 
 # How closely the conditions of optimality are met, relative to λ₁, if rounding allows.
 TOLERANCE = 1e-10
-# With fewer rows than this share of the columns, wrong guesses would fill the support. λ₁ is then
-# eased down: each round aims at the share EASING of the largest pull.
+# If M < WIDE · N, wrongly admitted columns would fill the active set. λ₁ is then lowered in stages:
+# each round solves for CONTINUATION times the largest correlation.
 WIDE, CONTINUATION = 0.8, 0.3
-# The kernel returns after reading about this many entries of F, so that Python hears Ctrl-C.
+# The kernel returns after reading about this many entries of F, so that Ctrl-C can stop it.
 WORK = 10**7
 
-# Where the kernel stopped: the penalty, the rounds spent on it, the support's size (−1 if there is
-# no room), the eased λ₁, and the last round's error.
+# Where to resume the kernel: the penalty's index, the rounds spent on it, the active set's size (−1
+# if it is full), the current stage's λ₁, and the last round's KKT error.
 Place = tuple[int, int, int, float, float]
 
 
@@ -60,7 +60,7 @@ def _follow(s: ActiveSet, l1: Array, l2: Array, path: Array, place: Place, allow
                 update_correlation(s, size)
             extrapolate(s, l1, l2, p)
             level, last_error = inf if s.rows.shape[1] < WIDE * len(s.x) else l1[p], inf
-        noise = EPS * s.residual_norm  # noise · norm is the rounding error of a pull
+        noise = EPS * s.misfit  # noise · norm is a correlation's rounding error
         for j in range(len(s.x)):
             noise += EPS * s.norms[j] * abs(s.shift[j])
         level = next_l1(s, level, l1[p], l2[p])
@@ -85,7 +85,7 @@ def _follow(s: ActiveSet, l1: Array, l2: Array, path: Array, place: Place, allow
 
 @helper
 def next_l1(s: ActiveSet, level: float, l1: float, l2: float) -> float:
-    """The λ₁ that the next round aims at, on the way from `level` down to `l1`."""
+    """The λ₁ of the next continuation stage, between the current `level` and the target `l1`."""
     largest = 0.0
     for j in range(len(s.x) if level > l1 else 0):
         if s.weights[j] > 0:
@@ -95,7 +95,7 @@ def next_l1(s: ActiveSet, level: float, l1: float, l2: float) -> float:
 
 @helper
 def extrapolate(s: ActiveSet, l1: Array, l2: Array, p: int) -> None:
-    """Pulls are piecewise linear in λ₁, so the last two tell who will enter at penalty p."""
+    """Predict the correlations at penalty p from the last two, as they are piecewise linear."""
     reach = 0.0
     if p >= 2 and l1[p - 2] > l1[p - 1] > l1[p]:
         reach = min((l1[p] - l1[p - 1]) / (l1[p - 1] - l1[p - 2]), 1.0)
@@ -106,7 +106,7 @@ def extrapolate(s: ActiveSet, l1: Array, l2: Array, p: int) -> None:
 
 @helper
 def measure_slack(s: ActiveSet, size: int, l1: float, l2: float, noise: float) -> float:
-    """Set the members' slack. Returns the largest, in units of what is tolerated."""
+    """Store the active columns' KKT violations. Returns the largest, over its tolerance."""
     error = 0.0
     for i in range(size):
         j = s.members[i]
@@ -117,7 +117,7 @@ def measure_slack(s: ActiveSet, size: int, l1: float, l2: float, noise: float) -
 
 @helper
 def admit(s: ActiveSet, correlation: Array, size: int, l1: float, l2: float, noise: float) -> int:
-    """Append the worst violators of |pull| ≤ λ₁. Returns the size, or −1 if there is no room."""
+    """Add the worst violators of |correlation| ≤ λ₁. Returns the new size, or −1 if it is full."""
     count = 0
     for j in range(len(s.x)):
         excess = abs(correlation[j]) - l1 * s.weights[j] * (1 + TOLERANCE)

@@ -1,7 +1,8 @@
-"""Coordinate descent on a working set, for large problems that are too easy to be worth a factor.
+"""Coordinate descent on a working set, for large problems where it beats a Cholesky factor.
 
-Sweeps only compute a correction to x, from a gradient in double precision. Dense columns, whose
-sweeps are limited by memory traffic, can therefore be kept in single precision at no loss.
+Sweeps only compute a correction to x, from a gradient in double precision. Dense columns can
+therefore be kept in single precision at no loss of accuracy. As memory traffic limits a sweep, that
+makes a solve 1.3 to 2.2 times as fast on 1,000 to 2,000 rows of 2,000 columns.
 """
 
 from collections.abc import Callable
@@ -12,10 +13,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from spectrisk.arrays import TINY, Array, Indices
 from spectrisk.linalg.dataset import Dataset
+from spectrisk.linalg.packed import PackedColumns, add, dot, pack_sparse
 from spectrisk.solvers.certificates import gap_at, stationary_gap
 from spectrisk.solvers.design import column_norms, fit_and_correlation
 from spectrisk.solvers.native.hooks import helper, kernel
@@ -23,18 +24,18 @@ from spectrisk.solvers.native.screening import strongest
 from spectrisk.solvers.nets import Nets
 
 Single = NDArray[np.float32]
-# Updates x in place from (x, pull, l1, l2, relax, everything), and returns its squared move.
+# Updates x in place from (x, correlation, l1, l2, relax, everything). Returns Σ update².
 Sweep = Callable[[Array, Array, Array, Array, float, bool], float]
 
 ROUNDS = 30
-# Sweeps visit the support alone, but for one in this many.
+# One sweep in this many visits the whole working set, and the others only the nonzeros.
 CYCLE = 5
-# By how much a round shrinks the moves: little while columns are missing, and never by more than
-# single precision resolves.
+# The factor by which a round reduces the size of the updates: while columns are still missing from
+# the working set, and at best, given single precision.
 ROUGH, FINEST = 0.03, 1e-5
 # Over-relaxation pays only on problems that take many sweeps, so it sets in gradually.
 RELAX_STEP, MOST_RELAXED = 0.03, 1.5
-# Descent is too slow unless its squared moves fall by e^DECAY in the sweeps that a factor costs.
+# Descent gives up unless the squared updates fall by e^DECAY in the time of one factorization.
 DECAY, LEAST_SWEEPS, MOST_SWEEPS = 30, 20, 20_000
 # Rows of F that are transposed at a time, so that they stay in the cache.
 BAND = 128
@@ -54,7 +55,7 @@ def suits_descent(F: Array) -> bool:
 
 
 class Descent:
-    """The iterate x with its pull Fᵀ(y − Fx), and the working set: the `members`."""
+    """The iterate x, its correlation Fᵀ(y − Fx), and the working set `members`."""
 
     def __init__(self, data: Dataset, start: Array) -> None:
         self.data, self.x, self.members = data, start.copy(), np.empty(0, np.intp)
@@ -83,7 +84,7 @@ class Descent:
         self.residual = self.data.y - self.fit
 
     def _grow(self, net: Nets) -> bool:
-        """Gather the columns most likely to be needed. Returns whether few were missing."""
+        """Add the likeliest columns to the working set. Returns whether few were missing."""
         strength, stored_count = net.strength(self.correlation), len(self.members)
         strength[self.x != 0] = np.inf
         strength[self.members] = 0
@@ -96,8 +97,8 @@ class Descent:
 
     @np.errstate(all="ignore")
     def _correct(self, net: Nets, reduction: float) -> bool:
-        """Sweep until the moves have shrunk by `reduction`. Returns True if a factor is quicker."""
-        # In these units, the columns and the residual have length 1.
+        """Sweep until the updates have shrunk by `reduction`. Returns True if that is too slow."""
+        # Rescale, so that the columns and the residual have length 1.
         members, length = self.members, np.linalg.norm(self.residual)
         norms, weights = self.columns.norms[: len(members)], net.weights[members]
         z, correlation = (
@@ -127,7 +128,7 @@ class Descent:
 
 
 class DenseColumns:
-    """The members' columns, with length 1 and in single precision."""
+    """The working set's columns, scaled to length 1 and in single precision."""
 
     def __init__(self, F: Array) -> None:
         self.F, self.norms = F.view(), np.empty(F.shape[1])
@@ -147,32 +148,26 @@ class DenseColumns:
         return partial(_dense_sweep, self.store, np.zeros(len(self.F), np.float32))
 
     def factor_cost(self, support: Indices) -> float:
-        """In sweeps."""
+        """The time of a Cholesky factorization on this support, in sweeps."""
         return len(support) / 3
 
 
 class SparseColumns:
-    """Column j of F is a stored column less `shift[j]` times a unit vector, which centres it."""
+    """All the columns of a sparse F, scaled to length 1. `norms` are those of the working set."""
 
     def __init__(self, data: Dataset) -> None:
-        matrix, shift = data.implicit
-        matrix, self.lengths, self.norms = sparse.csc_array(matrix), column_norms(data), np.empty(0)
-        self.starts, self.rows = matrix.indptr.astype(np.intp), matrix.indices.astype(np.uint32)
-        self.entries, shrink = np.diff(self.starts), 1 / (data.scale * self.lengths)
-        self.values = matrix.data * np.repeat(shrink, self.entries)
-        if data.is_weighted:
-            self.values *= data.roots[matrix.indices]
-        self.shift, self.height = shift * shrink * np.sqrt(data.weights.sum()), data.shape[0]
+        self.lengths, self.norms, self.height = column_norms(data), np.empty(0), data.shape[0]
+        self.packed = pack_sparse(data, *data.implicit, data.scale * self.lengths)
+        self.entries = np.diff(self.packed.starts)
 
     def add(self, new: Indices, stored_count: int) -> None:
         self.norms = np.append(self.norms, self.lengths[new])
 
     def sweeper(self, members: Indices) -> Sweep:
-        stored = self.starts, self.rows, self.values, self.shift
-        return partial(_sparse_sweep, *stored, members, np.zeros(self.height + 1))
+        return partial(_sparse_sweep, self.packed, members, np.zeros(self.height + 1))
 
     def factor_cost(self, support: Indices) -> float:
-        """In sweeps, whose scattered arithmetic is about ten times slower than a factor's."""
+        """Likewise. A sparse sweep's arithmetic is about ten times slower than LAPACK's."""
         return len(support) ** 3 / (30 * (int(self.entries[support].sum()) + 1))
 
 
@@ -215,7 +210,7 @@ def _move(x: float, correlation: float, l1: float, l2: float, relax: float) -> f
 def _dense_sweep(
     columns: Single, change: Single, x: Array, correlation: Array, l1: Array, l2: Array, *how: Any
 ) -> float:
-    """A `Sweep`. `correlation` is from the start of the round; `change` is that of Fx since."""
+    """A `Sweep`. `correlation` is from the start of the round; `change` is Fx's since then."""
     (relax, everything), moved = how, 0.0
     for j in range(len(x)):
         if everything or x[j] != 0:
@@ -230,28 +225,14 @@ def _dense_sweep(
 
 
 @kernel
-def _sparse_sweep(
-    starts: Indices,
-    rows: Indices,
-    values: Array,
-    shift: Array,
-    members: Indices,
-    change: Array,
-    *state: Any,
-) -> float:
-    """As `_dense_sweep`. The last entry of `change` is its part along the centring vector."""
+def _sparse_sweep(columns: PackedColumns, members: Indices, change: Array, *state: Any) -> float:
+    """As `_dense_sweep`, on the columns `members`."""
     (x, correlation, l1, l2, relax, everything), moved = state, 0.0
     for i, j in enumerate(members):
         if everything or x[i] != 0:
-            entries = range(np.uintp(starts[j]), np.uintp(starts[j + 1]))
-            current = correlation[i] + shift[j] * change[-1]
-            for e in entries:
-                current -= values[e] * change[rows[e]]
-            move = _move(x[i], current, l1[i], l2[i], relax)
+            move = _move(x[i], correlation[i] - dot(columns, j, change), l1[i], l2[i], relax)
             if move != 0:
                 x[i] += move
                 moved += move * move
-                change[-1] += move * shift[j]
-                for e in entries:
-                    change[rows[e]] += move * values[e]
+                add(columns, j, move, change)
     return moved

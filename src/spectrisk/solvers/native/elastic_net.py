@@ -1,4 +1,4 @@
-"""The elastic net: which method takes which part of a path. Only sizes and progress decide."""
+"""Choose a method for each part of an elastic-net path, by sizes and progress, never by timing."""
 
 from math import prod
 
@@ -24,7 +24,7 @@ FEW = 300
 # If rounding spoils an answer of the active-set method, it starts again from that answer.
 ATTEMPTS = 4
 
-# The leading rows that a method has solved, their gaps, and a start for the next method.
+# The solutions for the leading penalties that a method managed, their gaps, and a warm start.
 Progress = tuple[Array, Array, Array]
 
 
@@ -39,8 +39,8 @@ def elastic_nets(
         gap[closed] = duality_gap(data, x[closed], nets[closed], tolerance)
         rows = rows[~(gap[rows] <= tolerance)]
 
-    # Each method solves as many of the remaining rows as suit it, and hands on its last iterate.
-    # The later ones are for a support too large to factor, as with a wide F and λ₂ > 0.
+    # Each method solves as many of the remaining penalties as it can, and warm-starts the next. The
+    # later ones are for a support too large to factor, as with a wide F and λ₂ > 0.
     methods = [_by_active_set, _by_descent, _by_dual_newton, _by_proximal]
     if _is_small(data) or (data.shape[0] <= FEW and not data.is_sparse):
         methods.remove(_by_descent)
@@ -60,7 +60,7 @@ def elastic_nets(
 
 
 def _is_small(data: Dataset) -> bool:
-    """Whether choosing among the columns would cost more than it saves."""
+    """Whether screening the columns would cost more than it saves."""
     return prod(data.shape) <= SMALL or data.shape[1] <= FEW
 
 
@@ -82,7 +82,10 @@ def _by_active_set(data: Dataset, nets: Nets, start: Array, tolerance: float) ->
 
 
 def _by_refinement(data: Dataset, nets: Nets, start: Array, tolerance: float) -> Progress:
-    """The active-set method with a Gram matrix in single precision, corrected from exact pulls."""
+    """The active-set method on a single-precision FᵀF, with iterative refinement in double.
+
+    For one λ₁ on a tall F, it is 1.3 to 1.4 times as fast as with FᵀF in double precision.
+    """
     gram, x, gap = rough_gram(data.F), start, np.inf
     norms, (fit, correlation) = np.sqrt(gram.diagonal()), fit_and_correlation(data, x)
     for _ in range(ATTEMPTS if np.isfinite(gram).all() else 0):

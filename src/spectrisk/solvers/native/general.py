@@ -1,4 +1,4 @@
-"""A loss other than the squared one: which method takes which problem."""
+"""Choose a method for a loss other than the squared one."""
 
 from itertools import pairwise
 from typing import cast
@@ -24,7 +24,7 @@ def any_loss(risk: Risk, penalty: Penalty) -> tuple[Array, Array]:
     if risk.loss.is_logistic and (strengths := penalty.as_elastic_net()):
         nets = Nets.of(*strengths, shape, N)
         rows = np.lexsort((-nets.l1, -nets.l2))
-        x[rows], _, gap[rows], _ = LogisticPath(risk.data).follow(nets[rows])
+        x[rows], _, gap[rows] = LogisticPath(risk.data).follow(nets[rows])
     last = cold = Candidate(np.zeros(N), np.zeros_like(risk.y), np.inf)
     for i in np.flatnonzero(~(gap <= MAX_GAP)):
         last = _solve(risk, penalty.at(np.unravel_index(i, shape)), last)

@@ -1,7 +1,8 @@
 """A piecewise quadratic loss and penalty, by Mehrotra's interior-point method.
 
-Each fitted value and each coefficient is an anchor plus one bounded piece for each segment of its
-function. The problem is then a quadratic program whose only coupling is z = Ax.
+Each fitted value and each coefficient is written as a reference value, its `anchor`, plus one
+box-constrained variable, a "piece", for each segment of its loss or penalty. The problem is then a
+quadratic program whose only coupling constraint is z = Ax.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,22 +17,22 @@ from spectrisk.solvers.newton import LeastSquares
 from spectrisk.solvers.risk import Risk
 
 STEPS = 60
-# The complementarity, relative to the objective, from which on iterates are offered, and the last.
+# The complementarity gap, relative to the objective, at which to start yielding, and to stop.
 NEAR, LAST = 1e-9, 1e-15
-# The share of the way to the nearest bound that a step may go, and a step that is a failure.
+# The share of the way to the nearest bound that a step may go, and the step length that ends it.
 TO_BOUNDARY, SHORTEST = 0.995, 1e-6
 # The least curvature of a piece, relative to that of a barrier at a typical distance.
 DAMPING = 1e-7
 
 
 class Pieces(NamedTuple):
-    """Variables between `low` and `high` that cost curvature · d²/2 + tilt · d."""
+    """Variables between `low` and `high` that cost curvature · d²/2 + linear · d."""
 
     low: Array
     high: Array
     curvature: Array
     linear: Array
-    owner: Indices  # A row, or M plus a column.
+    owner: Indices  # whose piece it is: a row's index, or M plus a column's
 
 
 def interior_point(risk: Risk, loss: Segments, penalty: Segments) -> Iterator[tuple[Array, Array]]:
@@ -97,7 +98,7 @@ def interior_point(risk: Risk, loss: Segments, penalty: Segments) -> Iterator[tu
 
 
 def _newton_solver(risk: Risk, inverse_hessian: Array) -> Callable[[Array], Array]:
-    """From Ax − z to the change of prices that closes it, if each owner moves by give · price."""
+    """Factor the Newton system. The result maps the residual Ax − z to the dual step."""
     M, weights = len(risk.y), risk.weights
     system = LeastSquares(risk.reweighted(1 / (inverse_hessian[:M] * weights)))
     by_rows = risk.width > M

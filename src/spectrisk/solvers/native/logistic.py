@@ -1,4 +1,4 @@
-"""A path of logistic elastic nets: which columns and which method each part of it gets."""
+"""A path of logistic elastic nets: choose a working set and a method for each part of it."""
 
 from typing import NamedTuple
 
@@ -17,14 +17,14 @@ from spectrisk.solvers.native.support import capacity
 from spectrisk.solvers.nets import Nets
 from spectrisk.solvers.risk import Risk
 
-# One set of columns serves while λ₁ falls by this factor, and takes in at least FEWEST new ones.
+# A working set is kept while λ₁ falls by this factor, and then gains at least FEWEST columns.
 SPAN, FEWEST = 2.0, 100
-# The most multiplications of a factor, which Ctrl-C has to wait for.
+# The most multiplications in one factorization, which Ctrl-C cannot interrupt.
 LONGEST_FACTOR = 5e10
-# If an answer misses its tolerance with no column missing, the next try aims this much closer.
+# If the gap is too large though no column is missing, retry with a tolerance this much tighter.
 TIGHTER, ATTEMPTS = 0.01, 3
 NEWTON_STEPS = 60
-# Relative to the slope, so that no working response is huge.
+# A floor on the curvature relative to the slope, which bounds the working response.
 LEAST_CURVATURE = 1e-3
 
 
@@ -34,7 +34,6 @@ class Fits(NamedTuple):
     x: Array
     intercept: Array
     gap: Array
-    loss: Array  # the weighted sum
 
 
 class LogisticPath:
@@ -59,24 +58,24 @@ class LogisticPath:
         N, solved = self.data.shape[1], 0
         if self.data.centred:
             nets = Nets(nets.l1, nets.l2, np.append(nets.weights, 0.0), False)
-        x, (gap, loss) = np.empty((len(nets), self.risk.width)), np.empty((2, len(nets)))
+        x, gap = np.empty((len(nets), self.risk.width)), np.empty(len(nets))
         while solved < len(nets):
             found = self._by_active_set(nets[solved:], tolerance)
             found = found or self._by_reweighting(nets[solved : solved + 1], tolerance)
             rows = slice(solved, solved + len(found[0]))
-            (x[rows], gap[rows], loss[rows]), solved = found, rows.stop
-        return Fits(x[:, :N], x[:, N:].sum(axis=1), gap, loss)
+            (x[rows], gap[rows]), solved = found, rows.stop
+        return Fits(x[:, :N], x[:, N:].sum(axis=1), gap)
 
     def _slope(self, z: Array) -> Array:
         return self.risk.loss.derivative(self.risk.y, z)
 
     def _check(self, x: Array, z: Array, nets: Nets) -> tuple[Array, Array, Array]:
-        """The pulls, gaps and losses."""
+        """The correlations, duality gaps and total losses."""
         correlation = self.risk.negative_gradient(slope := self._slope(z))
         return correlation, *net_gap(self.risk, x, z, slope, correlation, nets)
 
-    def _by_active_set(self, nets: Nets, tolerance: float) -> tuple[Array, ...] | None:
-        """x, gaps and losses for some leading penalties, or None if the method does not suit."""
+    def _by_active_set(self, nets: Nets, tolerance: float) -> tuple[Array, Array] | None:
+        """x and the gaps for some leading penalties, or None if the method does not suit."""
         (M, N), risk, room = self.data.shape, self.risk, capacity(self.data) + self.data.centred
         aim, chosen, correlation = tolerance / 2, self._x[:N] != 0, self._correlation
         is_cheap = (MOST_DENSIFIED if self._compressed else SMALL / 4) >= M * N
@@ -99,12 +98,12 @@ class LogisticPath:
                 return None
             x = np.zeros((len(found), risk.width))
             x[:, used] = found
-            correlations, gap, loss = self._check(x, found @ columns.dense, nets[: len(x)])
+            correlations, gap, _ = self._check(x, found @ columns.dense, nets[: len(x)])
             good = int(np.argmin(np.append(gap <= tolerance, False)))
             self._x, self._correlation = x[max(good - 1, 0)].copy(), correlations[max(good - 1, 0)]
             if good:
                 self._correlation = correlations[min(good, len(x) - 1)]
-                return x[:good], gap[:good], loss[:good]
+                return x[:good], gap[:good]
             correlation = correlations[0]
             if not (nets[0].strength(correlation)[~used] > 1).any():
                 aim *= TIGHTER
@@ -124,7 +123,7 @@ class LogisticPath:
             self._columns = gather(self.data, np.flatnonzero(chosen), self._compressed)
         return self._columns
 
-    def _by_reweighting(self, net: Nets, tolerance: float) -> tuple[Array, ...]:
+    def _by_reweighting(self, net: Nets, tolerance: float) -> tuple[Array, Array]:
         """Proximal Newton steps, each of them a weighted least-squares elastic net."""
         data, risk, N = self.data, self.risk, self.data.shape[1]
         x, z, penalty = self._x, risk.fit(self._x), net.penalty(0)
@@ -143,7 +142,7 @@ class LogisticPath:
                 new = np.append(
                     new, model.on_original_scale(new)[1] + new / data.scale @ data.centre
                 )
-            # Along the step, the penalty lies under its chord.
+            # By convexity, the penalty changes by at most t · chord in a step of length t.
             move, chord, t = risk.fit(new) - z, (penalty.value(new) - penalty.value(x)).sum(), 1.0
             descent = -(slope * move) @ risk.weights - chord
             while descent > 1e-12 * loss[0] and t > 1e-9:
@@ -153,4 +152,4 @@ class LogisticPath:
                 t *= max(float(descent / (descent + end)), 0.1)
             x, z = new + (1 - t) * (x - new), z + t * move
         self._x, self._correlation = x, correlation
-        return x[None], gap, loss
+        return x[None], gap

@@ -1,7 +1,8 @@
 """Proximal Newton steps for the logistic elastic net, each one a round of the active-set method.
 
-Gradients are exact, but the factor keeps the curvatures and λ₂ of an earlier point, so it can be
-updated along the path. Conjugate directions make up for its age until a new one is the cheaper.
+Gradients are exact, but the Hessian's Cholesky factor is that of an earlier point and λ₂, so it can
+be updated along the path. It acts as a preconditioner for conjugate directions, until factoring
+anew is cheaper.
 """
 
 from math import copysign, exp, inf, log, sqrt
@@ -17,9 +18,9 @@ from spectrisk.solvers.native.hooks import daxpy, helper, kernel
 from spectrisk.solvers.native.steps import descend
 from spectrisk.solvers.native.support import ActiveSet, restart, state
 
-# A factor is kept for at least one round for each this many members, which repays its cost twice.
+# A factor is kept for at least one round per this many active columns, twice what it costs.
 MEMBERS_A_ROUND = 12
-SPARSE_LIFESPAN = 2.5  # and this many times longer if thin columns make the rounds cheap
+SPARSE_LIFESPAN = 2.5  # and this many times longer if compressed columns make rounds cheap
 # A step is cut back until the slope at its end is under this share of the descent at its start.
 OVERSHOOT = 0.5
 # The rounds that one penalty may take, beyond one for each column.
@@ -28,13 +29,12 @@ LEAST_CURVATURE = 1e-12
 # With λ₂ > 0 the gap is the square of the error in x, so it is made this much smaller than asked.
 EXTRA = 30
 
-# Where the kernel stopped: the penalty, the rounds spent on it, the support's size (−1 if it gave
-# up), the rounds since the factor was made, the eased λ₁, and the last round's error.
+# Where to resume the kernel: as in `active_set`, with the factor's age in rounds after the size.
 Place = tuple[int, int, int, int, float, float]
 
 
 class Rows(NamedTuple):
-    """By row. The state's `target` holds the residuals, which are minus the weighted slopes."""
+    """Arrays with an entry for each row. `ActiveSet.target` has the weighted residuals y − p."""
 
     columns: WorkingColumns
     y: Array
@@ -111,7 +111,7 @@ def _follow(
             s.start[j], s.shift[j] = s.x[j], 0.0
         size = descend(s, old, admitted, level)
         age = age + 1 if _step(s, r, level, l2[p], rounds > 0 and age > 0) else -1
-        # While the support is still, the other columns can wait for the last round.
+        # While the support does not change, only its own correlations need updating.
         still = rounds > 0 and admitted == old == size and age > 0
         if still and size < N:
             project(r.columns, s.members, size, s.target, s.correlation)
@@ -146,7 +146,8 @@ def _refactor(s: ActiveSet, r: Rows, l2: float) -> int:
     for j in range(N):
         s.start[j], s.shift[j] = s.x[j], 0.0
     size = restart(s, l2)
-    if combine(r.columns, s.shift, s.candidates, r.move):  # Some members did not fit in.
+    # Some nonzeros did not fit, and were zeroed.
+    if combine(r.columns, s.shift, s.candidates, r.move):
         daxpy((M, 1.0, r.move, 1, r.z, 1))
         _evaluate(s, r)
         _update_correlation(s, r)
@@ -155,7 +156,7 @@ def _refactor(s: ActiveSet, r: Rows, l2: float) -> int:
 
 @helper
 def _error(s: ActiveSet, r: Rows, l1: float, l2: float) -> float:
-    """About the relative duality gap. The risk is at least Σ|residual|."""
+    """A cheap estimate of the relative duality gap. Σ|residual| bounds the loss from below."""
     risk = mass = worst = l1_norm = ridge = work = squares = infeasibility = length = 0.0
     for i in range(len(r.z)):
         risk, mass = risk + abs(s.target[i]), mass + r.weights[i]
@@ -174,14 +175,14 @@ def _error(s: ActiveSet, r: Rows, l1: float, l2: float) -> float:
     if l2:
         gap = min(gap, EXTRA * squares / (2 * l2))
     radius = REACH * (sqrt(length) + sqrt(mass))
-    # `_record` gives a lone free coefficient one more Newton step, which squares its error.
+    # `_record` gives a single unpenalized coefficient a Newton step, which squares its error.
     gap += radius * (sqrt(infeasibility) if free > 1 else infeasibility / sqrt(risk))
     return gap / (risk + l1 * l1_norm + l2 * ridge)
 
 
 @helper
 def _record(s: ActiveSet, r: Rows, strength: float, out: Array) -> None:
-    """Copy x. A lone free coefficient, as an intercept, gets one more Newton step of its own."""
+    """Copy x. A single unpenalized coefficient, such as an intercept, gets one more Newton step."""
     free = last = 0
     for j in range(len(s.x)):
         out[j] = s.x[j]
@@ -196,10 +197,10 @@ def _record(s: ActiveSet, r: Rows, strength: float, out: Array) -> None:
 
 @helper
 def _step(s: ActiveSet, r: Rows, l1: float, l2: float, conjugate: bool) -> bool:
-    """Follow the model's shift of x as far as the loss allows. Returns whether the factor holds."""
+    """Backtrack along the proposed shift of x. Returns whether the factor is still usable."""
     combine(r.columns, s.shift, s.candidates, r.move)
     smooth = _accelerate(s, r, l1, l2, conjugate)
-    # Along the step, the penalty lies under its chord.
+    # By convexity, the penalty changes by at most t · chord in a step of length t.
     chord = descent = ridge_curvature = 0.0
     for j in range(len(s.x)):
         old, new, shift = s.start[j], s.x[j], s.shift[j]

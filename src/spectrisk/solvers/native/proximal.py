@@ -3,6 +3,9 @@
 Each round minimizes the objective plus ‖x − centre‖²/(2 step), with a longer step than the last.
 The dual of that problem is smooth and strongly concave whatever the penalty and the rank of F,
 so Newton's method with a line search solves it, and ill conditioning costs only a few rounds.
+
+`multipliers` solves the same problems, but typically takes 3 times as long on the squared loss
+(box, Huber, power and non-negative penalties, on designs from 100 × 200 to 300 × 600).
 """
 
 import numpy as np
@@ -53,7 +56,7 @@ def _minimize(data: LeastSquares, penalty: Penalty, x: Array) -> tuple[Array, fl
             candidate, residual = polish(data, penalty, x, 2)
         if residual < least:
             best, least = candidate, residual
-        # The easier a round was, the longer the next step.
+        # The fewer Newton steps a round took, the more the step grows.
         growth = 16 if steps <= 1 else 4 if steps <= 4 else 2
         length = min(length * growth, LONGEST_STEP)
     return best, least
@@ -77,7 +80,7 @@ def _proximal_point(
         correlation, rise = data.transpose_times(direction), float(ascent @ direction)
         if not rise > 1e-30 * (y @ y):
             return x, dual, steps
-        # The search uses slopes only: differences of values would drown in rounding.
+        # The line search uses derivatives only, as differences of values would lose their digits.
         t, previous = 1.0, x
         while True:
             x = penalty.prox(v + t * step * correlation, step)

@@ -1,4 +1,4 @@
-"""The active-set method on the columns that matter, checked against all of them."""
+"""The active-set method on a screened working set, with a KKT check on all the columns."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from spectrisk.solvers.design import fit_and_correlation, restricted
 from spectrisk.solvers.native.active_set import active_set
 from spectrisk.solvers.nets import Nets
 
-# A column whose pull exceeds this share of λ₁ is likely to enter the support.
+# A column whose correlation exceeds this share of λ₁ is likely to enter the support.
 MARGIN = 0.75
 # Past this share of the columns, copying them out costs more than it saves.
 MOST = 0.6
@@ -17,15 +17,15 @@ FEWEST = 128
 
 
 def strongest(strength: Array, count: int) -> Indices:
-    """Up to `count` likely columns, in order of position, by their strength |pull|/λ₁."""
+    """The sorted indices of up to `count` columns with the largest |correlation|/λ₁."""
     count = min(max(count, 1), int(np.count_nonzero(strength > MARGIN)))
     return np.sort(np.argpartition(-strength, count - 1)[:count])
 
 
 def screened(data: Dataset, nets: Nets, start: Array, room: int) -> Array:
-    """As `active_set`, on a set of columns that grows until no other one wants to enter."""
+    """As `active_set`, on a working set that grows until no other column violates KKT."""
     (M, N), y = data.shape, data.y
-    if np.count_nonzero(start) > M and not nets.l2[0]:  # Thinning it out would take longer.
+    if np.count_nonzero(start) > M and not nets.l2[0]:  # Pruning it would take longer.
         start = np.zeros(N)
     path, solved, chosen = np.zeros((len(nets), N)), 0, start != 0
     strength = nets[nets.l1.argmin()].strength(fit_and_correlation(data, start)[1])

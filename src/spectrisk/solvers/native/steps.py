@@ -6,13 +6,13 @@ from spectrisk.solvers.native import cholesky
 from spectrisk.solvers.native.hooks import ZERO, helper
 from spectrisk.solvers.native.support import ActiveSet, drop
 
-# A newcomer with less than this share of its slack left by the members before it is redundant.
+# A new column is redundant if the earlier ones explain all but this share of its KKT violation.
 REDUNDANT = 1e-5
 
 
 @helper
 def descend(s: ActiveSet, old: int, size: int, l1: float) -> int:
-    """Move x to the minimizer on its support, dropping members on the way. Returns the size."""
+    """Minimize on the active set, dropping coefficients that reach 0. Returns the new size."""
     cholesky.forward(s.factor, size, s.slack, s.half)
     size = _prune_new(s, old, size, l1)
     for _ in range(20 + 2 * size):
@@ -44,12 +44,12 @@ def descend(s: ActiveSet, old: int, size: int, l1: float) -> int:
 
 @helper
 def _prune_new(s: ActiveSet, old: int, size: int, l1: float) -> int:
-    """Drop the newcomers old:size that would not help. They are still 0, so x does not move."""
+    """Drop those of the new columns old:size that would not help. They are still at 0."""
     # A redundant one, such as a duplicate, only takes up room.
     for i in range(size - 1, old - 1, -1):
         if abs(s.half[i]) * s.factor[i, i] < REDUNDANT * abs(s.slack[i]):
             size = drop(s, size, i)
-    # Newcomers that set off with the wrong sign leave at once, unless that sign costs little.
+    # Drop those whose Newton step has the wrong sign, unless that costs under half the gain.
     while size > old:
         cholesky.backward(s.factor, old, size, s.half, s.direction)
         gain = cost = 0.0

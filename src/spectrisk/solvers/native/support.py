@@ -1,4 +1,4 @@
-"""The active-set method's state: x, its pull, and a Cholesky factor on its support's members."""
+"""The active-set method's state: x, its correlation, and the active columns' Cholesky factor."""
 
 from math import copysign, isqrt, sqrt
 from typing import NamedTuple
@@ -31,22 +31,23 @@ MANY = 24
 
 
 class ActiveSet(NamedTuple):
-    """The problem and the kernel's memory."""
+    """The problem and the kernel's workspace. `members` are the indices of the active columns."""
 
-    # By coordinate. With r = y − F start, `rows` and `target` are FᵀF and Fᵀr, or Fᵀ and r if F
-    # is wide. Pulls come from `shift` = x − start, so a second call refines the first one's answer.
+    # By coordinate. With r = y − F start, `rows` and `target` are FᵀF and Fᵀr, or Fᵀ and r if F is
+    # wide. Correlations are computed from `shift` = x − start, so a second call acts as iterative
+    # refinement of the first.
     rows: Array
     target: Array
     norms: Array
     weights: Array  # of the penalty
-    roots: Array  # of the rows' weights in the factor
-    residual_norm: float  # ‖r‖
+    roots: Array  # square roots of the rows' weights in the factor
+    misfit: float  # ‖r‖
     x: Array
     start: Array
     shift: Array
     correlation: Array  # Fᵀ(y − Fx)
     last_correlation: Array  # At the previous penalty.
-    extrapolated: Array  # The pull that decides who is admitted.
+    extrapolated: Array  # predicted for the next penalty, to choose the columns that enter
     # By position in the factor.
     members: Indices
     signs: Array
@@ -92,7 +93,7 @@ def state(
     weights: Array,
     start: Array,
     room: int,
-    residual_norm: float = 0.0,
+    misfit: float = 0.0,
     by_columns: bool = True,
 ) -> ActiveSet:
     """The memory for `rows` that are F's columns, or else FᵀF."""
@@ -103,7 +104,7 @@ def state(
         norms=norms,
         weights=weights,
         roots=np.ones(M),
-        residual_norm=residual_norm,
+        misfit=misfit,
         x=start.copy(),
         start=start.copy(),
         shift=np.zeros(N),

@@ -25,7 +25,7 @@ def exponent(norm: str, r: float, s: float, qualification: float = np.inf) -> fl
 
 
 def fitted_slope(curve: pd.DataFrame) -> float:
-    """Of the logarithm of the mean error against that of n."""
+    """The slope of the log mean error against log n."""
     return float(np.polyfit(np.log(curve["n_samples"]), np.log(curve["mean"]), 1)[0])
 
 

@@ -80,7 +80,7 @@ def _judge(settings: Settings, F: Array, y: Array, x0: Array, check: bool) -> di
     found["interval"] = int(model.mse_interval_[0] <= error <= model.mse_interval_[1])
     found["nonzero_coverage"] = covered(0.95)[x0 != 0].mean()
     found["false_discoveries"] = np.sum(discovered & (x0 == 0)) / max(discovered.sum(), 1)
-    if check:  # by the fitted values, as twin columns leave the minimizer itself open
+    if check:  # by the fitted values, as duplicate columns make the minimizer non-unique
         checked = solve(F, y - y.mean(), ElasticNet(model.l1_, model.l2_), solver="cvxpy").x
         found["solvers"] = disagreement(F @ model.coef_, F @ checked, F @ x0)
     return found | {f"coverage_{level:g}": covered(level).mean() for level in settings.levels}

@@ -102,7 +102,7 @@ def _forecasts(settings: Settings, streams: Streams) -> Rows:
                 yield name, growth, quantity, value
         train, test = np.split(order, [round(GROWTH[-1] * n)])
         for growth in GROWTH:
-            # Each size uses all the training rows in turn, so their chance cancels in a ratio.
+            # Every size averages over all the training rows, so sampling error cancels in a ratio.
             parts = np.array_split(train, round(GROWTH[-1] / growth))
             fits = (spectral.decompose(X[rows], y[rows], fit_intercept=True) for rows in parts)
             misses = [
@@ -115,7 +115,7 @@ def _forecasts(settings: Settings, streams: Streams) -> Rows:
 @cache
 def _real(name: str) -> tuple[Array, Array]:
     X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
-    if name == "diabetes":  # its ten columns alone leave little to learn
+    if name == "diabetes":  # with only its ten columns the learning curve is nearly flat
         X = PolynomialFeatures(interaction_only=True, include_bias=False).fit_transform(X)
     return scale(X), y
 

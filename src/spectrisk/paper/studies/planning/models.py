@@ -43,7 +43,7 @@ def tuned(limit: Limit, name: str, alpha: ArrayLike) -> Optimum:
 
 
 def told_the_support(limit: Limit, alpha: ArrayLike) -> Array:
-    """The least error given where x₀ is nonzero: that of ridge on those ρN columns alone."""
+    """The least error if x₀'s support is known: that of ridge on those ρN columns alone."""
     rows, noise = design(np.divide(alpha, limit.rho)), limit.noise_variance / limit.rho
     return limit.rho * np.asarray(predict(rows, GaussBernoulli(1), Ridge(noise), noise).mse)
 

@@ -41,7 +41,7 @@ class Published(Section):
 
     source: str
     points: Annotated[list[tuple[float, float]], Field(min_length=1)]
-    tolerance: PositiveFloat  # relative: what the printed digits leave open
+    tolerance: PositiveFloat  # relative: the rounding of the published digits
 
 
 class Experiment(Plan):
@@ -91,7 +91,7 @@ class Experiment(Plan):
         return [point.model.model_dump() for point in self.points]
 
     def checked_models(self) -> list[dict[str, Any]]:
-        """Those that cvxpy solves again."""
+        """The models that cvxpy solves again, as a check."""
         chosen = self.cross_check_at or self.sweep.points()
         return [point.model.model_dump() for point in self.points if point.x in chosen]
 

@@ -74,7 +74,7 @@ def _panel(
 
 
 def _statistics(experiment: Experiment, draws: pd.DataFrame) -> pd.DataFrame:
-    """The quantity's corrected mean at each point, and its spread over the draws."""
+    """The mean at each point, adjusted by control variates, and the spread of the draws."""
     order, count = np.lexsort((draws.draw, draws.point)), len(experiment.points)
     inflation = experiment.quantity == "inflation"
     values = draws["overlap" if inflation else experiment.quantity].to_numpy()[order]
@@ -93,7 +93,7 @@ def _signals(experiment: Experiment) -> Array:
 
 
 def _allowed(experiment: Experiment, table: pd.DataFrame, rule: Agreement) -> Values:
-    """The rule's gap, plus the least that these draws could show where they have no spread."""
+    """The agreement rule's tolerance, plus a floor for points whose draws do not vary."""
     bias = rule.finite_size * experiment.finite_size_factor
     rule = rule.model_copy(update={"finite_size": bias})
     if experiment.quantity in RATES:  # a rare event may occur in no draw at all
