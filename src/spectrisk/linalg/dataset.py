@@ -14,6 +14,7 @@ Matrix = Any  # a NumPy array of any real type, or a SciPy sparse array, which h
 
 _BLOCK_ENTRIES = 2**17  # a megabyte of rows at a time, which stays in the cache
 _ROUNDING = 8 * EPS  # a column that varies by less than this share of its size is constant
+FAR_MEAN = 100  # a mean this many times a column's spread is too large to subtract after a product
 
 
 def dense(X: Matrix) -> Array:
@@ -207,7 +208,7 @@ class Dataset:
         Subtracting a mean far above the spread after a product would lose its digits. Such a
         column, as of Unix times, is mostly nonzero anyway, so it is centred in a copy.
         """
-        far = np.abs(self.centre) > 100 * self.spread
+        far = np.abs(self.centre) > FAR_MEAN * self.spread
         if not far.any():
             return self.X, self.centre
         ones = sparse.csr_array(np.ones((self.shape[0], 1)))

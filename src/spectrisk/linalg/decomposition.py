@@ -22,7 +22,7 @@ from spectrisk.memory import require_memory
 MAX_ORDER = 46_000  # LAPACK counts its n² numbers of workspace in 32 bits
 _MATRICES_HELD = 4  # square arrays alive at the peak of a decomposition
 _BLOCK_ROWS = 1024  # of U at a time
-_MOST_DENSIFIED = 2**24  # entries of a sparse matrix that may be made dense
+_MAX_DENSE_SVD = 2**24  # entries of a sparse matrix that may be made dense for its SVD
 _SINGLE_PRECISION = 1e-5  # relative asymmetry or negativity of a kernel that counts as rounding
 _UNRESOLVED = 1e-10  # an eigenvalue below this share of the largest has few correct digits
 _CANCELLED = 1e-4  # so has an RSS below this share of ‖y‖², if it is found by subtraction
@@ -158,10 +158,10 @@ def _wide(data: Dataset) -> Decomposition:
     system, most = Eigensystem(_checked(data.row_gram(), data)), data.shape[0] - data.centred
     is_unresolved = system.values[most - 1] < _UNRESOLVED * system.values[0]
     if is_unresolved and graded.has_mixed_units(data.norms**2):
-        if data.is_sparse and np.prod(data.shape) > _MOST_DENSIFIED:
+        if data.is_sparse and np.prod(data.shape) > _MAX_DENSE_SVD:
             raise MemoryError(
                 f"A wide, sparse X with columns on very different scales is limited to "
-                f"{_MOST_DENSIFIED:,} entries, zeros included. Standardize the columns."
+                f"{_MAX_DENSE_SVD:,} entries, zeros included. Standardize the columns."
             )
         left, singular, right = graded.wide_svd(data.F, most)
         scores = left.T @ data.y

@@ -36,7 +36,7 @@ class StudySettings(Section):
 
     @abstractmethod
     def problems(self) -> list[tuple[int, int]]:
-        """The (M, N) of each problem that one draw solves. Batches and resources follow."""
+        """The (M, N) of each problem that one draw solves. It sizes the jobs."""
 
     def cost(self) -> Cost:
         cost = Cost.of(self.problems())

@@ -10,13 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrisk.arrays import Array, Indices
-from spectrisk.linalg.dataset import Dataset
+from spectrisk.linalg.dataset import FAR_MEAN, Dataset
 from spectrisk.solvers.native.hooks import TRANSPOSED, daxpy, dgemv, helper, kernel
 
 # Below this share of nonzero entries, products with the compressed copy are the faster ones.
 SPARSE_SHARE = 0.15
-# Subtracting a mean this many times a column's spread would lose digits, so no entry is skipped.
-FAR = 100
 
 
 class WorkingColumns(NamedTuple):
@@ -49,7 +47,7 @@ def gather(data: Dataset, chosen: Indices, compressed: bool) -> WorkingColumns:
         dense[:count] *= gain[:, None]
     norms = np.sqrt(np.vecdot(dense, dense) * data.weights.mean())
     levels, room = np.append(-centre * gain, [1.0] * data.centred), compressed * (dense.size + 1)
-    levels *= np.abs(levels) * np.sqrt(data.weights.sum()) < FAR * norms
+    levels *= np.abs(levels) * np.sqrt(data.weights.sum()) < FAR_MEAN * norms
     starts, places = np.zeros(compressed * (len(dense) + 1), np.uintp), np.empty(room, np.uint32)
     columns = WorkingColumns(
         dense, np.where(norms > 0, norms, 1.0), levels, starts, places, np.empty(room)

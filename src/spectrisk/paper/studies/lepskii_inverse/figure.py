@@ -30,7 +30,7 @@ def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
     largest["dimension"] = largest["dimension"].query(f"position >= 1 / {n}")
 
     def unbiased(name: str, text: str, quantity: str, tolerance: float) -> Claim:
-        """Of the points, the one nearest its limit, which includes the standard errors."""
+        """A claim on the point nearest its limit. The limits include the standard errors."""
         rows = largest[quantity]
         bias = (rows["mean"] / rows["truth"] - 1).abs()
         limit = tolerance + limits.standard_errors * rows["stderr"] / rows["truth"]

@@ -1,4 +1,4 @@
-"""The two talks meet: the Lepskii rule's ridge penalty on the replica formula's curve."""
+"""Where the Lepskii rule's ridge penalty falls on the replica formula's error curve."""
 
 from typing import Annotated
 

@@ -92,7 +92,7 @@ def _rate(r: float, s: float) -> float:
 
 
 def _forecast(name: str, rows: pd.DataFrame) -> pd.DataFrame:
-    """The mean forecast as the theory, and as the measurement each size's best mean error."""
+    """Compare the mean forecast, as `theory`, with the least mean error at each size."""
     wide = rows.pivot(index=["x", "draw"], columns="quantity", values="value")
     errors = wide.filter(like="ridge").dropna()
     best = errors.groupby("x").mean().idxmin(axis=1)
