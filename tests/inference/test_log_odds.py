@@ -99,8 +99,8 @@ def test_separation_is_that_of_a_linear_program(seed, N, is_discrete, centred):
     assert isinstance(found, LogisticFit) == exists
     # No weights that balance the rows put any on a separated one.
     if not exists and found is not None:
-        most = linprog(-1.0 * found, A_eq=signed.T, b_eq=np.zeros(N + 1), bounds=(0, 1))
-        assert found.any() and most.fun > -1e-6
+        most = linprog(-1.0 * found.rows, A_eq=signed.T, b_eq=np.zeros(N + 1), bounds=(0, 1))
+        assert found.rows.any() and most.fun > -1e-6
 
 
 def test_one_wild_value_is_no_separation():
@@ -151,7 +151,14 @@ def test_a_level_of_one_class_opens_only_its_own_interval(container):
     # As the reference, it leaves no level's effect bounded, and no column shows it by itself.
     model = sr.ReplicaClassifier().fit(container(X[:, 1:]), y)
     assert np.isinf(model.conf_int()).any(axis=1).tolist() == [True, True, False]
-    assert "'x0', 'x1' may" in model.notes_[0]
+    assert "effect of 'x1', 'x0' may" in model.notes_[0]
+
+
+def test_an_interval_is_open_where_the_likelihood_rises():
+    X, y = (np.arange(205) < 5)[:, None], np.arange(205) >= 195
+    model = sr.ReplicaClassifier().fit(X, y)
+    assert model.debiased_coef_[0] > 0 and np.isinf(model.conf_int()).tolist() == [[True, False]]
+    assert model.plot_coefficients().axes[0].texts[0].xyann[0] == 0
 
 
 def test_duplicated_dummies_are_not_blamed_on_separation():
@@ -171,7 +178,7 @@ def test_intervals_cover_under_complete_separation():
         found = estimates(rows, rng.random(80) < expit(rows @ truth))
         low, high = found.intervals(0.95).T
         covered.append((low < truth) & (truth < high))
-        is_separated.append(np.all(found.is_unbounded))
+        is_separated.append(np.all(found.open_side))
     assert np.mean(is_separated) > 0.7 and np.mean(covered) > 0.95
 
 
@@ -185,7 +192,7 @@ def test_intervals_cover_beside_many_separated_levels():
         )
         low, high = found.intervals(0.95)[:30].T
         covered.append((low < truth) & (truth < high))
-        separated.append(np.any(found.is_unbounded))
+        separated.append(np.any(found.open_side))
     assert np.mean(separated) > 0.9 and 0.93 < np.mean(covered) < 0.97
 
 

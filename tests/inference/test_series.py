@@ -78,3 +78,41 @@ def test_new_rows_need_their_times_unless_a_column_holds_them():
     assert (np.diff(widths) > 0).all() and widths[0] >= 2 * model.margin()
     with pytest.raises(ValueError, match="given none"):
         sr.ReplicaRegressor().fit(X, y).predict_interval(X, time=t)
+
+
+def test_a_shock_to_all_groups_is_not_taken_for_an_effect():
+    rng, (time, groups), p_values = (
+        np.random.default_rng(0),
+        np.indices((15, 20)).reshape(2, -1),
+        [],
+    )
+    for _ in range(20):
+        X, y = rng.normal(size=(15, 2))[time], rng.normal(size=15)[time] + rng.normal(size=300)
+        p_values.extend(sr.ReplicaRegressor().fit(X, y, groups=groups, time=time).pvalues_)
+    assert np.mean(np.less(p_values, 0.05)) <= 0.1 and np.mean(np.less(p_values, 0.6)) > 0.3
+
+
+def test_times_of_any_type_give_one_result_and_new_ones_must_be_of_its_kind():
+    rng, days = np.random.default_rng(0), np.arange(50)
+    X, y, dates = (
+        rng.normal(size=(50, 2)),
+        rng.normal(size=50).cumsum(),
+        pd.date_range("2020", periods=50),
+    )
+    numbers = sr.ReplicaRegressor().fit(X, y, time=days)
+    spans = (dates - dates[0]).to_pytimedelta()
+    for time in (
+        days.astype(object),
+        dates,
+        dates.tz_localize("UTC"),
+        dates.date,
+        dates.astype(str),
+        spans,
+    ):
+        model = sr.ReplicaRegressor().fit(X, y, time=time)
+        assert_allclose(
+            model.predict_interval(X, time=time), numbers.predict_interval(X, time=days), 1e-6
+        )
+    assert "net of a linear trend" in str(numbers.notes_)
+    with pytest.raises(ValueError, match="must hold numbers"):
+        numbers.predict_interval(X, time=dates)

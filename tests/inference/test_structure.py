@@ -236,6 +236,44 @@ def test_codes_for_gaps_are_named_and_hide_no_effect(name, container):
     assert abs(results(model, container(X))).max() < 2 * abs(results(clean, X[50:])).max()
 
 
+def test_each_kind_of_outlier_is_judged_by_itself():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=(300, 2)), rng.random(300) < 0.05]
+    X[:3, 1] = 300, 500, 900
+    y = X @ [1, 1, 3] + rng.normal(0, 0.5, 300)
+    X[5:8, 0] = X[10:13, 2] = -999
+    for container in np.asarray, sparse.csr_array:
+        model = sr.ReplicaRegressor().fit(container(X), y)
+        assert_allclose(model.debiased_coef_, [1, 1, 3], rtol=0.15)
+        assert [limits.column for limits in model.limits_] == [0, 2]
+    assert "The target has values far from the rest" in model.notes_[0]
+
+
+def test_a_tail_that_agrees_with_its_class_is_kept():
+    rng = np.random.default_rng(0)
+    X = np.append(rng.normal(size=295), [60, 70, 80, 90, 100])[:, None]
+    model = sr.ReplicaClassifier().fit(X, rng.random(300) < expit(X[:, 0]))
+    assert model.predict_proba([[80]])[0, 1] > 0.99
+
+
+def test_one_treated_group_is_not_significant_by_its_own_level():
+    rng, groups, p_values = np.random.default_rng(0), np.arange(300) // 30, []
+    for _ in range(30):
+        y = rng.normal(size=10)[groups] + rng.normal(size=300)
+        p_values.extend(
+            sr.ReplicaRegressor().fit((groups == 0)[:, None], y, groups=groups).pvalues_
+        )
+    assert np.mean(np.less(p_values, 0.05)) <= 0.1 and np.mean(np.less(p_values, 0.6)) > 0.3
+
+
+def test_rare_cells_of_a_small_discrete_table_stay_independent():
+    rng = np.random.default_rng(0)
+    X = 1.0 * (rng.random((2000, 3)) < [0.5, 0.3, 0.02])
+    y = rng.random(2000) < expit(X @ [0.5, -1, 1])
+    peer = sm.Logit(y, sm.add_constant(X)).fit(disp=False)
+    assert_allclose(sr.ReplicaClassifier().fit(X, y).conf_int(), peer.conf_int()[1:], atol=0.01)
+
+
 def test_far_values_that_follow_the_line_are_kept():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(100, 2))

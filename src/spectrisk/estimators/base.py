@@ -17,13 +17,19 @@ from spectrisk.inference.prediction import PredictionError
 from spectrisk.inference.series import Widening, widening
 from spectrisk.linalg.dataset import Matrix, dense
 from spectrisk.selection.holdout import HeldOut
-from spectrisk.structure.outliers import find_outliers, without_outliers
+from spectrisk.structure.outliers import (
+    Limits,
+    by_code,
+    find_outliers,
+    target_notes,
+    without_outliers,
+)
 from spectrisk.structure.rows import Structure
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_CLEAR_GAIN = 0.95  # outlying cells are kept if that leaves at most this share of the error
+_ROUNDING = 1e-6  # the relative difference of two held-out errors that is none
 
 
 class Tuned(Protocol):
@@ -139,7 +145,7 @@ class Estimator(BaseEstimator, ABC):
         """
         names = self._names() if self._outliers else []
         return self._notes + [
-            each.note(names[each.limits.column], describe, bool(self.limits_))
+            each.note(names[each.limits.column], describe, each.limits in self.limits_)
             for each in self._outliers
         ]
 
@@ -178,16 +184,18 @@ class Estimator(BaseEstimator, ABC):
 
     def _tune_with_outliers(self, given: Sample) -> tuple[Sample, Tuned]:
         """Outlying cells may be true or stand for gaps. Held-out rows judge both readings."""
-        tuned, outliers = self._tune(given), find_outliers(given.data) if self._has_features else []
-        self._outliers = [each._replace(rows=given.kept[each.rows]) for each in outliers]
-        self.limits_ = [each.limits for each in outliers]
-        if outliers:
-            data = given.data.with_columns(without_outliers(given.data.X, self.limits_))
-            filled = given._replace(data=data, structure=Structure.of(data, *given.structure[2:]))
-            if log_error(other := self._tune(filled)) + np.log(_CLEAR_GAIN) <= log_error(tuned):
-                return filled, other
-        self.limits_ = []
-        return given, tuned
+        found = find_outliers(given.data) if self._has_features else []
+        time = given.time_column() if found else None
+        found = [each for each in found if each.limits.column != time]
+        self._outliers = [each._replace(rows=given.kept[each.rows]) for each in found]
+        self.limits_: list[Limits] = []
+        best, tuned = given, self._tune(given)
+        for limits in by_code(found):
+            data = best.data.with_columns(without_outliers(best.data.X, limits))
+            filled = best._replace(data=data, structure=Structure.of(data, *given.structure[2:]))
+            if log_error(other := self._tune(filled)) < log_error(tuned) - _ROUNDING:
+                best, tuned, self.limits_ = filled, other, self.limits_ + limits
+        return best, tuned
 
     def _diagnose(self, given: Sample, held: list[HeldOut]) -> Indices | None:
         """Note undeclared dependence, and return the runs of rows with alike errors, if any."""
@@ -228,8 +236,8 @@ class Regressor(RegressorMixin, Estimator):
         Returns
         -------
         float, or an array for several targets
-            Infinite if there are fewer than level / (1 − level) rows. For a series, it holds as
-            far ahead as the folds tested: a tenth of the series by default.
+            Infinite if fewer than level / (1 − level) rows were tested. In a series those are the
+            later half, and the margin holds as far ahead as a fold reaches.
         """
         check_is_fitted(self)
         require_level(level)
@@ -279,7 +287,12 @@ class Regressor(RegressorMixin, Estimator):
             raise ValueError("a series' intervals widen with the horizon: pass the new rows' time")
         if time is None:
             return dense(self._new_rows(X)[:, [self._time_column]]).ravel()
-        if len(times := as_times(time)) != rows:
+        times, are_dates = as_times(time)
+        if are_dates != self._has_dates:
+            raise ValueError(
+                f"time must hold {'dates' if self._has_dates else 'numbers'}, as in the fit"
+            )
+        if len(times) != rows:
             raise ValueError(f"time must have one entry for each of {rows} rows: {times.shape}")
         return times
 
@@ -291,18 +304,14 @@ class Regressor(RegressorMixin, Estimator):
             for name in ("error", "error_std", "r2", "r2_std")
         )
         data, structure = given.data, given.structure
+        self._notes += target_notes(data) if found else []
         if found and structure.times is not None:
             residuals = (data.target - self._predicted(data.X)).reshape(data.shape[0], -1).T
             self.widenings_ = [
                 widening(each, structure, tested.error)
                 for each, tested in zip(residuals, found, strict=True)
             ]
-            low, high = data.extremes
-            for column in np.flatnonzero(
-                (low == structure.times.min()) & (high == structure.times.max())
-            ):
-                if np.array_equal(dense(data.X[:, [column]]).ravel(), structure.times):
-                    self._time_column = column
+            self._time_column, self._has_dates = given.time_column(), given.has_dates
 
     def predict(self, X: Matrix) -> Array:
         """The predicted y for each row of X.

@@ -1,6 +1,7 @@
 """How the estimators take data in: the rows to fit, and what the caller declared of them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -9,10 +10,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_scalar
-from sklearn.utils.validation import column_or_1d
 
 from spectrisk.arrays import Array, Indices, bounded, finite
-from spectrisk.linalg.dataset import Dataset, Matrix
+from spectrisk.linalg.dataset import Dataset, Matrix, dense
 from spectrisk.selection.folds import Folds
 from spectrisk.structure.rows import Structure, labelled
 
@@ -26,6 +26,15 @@ class Sample(NamedTuple):
     structure: Structure
     kept: Indices  # the rows' positions in the caller's X
     given_folds: Folds | None
+    has_dates: bool  # whether the times were given as dates
+
+    def time_column(self) -> int | None:
+        """A column of X that equals the times."""
+        if (times := self.structure.times) is None:
+            return None
+        low, high = self.data.extremes
+        candidates = np.flatnonzero((low == times.min()) & (high == times.max())).tolist()
+        return next((j for j in candidates if (times == dense(self.data.X[:, [j]]).T).all()), None)
 
 
 def sample(
@@ -47,7 +56,8 @@ def sample(
         X = X.copy()
         X.sum_duplicates()
     groups = None if groups is None else _per_row("groups", _labels(groups), rows)
-    times = None if time is None else _per_row("time", as_times(time), rows)
+    times, has_dates = (None, False) if time is None else as_times(time)
+    times = None if times is None else _per_row("time", times, rows)
     weights = _amounts("sample_weight", sample_weight, rows)
     kept = np.repeat(np.arange(rows), _counts(frequency, X) * (weights > 0))
     if len(kept) < 2:
@@ -65,18 +75,23 @@ def sample(
     data = Dataset(X, target, None if (weights == 1).all() else weights, centred=fit_intercept)
     finite("X", data.extremes)
     del weights  # which counts on a tall table
-    return Sample(data, Structure.of(data, groups, times, factors), kept, folds)
+    return Sample(data, Structure.of(data, groups, times, factors), kept, folds, has_dates)
 
 
-def as_times(time: Any) -> Array:
-    """Numbers as they are, and dates as days since 1970."""
-    values = column_or_1d(np.asarray(time), input_name="time")
-    if values.dtype.kind in "OMUS":
-        try:
-            values = np.ravel(np.asarray(time, "datetime64[us]")) - np.datetime64(0, "us")
-        except (TypeError, ValueError):
-            raise ValueError(f"time must hold numbers or dates, got {values[0]!r:.60}") from None
-    return finite("time", values / np.timedelta64(1, "D") if values.dtype.kind == "m" else values)
+def as_times(time: Any) -> tuple[Array, bool]:
+    """Numbers as they are, durations in days and dates in days since 1970, and whether dates."""
+    values = _vector("time", np.asarray(time))
+    if values.dtype.kind in "OUS":  # of these types, the first that takes all values
+        for kind in float, "datetime64[us]", "timedelta64[us]":
+            with suppress(TypeError, ValueError):
+                values = np.asarray(values if kind is float else time, kind).ravel()
+                break
+        else:
+            raise ValueError(f"time must hold numbers or dates, got {values[0]!r:.60}")
+    if are_dates := values.dtype.kind == "M":
+        values = values - np.datetime64(0, "us")
+    days = values / np.timedelta64(1, "D") if values.dtype.kind == "m" else values
+    return finite("time", days), are_dates
 
 
 def factor_columns(factors: Any, names: Sequence[str]) -> tuple[Indices, ...]:
@@ -91,7 +106,7 @@ def factor_columns(factors: Any, names: Sequence[str]) -> tuple[Indices, ...]:
 def _labels(groups: Any) -> np.ndarray:
     from pandas import isna
 
-    labels = column_or_1d(np.asarray(groups, object), input_name="groups")
+    labels = _vector("groups", np.asarray(groups, object))
     for row in np.flatnonzero(isna(labels))[:1]:
         raise ValueError(f"groups has no label for row {row}: give each such row its own")
     return labels
@@ -133,6 +148,12 @@ def _given_folds(cv: Any, X: Matrix, y: Array, groups: Any, kept: Indices) -> Fo
     if not (folds := [(train, test) for train, test in folds if len(train) and len(test)]):
         raise ValueError("cv gives no fold with rows both to train on and to test on")
     return folds
+
+
+def _vector(name: str, values: np.ndarray) -> np.ndarray:
+    if values.ndim == 0 or values.size != len(values):
+        raise ValueError(f"{name} must have one entry for each row, got the shape {values.shape}")
+    return values.ravel()
 
 
 def _per_row(name: str, values: ArrayLike, rows: int) -> Any:

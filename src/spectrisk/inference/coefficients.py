@@ -10,7 +10,7 @@ from spectrisk.inference import posterior
 from spectrisk.inference.gibbs import NOISE, SHARES, SpikeSlabModel
 from spectrisk.inference.intervals import Estimates, LinearEstimator, debias
 from spectrisk.inference.posterior import MAX_SPARSE_ORDER, PosteriorDraws
-from spectrisk.inference.series import likeliest_noise, series_estimates, with_trend
+from spectrisk.inference.series import NO_TREND, likeliest_noise, series_estimates, with_trend
 from spectrisk.inference.shifts import find_shifts
 from spectrisk.inference.whitening import precision_weighted, whitened, within_groups
 from spectrisk.linalg.dataset import Dataset
@@ -29,6 +29,14 @@ _NOTABLE = 1.3  # a ratio of the robust variance to the classical one that the p
 _NOISELESS = 1e-6  # a share of y's variance that rounding in the data could explain
 _SURPRISE = 4  # standard deviations
 _FAR_APART = 2.0  # chains with this gap have found different explanations
+
+_LEAST_SQUARES = "the best linear predictor, by least squares with robust standard errors"
+_EXCHANGEABLE = "a linear model whose standardized coefficients are a priori exchangeable"
+_NEARLY_CONSTANT = (
+    "Some columns have a nearly constant sum, so the data hardly show a shift that their "
+    "coefficients share, and the error has no upper bound."
+)
+_TWO_MODES = "A sparse and a dense signal both explain the data, so the error's interval has both."
 
 
 class Withheld(Exception):
@@ -74,83 +82,72 @@ def assess_coefficients(
     `noise` is a guess at the variance of the noise in a row of the mean weight, unless it is known.
     """
     require_assessable(data)
-    (M, N), given, is_series = data.shape, data, structure.times is not None
+    (M, N), is_series = data.shape, structure.times is not None
+
+    # Copies become one row, and a series gets a trend.
     scatter = structure.scatter(data) / data.weights.sum()
     residuals = structure.means(data, residuals)
     runs = runs if runs is None else labelled(structure.means(data, runs.astype(float)).round())
     data, structure = structure.merged(stored_by_content(data))
     require_assessable(data)
-    if structure.times is not None:
-        data = with_trend(data, structure.times)
-        fit = np.pad(fit, (0, data.shape[1] - N))
-    width = np.count_nonzero(data.norms)
-    is_tall = data.shape[0] >= _ENOUGH * width and (is_series or _TALL * width <= M)
+    data = data if structure.times is None else with_trend(data, structure.times)
+    fit, width = np.pad(fit, (0, data.shape[1] - N)), np.count_nonzero(data.norms)
+    is_tall = bool(data.shape[0] >= _ENOUGH * width and (is_series or _TALL * width <= M))
 
-    # First, the rows are made independent and equally noisy.
-    white, averaged, model = precision_weighted(data, residuals), None, None
-    if is_series and is_tall:
-        averaged, model = series_estimates(white, structure)
-    elif is_series:
-        model = likeliest_noise(data.target - data.target_mean, structure)
-    elif structure.groups is not None:
-        model = within_groups(structure.groups, residuals)
-    white = whitened(white, structure, model, residuals) if model else white
+    # The posterior wants independent rows of equal noise. Least squares takes them as they are.
+    white, is_whitened, by_gls = _whitened(data, structure, residuals, is_tall)
+    least_squares = LinearEstimator.least_squares(white if is_series else data) if is_tall else None
+    svd = least_squares.decomposition if least_squares and least_squares.data is white else None
+    shifts, mean_weight = find_shifts(data, structure.factors), data.weights.mean()
+    model = posterior.pose(white, fit, shifts.directions, svd)
 
-    # Then the posterior is sampled. Without least squares, it gives the prior of the estimates.
-    plain = LinearEstimator.least_squares(white if is_series else data) if is_tall else None
-    rotation = plain.decomposition if plain and plain.data is white else None
-    shifts = find_shifts(data, structure.factors)
-    problem = posterior.pose(white, fit, shifts.directions, rotation)
-    mean_weight = data.weights.mean()  # turns a row's noise variance into that of y
+    def sampled(model: SpikeSlabModel) -> posterior.Posterior:
+        start = noise * mean_weight  # the variance of the noise in y
+        return posterior.sample(model, white, fit, shifts.directions, start, N, advance)
 
-    def estimated(problem: SpikeSlabModel) -> tuple[PosteriorDraws, Estimates, float]:
-        draws, (means, variances), amounts = posterior.sample(
-            problem, white, fit, shifts.directions, noise * mean_weight, N, advance
-        )
-        floor = _VARIANCE_FLOOR * variances[data.norms > 0].mean()
-        estimator = plain or LinearEstimator.best_linear(
-            white, means**2 + variances + floor, float(np.median(draws.noise))
-        )
-        shifted = None if plain else (shifts.directions, amounts[0], amounts[1])
-        estimates, excess = debias(estimator, structure.units, advance, shifted)
-        if runs is not None:
-            estimates = estimates.widened(debias(estimator, runs, advance, shifted)[0])
-        return draws, estimates, excess
+    def estimated(found: posterior.Posterior) -> tuple[Estimates, float]:
+        if least_squares:
+            return debias(least_squares, structure, runs, advance)
+        (means, variances), (amounts, doubts) = found.own, found.shifts
+        prior = means**2 + variances + _VARIANCE_FLOOR * variances[data.norms > 0].mean()
+        estimator = LinearEstimator.best_linear(white, prior, float(np.median(found.draws.noise)))
+        return debias(estimator, structure, runs, advance, (shifts.directions, amounts, doubts))
 
-    draws, estimates, excess = estimated(problem)
+    estimates, excess = estimated(found := sampled(model))
     if is_noise_known:
-        _require_consistent(
-            draws.noise / mean_weight + scatter, noise, problem.scales[NOISE] / mean_weight
-        )
+        total = model.scales[NOISE] / mean_weight
+        _require_consistent(found.draws.noise / mean_weight + scatter, noise, total)
     # Unequal noise tempers the likelihood. A robust variance below the model's counts only with
     # least squares, as a wide fit shrinks its own residuals.
     is_tempered = white is data and (excess > _NOTABLE or (is_tall and excess < 1 / _NOTABLE))
-    is_fixed = is_noise_known and not (model or scatter)
+    is_fixed = is_noise_known and not (is_whitened or scatter)
     if is_tempered or is_fixed:
-        redundancy = float(np.clip(excess, 0.01, problem.degrees)) if is_tempered else 1.0
-        draws, estimates, _ = estimated(
-            problem._replace(redundancy=redundancy, is_noise_known=is_fixed)
-        )
+        redundancy = float(np.clip(excess, 0.01, model.degrees)) if is_tempered else 1.0
+        found = sampled(model._replace(redundancy=redundancy, is_noise_known=is_fixed))
+        estimates = estimates if is_tall else estimated(found)[0]
 
-    estimates = averaged.widened(estimates) if averaged else estimates
+    estimates = by_gls.widened(estimates) if by_gls else estimates
     estimates.stds[:, shifts.unidentified] = np.inf
-    estimates = estimates.of_first(N)
-    notes = estimates.notes(given)
-    is_bounded = not (notes or shifts.has_flat_sum)
-    if shifts.has_flat_sum and not notes:
-        notes.append(
-            "Some columns have a nearly constant sum, so the data hardly show a shift that their "
-            "coefficients share, and the error has no upper bound."
-        )
-    if draws.gap > _FAR_APART:
-        notes.append(
-            "A sparse and a dense signal both explain the data, so the error's interval has both."
-        )
-    method = "the best linear predictor, by least squares with robust standard errors"
-    if not is_tall:
-        method = "a linear model whose standardized coefficients are a priori exchangeable"
-    draws = draws._replace(noise=draws.noise / mean_weight + scatter)
-    return Assessment(draws, estimates, assumption(method, structure), is_bounded, notes)
+    notes = estimates.notes(data) or [_NEARLY_CONSTANT] * shifts.has_flat_sum
+    is_bounded = not notes
+    notes += [NO_TREND] * (data.shape[1] > N) + [_TWO_MODES] * (found.draws.gap > _FAR_APART)
+    draws = found.draws._replace(noise=found.draws.noise / mean_weight + scatter)
+    assumed = assumption(_LEAST_SQUARES if is_tall else _EXCHANGEABLE, structure)
+    return Assessment(draws, estimates.of_first(N), assumed, is_bounded, notes)
+
+
+def _whitened(
+    data: Dataset, structure: Structure, residuals: Array, is_tall: bool
+) -> tuple[Dataset, bool, Estimates | None]:
+    """The rows with independent, equal noise, whether that mixed them, and a tall series' GLS."""
+    data, estimates, model = precision_weighted(data, residuals), None, None
+    if structure.times is not None and is_tall:
+        estimates, model = series_estimates(data, structure)
+    elif structure.times is not None:
+        model = likeliest_noise(data.target - data.target_mean, structure)
+    elif structure.groups is not None:
+        model = within_groups(structure.groups, residuals)
+    return whitened(data, structure, model, residuals) if model else data, bool(model), estimates
 
 
 def assumption(method: str, structure: Structure) -> str:

@@ -19,7 +19,9 @@ NEAR_COPIES = (
 )
 
 _LAGS = 3  # a fit that interpolates the noise can hide its correlation at one lag, not at three
+_ROUNDING = 1e-4  # residuals of this relative size are the penalty's bias, and no noise
 _FALSE_ALARM, _CLEAR = 1e-3, 0.1  # the test's level, and the least autocorrelation that counts
+_FEWEST_COLUMNS = 3  # in fewer dimensions, rows often cluster by chance
 _PROBES, _MOST_ROWS, _MOST_COLUMNS = 40, 4000, 200
 # A row's near copies are at most half as far as any other row, which is itself at least a quarter
 # as far as the typical row. They are at most a fifth of the table.
@@ -32,7 +34,8 @@ def alike_neighbours(target: Array, residuals: Array, structure: Structure) -> I
     Adjacent rows with equal features count as one, as their order is often that of the target.
     """
     steps = np.diff(target)
-    if structure.is_declared or (steps >= 0).all() or (steps <= 0).all():
+    is_exact = residuals.std() < _ROUNDING * target.std()
+    if structure.is_declared or is_exact or (steps >= 0).all() or (steps <= 0).all():
         return None
     places = np.cumsum(np.diff(structure.cells, prepend=structure.cells[0]) != 0)
     values = np.bincount(places, residuals / (np.abs(residuals).max() or 1.0)) / np.bincount(places)
@@ -56,7 +59,7 @@ def has_near_copies(data: Dataset, structure: Structure) -> bool:
     columns = np.unique(np.linspace(0, data.shape[1] - 1, _MOST_COLUMNS).astype(int))
     Z, (low, high) = data.X[np.ix_(distinct, columns)], data.extremes[:, columns]
     measured = ((low < Z) & (high > Z)).mean(axis=0) > 0.5  # unlike dummies
-    if measured.sum() < 2:
+    if measured.sum() < _FEWEST_COLUMNS:
         return False
     Z = (Z[:, measured] - Z[:, measured].mean(axis=0)) / data.spread[columns[measured]]
     squares = np.vecdot(Z, Z)

@@ -15,8 +15,10 @@ from scipy.special import stdtr, stdtrit
 
 from spectrisk.arrays import EPS, TINY, Array, Flags, Indices
 from spectrisk.inference.gibbs import LEAST_NOISE
+from spectrisk.inference.whitening import shared_variance
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.linalg.decomposition import Decomposition, orthonormalize
+from spectrisk.structure.rows import Structure, labelled
 
 _BLOCK_ENTRIES, _BLOCK_ROWS = 2**16, 64  # of a block of K, for the speed of products
 _CONDITION = 1e12  # the largest at which an inverse keeps a few digits
@@ -35,7 +37,7 @@ class Estimates(NamedTuple):
     centre: Array
     stds: Array  # infinite where the data say nothing
     degrees: Array
-    is_unbounded: Flags | bool = False  # whether the likelihood rises for ever, away from 0
+    open_side: Array | float = 0.0  # ±1 if the likelihood rises for ever in that direction
 
     @property
     def std(self) -> Array:
@@ -49,7 +51,7 @@ class Estimates(NamedTuple):
 
     def intervals(self, level: float) -> Array:
         reach = (stdtrit(self.degrees, (1 + level) / 2) * self.stds).max(axis=0)
-        is_open = [self.is_unbounded & (sign * self.centre > 0) for sign in (-1, 1)]
+        is_open = np.reshape(self.open_side, (1, -1)) == [[-1], [1]]
         return (self.centre + [[-1], [1]] * np.where(is_open, np.inf, reach)).T
 
     def widened(self, other: "Estimates") -> Self:
@@ -57,11 +59,19 @@ class Estimates(NamedTuple):
         stds, degrees = np.vstack([self.stds, other.stds]), np.vstack([self.degrees, other.degrees])
         return self._replace(stds=stds, degrees=degrees)
 
+    def with_excess(self, other: "Estimates") -> Self:
+        """Widened by the variance that another way to cluster adds, as in two-way clustering."""
+        with np.errstate(invalid="ignore"):
+            std = np.maximum(self.stds[0], other.stds[0])
+            share = np.nan_to_num(self.stds[0] / (std + TINY), nan=1) ** 2
+        degrees = 1 / (share**2 / self.degrees[0] + (1 - share) ** 2 / other.degrees[0])
+        return self.widened(Estimates(self.centre, std[None], degrees[None]))
+
     def of_first(self, count: int) -> Self:
         """Those of the first columns."""
-        is_unbounded = np.broadcast_to(self.is_unbounded, self.centre.shape)[:count]
+        open_side = np.broadcast_to(self.open_side, self.centre.shape)[:count]
         return type(self)(
-            self.centre[:count], self.stds[:, :count], self.degrees[:, :count], is_unbounded
+            self.centre[:count], self.stds[:, :count], self.degrees[:, :count], open_side
         )
 
     def notes(self, data: Dataset) -> list[str]:
@@ -132,14 +142,31 @@ class _Sandwich(NamedTuple):
 
 def debias(
     estimator: LinearEstimator,
-    units: Indices,
+    structure: Structure,
+    runs: Indices | None,
     advance: Callable[[], object],
     shifts: tuple[Array, Array, Array] | None = None,
 ) -> tuple[Estimates, float]:
     """The estimates, and the mean ratio of their robust variance to that under equal noise.
 
-    `shifts` has directions that x₀ may take, with their amounts' means and variances.
+    They allow for the units, for shocks that hit all groups at one time, and for any `runs` of
+    alike neighbours. `shifts` has directions that x₀ may take, with their amounts' moments.
     """
+    estimates, ratio = _clustered(estimator, structure.units, advance, shifts)
+    if structure.groups is not None and structure.times is not None:
+        by_time = _clustered(estimator, labelled(structure.times), advance, shifts)[0]
+        estimates = estimates.with_excess(by_time)
+    if runs is not None:
+        estimates = estimates.widened(_clustered(estimator, runs, advance, shifts)[0])
+    return estimates, ratio
+
+
+def _clustered(
+    estimator: LinearEstimator,
+    units: Indices,
+    advance: Callable[[], object],
+    shifts: tuple[Array, Array, Array] | None = None,
+) -> tuple[Estimates, float]:
     data, noise = estimator.data, estimator.noise
     directions, means, variances = shifts or (np.zeros((0, data.shape[1])), *np.zeros((2, 0)))
     shifted = data.times(directions)
@@ -174,33 +201,36 @@ def _sandwich(
 
     Each unit's residuals are multiplied by (I − H)⁻¹, for its block H of the hat matrix. A shrunken
     fit takes the root of that, like HC2: leaving a unit out would add the coefficients' error.
-    Along a direction that the fit follows exactly, the residuals show nothing and Δ stands in.
+    Along a direction that the fit follows exactly, the residuals show nothing. The other
+    units' variance and covariance then stand in.
     """
     power = 1 if estimator.variances is None else 0.5
     data, N = estimator.data, estimator.data.shape[1]
-    constant = data.roots * data.centred / np.sqrt(data.weights.sum())
+    intercept, shared = (
+        data.centred / data.weights.sum(),
+        shared_variance(units, residuals / data.roots),
+    )
     sums, squares = np.zeros((4, N)), 0.0
     for rows in _batches(units, max(_BLOCK_ENTRIES // N, min(_BLOCK_ROWS, len(units) // 64))):
         F, K = (f(rows.ravel()).reshape(*rows.shape, N) for f in (data.rows, estimator.influence))
-        c, r = constant[rows, None], residuals[rows, None]
+        c, r = data.roots[rows, None], residuals[rows, None]
         own = np.einsum("gij,gij->j", F, K)
-        if (
-            rows.shape[1] > N + 1
-        ):  # rotate the unit's rows, which leaves all but N + 1 without effect
+        if rows.shape[1] > N + 1:  # a rotation leaves all but N + 1 of them without effect
             Q = np.linalg.qr(np.concatenate([c, F], axis=2))[0].mT
             squares += np.sum(r**2) - np.sum((Q @ r) ** 2)
             F, K, c, r = Q @ F, Q @ K, Q @ c, Q @ r
         if rows.shape[1] == 1:
-            leverages = np.vecdot(F, K) + c[:, 0] ** 2
+            leverages = np.vecdot(F, K) + intercept * c[:, 0] ** 2
         else:
-            leverages, Q = np.linalg.eigh(F @ K.mT + c @ c.mT)
-            K, r = Q.mT @ K, Q.mT @ r
+            leverages, Q = np.linalg.eigh(F @ K.mT + intercept * c @ c.mT)
+            K, c, r = Q.mT @ K, Q.mT @ c, Q.mT @ r
         is_exact = leverages > 1 - EPS**0.5
         adjusted = r[..., 0] * ~is_exact / np.maximum(1 - leverages, EPS) ** power
         squares += np.sum(adjusted**2) + estimator.noise * is_exact.sum()
-        scores, K = np.einsum("gi,gij->gj", adjusted, K), np.square(K, out=K)
+        scores, blind = (np.einsum("gi,gij->gj", x, K) for x in (adjusted, is_exact * c[..., 0]))
+        K = np.square(K, out=K)
         load, modelled = K.sum(axis=1), np.einsum("gi,gij->gj", 1.0 * is_exact, K)
-        variance = scores**2 + estimator.noise * modelled
+        variance = scores**2 + estimator.noise * modelled + shared * blind**2
         concentration = (load - modelled) ** 2 + modelled**2 / _ROW_DEGREES
         sums += own, *(x.sum(axis=0) for x in (load, variance, concentration))
         advance()

@@ -18,14 +18,14 @@ from spectrisk.arrays import TINY, Array, Flags, Indices
 from spectrisk.ensembles import Gaussian
 from spectrisk.inference.coefficients import Withheld, assumption, require_assessable
 from spectrisk.inference.intervals import Estimates, LinearEstimator, debias
-from spectrisk.inference.series import series_estimates, with_trend
+from spectrisk.inference.series import NO_TREND, series_estimates, with_trend
 from spectrisk.inference.whitening import whitened
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.linalg.decomposition import orthonormalize
 from spectrisk.penalties import Ridge
 from spectrisk.priors import GaussBernoulli
 from spectrisk.selection.training import stored_by_content
-from spectrisk.solvers.likelihood import LogisticFit, firth, maximum_likelihood
+from spectrisk.solvers.likelihood import LogisticFit, Separation, firth, maximum_likelihood
 from spectrisk.structure.rows import Structure, is_shared
 from spectrisk.theory import predict
 
@@ -42,6 +42,7 @@ class LogOdds(NamedTuple):
     estimates: Estimates  # in the units of F
     assumption: str
     separated: int  # rows
+    notes: list[str]
 
 
 class _Correction(NamedTuple):
@@ -64,49 +65,42 @@ def assess_log_odds(
             "with no more than two rows a feature, the features can separate almost any classes"
         )
     found = maximum_likelihood(data, basis, advance)
-    if isinstance(found, LogisticFit):
-        fit, separated = found, np.zeros(data.shape[0], bool)
-    else:
-        fit = firth(data, basis, advance)
-        separated = np.ones(data.shape[0], bool) if found is None else found
+    fit = found if isinstance(found, LogisticFit) else firth(data, basis, advance)
 
     # The textbook's variance, and where the rows are not plain, the robust ones.
     textbook, leverages = data.weights.mean() * np.vecdot(fit.root, fit.root), fit.leverages()
     stds = np.sqrt(np.where(is_identified, textbook, np.inf))[None]
     plain = Estimates(fit.x, stds, np.full(stds.shape, np.inf))
-    robust = _robust(fit, structure, data.is_weighted, advance)
+    is_plain = not (structure.is_declared or data.is_weighted or is_shared(structure.copies))
+    robust = None if is_plain else _robust(fit, structure, advance)
     kept = np.sqrt(1 - leverages @ leverages / leverages.sum())  # the share of a typical residual
-    if separated.any():
-        plain = plain._replace(stds=stds / kept)
-        # Separated rows have no residuals to speak of, so a robust variance may be far too small.
-        estimates = robust.widened(plain) if robust else plain
-        is_unbounded = is_identified & ~_identified_without(data, separated)
-        estimates = estimates._replace(is_unbounded=is_unbounded)
-        method = "a logistic model, by Firth's penalized likelihood"
-    else:
+    if isinstance(found, LogisticFit):
         # The jackknife counts the noise from the other coefficients twice.
         robust = robust and robust._replace(stds=robust.stds * kept)
-        estimates = _corrected(data, fit, leverages, plain, robust)
+        estimates, separated = _corrected(data, fit, leverages, plain, robust), 0
         method = "a logistic model, by maximum likelihood as the replica formula corrects it"
+    else:
+        direction, rows = found or Separation(fit.x, np.ones(data.shape[0], bool))
+        plain, separated = plain._replace(stds=stds / kept), int(rows.sum())
+        # Separated rows have no residuals to speak of, so a robust variance may be far too small.
+        estimates = robust.widened(plain) if robust else plain
+        is_unbounded = is_identified & ~_identified_without(data, rows)
+        estimates = estimates._replace(open_side=np.sign(direction) * is_unbounded)
+        method = "a logistic model, by Firth's penalized likelihood"
     if runs is not None:
-        by_run = debias(LinearEstimator.least_squares(fit.working), runs, advance)[0]
-        estimates = estimates.widened(by_run)
-    return LogOdds(estimates.of_first(N), assumption(method, structure), int(separated.sum()))
+        estimates = estimates.widened(_robust(fit, structure._replace(groups=runs), advance))
+    notes = [NO_TREND] * (data.shape[1] > N)
+    return LogOdds(estimates.of_first(N), assumption(method, structure), separated, notes)
 
 
-def _robust(
-    fit: LogisticFit, structure: Structure, is_weighted: bool, advance: Callable[[], object]
-) -> Estimates | None:
+def _robust(fit: LogisticFit, structure: Structure, advance: Callable[[], object]) -> Estimates:
     """Those of the last Newton step, as a regression whose noise has the rows' structure."""
-    working = fit.working
-    if structure.times is not None:
-        averaged, model = series_estimates(working, structure)
-        working = whitened(working, structure, model, working.target)
-    elif not (is_weighted or is_shared(structure.units)):
-        return None
-    found = debias(LinearEstimator.least_squares(working), structure.units, advance)[0]
     if structure.times is None:
+        found = debias(LinearEstimator.least_squares(fit.working), structure, None, advance)[0]
         return found._replace(centre=fit.x)
+    averaged, model = series_estimates(fit.working, structure)
+    white = whitened(fit.working, structure, model, fit.working.target)
+    found = debias(LinearEstimator.least_squares(white), structure, None, advance)[0]
     return averaged.widened(found)._replace(centre=fit.x + averaged.centre)
 
 

@@ -32,6 +32,11 @@ _HORIZONS = 40
 # therefore has this prior probability.
 _RANDOM_WALK = 0.3
 
+NO_TREND = (
+    "The effects are net of a linear trend in time, but the fit and its predictions are not, so "
+    "the two may disagree. Make time a column of X to give them one."
+)
+
 
 class _Fit(NamedTuple):
     """Generalized least squares under one model."""

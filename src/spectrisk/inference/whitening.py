@@ -70,12 +70,18 @@ class NoiseModel(NamedTuple):
         return shared[sequences.occasions] + deviations / np.sqrt(self.nugget)
 
 
-def within_groups(groups: Indices, residuals: Array) -> NoiseModel | None:
-    """A random effect for each group, by the method of moments, or None if it is negligible."""
+def shared_variance(groups: Indices, residuals: Array) -> float:
+    """The covariance of two rows of one group, by the method of moments, or 0."""
     sizes = np.bincount(groups)
     products = np.sum(np.bincount(groups, residuals) ** 2) - residuals @ residuals
-    covariance = products / max(int(sizes @ (sizes - 1)), 1)
-    correlation = min(float(covariance / (np.mean(residuals**2) or 1)), _STRONGEST)
+    pairs = int(sizes @ (sizes - 1))
+    return max(float(products) / pairs, 0.0) if pairs else 0.0
+
+
+def within_groups(groups: Indices, residuals: Array) -> NoiseModel | None:
+    """A random effect for each group, or None if it is negligible."""
+    variance = float(np.mean(residuals**2)) or 1.0
+    correlation = min(shared_variance(groups, residuals) / variance, _STRONGEST)
     return NoiseModel(1.0, 1 / correlation - 1) if correlation > _WEAKEST else None
 
 

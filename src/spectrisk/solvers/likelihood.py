@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
-from scipy.special import expit
 
 from spectrisk.arrays import Array, Flags
 from spectrisk.errors import ConvergenceError
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.losses import Logistic
+from spectrisk.structure.family import BINOMIAL
 
 STEPS = 60  # each adds about 1 to the log-odds of a row that can be separated
 _FIRTH_STEPS, _FIRTH_SETTLED = 1000, 1e-4  # that iteration converges only linearly
@@ -39,10 +39,17 @@ class LogisticFit(NamedTuple):
         )
 
 
+class Separation(NamedTuple):
+    """A direction in x along which no row's likelihood falls, and the rows where it rises."""
+
+    direction: Array
+    rows: Flags
+
+
 def maximum_likelihood(
     data: Dataset, basis: Array, advance: Callable[[], object] = lambda: None
-) -> LogisticFit | Flags | None:
-    """The fit, or else a mask of the separated rows, or None if rounding leaves it undecided.
+) -> LogisticFit | Separation | None:
+    """The fit, or else a separation of the classes, or None if rounding leaves it undecided.
 
     Convergence proves that the classes overlap: a Newton step that changes no log-odds by as much
     as 1 yields positive row weights under which the two classes have equal means. A step that
@@ -64,9 +71,9 @@ def maximum_likelihood(
             return fit._replace(x=x + step, log_odds=z + moves)
         longest = np.abs(moves).max()
         if (y * z).min() > 0:
-            return np.ones(len(y), bool)
+            return Separation(x, np.ones(len(y), bool))
         if (y * moves).min() >= -_ONE_SIDED * longest:
-            return np.asarray(y * moves > _ONWARD * longest)
+            return Separation(step, y * moves > _ONWARD * longest)
         share, before = 1.0, loss(z)
         while share * longest > 1 and loss(z + share * moves) > before:  # shorter always descends
             share /= 2
@@ -98,8 +105,8 @@ def firth(data: Dataset, basis: Array, advance: Callable[[], object]) -> Logisti
 
 def _linearized(data: Dataset, basis: Array, x: Array, z: Array) -> LogisticFit:
     y = data.target
-    misses = np.maximum(expit(-y * z), _CERTAIN)
-    curvature = misses * np.maximum(expit(y * z), _FLAT)
+    misses = np.maximum(y * BINOMIAL.residual(y, z), _CERTAIN)
+    curvature = np.maximum(BINOMIAL.variance(z), misses * _FLAT)
     working = Dataset(
         data.X, y * misses / curvature, data.weights * curvature, centred=data.centred
     )

@@ -9,7 +9,7 @@ from spectrisk.linalg.dataset import Dataset
 from spectrisk.linalg.decomposition import orthonormalize
 from spectrisk.penalties import Penalty
 from spectrisk.solvers.design import LARGEST_GRAM, in_thread, restricted
-from spectrisk.solvers.likelihood import LogisticFit, maximum_likelihood
+from spectrisk.solvers.likelihood import Separation, maximum_likelihood
 from spectrisk.solvers.risk import Risk
 
 # Arguments that stand for infinity, relative to a typical one. exp is still finite at the first.
@@ -53,7 +53,7 @@ def _by_newton(data: Dataset, sides: Array) -> bool | None:
     """Whether logistic regression finds a separation, or None if it cannot decide."""
     labels = data.with_columns(data.X, sides).scaled(data.scale)
     found = maximum_likelihood(labels, orthonormalize(labels)[0])
-    return None if found is None else not isinstance(found, LogisticFit)
+    return None if found is None else isinstance(found, Separation)
 
 
 def _by_programming(data: Dataset, sides: Array, fixed: Flags, up: Flags, down: Flags) -> bool:

@@ -8,7 +8,7 @@ from spectrisk.linalg.dataset import Dataset, Matrix
 
 _ROUNDING = 1e-6  # values this close are equal, as after a trip through single precision
 _BLOCK_ENTRIES = 2**15
-_UNITS_A_COEFFICIENT = 10  # with fewer, cluster-robust standard errors lose much precision
+_CLUSTERS = 10  # a cluster-robust standard error wants so many for each coefficient
 _CHANCE = 0.05
 _FALSE_TIES = 0.01  # about the share of distinct rows whose fingerprints are close
 
@@ -42,13 +42,14 @@ def equal_rows(data: Dataset) -> Indices:
 def are_replicates(data: Dataset, cells: Indices) -> Flags:
     """For each cell of equal rows, whether its rows are taken for independent observations.
 
-    Counting a cell as one unit is valid whether its rows are copies or not, but costs precision if
-    the cell is a large share of the table. Such a cell is split into its rows if its values are so
-    common that independent columns would give it too, as in a designed experiment. Two weighted
-    rows stay together, as they may be the two classes of a table of counts.
+    Counting a cell as one cluster is valid whether its rows are copies or not, but costs precision
+    if the cells are few, or if this one is a large share of the table. It is then split into its
+    rows, provided that independent columns would give it too, as in a designed experiment. Two
+    weighted rows stay together, as they may be the two classes of a table of counts.
     """
     (M, N), sizes = data.shape, np.bincount(cells)
-    is_common = (sizes > 1 + data.is_weighted) & (sizes * _UNITS_A_COEFFICIENT * (N + 1) >= M)
+    is_costly = (len(sizes) < _CLUSTERS * (N + 1)) | (sizes * _CLUSTERS > M)
+    is_common = is_costly & (sizes > 1 + data.is_weighted)
     if len(sizes) == 1 or not is_common.any():
         return sizes == M
     distinct = data.X[np.unique(cells, return_index=True)[1]]

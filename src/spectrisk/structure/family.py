@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from spectrisk.arrays import Array, Values
 
@@ -57,7 +57,7 @@ class Binomial(Family):
     _LEAST_LOG_ODDS = np.log(1e-5)
 
     def link(self, mean: Values) -> float:
-        return float(2 * np.arctanh(mean))
+        return float(logit((1 + mean) / 2))
 
     def loss(self, y: Array, z: Array) -> Array:
         return np.logaddexp(0, -np.maximum(y * z, self._LEAST_LOG_ODDS))

@@ -1,4 +1,4 @@
-"""The elastic net, tuned and assessed by the replica formula."""
+"""The elastic net, tuned by cross-validation, with an interval for each coefficient."""
 
 from spectrisk.estimators.replica.classifier import ReplicaClassifier
 from spectrisk.estimators.replica.regressor import ReplicaRegressor

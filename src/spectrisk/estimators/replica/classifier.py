@@ -174,7 +174,7 @@ class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
         nonzero = tuned.choice.nonzero
         tested = assess_prediction(data, structure, held, nonzero)
         self.test_log_loss_, self.test_log_loss_std_, self.test_r2_, self.test_r2_std_ = tested[:4]
-        wrong = (1 - np.sign(held.target * held.predicted)) / 2
+        wrong = (1 - np.sign(held.target * held.predicted.round(9))) / 2
         self.test_error_ = float(np.average(wrong, weights=held.weights))
         self.test_error_std_ = standard_error(wrong, structure, held, nonzero, 1.0)
         runs = self._diagnose(given, [held])
@@ -185,14 +185,16 @@ class ReplicaClassifier(ClassifierMixin, ReplicaEstimator):
             )
         try:
             with self._progress("assessment") as bar:
-                found, assumption, separated = assess_log_odds(data, structure, runs, bar.update)
+                found, assumption, separated, notes = assess_log_odds(
+                    data, structure, runs, bar.update
+                )
         except (Withheld, ConvergenceError) as withheld:
             self.reason_ = str(withheld)
             self._notes.append(f"The coefficients' intervals are withheld: {withheld}.")
         else:
             self._record_estimates(tuned, found, assumption)
-            self._notes += found.notes(data)
-            if len(unbounded := np.flatnonzero(found.is_unbounded)):
+            self._notes += notes + found.notes(data)
+            if len(unbounded := np.flatnonzero(found.open_side)):
                 unbounded = unbounded[np.argsort(found.p_values[unbounded], kind="stable")]
                 self._notes.append(
                     f"The features separate the classes in {separated:,} of the rows, as when a "

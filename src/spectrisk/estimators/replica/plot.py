@@ -45,21 +45,28 @@ def draw_curve(
 def draw_coefficients(
     table: DataFrame, spread: Array, count: int, level: float, response: str, ax: Axes | None
 ) -> Figure:
-    """The features of least p-value, by the size of their effect. An infinite interval is left."""
+    """The features of least p-value, by the size of their effect. An open end runs off the plot."""
     scaled = table[["coefficient", "debiased", "low", "high"]].mul(spread, axis=0)
     order = np.lexsort((-scaled.coefficient.abs(), table.p_value))[:count]
     shown = scaled.iloc[order[spread[order] > 0]].sort_values("debiased", key=abs)
     ax = ax or Figure(figsize=(5.5, 1.3 + 0.24 * len(shown)), layout="constrained").add_subplot()
-    height, known = np.arange(len(shown)), np.isfinite(shown.high.to_numpy())
+    height, known = np.arange(len(shown)), np.isfinite(shown.debiased.to_numpy())
+    reach = np.abs(shown[["low", "high"]].sub(shown.debiased, axis=0).to_numpy()[known].T)
     ax.axvline(0, color="0.6", linewidth=0.8)
     ax.errorbar(
         shown.debiased[known],
         height[known],
-        xerr=(shown.high - shown.debiased)[known],
+        xerr=np.nan_to_num(reach, posinf=0),
         fmt="o",
         markersize=4,
         label=f"debiased, with its {100 * level:g}% interval",
     )
+    for side, row in np.argwhere(np.isinf(reach)):
+        start = shown.debiased[known].iloc[row], height[known][row]
+        arrow = {"arrowstyle": "<-", "color": "C0"}
+        ax.annotate(
+            "", start, (side, start[1]), textcoords=ax.get_yaxis_transform(), arrowprops=arrow
+        )
     ax.plot(shown.coefficient, height, "|", color="C1", ms=9, mew=1.5, label="fitted")
     names = [str(name)[:_LONGEST_NAME] for name in shown.index]
     ax.set_yticks(height, names, parse_math=False, usetex=False)  # names stay text
