@@ -53,6 +53,13 @@ def test_the_order_and_units_of_the_columns_change_nothing(record, seed):
     np.testing.assert_allclose(effects(one).p_value, effects(other).p_value, atol=1e-4)
 
 
+def test_the_order_of_columns_that_are_orthogonal_to_the_target_changes_nothing(record):
+    levels = {"a": [0, 1, 5], "b": [0, 3, 4, 9], "y": [1, 2, 4]}
+    table = pd.MultiIndex.from_product(levels.values(), names=[*levels]).to_frame()
+    one, other = record(table), record(table[["b", "a", "y"]])
+    assert one["rmse"] == pytest.approx(other["rmse"], rel=1e-9)
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_no_row_is_dropped_or_reweighted_for_its_target(record, seed):
     """Many rows are equal, and most of those have a target of 0 too."""

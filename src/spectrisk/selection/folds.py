@@ -25,14 +25,20 @@ def make_folds(data: Dataset, structure: Structure, count: int, deals: int = 1) 
 def ranked(data: Dataset, units: Indices) -> Indices:
     """Renumber the units by their mean target, breaking ties by a hash of their features.
 
-    The hash weights each column by a function of its correlation with the target, so a column's
-    position and scale do not matter, except between columns whose correlations are equal.
+    The hash weights each column by a function of its correlation with the target, and then of where
+    its mean lies in its range. So a column's position and scale do not matter, except between
+    columns that agree in both.
     """
     target, y = (each.reshape(len(units), -1).sum(axis=1) for each in (data.target, data.y))
     lengths = np.where(data.norms > 0, data.norms, np.inf)
     correlations = data.transpose_times(y / (np.linalg.norm(y) or 1.0)) / lengths
     features = data.times(np.sin(_SCRAMBLE * correlations.round(12)) / lengths) / data.roots
-    keys = (data.weights, fingerprints(data), features, target)
+    low, high = data.extremes
+    places = (data.centre - low) / np.where(high > low, high - low, np.inf)
+    further = (
+        data.times(np.cos(_SCRAMBLE * (correlations + places).round(10)) / lengths) / data.roots
+    )
+    keys = (data.weights, fingerprints(data), further, features, target)
     # The means are rounded, or the rounding of their sums would break ties.
     scaled = ((key - key.min()) / (np.ptp(key) or 1.0) for key in keys)
     means = [(np.bincount(units, key) / np.bincount(units)).round(8) for key in scaled]
