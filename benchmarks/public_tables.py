@@ -29,7 +29,7 @@ NOTES = {
     "Note: neighbours have alike errors": "Neighbouring rows",
     "Note: near copies": "near copies",
     "Note: outlying cells, kept": "are kept",
-    "Note: outlying cells, taken for gaps": "values for gaps",
+    "Note: outlying cells, taken for gaps": "them for gaps",
     "Note: a leak": "is a leak",
     "Note: columns that cannot be told apart": "cannot be told apart",
     "Intervals withheld": "withheld",
