@@ -11,7 +11,7 @@ Values = float | Array
 EPS, TINY = float(np.finfo(float).eps), float(np.finfo(float).tiny)
 # The largest size of data, and the inverse of the least: sums of their squares must stay finite.
 EXTREME = 1e100
-_MAX_POWER = 1e150  # likewise for a variance in the formula, which multiplies two of them
+MAX_VARIANCE = 1e150  # likewise for a variance in the formula, which multiplies two of them
 _SUM_TOLERANCE = 1e-8  # weights such as 1/3 are typed with a limited number of digits
 
 
@@ -98,7 +98,7 @@ def out_of_range(name: str) -> ValueError:
 
 def require_moderate(name: str, values: Values) -> None:
     """Refuse a scale so extreme that its square, or its product with another, could overflow."""
-    if not np.all((values >= 1 / _MAX_POWER) & (values <= _MAX_POWER)):
+    if not np.all((values >= 1 / MAX_VARIANCE) & (values <= MAX_VARIANCE)):
         raise ValueError(
-            f"{name} must lie between {1 / _MAX_POWER:g} and {_MAX_POWER:g}: rescale it"
+            f"{name} must lie between {1 / MAX_VARIANCE:g} and {MAX_VARIANCE:g}: rescale it"
         )

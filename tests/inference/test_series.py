@@ -116,3 +116,12 @@ def test_times_of_any_type_give_one_result_and_new_ones_must_be_of_its_kind():
     assert "net of a linear trend" in str(numbers.notes_)
     with pytest.raises(ValueError, match="must hold numbers"):
         numbers.predict_interval(X, time=dates)
+
+
+def test_the_trend_of_a_random_walk_has_the_error_of_its_mean_step():
+    rng, t, ratios = np.random.default_rng(0), np.arange(300.0), []
+    for _ in range(5):
+        steps = rng.normal(0.1 + t / 5000, 0.1)  # the trend bends, as that of CO₂ does
+        model = sr.ReplicaRegressor().fit(t[:, None], steps.cumsum(), time=t)
+        ratios.append(model.debiased_std_[0] / (steps.std() / 300**0.5))
+    assert 0.7 < np.median(ratios) < 2

@@ -7,6 +7,7 @@ infinite variances this is least squares.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -25,6 +26,7 @@ _CONDITION = 1e12  # the largest at which an inverse keeps a few digits
 # A few residuals may all be small by chance, as when a rare level misses the noise's long tail.
 # With up to so many degrees of freedom, the classical standard error is therefore a lower bound.
 _FEW_DEGREES = 15
+_SERIES_CAP = 0.4  # the leverage past which a series' residuals are adjusted as in HC2
 _ROW_DEGREES = 4  # where a row's noise is modelled and not measured, it has the tails of t₄
 
 
@@ -152,27 +154,34 @@ def debias(
     They allow for the units, for shocks that hit all groups at one time, and for any `runs` of
     alike neighbours. `shifts` has directions that x₀ may take, with their amounts' moments.
     """
-    estimates, ratio = _clustered(estimator, structure.units, advance, shifts)
+    # The jackknife would add a shrunken fit's error in the other coefficients. In a whitened series
+    # it would remove the first row, which alone tells the intercept from the trend.
+    cap = (
+        0.0 if estimator.variances is not None else 1.0 if structure.times is None else _SERIES_CAP
+    )
+    clustered = partial(_clustered, estimator, cap=cap, advance=advance, shifts=shifts)
+    estimates, ratio = clustered(structure.units)
     if structure.groups is not None and structure.times is not None:
-        by_time = _clustered(estimator, labelled(structure.times), advance, shifts)[0]
+        by_time = clustered(labelled(structure.times))[0]
         estimates = estimates.with_excess(by_time)
     if runs is not None:
-        estimates = estimates.widened(_clustered(estimator, runs, advance, shifts)[0])
+        estimates = estimates.widened(clustered(runs)[0])
     return estimates, ratio
 
 
 def _clustered(
     estimator: LinearEstimator,
     units: Indices,
+    cap: float,
     advance: Callable[[], object],
-    shifts: tuple[Array, Array, Array] | None = None,
+    shifts: tuple[Array, Array, Array] | None,
 ) -> tuple[Estimates, float]:
     data, noise = estimator.data, estimator.noise
     directions, means, variances = shifts or (np.zeros((0, data.shape[1])), *np.zeros((2, 0)))
     shifted = data.times(directions)
     y = data.y - means @ shifted
     fitted = estimator.apply(y)
-    sums = _sandwich(estimator, y - data.times(fitted), units, advance)
+    sums = _sandwich(estimator, y - data.times(fitted), units, cap, advance)
     is_tested = estimator.is_identified & (sums.own > 0)
     own, load = (np.where(is_tested, each, 1.0) for each in (sums.own, sums.load))
     classical, typical = noise * load, float(sums.noise) or noise
@@ -195,16 +204,19 @@ def _clustered(
 
 
 def _sandwich(
-    estimator: LinearEstimator, residuals: Array, units: Indices, advance: Callable[[], object]
+    estimator: LinearEstimator,
+    residuals: Array,
+    units: Indices,
+    cap: float,
+    advance: Callable[[], object],
 ) -> _Sandwich:
-    """For least squares, the jackknife over units (CR3), which for single rows is HC3.
+    """With a `cap` of 1, the jackknife over units (CR3, or HC3 for rows). With 0, CR2 or HC2.
 
-    Each unit's residuals are multiplied by (I − H)⁻¹, for its block H of the hat matrix. A shrunken
-    fit takes the root of that, like HC2: leaving a unit out would add the coefficients' error.
+    Along each eigenvector of a unit's block of the hat matrix, with the leverage h, its residuals
+    are divided by √((1 − h)(1 − min(h, cap))).
     Along a direction that the fit follows exactly, the residuals show nothing. The other
     units' variance and covariance then stand in.
     """
-    power = 1 if estimator.variances is None else 0.5
     data, N = estimator.data, estimator.data.shape[1]
     intercept, shared = (
         data.centred / data.weights.sum(),
@@ -225,7 +237,8 @@ def _sandwich(
             leverages, Q = np.linalg.eigh(F @ K.mT + intercept * c @ c.mT)
             K, c, r = Q.mT @ K, Q.mT @ c, Q.mT @ r
         is_exact = leverages > 1 - EPS**0.5
-        adjusted = r[..., 0] * ~is_exact / np.maximum(1 - leverages, EPS) ** power
+        shrinkage = (1 - leverages) * (1 - np.minimum(leverages, cap))
+        adjusted = r[..., 0] * ~is_exact / np.sqrt(np.maximum(shrinkage, EPS**2))
         squares += np.sum(adjusted**2) + estimator.noise * is_exact.sum()
         scores, blind = (np.einsum("gi,gij->gj", x, K) for x in (adjusted, is_exact * c[..., 0]))
         K = np.square(K, out=K)

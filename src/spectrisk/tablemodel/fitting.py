@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import is_classifier
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import EXTREME, Array
 from spectrisk.estimators.base import coefficient_table
 from spectrisk.estimators.forecast import Forecast, forecast
 from spectrisk.linalg.dataset import Dataset, Matrix, dense
@@ -23,7 +23,6 @@ from spectrisk.tablemodel.model import Kernel, Limits, Model, Widening
 LEVELS = ("0.5", "0.8", "0.9", "0.95", "0.99")  # of the prediction intervals that a model keeps
 SMALLEST_P = 1e-300  # a smaller p-value is given as this bound, and never as 0
 _NAMED = 8  # columns in an error
-_EXTREME = 1e50  # numbers beyond this, or its inverse, may overflow once squared twice
 # A forecast is made from at most so many rows, and multiplications for its decomposition.
 _FORECAST_ROWS, _FORECAST_WORK = 50_000, 1e9
 
@@ -174,5 +173,5 @@ def _kernel(estimator: Any, names: pd.Index) -> Kernel:
 def _moderated(X: Matrix) -> tuple[Matrix, Array]:
     """X with each column of extreme size divided by that size, and the divisors."""
     size = np.maximum(dense(X.max(axis=0)), -dense(X.min(axis=0))).ravel()
-    unit = np.where((size > _EXTREME) | ((size < 1 / _EXTREME) & (size > 0)), size, 1.0)
+    unit = np.where((size > EXTREME**0.5) | ((size < EXTREME**-0.5) & (size > 0)), size, 1.0)
     return (X if (unit == 1).all() else X @ sparse.diags_array(1 / unit)), unit

@@ -9,7 +9,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm.auto import tqdm
 
-from spectrisk.arrays import Array
+from spectrisk.arrays import MAX_VARIANCE, Array
 from spectrisk.estimators.base import Estimator, coefficient_table, q_values, require_level
 from spectrisk.estimators.sample import Sample
 from spectrisk.inference.intervals import Estimates
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
-_EXTREME = 1e75  # squares of ratios of the data's sizes must stay finite
 _ROWS_TESTED = 1000  # further deals of the folds stay within this many held-out rows
 _FOLDS = 5  # for a `cv` of None
 _DISCOVERY_RATE = 0.05  # at which the notes speak of an effect
@@ -206,6 +205,6 @@ def moderate_spread(name: str, data: Dataset) -> Array:
         spread = data.spread
     still = data.X[:, spread == 0]  # these may vary by so little that their squares vanish
     sizes = np.append(spread, abs(still).max() if still.size else 0.0)
-    if ((sizes > 0) & (sizes < 1 / _EXTREME)).any() or not (spread < _EXTREME).all():
+    if ((sizes > 0) & (sizes < MAX_VARIANCE**-0.5)).any() or not (spread < MAX_VARIANCE**0.5).all():
         raise ValueError(f"{name} varies by less than 1e-75 or more than 1e75: rescale it")
     return spread
