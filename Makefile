@@ -43,7 +43,7 @@ accept: $(VENV)/requirements.installed
 
 BENCHMARKS ?= forecast theory robustness robustness_losses formulations solvers logistic losses solver_scaling \
 	lepskii_speed lepskii_quality \
-	lepskii_real replica replica_quality classifier selection reading interfaces public_tables
+	lepskii_real replica replica_quality classifier structure selection reading interfaces public_tables
 bench: $(VENV)/requirements-bench.installed
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
 

@@ -114,6 +114,14 @@ def designs(sets):
     return found
 
 
+def textbook_intervals(X, y):
+    """statsmodels', or none where separated classes leave it a singular Hessian."""
+    try:
+        return Logit(y, add_constant(X)).fit(disp=False, maxiter=100).conf_int()[1:]
+    except np.linalg.LinAlgError:
+        return np.full((X.shape[1], 2), np.nan)
+
+
 def intervals(sets, args):
     for name, (draw, variance, mean, count) in designs(sets).items():
         rng, found, draws = np.random.default_rng(7), [], args.draws * (1 + 3 // count)
@@ -125,10 +133,10 @@ def intervals(sets, args):
             # The intervals do not depend on the folds, so one is enough.
             model = sr.ReplicaClassifier(cv=[np.array_split(np.arange(len(y)), 2)]).fit(X, y)
             if model.reason_ is None:
-                plain = Logit(y, add_constant(X)).fit(disp=False, maxiter=100).conf_int()[1:]
+                plain = textbook_intervals(X, y)
                 own, other = ((a <= truth) & (truth <= b) for a, b in (model.conf_int().T, plain.T))
                 shares = own, own[is_large], model.pvalues_[~is_large] < 0.01, other[is_large]
-                size = model.debiased_coef_ @ truth / (truth @ truth)
+                size = np.nansum(model.debiased_coef_ * truth) / (truth @ truth)
                 found.append([y.mean(), *map(np.mean, shares), size])
         *shares, size = np.mean(found, axis=0)
         shape, given = "{:,} × {:,}".format(*X.shape), f"{len(found)} of {draws}"
