@@ -1,10 +1,10 @@
 """Laws of a response y, given its noiseless value z = (Fx₀)ᵢ.
 
-To the theory each is z plus a mixture of centred Gaussians, or the sign of that sum. A parameter
-may be an array, which makes a curve.
+To the theory each is a mixture of Gaussians and atoms, which may depend on z in any way. A
+parameter may be an array, which makes a curve.
 """
 
-from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import ClassVar
@@ -13,53 +13,105 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy.linalg import eigh_tridiagonal
+from scipy.special import gammaln, ndtr
 
-from spectrisk.arrays import Array, Values, along_last, bounded, probabilities
+from spectrisk.arrays import TINY, Array, Values, along_last, bounded, finite, probabilities
+from spectrisk.parameters import is_stale
+
+Law = Sequence[tuple[Values, Values, Values]]  # the probability, mean and variance of components
 
 _LOGISTIC_COMPONENTS = 12  # give the logistic distribution function to 1e-9
+_COUNTS, _COUNT_REACH = 48, 7  # atoms of a Poisson law, and the deviations that they span each way
 
 
-class Channel(ABC):
-    """How responses arise from Fx₀, independently in each row.
+class Channel:
+    """How responses arise from Fx₀, independently in each row. A subclass needs `law` or `noise`.
 
-    The formula knows a channel by its `noise`. One that redefines `sample` can only be simulated.
+    One that redefines `sample` alone can only be simulated.
 
     Attributes
     ----------
     binary : bool
-        Whether y is the sign of z + noise, and not that sum itself.
+        Whether y is a label, −1 or 1.
 
     Examples
     --------
-    >>> class Probit(sr.channels.Channel):
-    ...     binary = True
-    ...     def noise(self):
-    ...         return np.ones(1), np.ones(1)
-    >>> Probit().sample(np.array([-9.0, 9.0]), np.random.default_rng(0))
+    >>> class Saturating(sr.channels.Channel):
+    ...     def law(self, z):
+    ...         return [(1, np.tanh(z), 0.01)]
+    >>> Saturating().sample(np.array([-9.0, 9.0]), np.random.default_rng(0)).round()
     array([-1.,  1.])
     """
 
     kind: ClassVar[str]
     binary: ClassVar[bool] = False
 
-    @abstractmethod
+    def law(self, z: Array) -> Law:
+        """The law of y at each z: the (probability, mean, variance) of each Gaussian component.
+
+        A variance of 0 makes an atom.
+        """
+        weights, variances = (np.moveaxis(values, -1, 0) for values in self.noise())
+        if not self.binary:
+            return [(w, z, v) for w, v in zip(weights, variances, strict=True)]
+        positive = sum(w * ndtr(z / np.sqrt(v + TINY)) for w, v in zip(weights, variances))  # noqa: B905
+        return [(positive, 1.0, 0.0), (np.maximum(1 - positive, 0), -1.0, 0.0)]
+
     def noise(self) -> tuple[Array, Array]:
-        """The weights and the variances of the noise's components, along the last axis."""
+        """In place of `law`, and quicker, if y is z + noise or, for labels, the sign of that.
+
+        These are the weights and the variances of the noise's centred Gaussian components, along
+        the last axis.
+        """
+        raise TypeError(f"{type(self).__name__} must define law(z) or noise()")
+
+    @property
+    def has_noise(self) -> bool:
+        """Whether `noise` describes the channel, and not a `law` of its own."""
+        return type(self).law is Channel.law
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of the curve: () for a single channel."""
-        return np.broadcast(*self.noise()).shape[:-1]
+        if self.has_noise:
+            return np.broadcast(*self.noise()).shape[:-1]
+        return self.components(np.zeros(())).shape[1:-1]
 
     @property
     def has_known_law(self) -> bool:
-        """Whether `noise` describes what `sample` draws."""
-        return type(self).sample is Channel.sample
+        """Whether `law` describes what `sample` draws."""
+        return not is_stale(type(self), "law", ["sample"])
+
+    def components(self, z: Array) -> Array:
+        """`law`, checked, with axes (probability or mean or variance, …, component)."""
+        name, law = type(self).__name__, self.law(z)
+        try:
+            rows = [along_last(z, *entries)[..., 1:] for entries in zip(*law, strict=True)]
+            weights, means, variances = np.broadcast_arrays(*rows)
+        except (TypeError, ValueError):
+            wanted = "a list of (probability, mean, variance), each a number or shaped like z"
+            raise ValueError(f"the law of {name} must be {wanted}") from None
+        try:
+            checked = (
+                probabilities(weights),
+                finite("a mean", means),
+                bounded("a variance", variances),
+            )
+        except ValueError as error:
+            raise ValueError(f"in the law of {name}, {error}") from None
+        if self.binary and ((np.abs(means) != 1) | (variances != 0)).any():
+            raise ValueError(f"{name} is binary, so its law must be atoms at −1 and 1")
+        return np.array(checked)
 
     def sample(self, z: Array, rng: Generator) -> Array:
         """A response for each entry of z."""
         if self.shape:
             raise ValueError("a sample needs one channel, not an array of them")
+        if not self.has_noise:
+            law = self.components(np.asarray(z, dtype=float))
+            passed = law[0, ..., :-1].cumsum(-1) <= rng.random(np.shape(z))[..., None]
+            _, mean, variance = np.take_along_axis(law, passed.sum(-1)[None, ..., None], -1)[..., 0]
+            return rng.normal(mean, np.sqrt(variance))
         weights, variances = self.noise()
         component = rng.choice(len(weights), np.shape(z), p=weights) if len(weights) > 1 else 0
         y = rng.normal(z, np.sqrt(variances[component]))
@@ -166,6 +218,41 @@ class Logistic(Channel):
 
     def noise(self) -> tuple[Array, Array]:
         return _logistic_noise()
+
+
+@dataclass(frozen=True)
+class Poisson(Channel):
+    """y is a Poisson count with the mean exp(z).
+
+    Examples
+    --------
+    >>> y = sr.channels.Poisson().sample(np.ones(10_000), np.random.default_rng(0))
+    >>> print(f"{y.mean():.1f}")
+    2.7
+    """
+
+    kind = "poisson"
+
+    def law(self, z: Array) -> Law:
+        """Every count up to a mean of about 10, and then evenly spaced ones about the mean."""
+        rate = _rate(z)[..., None]
+        reach = _COUNT_REACH * np.sqrt(rate)
+        first = np.floor(np.maximum(rate - reach, 0))
+        stride = np.ceil((rate + reach + 2 * _COUNT_REACH - first) / _COUNTS)
+        counts = first + stride * np.arange(_COUNTS)
+        logs = counts * z[..., None] - gammaln(counts + 1)
+        mass = np.exp(logs - logs.max(-1, keepdims=True))
+        mass /= mass.sum(-1, keepdims=True)
+        return [(mass[..., k], counts[..., k], 0.0) for k in range(_COUNTS)]
+
+    def sample(self, z: Array, rng: Generator) -> Array:
+        return np.asarray(rng.poisson(_rate(z)), dtype=float)
+
+
+def _rate(z: Array) -> Array:
+    if np.max(z, initial=0) > 40:
+        raise ValueError(f"a Poisson mean of exp({np.max(z):.3g}) is too large: weaken the signal")
+    return np.exp(z)
 
 
 @cache

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import kl_div, wrightomega, xlogy
 
 from spectrisk.arrays import EPS, TINY, Array, Flags, Values, bounded
 from spectrisk.parameters import Parametrized, drop_stale_shortcuts
@@ -36,6 +37,8 @@ class Loss(Parametrized):
     ----------
     binary : bool
         Whether y must be a label, −1 or 1.
+    least_response : float
+        The least y that the loss takes.
 
     Examples
     --------
@@ -49,6 +52,7 @@ class Loss(Parametrized):
     """
 
     binary: ClassVar[bool] = False
+    least_response: ClassVar[float] = -np.inf
     # The two losses that have methods of their own.
     is_squared: ClassVar[bool] = False
     is_logistic: ClassVar[bool] = False
@@ -64,6 +68,10 @@ class Loss(Parametrized):
     @abstractmethod
     def derivative(self, y: Array, z: Array) -> Array:
         """∂g/∂z, and at a kink any subgradient."""
+
+    def inverse_link(self, z: Array) -> Array:
+        """The real response that a fitted value predicts: by default, z itself."""
+        return z
 
     def prox(self, y: Array, v: Array, step: Values) -> Array:
         """argmin over z of g(y, z) + (z − v)² / (2 step)."""
@@ -140,6 +148,8 @@ def require_convex_loss(loss: Loss, y: Array, size: float = 1.0) -> None:
     if loss.binary and (np.abs(y) != 1).any():
         advice = ": pass 2 * y - 1" if np.isin(y, (0, 1)).all() else ""
         raise ValueError(f"{name} needs labels −1 and 1, got {y[np.abs(y) != 1][0]:g}{advice}")
+    if y.min() < loss.least_response:
+        raise ValueError(f"{name} needs y of at least {loss.least_response:g}, got {y.min():.3g}")
     if vars(loss).keys() & set(_DEFINITION):
         raise ValueError(f"this {name} has had a method replaced: override it in a subclass")
     if type(loss).__module__ == __name__:
@@ -383,3 +393,89 @@ class Absolute(Loss):
 
     def expression(self, cp: Any, y: Array, z: Any) -> Any:
         return cp.abs(z - y)
+
+
+@dataclass(eq=False)
+class Quantile(Loss):
+    """level · r for r = y − z above 0, and (level − 1) · r below: quantile regression.
+
+    Parameters
+    ----------
+    level : float or array, strictly between 0 and 1
+
+    Examples
+    --------
+    >>> sr.losses.Quantile(0.9).value(np.array([1.0, -1.0]), np.zeros(2))
+    array([0.9, 0.1])
+    """
+
+    kind = "quantile"
+    level: Values = 0.5
+
+    def __post_init__(self) -> None:
+        self.level = bounded("level", self.level, -np.inf)
+        if not np.all((self.level > 0) & (self.level < 1)):
+            raise ValueError(f"level must lie strictly between 0 and 1, got {self.level}")
+
+    def value(self, y: Array, z: Array) -> Array:
+        return self.derivative(y, z) * (z - y)
+
+    def derivative(self, y: Array, z: Array) -> Array:
+        return np.clip(0.0, (z > y) - self.level, (z >= y) - self.level)
+
+    def envelope_slope(self, y: Array, v: Array, step: Values) -> Array:
+        return np.clip((v - y) / step, -self.level, 1 - self.level)
+
+    def kinks(self, y: Array, step: Values) -> list[Array]:
+        return [y - step * self.level, y + step * (1 - self.level)]
+
+    def segments(self, y: Array) -> Segments:
+        return [(-np.inf, y, 0.0, -self.level), (y, np.inf, 0.0, 1 - self.level)]
+
+    def envelope_curvature(self, y: Array, v: Array, step: Values) -> Array:
+        return (np.abs(v - y - step * (0.5 - self.level)) < step / 2) / step
+
+    def fenchel_gap(self, y: Array, z: Array, slope: Array) -> Array:
+        outside = (slope < -self.level) | (slope > 1 - self.level)
+        return np.where(outside, np.inf, (self.derivative(y, z) - slope) * (z - y))
+
+    def expression(self, cp: Any, y: Array, z: Any) -> Any:
+        return cp.abs(z - y) / 2 + (0.5 - self.level) * (z - y)
+
+
+@dataclass(frozen=True)
+class Poisson(Loss):
+    """exp(z) − yz, less its minimum: half the deviance of a count y with the mean exp(z).
+
+    Examples
+    --------
+    >>> sr.losses.Poisson().value(np.array([0.0, 1.0]), np.zeros(2))
+    array([1., 0.])
+    """
+
+    kind = "poisson"
+    least_response = 0.0
+
+    def value(self, y: Array, z: Array) -> Array:
+        return self.derivative(y, z) + (xlogy(y, y) - y * z)
+
+    def derivative(self, y: Array, z: Array) -> Array:
+        return self.inverse_link(z) - y
+
+    @np.errstate(over="ignore")
+    def inverse_link(self, z: Array) -> Array:
+        return np.exp(z)
+
+    def envelope_slope(self, y: Array, v: Array, step: Values) -> Array:
+        # At the prox, u = step · exp(z) solves u + log u = log step + v + step · y.
+        u = wrightomega(np.log(step) + v + step * y)
+        return np.where(u > 1, (v - np.log(np.maximum(u, 1) / step)) / step, u / step - y)
+
+    def kinks(self, y: Array, step: Values) -> list[Array]:
+        return []
+
+    def fenchel_gap(self, y: Array, z: Array, slope: Array) -> Array:
+        return np.maximum(kl_div(y + slope, self.inverse_link(z) + TINY), 0)
+
+    def expression(self, cp: Any, y: Array, z: Any) -> Any:
+        return cp.exp(z) - cp.multiply(y, z) + (xlogy(y, y) - y)

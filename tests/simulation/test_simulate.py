@@ -50,7 +50,7 @@ def test_the_test_error_is_that_of_fresh_correlated_rows(channel):
     source = Source(design, SPARSE, channel, 12, reduced=False)
     problems, x = source.draw([rng]).problems(), rng.normal(size=12)
     problems.x0[0] = SIGNAL + x
-    found = measurement._quantities(source, problems, x[None, None])["test_error"]
+    found = measurement._gaussian_errors(source, losses.Huber(), x[None, None], problems)[0]
     rows = rng.multivariate_normal(np.zeros(12), np.cov(MATRIX.T) / 24, 200_000)
     y = channel.sample(rows @ problems.x0[0], rng)
     errors = y * (rows @ x) < 0 if channel.binary else (y - rows @ x) ** 2

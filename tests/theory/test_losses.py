@@ -197,13 +197,6 @@ def test_logistic_noise_gives_the_logistic_function():
 
 
 def test_a_model_outside_the_theory_is_refused_by_its_cause():
-    class Poisson(losses.Loss):
-        def value(self, y, z):
-            return np.exp(z) - y * z
-
-        def derivative(self, y, z):
-            return np.exp(z) - y
-
     class Cauchy(losses.Loss):
         def value(self, y, z):
             return np.log1p((y - z) ** 2)
@@ -214,7 +207,7 @@ def test_a_model_outside_the_theory_is_refused_by_its_cause():
     design, ridge = ensembles.Gaussian(2), penalties.Ridge(1)
     for prior, options, cause in [
         (SPARSE, {"noise_variance": 1, "loss": losses.Hinge()}, "needs labels"),
-        (SPARSE, {"noise_variance": 1, "loss": Poisson()}, "y − z alone"),
+        (SPARSE, {"noise_variance": 1, "loss": losses.Poisson()}, "needs y of at least 0"),
         (SPARSE, {"noise_variance": 1, "loss": Cauchy()}, "not convex"),
         (SPARSE, {"noise_variance": 1, "channel": OUTLIERS}, "either noise_variance or"),
         (SPARSE, {}, "either noise_variance or"),

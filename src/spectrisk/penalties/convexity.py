@@ -42,8 +42,24 @@ def require_convex(
 
     members = penalty.map(lambda values: spread(np.broadcast_to(values, shape)))
     members = members.map(spread, penalty.coefficient_parameters)
+    _require_separable(members, np.tile((size or 1.0) * _PROBES, count), step)
     for trial in step, step / 2:  # one step alone could be the 1 at which a wrong formula is right
         _probe(members, np.tile((size or 1.0) * _PROBES, count), trial, size or 1.0)
+
+
+@np.errstate(all="ignore")
+def _require_separable(members: Penalty, v: Array, step: float) -> None:
+    """An entry of the prox must not change when the others are dropped."""
+    name, some = type(members).__name__, slice(3, None, 14)
+    refusal = f"{name} is not separable: its value and prox must act on each coefficient alone"
+    try:
+        whole, part = members.prox(v, step), members.prox(v[some], step)
+        shapes = np.shape(whole), np.shape(members.value(whole))
+        differs = np.abs(whole[some] - part) > _NOISE * (np.abs(v[some]) + np.median(np.abs(v)))
+    except (ValueError, IndexError) as error:
+        raise ValueError(f"{refusal}, in an array of any shape ({error})") from error
+    if shapes != (v.shape, v.shape) or differs.any():
+        raise ValueError(refusal)
 
 
 def _probe(members: Penalty, v: Array, step: float, size: float) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from spectrisk.arrays import Array, Values
-from spectrisk.channels import Channel
+from spectrisk.channels import Channel, Law
 from spectrisk.ensembles.base import Ensemble, UnitRows
 from spectrisk.losses import Loss
 from spectrisk.memory import require_memory
@@ -39,6 +39,9 @@ class Quantities:
     overlap: Values
     self_overlap: Values
     test_error: Values
+    training_error: Values
+    training_loss: Values
+    test_loss: Values
 
 
 NAMES = [field.name for field in fields(Quantities)]
@@ -132,7 +135,7 @@ def simulate(
         source = Source(
             _with_alpha(design, float(here(design.alpha))),
             prior.map(partial(here, components=True)),
-            _Point(channel, laws, index) if channel.shape else channel,
+            _member(channel, laws, index),
             n_features,
             reducible(loss, channel),
         )
@@ -191,12 +194,21 @@ def _with_alpha(design: Ensemble, alpha: float) -> Ensemble:
     return other
 
 
-class _Point(Channel):
+def _member(curve: Channel, shape: tuple[int, ...], index: tuple[int, ...]) -> Channel:
     """One channel of a curve."""
 
-    def __init__(self, curve: Channel, shape: tuple[int, ...], index: tuple[int, ...]) -> None:
-        self.binary = curve.binary  # type: ignore[misc]
-        self._weights, self._variances = (_entry(shape, index, a, True) for a in curve.noise())
+    class Noise(Channel):
+        binary = curve.binary
 
-    def noise(self) -> tuple[Array, Array]:
-        return self._weights, self._variances
+        def noise(self) -> tuple[Array, Array]:
+            weights, variances = (_entry(shape, index, values, True) for values in curve.noise())
+            return weights, variances
+
+    class Member(Noise):
+        def law(self, z: Array) -> Law:
+            every = curve.components(z.reshape(z.shape + (1,) * len(shape)))
+            every = np.broadcast_to(every, (3, *z.shape, *shape, every.shape[-1]))
+            place: Any = (..., *index, slice(None))
+            return list(np.moveaxis(every[place], -1, 0))
+
+    return curve if not curve.shape else Noise() if curve.has_noise else Member()

@@ -80,6 +80,12 @@ def _of_ridge(
 
 def _noise(source: Source, z: Array, y: Array, robust: bool) -> tuple[Array, Array]:
     """y less its mean given z, in a unit of order 1, and the variance of that."""
+    if not source.channel.has_noise:  # in units of the deviation that each row's own law has
+        weights, means, variances = source.channel.components(z)
+        mean = np.vecdot(weights, means)
+        variance = np.vecdot(weights, (means - mean[..., None]) ** 2 + variances)
+        is_random = variance > _ROUNDING * mean**2
+        return (y - mean) / np.sqrt(np.where(is_random, variance, np.inf)), 1.0 * is_random
     weights, variances = source.channel.noise()
     if source.channel.binary:
         mean = erf(z[..., None] / np.sqrt(2 * variances + TINY)) @ weights

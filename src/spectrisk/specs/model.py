@@ -144,7 +144,7 @@ class Curve(NamedTuple):
 
     @property
     def is_least_squares(self) -> bool:
-        return self.loss.is_squared and not self.channel.binary
+        return self.loss.is_squared and self.channel.has_noise and not self.channel.binary
 
     def arguments(self) -> dict[str, Any]:
         """Of `predict` and `optimize`. A given matrix stands for the designs with its spectrum."""

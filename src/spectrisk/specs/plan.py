@@ -21,6 +21,9 @@ Quantity = Literal[
     "overlap",
     "self_overlap",
     "test_error",
+    "training_error",
+    "training_loss",
+    "test_loss",
     "inflation",  # overlap/𝔼x₀²: the factor by which x̂ is too large, on average
 ]
 RATES = get_args(Quantity)[3:6]

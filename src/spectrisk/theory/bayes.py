@@ -17,8 +17,9 @@ from spectrisk.parameters import require_known_law
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory.denoising import denoise
 from spectrisk.theory.linear import LinearStep
-from spectrisk.theory.points import common_shape, flattened
+from spectrisk.theory.points import common_shape
 from spectrisk.theory.prediction import spectrum_of
+from spectrisk.theory.responses import flattened
 
 _STEP = 0.25  # of the scan in log τ₁, which is a fraction of the width of any bend in the map
 _FINEST = 1e-24  # τ₁ over the prior's variance: below it, rounding blurs an atom and its noise

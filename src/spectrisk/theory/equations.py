@@ -11,6 +11,7 @@ from spectrisk.errors import ConvergenceError, IllPosedError
 from spectrisk.theory import root
 from spectrisk.theory.linear import LinearStep
 from spectrisk.theory.points import Points
+from spectrisk.theory.rows import squared_errors
 from spectrisk.theory.scalar import ScalarStep, scalar_step
 
 # Exact recovery, and a slope of exactly 0 or 1, put the root at infinity. Floors keep it finite.
@@ -73,11 +74,10 @@ class Equations:
     def answers(self, unknowns: Array) -> dict[str, Values]:
         tau1, linear, scalar = self._steps(unknowns)
         tau2, noise = scalar.excess / linear.a2**2, self.points.noise_variance
-        return {
+        test_error = noise + scalar.mse(tau1) * self.points.row_length
+        return squared_errors(linear.training_residual(tau2, noise), test_error) | {
             "mse": scalar.mse(tau1),
-            "test_error": noise + scalar.mse(tau1) * self.points.row_length,
             "prediction_error": linear.prediction_error(tau2, noise),
-            "training_residual": linear.training_residual(tau2, noise),
             "V": linear.V,
             "A1": linear.A1,
             "A2": linear.A2,
@@ -111,8 +111,9 @@ def _hardened(equations: Equations) -> Array:
 
     def family(at: Any, way: Array) -> Equations:
         points, soft = equations.points[at], np.exp(-way)
-        noise = points.noise_variances + (soft * points.units.prod(axis=0))[:, None]
-        return Equations(replace(points, noise_variances=noise), soft**_FADING * points.units[0])
+        noise = points.responses.noise_variances + (soft * points.units.prod(axis=0))[:, None]
+        noisier = replace(points.responses, noise_variances=noise)
+        return Equations(replace(points, responses=noisier), soft**_FADING * points.units[0])
 
     return root.follow(family, _typical, len(equations), -np.log(TAU_FLOOR))
 
@@ -127,7 +128,7 @@ def slope_equation(
     return value, np.expm1(np.abs(value)) * smaller / (smaller + resolved)
 
 
-def require_held(points: Points, loose: Flags) -> None:
+def require_held(points: Any, loose: Flags) -> None:
     if loose.any():
         raise IllPosedError(
             f"ill-posed at {points[loose.argmax()]}: the spectrum of FᵀF reaches 0 and the "
@@ -137,7 +138,7 @@ def require_held(points: Points, loose: Flags) -> None:
         )
 
 
-def require_solved(points: Points, residual: Array, tolerance: float) -> None:
+def require_solved(points: Any, residual: Array, tolerance: float) -> None:
     if not np.all(residual <= tolerance):
         raise ConvergenceError(
             f"the replica equations kept a residual of {residual.max():.1e} "

@@ -13,7 +13,6 @@ import numpy as np
 
 from spectrisk.arrays import TINY, Array, Flags, Values
 from spectrisk.errors import IllPosedError
-from spectrisk.losses import Loss
 from spectrisk.theory import root
 from spectrisk.theory.equations import (
     LONG_CURVE,
@@ -24,7 +23,8 @@ from spectrisk.theory.equations import (
 )
 from spectrisk.theory.linear import LinearStep
 from spectrisk.theory.points import Points
-from spectrisk.theory.rows import RowStep, label_gain, labelled_rows, noisy_rows
+from spectrisk.theory.responses import Responses, typical_curvature
+from spectrisk.theory.rows import Cavity, RowStep, row_errors, row_step
 from spectrisk.theory.scalar import scalar_message, scalar_step
 
 TOLERANCE = 1e-8
@@ -36,7 +36,7 @@ _HARD, _HELD, _SEPARATED = 1e-30, 1e-6, 1e-7
 # Some roots lie at infinity, as when every row is fitted exactly or none is on the hinge. Floors
 # keep them finite, and change the answer by about as much.
 _LEAST_SLOPE, _SLOPE_NOISE = 1e-10, 5e-12  # of the loss's prox; the second is over r's deviation
-LEAST_SQUARE = 1e-10  # of r, beside labels of size 1
+LEAST_SQUARE = 1e-10  # of r, relative to a typical fitted value
 # (With a closed form, with quadrature over the penalty, whose prox has fewer digits.)
 _LEAST_CURVATURE, _LEAST_NOISE = (1e-12, 1e-9), (1e-18, 1e-14)
 # If so few coefficients are active, a kink of the loss may be only as wide as the least deviation
@@ -61,7 +61,7 @@ class _Steps(NamedTuple):
 
 @dataclass(frozen=True)
 class GeneralEquations:
-    """The unknowns are the logarithms of wA₂, τ₁, w and Δ, and for labels arcsinh(μ/√Δ)."""
+    """The unknowns are the logarithms of wA₂, τ₁, w and Δ, and unless μ is 1, arcsinh(μ/√Δ)."""
 
     points: Points
     softness: Values = _HARD
@@ -76,7 +76,7 @@ class GeneralEquations:
 
     @property
     def bounds(self) -> Array:
-        return np.outer([-_BOUND, _BOUND], np.ones(4 + self.points.binary))
+        return np.outer([-_BOUND, _BOUND], np.ones(5 - self.points.responses.is_additive))
 
     def difference(self, unknowns: Array) -> Values:
         is_fine = self._is_all_but_null(unknowns) & self.points.penalty.has_closed_form
@@ -88,8 +88,8 @@ class GeneralEquations:
         points, (gain, power) = self.points, self.points.units
         square = power * points.row_length  # of a response
         weight = typical_curvature(points.loss, np.sqrt(square))
-        labels = [label_gain(points) + TINY] if points.binary else []
-        return np.array([weight * gain, power, weight, square, *labels])
+        clarity = [] if points.responses.is_additive else [typical_clarity(points.responses)]
+        return np.array([weight * gain, power, weight, square, *clarity])
 
     @property
     def ridge(self) -> Array:
@@ -105,7 +105,7 @@ class GeneralEquations:
         third = np.log(slope / (s.rows.shrinkage + curvature) * leverage / rest)
         second = np.log(s.tau1 / s.linear.tau1(s.tau2, s.noise))
         values = [first, second, third, np.log(s.noise * leverage**2 / s.rows.excess)]
-        if self.points.binary:
+        if not self.points.responses.is_additive:
             clarity = s.rows.mu / np.sqrt(s.rows.excess) / self.units[4]
             values.append(unknowns[4] - np.arcsinh(clarity))
         errors = np.abs(values)
@@ -120,30 +120,25 @@ class GeneralEquations:
         curvature, _, weight = np.exp(unknowns[:3])
         unheld = self.ridge / self.units[0] > _HELD * curvature
         separable = unheld & ((weight < _SEPARATED) | (points.spectrum.alpha <= 1))
-        if points.loss.binary and separable.any():
-            raise IllPosedError(
-                f"ill-posed at {points[separable.argmax()]}: the labels are separable and the "
-                "penalty does not hold the estimate, so it is infinite or not unique; raise alpha "
-                "or the penalty"
-            )
+        require_inseparable(points, separable)
         require_held(points, unheld & points.spectrum.reaches_zero)
         require_solved(points, residual, TOLERANCE)
         return unknowns, residual
 
     def answers(self, unknowns: Array) -> dict[str, Values]:
-        s, points = self._steps(unknowns), self.points
-        if points.binary:
+        s, points = self._steps(unknowns, scored=True), self.points
+        given, length = points.responses, points.row_length
+        if given.is_additive:
+            mse = s.scalar.mse(s.tau1)
+            errors = row_errors(given, s.rows, Cavity(miss=mse * length))
+        else:
             power = points.prior.second_moment
             overlap, square = s.scalar.overlaps(power, s.mu, s.tau1)
-            mse, test_error = square - 2 * overlap + power, wrong_labels(points, overlap, square)
-        else:
-            mse = s.scalar.mse(s.tau1)
-            test_error = points.noise_variance + mse * points.row_length
-        return {
+            mse = square - 2 * overlap + power
+            errors = row_errors(given, s.rows, Cavity(square * length, overlap * length))
+        return errors | {
             "mse": mse,
-            "test_error": test_error,
             "prediction_error": points.spectrum.alpha * s.rows.error,
-            "training_residual": s.rows.residual,
             "V": s.linear.V / s.weight,
             "A1": s.linear.A1 * s.weight,
             "A2": s.linear.A2 * s.weight,
@@ -154,20 +149,21 @@ class GeneralEquations:
 
     def _is_all_but_null(self, unknowns: Array) -> Flags:
         """A box has no strength: it too may leave few coefficients active, but not at 0."""
-        can_be = self.points.binary and bool(self.points.penalty.strengths)
+        can_be = not self.points.responses.is_additive and bool(self.points.penalty.strengths)
         return can_be & (unknowns[2] - unknowns[0] < np.log(_FEW_ACTIVE))
 
-    def _steps(self, unknowns: Array) -> _Steps:
+    def _steps(self, unknowns: Array, scored: bool = False) -> _Steps:
         points, prior, penalty = self.points, self.points.prior, self.points.penalty
         curvature, tau1, weight, noise = self.units[:4] * np.exp(unknowns[:4])
         linear = LinearStep(points.spectrum, curvature / weight)
         A1, step = weight * linear.A1, linear.row_step() / weight
-        if not points.binary:
+        given = points.responses
+        if given.is_additive:
             error = scalar_step(prior, penalty, A1, tau1, self.ridge)
             tau2 = error.excess / linear.a2**2
             variance = np.asarray(linear.cavity_variance(tau2, noise))
             least = np.maximum(self.softness, _LEAST_NOISE[not penalty.has_closed_form])
-            rows = noisy_rows(points, step, variance, least * self.units[3])
+            rows = row_step(given, step, Cavity(miss=variance), least * self.units[3], scored)
             size = np.sqrt(variance + points.noise_variance + least * self.units[3])
             return _Steps(weight, tau1, tau2, noise, np.ones(len(self)), linear, error, rows, size)
         mu, power = np.sinh(unknowns[4]) * self.units[4] * np.sqrt(noise), prior.second_moment
@@ -175,15 +171,16 @@ class GeneralEquations:
         square, overlap = message.spread / linear.a2**2, message.drift / linear.a2
         tau2 = np.abs(square - 2 * mu * overlap + mu**2 * power)
         second, cross = linear.cavity_moments(square, overlap, power, mu, noise)
-        second = second + np.maximum(self.softness, LEAST_SQUARE)
-        rows = labelled_rows(points, step, second, cross)
-        size, least = 1 + np.sqrt(second), _LEAST_SLOPE + _SLOPE_NOISE / np.sqrt(second)
+        second = second + np.maximum(self.softness, LEAST_SQUARE) * given.size**2
+        rows = row_step(given, step, Cavity(second, cross), scored=scored)
+        size = given.size + np.sqrt(second)
+        least = _LEAST_SLOPE + _SLOPE_NOISE * given.size / np.sqrt(second)
         return _Steps(weight, tau1, tau2, noise, mu, linear, message, rows, size, least)
 
 
 def _typical(equations: GeneralEquations, steps: int = 2, longest: float = 3) -> Array:
     """From the units themselves, some half steps of state evolution."""
-    start = np.zeros((4 + equations.points.binary, len(equations)))
+    start = np.zeros((equations.bounds.shape[1], len(equations)))
     start[4:] = 1
     for _ in range(steps):
         start -= np.nan_to_num(equations.residuals(start)[0]).clip(-longest, longest) / 2
@@ -201,17 +198,18 @@ def _hardened(equations: GeneralEquations) -> Array:
     return root.follow(family, start, len(equations), -np.log(_HARD))
 
 
-def typical_curvature(loss: Loss, size: Values) -> Array:
-    """The loss's mean curvature over residuals up to this size, or 1 if it has none there."""
-    y = np.full(np.shape(size), 1.0 * loss.binary)
-    rise = loss.derivative(y, y + size) - loss.derivative(y, y - size)
-    return np.divide(rise, 2 * size, out=np.ones(np.shape(rise)), where=rise > 0)
+def typical_clarity(given: Responses) -> Array:
+    """The unit of μ/√Δ."""
+    return (
+        given.moments[0] * np.sqrt(np.pi / 2) + TINY if given.cases is None else given.signal**-0.5
+    )
 
 
-def wrong_labels(points: Points, overlap: Array, square: Array) -> Array:
-    """The share of fresh rows whose label is not the sign of ẑ. At x̂ = 0, that is a half."""
-    power = np.reshape(points.prior.second_moment, (-1, 1))
-    spread = np.sqrt(power + points.noise_variances / points.row_length[:, None])
-    along = np.divide(overlap, np.sqrt(square), out=np.zeros(len(points)), where=square > 0)
-    cosine = along[:, None] / np.maximum(spread, TINY)
-    return np.vecdot(points.noise_weights, np.arccos(cosine.clip(-1, 1))) / np.pi
+def require_inseparable(points: Any, separable: Flags) -> None:
+    if (points.loss.binary or points.responses.cases is not None) and separable.any():
+        what = "labels" if points.responses.binary else "responses"
+        raise IllPosedError(
+            f"ill-posed at {points[separable.argmax()]}: the {what} are separable and the "
+            "penalty does not hold the estimate, so it is infinite or not unique; raise alpha "
+            "or the penalty"
+        )

@@ -16,7 +16,7 @@ from spectrisk.losses import Loss
 from spectrisk.penalties import Penalty
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory.equations import Equations
-from spectrisk.theory.points import Points, flattened
+from spectrisk.theory.points import Points
 from spectrisk.theory.prediction import (
     Prediction,
     answers,
@@ -25,8 +25,9 @@ from spectrisk.theory.prediction import (
     predict,
     spectrum_of,
 )
+from spectrisk.theory.responses import flattened
 
-OBJECTIVES = ("mse", "prediction_error", "test_error")
+OBJECTIVES = ("mse", "prediction_error", "test_error", "test_loss")
 # Strengths are searched in decades from their own scale: 15 on each side, and on to 6 beyond the
 # ratio of noise to signal, which is where ridge is best. A spectrum that touches zero is not
 # resolved for a penalty below the last number.
@@ -92,7 +93,7 @@ def optimize(
         As for `predict`. Along a curve, each point gets its own optimum.
     over : str or sequence of str, optional
         Which of `penalty.strengths` to vary: by default, the first. The rest keep their values.
-    objective : {"mse", "prediction_error", "test_error"}, optional
+    objective : {"mse", "prediction_error", "test_error", "test_loss"}, optional
         The error to minimize: by default "mse", or "test_error" for labels.
 
     Returns

@@ -20,7 +20,8 @@ from spectrisk.priors import GaussianMixture
 from spectrisk.theory.correlated import predict_correlated
 from spectrisk.theory.equations import Equations
 from spectrisk.theory.general import GeneralEquations
-from spectrisk.theory.points import Points, flattened
+from spectrisk.theory.points import Points
+from spectrisk.theory.responses import flattened
 from spectrisk.theory.scalar import REACH, scalar_message
 
 # Points × components of the prior that are solved together, which bounds memory: (with
@@ -43,13 +44,18 @@ class Prediction:
         ‖x̂ − x₀‖²/N, x̂ · x₀/N and ‖x̂‖²/N.
     test_error
         On a fresh isotropic row of the design's size: the squared error, noise included, or the
-        share of wrong labels.
+        share of wrong labels. With the Poisson loss, a squared error is that of exp z.
     prediction_error, training_residual
         On the training rows: ‖F(x̂ − x₀)‖²/N and ‖y − Fx̂‖²/M.
+    training_error
+        What `test_error` measures, but on the training rows.
+    training_loss, test_loss
+        The mean of g(y, z) over the training rows, and on a fresh row.
     active_fraction, true_positive_rate, false_discovery_rate
         P(x̂ ≠ 0), P(x̂ ≠ 0 | x₀ ≠ 0) and P(x₀ = 0 | x̂ ≠ 0).
     V, A1, A2, mu, tau1, tau2
-        The fixed point: x̂ behaves like the prox of f/A₁ at μx₀ + N(0, τ₁). Only labels make μ ≠ 1.
+        The fixed point: x̂ behaves like the prox of f/A₁ at μx₀ + N(0, τ₁).
+        Under added noise, μ = 1.
     residual
         The relative residual of the replica equations.
 
@@ -65,6 +71,9 @@ class Prediction:
     test_error: Values
     prediction_error: Values
     training_residual: Values
+    training_error: Values
+    training_loss: Values
+    test_loss: Values
     V: Values
     A1: Values
     A2: Values
@@ -277,7 +286,7 @@ def _require_kind(name: str, given: Any, base: type) -> Any:
 
 def equations_at(points: Points) -> Equations | GeneralEquations:
     """The squared loss sees only the variance of additive noise, and needs two equations."""
-    is_plain = points.loss.is_squared and not points.binary
+    is_plain = points.loss.is_squared and points.responses.is_additive
     return Equations(points) if is_plain else GeneralEquations(points)
 
 

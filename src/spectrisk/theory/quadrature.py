@@ -15,7 +15,7 @@ AT_KINKS, IF_SMOOTH = 5e-12, 1e-6
 _ROUNDING = 1e-14  # of a function's terms: no panel can be smoother than that
 _REACH = 8.0  # standard deviations, which leave out a mass of 1e-15
 # A rough panel is cut in four. A kink keeps one of them rough, but noise keeps them all.
-_EDGES, _SPLIT, _MAX_PANELS = _REACH * np.linspace(-1, 1, 11), 4, 400
+_SPLIT, _MAX_PANELS = 4, 400
 
 # Gauss-Lobatto nodes include a panel's ends, so no kink can hide between two panels.
 _DEGREE = 10
@@ -44,15 +44,16 @@ def gaussian_panels(
     allowed: Callable[[Panels], Array],
     offsets: Array,
     kinks: Array | None = None,
+    count: int = 10,
 ) -> Panels:
     """Panels that resolve a stack of `functions(row, u)`, for each row of `offsets`.
 
     `allowed` sees the first panels, and gives the error that one may have, by function and row.
     A function's argument is proportional to u + offset, which sets its rounding. `kinks` are
-    further edges in u, along the last axis.
+    further edges in u, along the last axis, beside those of `count` even panels.
     """
     rows = len(offsets)
-    edges = np.tile(_EDGES, (rows, 1))
+    edges = np.tile(_REACH * np.linspace(-1, 1, count + 1), (rows, 1))
     if kinks is not None:
         edges = np.sort(np.hstack([edges, kinks.clip(-_REACH, _REACH)]))
     widths = np.diff(edges)
@@ -60,7 +61,10 @@ def gaussian_panels(
     finished, limit = [], None
     while len(row):
         if len(row) > _MAX_PANELS * rows:
-            raise ConvergenceError("a prox is too rough to integrate: is it exact?")
+            raise ConvergenceError(
+                "the prox of a loss or penalty, or the law of a channel, is too rough to "
+                "integrate: compute it to full precision, and without randomness"
+            )
         u = left[:, None] + width[:, None] * _NODES + (np.abs(left) + width)[:, None] * _INSET
         weights = np.exp(-0.5 * u * u) * (width[:, None] * (_WEIGHTS / np.sqrt(2 * np.pi)))
         values = functions(row, u)

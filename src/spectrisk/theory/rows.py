@@ -1,7 +1,7 @@
 """The part of the formula that sees the loss and the channel: ẑ = prox_{V g(y, ·)}(r).
 
-Here r is what the other rows predict for a row. It is Gaussian, jointly with z₀, so each label or
-each component of the noise takes one integral. Arrays have one entry a point.
+Here r is what the other rows predict for a row. It is Gaussian, jointly with z₀, so each label,
+component of the noise or pair (z₀, y) takes one integral. Arrays have one entry a point.
 """
 
 from collections.abc import Callable
@@ -12,8 +12,12 @@ from scipy.special import ndtr
 
 from spectrisk.arrays import EPS, TINY, Array, Indices, Values
 from spectrisk.losses import Loss
-from spectrisk.theory.points import PROBES, Points
 from spectrisk.theory.quadrature import AT_KINKS, IF_SMOOTH, Panels, gaussian_panels
+from spectrisk.theory.responses import PROBES, Responses, typical_curvature
+
+# Relative to typical ones: a step at which the prox leaves r as it is, and the variance of x̂ = 0.
+_NO_STEP, _NO_SPREAD = 1e-60, 1e-60
+FEW_PANELS = 4  # suffice where the errors of many cases average out
 
 
 class RowStep(NamedTuple):
@@ -24,55 +28,120 @@ class RowStep(NamedTuple):
     pull: Array  # the root mean square of r − ẑ
     mu: Array  # μ · shrinkage
     excess: Array  # Δ · shrinkage²
-    residual: Array  # 𝔼(ẑ − y)²
     error: Array  # 𝔼(ẑ − z₀)²
+    scores: Array  # if asked for, as in `Nodes.scores`
 
 
-def noisy_rows(points: Points, step: Array, variance: Array, least_noise: Values = 0.0) -> RowStep:
+class Cavity(NamedTuple):
+    """The law of r. Additive noise needs only `miss`, and any other channel the other two."""
+
+    square: Values = np.nan  # 𝔼r²
+    overlap: Values = np.nan  # 𝔼rz₀
+    miss: Values = np.nan  # 𝔼(r − z₀)²
+
+
+def row_step(
+    given: Responses, step: Array, r: Cavity, least_noise: Values = 0.0, scored: bool = False
+) -> RowStep:
+    """The averages for any channel."""
+    if given.is_additive:
+        return _noisy_rows(given, step, np.asarray(r.miss), least_noise, scored)
+    if given.cases is None:
+        return _labelled_rows(given, step, r.square, r.overlap, scored)
+    # Each point has so many cases that it fills the cache alone.
+    points = enumerate(zip(*np.broadcast_arrays(step, r.square, r.overlap), strict=True))
+    found = [_rows_by_case(given[[k]], s, q, m, scored) for k, (s, q, m) in points]
+    return RowStep(*(np.concatenate(part, axis=-1) for part in zip(*found, strict=True)))
+
+
+def row_errors(given: Responses, fitted: RowStep, fresh: Cavity) -> dict[str, Values]:
+    """The errors of a `scored` step on its own rows, and on a fresh one with this law of r."""
+    step = _NO_STEP / typical_curvature(given.loss, np.sqrt(given.moments[1]))
+    floored = fresh._replace(square=fresh.square + _NO_SPREAD * given.size**2)
+    test_loss, _, test_error = row_step(
+        given, step, floored, _NO_SPREAD * given.size**2, True
+    ).scores
+    if given.is_additive:
+        test_error = given.noise_variance + fresh.miss
+    elif given.cases is None:
+        test_error = _wrong_labels(given, fresh)
+    names = "training_loss", "training_residual", "training_error", "test_loss", "test_error"
+    return dict(zip(names, (*fitted.scores, test_loss, test_error), strict=True))
+
+
+def squared_errors(training: Values, test: Values) -> dict[str, Values]:
+    """`row_errors` for least squares, from its two mean squared errors."""
+    errors = {"training_residual": training, "training_error": training, "test_error": test}
+    return errors | {"training_loss": training / 2, "test_loss": test / 2}
+
+
+def _noisy_rows(
+    given: Responses, step: Array, variance: Array, least_noise: Values, scored: bool
+) -> RowStep:
     """For y = z₀ + noise, where r − z₀ has this variance. The loss sees r − y alone."""
-    noise = np.maximum(points.noise_variances, np.reshape(least_noise, (-1, 1)))
+    noise = np.maximum(given.noise_variances, np.reshape(least_noise, (-1, 1)))
     sigma = np.sqrt(variance[:, None] + noise)
-    rows = _Rows(points.loss, np.zeros(1), step, sigma, points.noise_weights)
+    rows = Nodes(given.loss, np.zeros(1), step, sigma, given.noise_weights)
     # Given r − y = σu, this much of it is r − z₀ on average, and the rest has a variance.
     own = rows.spread(variance[:, None] / sigma) * rows.panels.u
-    unseen = np.vecdot(noise * variance[:, None] / sigma**2, points.noise_weights)
+    unseen = np.vecdot(noise * (variance[:, None] / sigma**2), given.noise_weights)
     excess = rows.mean((rows.spread(rows.shrinkage[:, None]) * own - rows.move) ** 2)
     excess += rows.shrinkage**2 * unseen
-    residual, error = rows.mean(rows.z**2), rows.mean((own - rows.move) ** 2) + unseen
-    return RowStep(rows.slope, rows.shrinkage, rows.pull, rows.shrinkage, excess, residual, error)
+    error, scores = rows.mean((own - rows.move) ** 2) + unseen, rows.scores(scored)
+    return RowStep(rows.slope, rows.shrinkage, rows.pull, rows.shrinkage, excess, error, scores)
 
 
-def labelled_rows(points: Points, step: Array, square: Values, overlap: Values) -> RowStep:
+def _labelled_rows(
+    given: Responses, step: Array, square: Values, overlap: Values, scored: bool
+) -> RowStep:
     """For y = sign(z₀ + noise), where 𝔼r² = `square` and 𝔼rz₀ = `overlap`."""
-    power, sigma = points.prior.second_moment * points.row_length, np.asarray(square) ** 0.5
+    power, sigma = given.signal, np.asarray(square) ** 0.5
     seen = overlap / sigma  # given r = σu, z₀ is N(seen · u, unseen)
     unseen = np.maximum(power - seen**2, EPS * power)
-    sharpness = (unseen[:, None] + points.noise_variances + TINY) ** -0.5
+    sharpness = (unseen[:, None] + given.noise_variances + TINY) ** -0.5
 
     def chances(point: Indices, yu: Array) -> Array:
         """P(y | u), and its derivative in the mean of yz₀."""
         t = (seen[:, None] * sharpness)[point, :, None] * yu[:, None]
-        weights = points.noise_weights[point, None]
+        weights = given.noise_weights[point, None]
         density = weights * sharpness[point, None] / np.sqrt(2 * np.pi) @ np.exp(-0.5 * t * t)
         return np.array([weights @ ndtr(t), density])[:, :, 0]
 
     # If the loss treats both labels alike, one of them stands for both.
-    labels = np.array([1.0] if _is_even(points.loss) else [1.0, -1.0])
+    labels = np.array([1.0] if _is_even(given.loss) else [1.0, -1.0])
     shares = np.full((len(step), len(labels)), 2 / len(labels))
-    rows = _Rows(points.loss, labels, step, sigma[:, None], shares, chances, seen)
-    h, y = rows.spread(rows.shrinkage[:, None]) * rows.r - rows.move, rows.spread(labels)
-    mu = rows.mean(-rows.move * y, rows.density)  # by Stein's lemma, in z₀ at a fixed r
+    rows = Nodes(given.loss, labels, step, sigma[:, None], shares, chances, seen, signs=scored)
+    h = rows.spread(rows.shrinkage[:, None]) * rows.r - rows.move
+    mu = rows.mean(-rows.move * rows.y, rows.density)  # by Stein's lemma, in z₀ at a fixed r
     excess = rows.mean(h**2) - mu**2 * power
-    fitted = mu * power + rows.slope * overlap  # 𝔼ẑz₀
-    residual, error = rows.mean((rows.z - y) ** 2), rows.mean(rows.z**2) - 2 * fitted + power
-    return RowStep(rows.slope, rows.shrinkage, rows.pull, mu, excess, residual, error)
+    error = rows.mean(rows.z**2) - 2 * (mu * power + rows.slope * overlap) + power
+    return RowStep(rows.slope, rows.shrinkage, rows.pull, mu, excess, error, rows.scores(scored))
 
 
-def label_gain(points: Points) -> Array:
-    """𝔼[yz₀]/𝔼z₀², but for a factor √(2/π). It is 0 for random labels."""
-    signal = (points.prior.second_moment * points.row_length)[:, None]
-    spread = np.sqrt(signal + points.noise_variances + TINY)
-    return np.vecdot(points.noise_weights, 1 / spread)
+def _rows_by_case(
+    given: Responses, step: float, square: float, overlap: float, scored: bool
+) -> RowStep:
+    """For any channel, at one point. A case's Gaussian noise is taken from y and put in r."""
+    (weights, z0, y, noise), lean = given.cases[0][:, None], overlap / given.signal
+    variance = np.maximum(square - lean * overlap, EPS * square)  # of r, given z₀
+    sigma, signs = np.sqrt(variance + noise), scored and given.binary
+    where = {"centre": lean * z0, "count": FEW_PANELS, "signs": signs}
+    rows = Nodes(given.loss, y, np.full(1, step), sigma, weights, **where)
+    z0, unseen = rows.spread(z0), np.vecdot(noise * (variance / sigma**2), weights)
+    r = lean * z0 + rows.spread(variance / sigma) * rows.panels.u
+    h = rows.shrinkage * r - rows.move
+    mu = rows.mean(h * z0) / given.signal
+    excess = rows.mean((h - mu * z0) ** 2) + rows.shrinkage**2 * unseen
+    error = rows.mean((r - rows.move - z0) ** 2) + unseen
+    return RowStep(rows.slope, rows.shrinkage, rows.pull, mu, excess, error, rows.scores(scored))
+
+
+def _wrong_labels(given: Responses, r: Cavity) -> Array:
+    """The share of rows whose label is not the sign of r. At r = 0, that is a half."""
+    spread, size = np.sqrt(given.signal[:, None] + given.noise_variances), np.sqrt(r.square)
+    along = np.divide(r.overlap, size, out=np.zeros(len(spread)), where=size > 0)
+    cosine = along[:, None] / np.maximum(spread, TINY)
+    return np.vecdot(given.noise_weights, np.arccos(cosine.clip(-1, 1))) / np.pi
 
 
 def _is_even(loss: Loss) -> bool:
@@ -80,8 +149,11 @@ def _is_even(loss: Loss) -> bool:
     return np.array_equal(loss.derivative(one, PROBES), -loss.derivative(-one, -PROBES))
 
 
-class _Rows:
-    """Nodes for r = σu, on axes of points and of cases: labels, or components of the noise."""
+class Nodes:
+    """Nodes for r = centre + σu, on axes of points and of cases, whose weights are `shares`.
+
+    If `signs` matter, as they do for labels, a panel ends where ẑ is 0.
+    """
 
     def __init__(
         self,
@@ -92,21 +164,27 @@ class _Rows:
         shares: Array,
         chances: Callable[[Indices, Array], Array] | None = None,
         seen: Array | None = None,
+        centre: Values = 0.0,
+        count: int = 10,
+        signs: bool = False,
     ) -> None:
-        self.shares = shares
+        self.shares, self.signs = shares, signs
         point = np.indices(shares.shape)[0].ravel()
-        y, sigma = (np.broadcast_to(values, shares.shape).reshape(-1, 1) for values in (y, sigma))
+        y, sigma, centre = (
+            np.broadcast_to(values, shares.shape).reshape(-1, 1) for values in (y, sigma, centre)
+        )
 
         def moves(row: Indices, u: Array) -> Array:
             at = point[row, None]
             there = loss.map(lambda values: values[at])
-            return step[at] * there.envelope_slope(y[row], sigma[row] * u, step[at])
+            return step[at] * there.envelope_slope(y[row], centre[row] + sigma[row] * u, step[at])
 
         def functions(row: Indices, u: Array) -> Array:
             move = moves(row, u)[None]
             return np.concatenate([move, chances(point[row], y[row] * u)]) if chances else move
 
-        kinks = loss.map(lambda values: values[point]).kinks(y[:, 0], step[point])
+        by_case = loss.map(lambda values: values[point])
+        kinks = by_case.kinks(y[:, 0], step[point])
         central = moves(np.arange(len(point)), np.zeros((1, 1)))
 
         def allowed(first: Panels) -> Array:
@@ -115,17 +193,31 @@ class _Rows:
             sizes[0] *= AT_KINKS / IF_SMOOTH if kinks is None else 1
             return np.array(sizes)
 
-        edges = np.transpose(kinks) / sigma if kinks else None
-        self.panels = panels = gaussian_panels(functions, allowed, np.zeros(len(point)), edges)
-        self.move, self.r = panels.values[0], sigma[panels.row] * panels.u
+        edges = kinks or []
+        if signs:
+            edges = [*edges, step[point] * by_case.derivative(y[:, 0], np.zeros(len(point)))]
+        cuts = (np.transpose(edges) - centre) / sigma if edges else None
+        offsets = ((np.abs(centre) + np.abs(y) * (centre != 0)) / sigma)[:, 0]
+        self.panels = panels = gaussian_panels(functions, allowed, offsets, cuts, count)
+        self.loss, self.y = loss.map(lambda values: values[point[panels.row, None]]), y[panels.row]
+        self.move, scatter = panels.values[0], sigma[panels.row] * panels.u
+        self.r = centre[panels.row] + scatter
         self.z, self.chance, score = self.r - self.move, np.ones(()), panels.u
         if seen is not None:
             self.chance, self.density = panels.values[1:]
-            score = score * self.chance - y[panels.row] * self.spread(seen[:, None]) * self.density
+            score = score * self.chance - self.y * self.spread(seen[:, None]) * self.density
         # Stein's lemma gives the mean slope without a derivative, so a kink does no harm.
         rise, score = self.move - central[panels.row], score / sigma[panels.row]
-        self.slope, self.shrinkage = (np.abs(self.mean(f, score)) for f in (self.r - rise, rise))
+        self.slope, self.shrinkage = (np.abs(self.mean(f, score)) for f in (scatter - rise, rise))
         self.pull = np.sqrt(self.mean(self.move**2))
+
+    def scores(self, wanted: bool = True) -> Array:
+        """The mean loss and squared residual, and the latter again or the share of wrong labels."""
+        if not wanted:
+            return np.empty((0, len(self.shares)))
+        errors = self.loss.value(self.y, self.z), (self.loss.inverse_link(self.z) - self.y) ** 2
+        is_wrong = self.y * self.z.mean(-1, keepdims=True) < np.zeros_like(self.z)
+        return np.array([self.mean(f) for f in (*errors, is_wrong if self.signs else errors[1])])
 
     def spread(self, values: Array) -> Array:
         """From points and cases to nodes."""

@@ -18,8 +18,8 @@ from spectrisk.linalg.dataset import Dataset
 from spectrisk.linalg.decomposition import decompose
 from spectrisk.losses import Loss, Squared, require_convex_loss
 from spectrisk.penalties import Penalty, require_convex
-from spectrisk.theory.general import typical_curvature
 from spectrisk.theory.linear import LinearStep
+from spectrisk.theory.responses import typical_curvature
 
 # With nothing or everything active, A₂ would be infinite or zero. A fixed point is the minimizer
 # whatever A₁ and A₂ are, so keeping the mean slope this far from 0 and 1 costs no accuracy.

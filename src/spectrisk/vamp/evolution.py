@@ -14,11 +14,12 @@ from spectrisk.losses import Loss
 from spectrisk.penalties import Penalty
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory.equations import TAU_FLOOR
-from spectrisk.theory.general import LEAST_SQUARE, typical_curvature
+from spectrisk.theory.general import LEAST_SQUARE
 from spectrisk.theory.linear import LinearStep
 from spectrisk.theory.points import Points
 from spectrisk.theory.prediction import checked_model, spectrum_of
-from spectrisk.theory.rows import label_gain, labelled_rows, noisy_rows
+from spectrisk.theory.responses import typical_curvature
+from spectrisk.theory.rows import Cavity, row_step
 from spectrisk.theory.scalar import scalar_message, scalar_step
 from spectrisk.vamp.algorithm import next_A2
 
@@ -67,7 +68,7 @@ def state_evolution(
     point, shape = Points.of(spectrum_of(design), prior, penalty, loss, channel)
     if shape:
         raise ValueError("state evolution takes one setting: use single numbers, not arrays")
-    evolve = _under_labels if point.binary else _under_noise
+    evolve = _under_noise if point.responses.is_additive else _under_any_channel
     with np.errstate(all="ignore"):
         steps = np.hstack([*islice(evolve(point), int(number("iterations", iterations, 1)))])
     if not (finite := np.isfinite(steps).all(axis=0)).all():
@@ -88,18 +89,18 @@ def _under_noise(point: Points) -> Iterator[Array]:
         if not point.loss.is_squared:
             step = linear.row_step() / weight
             variance = linear.cavity_variance(tau2, noise) + TAU_FLOOR * power * point.row_length
-            rows = noisy_rows(point, step, variance)
+            rows = row_step(point.responses, step, Cavity(miss=variance))
             weight, kept, surplus = _passed(1 / step, rows.slope)
             noise = (rows.excess + surplus**2 * variance) / kept**2
         A2, kept, surplus = _passed(A1, scalar.slope)
         tau2 = (scalar.excess + surplus**2 * tau1) / kept**2
 
 
-def _under_labels(point: Points) -> Iterator[Array]:
-    """Messages also have an overlap with the truth. The first responses are the labels."""
-    power = point.prior.second_moment
-    signal, mu = power * point.row_length, np.sqrt(2 / np.pi) * label_gain(point)
-    noise, weight = 1 - mu**2 * signal, typical_curvature(point.loss, np.ones(1))
+def _under_any_channel(point: Points) -> Iterator[Array]:
+    """Messages also have an overlap with the truth. The first responses are y itself."""
+    power, given = point.prior.second_moment, point.responses
+    signal, (mu, y_square) = given.signal, given.moments
+    noise, weight = y_square - mu**2 * signal, typical_curvature(point.loss, np.sqrt(y_square))
     A2, (square, overlap) = weight * point.units[0], np.zeros((2, 1))
     while True:
         linear = LinearStep(point.spectrum, A2 / weight)
@@ -110,7 +111,7 @@ def _under_labels(point: Points) -> Iterator[Array]:
         yield np.array([q - 2 * m + power, tau1, tau2, A1, A2, mu])
         step = linear.row_step() / weight
         second, cross = linear.cavity_moments(square, overlap, power, mu, noise)
-        rows = labelled_rows(point, step, second + LEAST_SQUARE, cross)
+        rows = row_step(given, step, Cavity(second + LEAST_SQUARE * given.size**2, cross))
         A2, kept, surplus = _passed(A1, scalar.slope)
         overlap = (scalar.drift + surplus * mu * power) / kept
         mixed = mu * (scalar.drift + kept * overlap) + surplus * tau1

@@ -35,7 +35,9 @@ def run(args: Namespace) -> int:
 
 def _shown(found: Answer, quantity: str, binary: bool) -> str:
     """What fits a terminal: the columns that suit the responses, and a grid's ends."""
+    hidden: tuple[str, ...]
     hidden = ("prediction_error", "training_residual") if binary else ("overlap", "self_overlap")
+    hidden += tuple({"training_error", "training_loss", "test_loss"} - {quantity})
     names = [name for name in found.table if not name.endswith((*hidden, "_stderr"))]
     names += [name for name in found.table if name == f"{quantity}_stderr"]
     rows = 20 if len(found.axes) > 1 else None

@@ -135,8 +135,9 @@ def _bayes(parts: list[Curve], rows: pd.Index) -> pd.DataFrame:
 
     table = pd.DataFrame(np.nan, rows, ["bayes_mse", "vamp_mse"])
     for curve in parts:
-        weights, variances = curve.channel.noise()
-        if curve.channel.binary or weights.shape[-1] > 1 or not curve.channel.has_known_law:
+        channel = curve.channel
+        is_additive = channel.has_noise and channel.has_known_law and not channel.binary
+        if not is_additive or (variances := channel.noise()[1]).shape[-1] > 1:
             raise ValueError("--bayes needs Gaussian noise")
         if isinstance(curve.design, Fixed | Correlated):
             raise ValueError(
