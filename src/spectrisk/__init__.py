@@ -12,6 +12,7 @@ _HOMES = {
     "ReplicaRegressor": "estimators.replica",
     "bayes_optimal": "theory.bayes",
     "forecast": "estimators.forecast",
+    "learning_curve": "theory.learning",
     "optimize": "theory",
     "predict": "theory",
     "simulate": "simulation.curves",

@@ -1,5 +1,7 @@
 """Array types and the checks that numerical input must pass."""
 
+from numbers import Integral
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -58,6 +60,13 @@ def number(
     if np.ndim(value):
         raise ValueError(f"{name} must be one number, got {value!r:.60}")
     return float(bounded(name, value, low, high, strict=strict))
+
+
+def whole(name: str, value: object, least: int) -> int:
+    """A count."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}, got {value!r:.60}")
+    return int(value)
 
 
 def probabilities(weights: ArrayLike) -> Array:

@@ -61,15 +61,15 @@ class GaussianMixture:
         if not self.shape:
             return self
         arrays = self.weights, self.means, self.variances
-        return self._of(*(change(values) if values.ndim > 1 else values for values in arrays))
+        return self.unchecked(*(change(values) if values.ndim > 1 else values for values in arrays))
 
     def scaled(self, factor: Array) -> "GaussianMixture":
         """The law of factor · x₀, as a curve along `factor`."""
         factor = factor[..., None]
-        return self._of(self.weights, factor * self.means, factor**2 * self.variances)
+        return self.unchecked(self.weights, factor * self.means, factor**2 * self.variances)
 
     @staticmethod
-    def _of(weights: Array, means: Array, variances: Array) -> "GaussianMixture":
+    def unchecked(weights: Array, means: Array, variances: Array) -> "GaussianMixture":
         """Without checks, which the theory's inner loop cannot afford."""
         law = object.__new__(GaussianMixture)
         law.weights, law.means, law.variances = weights, means, variances

@@ -17,7 +17,8 @@ from spectrisk.ensembles.catalogue import (
     UniformSingular,
     haar,
 )
-from spectrisk.ensembles.given import Correlated, Fixed
+from spectrisk.ensembles.covariance import Correlated, RandomFeatures, TeacherStudent
+from spectrisk.ensembles.given import Fixed
 
 __all__ = [
     "Correlated",
@@ -29,9 +30,11 @@ __all__ = [
     "Geometric",
     "Listed",
     "Orthogonal",
+    "RandomFeatures",
     "Rotated",
     "SingularLaw",
     "SubsampledDCT",
+    "TeacherStudent",
     "UniformSingular",
     "haar",
 ]

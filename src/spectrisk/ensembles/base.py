@@ -31,6 +31,7 @@ class Ensemble(ABC):
     """
 
     kind: ClassVar[str]
+    has_teacher: ClassVar[bool] = False  # whether the responses arise from other columns than F's
     alpha: Values
 
     def __post_init__(self) -> None:
@@ -48,6 +49,16 @@ class Ensemble(ABC):
         """A matrix whose FᵀF has the same law. It may have fewer rows and be cheaper to draw."""
         return self.sample(n_features, rng)
 
+    def sample_with_teacher(
+        self, n_features: int, rows: int, rng: Generator
+    ) -> tuple[Array, Array]:
+        """With `has_teacher`: so many rows of F, and of the matrix that multiplies the signal."""
+        raise TypeError(f"{type(self).__name__} has no teacher")
+
+    def n_inputs(self, n_features: int) -> int:
+        """The length of the signal."""
+        return n_features
+
     @property
     def has_known_law(self) -> bool:
         """Whether `spectrum` describes the draws: not if a subclass redefines those alone."""
@@ -57,7 +68,8 @@ class Ensemble(ABC):
     def can_be_reduced(self) -> bool:
         """Whether `sample_reduced` follows `sample`."""
         is_general = type(self).sample_reduced is Ensemble.sample_reduced
-        return is_general or not is_stale(type(self), "sample_reduced", ["sample"])
+        follows = is_general or not is_stale(type(self), "sample_reduced", ["sample"])
+        return follows and not self.has_teacher
 
     def n_samples(self, n_features: int) -> int:
         """M."""

@@ -1,21 +1,20 @@
 """`simulate`: the means over many draws, at one point or along a curve."""
 
 from copy import copy
-from dataclasses import dataclass, fields
 from functools import partial
-from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.random import Generator
 
-from spectrisk.arrays import Array, Values
+from spectrisk.arrays import Array, Values, whole
 from spectrisk.channels import Channel, Law
 from spectrisk.ensembles.base import Ensemble, UnitRows
 from spectrisk.losses import Loss
 from spectrisk.memory import require_memory
 from spectrisk.penalties import Penalty
 from spectrisk.priors import Fixed, GaussianMixture
+from spectrisk.quantities import NAMES, OF_THE_SIGNAL, Quantities
 from spectrisk.simulation.draws import Source, reducible
 from spectrisk.simulation.measurement import measure
 from spectrisk.simulation.variance import estimate, variates
@@ -26,28 +25,6 @@ _ENTRIES_HELD = 2**22  # of the matrices that are drawn before any is solved
 _COPIES = 6  # of one matrix, while it is drawn and solved
 
 
-@dataclass(frozen=True)
-class Quantities:
-    """Numbers, or arrays along a curve, with the names and meanings of a `Prediction`'s."""
-
-    mse: Values
-    prediction_error: Values
-    training_residual: Values
-    active_fraction: Values
-    true_positive_rate: Values
-    false_discovery_rate: Values
-    overlap: Values
-    self_overlap: Values
-    test_error: Values
-    training_error: Values
-    training_loss: Values
-    test_loss: Values
-
-
-NAMES = [field.name for field in fields(Quantities)]
-
-
-@dataclass(frozen=True)
 class Simulation(Quantities):
     """The result of `simulate`: the mean of each quantity of a `Prediction`.
 
@@ -88,8 +65,7 @@ def simulate(
     Parameters
     ----------
     design, prior, penalty, noise_variance, loss, channel
-        As for `predict`. The design may also be `Fixed` or `Correlated`, and the penalty may
-        have weights.
+        As for `predict`. The design may also be `Fixed`, and the penalty may always have weights.
     n_features : int, optional
         N, unless the design or a `priors.Fixed` gives it.
     draws : int, at least 2
@@ -118,7 +94,7 @@ def simulate(
     if not isinstance(design, Ensemble):
         raise TypeError(f"design must be an object from spectrisk.ensembles, got {design!r:.60}")
     loss, channel = checked_model(prior, penalty, noise_variance, loss, channel)
-    n_features, draws = _size(design, prior, n_features), _count("draws", draws, 2)
+    n_features, draws = _size(design, prior, n_features), whole("draws", draws, 2)
     for part in prior, channel:
         if part.shape and not part.has_known_law:
             name = type(part).__name__
@@ -142,8 +118,12 @@ def simulate(
         found = _estimates(source, path, loss.map(here), solver, draws, rng)
         target = results[:, :, *along]
         target[...] = found.reshape(*found.shape[:2], *(path.shape or (1,) * (target.ndim - 2)))
-    means, errors = results if shape else results.tolist()
-    return Simulation(*means, stderr=Quantities(*errors))  # type: ignore[misc]
+    absent = OF_THE_SIGNAL if design.has_teacher else ()
+    means, errors = (
+        {name: values for name, values in zip(NAMES, part, strict=True) if name not in absent}
+        for part in (results if shape else results.tolist())
+    )
+    return Simulation(**means, stderr=Quantities(**errors))
 
 
 def _estimates(
@@ -169,16 +149,11 @@ def _estimates(
 
 def _size(design: Ensemble, prior: GaussianMixture, n_features: int | None) -> int:
     if n_features is None:
-        n_features = design.n_columns or (len(prior.values) if isinstance(prior, Fixed) else None)
+        is_sized = isinstance(prior, Fixed) and not design.has_teacher
+        n_features = design.n_columns or (len(cast(Fixed, prior).values) if is_sized else None)
     if n_features is None:
         raise ValueError("n_features is missing: this design can be drawn at any size")
-    return _count("n_features", n_features, 1)
-
-
-def _count(name: str, value: object, least: int) -> int:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number, at least {least}, got {value!r:.60}")
-    return int(value)
+    return whole("n_features", n_features, 1)
 
 
 def _entry(shape: tuple[int, ...], index: Any, values: Values, components: bool = False) -> Array:

@@ -15,6 +15,7 @@ from spectrisk.losses import Loss
 from spectrisk.priors import GaussianMixture
 
 _ENTRIES_AT_ONCE = 2**18  # of the matrices that are formed together: they stay in the cache
+_FRESH = 2  # rows for each column, on which a draw with a teacher is tested
 
 
 class Problems(NamedTuple):
@@ -34,6 +35,7 @@ class Draws(NamedTuple):
     x0: Array
     y: Array
     unexplained: Array
+    fresh: Array  # with a teacher, further rows of the same draw, with y as a last column
 
     def problems(self, which: slice = slice(None)) -> Problems:
         basis, scales = self.basis[which] if len(self.basis) > 1 else self.basis, self.scales[which]
@@ -91,6 +93,8 @@ class Source:
     def draw(self, rngs: Sequence[Generator], rotations: Array | None = None) -> Draws:
         """One draw for each generator. `rotations` may give each its Vᵀ, of at least `n_rows`."""
         design, N, rows = self.design, self.n_features, self.n_rows
+        if design.has_teacher:
+            return Draws(*map(np.array, zip(*map(self._with_teacher, rngs), strict=True)))
         if self.is_constant:
             basis = (design.matrix if isinstance(design, Fixed) else np.eye(N))[None]
         elif self.is_diagonalized:
@@ -107,7 +111,14 @@ class Source:
             z[:rows] = scales[k] * (basis[k % len(basis), :rows] @ x0[k])
             responses = self.channel.sample(z, rng)
             y[k], unexplained[k] = responses[:rows], responses[rows:] @ responses[rows:]
-        return Draws(basis, scales, x0, y, unexplained)
+        return Draws(basis, scales, x0, y, unexplained, np.empty((len(rngs), 0, N + 1)))
+
+    def _with_teacher(self, rng: Generator) -> tuple[Array, ...]:
+        """One draw. No coefficient is the true one here, so x₀ is left at 0."""
+        M, N = self.n_samples, self.n_features
+        F, teacher = self.design.sample_with_teacher(N, M + _FRESH * N, rng)
+        y = self.channel.sample(teacher @ self.prior.sample(teacher.shape[1], rng), rng)
+        return F[:M], np.ones(M), np.zeros(N), y[:M], np.zeros(()), np.c_[F[M:], y[M:]]
 
 
 def rotate(rows: int, n_features: int, rngs: Sequence[Generator]) -> Array:

@@ -40,10 +40,13 @@ def measure(
     The test errors are for the formula's Gaussian row. Given `rng`, they are on the model's own
     rows where those differ.
     """
-    parts = []
+    parts, rest = [], draws.fresh
     for problems in draws.in_turn():
         x, gaps = solutions(problems, penalty, loss, solver)
-        if rng and isinstance(source.design, Fixed):
+        fresh, rest = np.split(rest, [len(x)])
+        if source.design.has_teacher:
+            test = _errors(source, loss, fresh[:, None, :, -1], x @ fresh[..., :-1].mT)
+        elif rng and isinstance(source.design, Fixed):
             test = _held_out_errors(source, problems, penalty, loss, solver, rng)
         elif rng and not source.has_known_law:
             test = _fresh_errors(source, loss, x, problems.x0, rng)

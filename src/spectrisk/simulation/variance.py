@@ -14,6 +14,7 @@ from spectrisk.simulation.draws import Draws, Problems, Source
 VARIATE = "variate "  # in a table of draws, it starts the name of each such column
 _RIDGES = np.array([1e-3, 0.03, 1.0, 30.0])[:, None]  # in units of ⟨λ⟩: from least squares to Fᵀy
 _WIDTHS = np.array([0.1, 0.3, 1.0])  # of bumps around x₀ = 0, in units of its root mean square
+_COUNT = 5 * len(_RIDGES) + len(_WIDTHS) + 4  # of the variates. A constant one is not used
 _SHRINKAGES = (30, 3, 0.3, 0.01)  # of the regression on the standardized variates, in draws
 _FEWEST_DRAWS = 50  # with fewer, the regression would flatter the standard error
 _ROUNDING = 1e-9  # variates are of order 1/√N, so one that varies by less is constant
@@ -24,8 +25,8 @@ _OFF_CENTRE = 5
 
 def variates(source: Source, draws: Draws, robust: bool = False) -> Array:
     """The control variates, with a row for each draw. `robust` suits a loss of bounded slope."""
-    if not source.has_known_law:
-        return np.empty((len(draws.y), 0))
+    if not source.has_known_law or source.design.has_teacher:
+        return np.zeros((len(draws.y), _COUNT))
     realized = source.design.realized(source.n_features)
     unit, size = float(realized.mean_eigenvalue) or 1.0, float(source.prior.second_moment) or 1.0
     prior = source.prior.scaled(np.asarray(size**-0.5))

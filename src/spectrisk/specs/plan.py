@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 import numpy as np
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
+from spectrisk.quantities import OF_THE_SIGNAL
 from spectrisk.specs.model import NUMBERS, SQUARED, Group, Model, curves, grouped
 from spectrisk.specs.parts import ROLES, Part
 from spectrisk.specs.section import Section, validated
@@ -153,6 +154,8 @@ class Plan(Section):
         for curve in curves(models + wrong):
             if curve.loss.binary and not curve.channel.binary:
                 raise ValueError("loss: needs labels, from a channel such as sign or logistic")
+            if curve.design.has_teacher and self.quantity in (*OF_THE_SIGNAL, "inflation"):
+                raise ValueError(f"quantity: a design with a teacher has no {self.quantity}")
             if self.quantity == "inflation" and not np.all(curve.prior.second_moment):
                 raise ValueError("quantity: a signal that is always 0 has no inflation")
         return self

@@ -1,141 +1,192 @@
-"""Ridge regression on rows N(0, Σ/M).
+"""`predict` on a design that is known by its covariance: which side serves it, and the answers."""
 
-The estimate behaves like ridge on the population, at a larger strength κ that solves
-κ (1 − d₁/M) = λ₂. Here d₁ = Σh, h = s/(s + κ), and s runs over Σ's eigenvalues.
-"""
-
-from dataclasses import dataclass, field
+from math import prod
 
 import numpy as np
+from numpy.random import Generator
 
-from spectrisk.arrays import Array, Values, require_moderate
+from spectrisk.arrays import Array, Indices, Values, require_moderate
 from spectrisk.channels import Channel
-from spectrisk.eigenvalues import condensed
-from spectrisk.ensembles import Correlated
-from spectrisk.errors import ConvergenceError, IllPosedError
+from spectrisk.ensembles.covariance import Correlated, Covariates, RandomFeatures
 from spectrisk.losses import Loss
 from spectrisk.parameters import require_known_law
-from spectrisk.penalties import Penalty
-from spectrisk.priors import Fixed, GaussianMixture
-from spectrisk.theory.points import common_shape
+from spectrisk.penalties import Penalty, require_convex
+from spectrisk.priors import Fixed, GaussBernoulli, GaussianMixture
+from spectrisk.quantities import OF_THE_SIGNAL, Quantities
+from spectrisk.theory.overlaps import OverlapEquations
+from spectrisk.theory.points import model_shape
+from spectrisk.theory.responses import Responses, flattened
+from spectrisk.theory.ridge import least_squares
+from spectrisk.theory.signal import Diagonal, Sampled, Side, Spectral
 
-_NEGLIGIBLE = 1e-130  # of the mean eigenvalue: a λ₂ that stands for its limit at 0
+DRAWS = 64
+_FEATURES = 300  # the N at which random features are sampled
+# Unless the noise is added, the error depends on the variance of z₀. A drawn signal gives it about
+# its mean if the covariance spreads over this share of the columns, or over this many.
+_SPREAD, _MANY = 1 / 4, 200
+_STRATUM = 16  # values of the prior that are drawn for each one that is kept
+_BATCH = 2000  # points that are solved together
 
 
-@dataclass(frozen=True)
-class CorrelatedPrediction:
-    """Ridge on a `Correlated` design. Each attribute is a number, or an array along a curve.
+class CorrelatedPrediction(Quantities):
+    """`predict` under a covariance. Each attribute is a number, or an array along a curve.
+
+    With a teacher, as for `RandomFeatures`, the quantities that compare x̂ with x₀ are absent.
 
     Attributes
     ----------
-    mse, prediction_error, training_residual, overlap, self_overlap
+    mse, overlap, self_overlap, prediction_error
         As in `Prediction`.
-    test_error
-        The mean squared error on a fresh row, the noise included.
+    test_error, test_loss, training_error, training_loss, training_residual
+        Likewise, for a fresh row with the design's covariance.
+    active_fraction, true_positive_rate, false_discovery_rate
+        Likewise, for any penalty but plain ridge.
     effective_l2, degrees_of_freedom
-        κ and d₁: on average x̂ is Σ(Σ + κ)⁻¹x₀, and d₁ is that matrix's trace.
+        For plain ridge, κ and d₁: on average x̂ is proportional to Σ(Σ + κ)⁻¹x₀, and d₁ is that
+        matrix's trace. For `RandomFeatures` it is d₁/N.
+    stderr
+        The standard error of each, as in `stderr.mse`. It is 0 unless the answer is sampled.
 
     Examples
     --------
     >>> design = sr.ensembles.Correlated(2, 1 / np.arange(1, 101))
     >>> p = sr.predict(design, sr.priors.Rademacher(), sr.penalties.Ridge(0), 0.1)
-    >>> print(f"{p.test_error:.3f} {p.degrees_of_freedom:.0f}")
-    0.200 100
+    >>> print(f"{p.test_error:.3f} {p.degrees_of_freedom:.0f} {p.stderr.test_error}")
+    0.200 100 0.0
     """
 
-    mse: Values
-    prediction_error: Values
-    training_residual: Values
-    overlap: Values
-    self_overlap: Values
-    test_error: Values
     effective_l2: Values
     degrees_of_freedom: Values
-    prior: GaussianMixture = field(repr=False)
-    penalty: Penalty = field(repr=False)
+    stderr: Quantities
+    prior: GaussianMixture
+    penalty: Penalty
 
 
 def predict_correlated(
-    design: Correlated, prior: GaussianMixture, penalty: Penalty, loss: Loss, channel: Channel
+    design: Covariates,
+    prior: GaussianMixture,
+    penalty: Penalty,
+    loss: Loss,
+    channel: Channel,
+    draws: int = DRAWS,
 ) -> CorrelatedPrediction:
-    """`predict` on a `Correlated` design. At λ₂ = 0 it is the solution of least norm."""
+    """`predict` under a covariance. Samples are fixed, and the points of a curve share them."""
     require_known_law(design, prior, channel)
-    net = penalty.as_elastic_net()
-    if not net or np.any(net[0]) or net[2] is not None or not loss.is_squared or channel.binary:
-        raise ValueError(
-            "on a Correlated design the formula covers only unweighted ridge, with the squared "
-            "loss and added noise: use `simulate`"
-        )
-    noise, size = np.vecdot(*channel.noise()), design.n_columns
-    shapes = {"alpha": np.shape(design.alpha), "the prior": prior.shape}
-    shape = common_shape(shapes | {"the penalty": penalty.shape, "the noise": channel.shape})
     require_moderate("the mean eigenvalue of the covariance", design.mean_eigenvalue)
+    shape = model_shape(design.alpha, prior, penalty, loss, channel)
+    side, table = _side(design, prior, penalty, channel, draws)
+    every = len(table), *shape  # the samples, and the points of each
+    which = flattened(
+        table.reshape(-1, *(1,) * (len(shape) - len(prior.shape)), *prior.shape), every
+    )
+    alpha, gain = (flattened(values, every) for values in (design.alpha, design.mean_eigenvalue))
+    responses = Responses.of(loss, channel, gain / alpha * (side.seen + side.rest)[which], every)
+    responses.require_convex()
+    size = float(np.median(responses.size * np.sqrt(alpha / gain)))
+    require_convex(penalty, size, 1 / gain.max(), design.n_columns)
+    path = penalty.map(lambda values: flattened(values, every))
+    if isinstance(side, Spectral) and loss.is_squared and responses.is_additive:
+        l2 = path.strong_convexity + np.zeros_like(gain)
+        found = least_squares(side, which, alpha, gain, l2, responses.noise_variance)
+    else:
+        named = prior.map(lambda values: flattened(values, every, 1))
+        equations = OverlapEquations(side, which, alpha, gain, named, path, responses)
+        found = _solved(equations, len(table))
+    if isinstance(side, Spectral):
+        found["effective_l2"] = found["effective_l2"] * gain
+        found["degrees_of_freedom"] = found["degrees_of_freedom"] * design.counts.sum()
+    absent = OF_THE_SIGNAL if design.has_teacher else ()
+    samples = {name: np.reshape(v, every) for name, v in found.items() if name not in absent}
+    means = {name: v.mean(0) for name, v in samples.items()}
+    errors = {name: v.std(0) / np.sqrt(max(len(v) - 1, 1)) for name, v in samples.items()}
+    if not shape:
+        means, errors = ({name: float(v) for name, v in part.items()} for part in (means, errors))
+    return CorrelatedPrediction(**means, stderr=Quantities(**errors), prior=prior, penalty=penalty)
 
-    # In units of the mean eigenvalue. Each sum over Σ becomes one over a few hundred nodes.
-    unit, seen = design.mean_eigenvalue, design.eigenvalues > 0
-    values = design.eigenvalues[seen] / design.eigenvalues.mean()
-    variance, factor, pattern = _signal(design, prior)
-    s, counts = condensed(values, np.ones(len(values)))
-    signal = np.multiply.outer(variance, counts)
-    signal = signal + np.multiply.outer(factor, condensed(values, pattern[seen])[1])
-    unseen = variance * (size - len(values)) + factor * pattern[~seen].sum()
 
-    rows = design.alpha * size
-    # M is a product of floats, and the error has a pole where it equals Σ's rank.
-    spare = np.where(np.isclose(rows, len(values), rtol=1e-14, atol=0), 0, rows - len(values))
-    if np.any((spare == 0) & (net[1] == 0) & (noise > 0)):
-        raise IllPosedError(
-            f"ill-posed at alpha = {len(values) / size:g} without a penalty: there are as many "
-            "rows as the covariance has rank, so the error is infinite; change alpha or add l2"
+def _solved(equations: OverlapEquations, samples: int) -> dict[str, Values]:
+    """The samples of a point are solved together, or else many points are."""
+    points = np.arange(len(equations))
+    groups = points.reshape(samples, -1).T
+    batches = groups if samples > 1 else np.array_split(points, -(-len(points) // _BATCH))
+    found = []
+    for batch in batches:
+        part = equations[batch]
+        found.append(part.answers((part.solve_alike() if samples > 1 else part.solve())[0]))
+    order = np.argsort(np.concatenate(batches))
+    return {name: np.hstack([each[name] for each in found])[order] for name in found[0]}
+
+
+def _side(
+    design: Covariates,
+    prior: GaussianMixture,
+    penalty: Penalty,
+    channel: Channel,
+    draws: int,
+) -> tuple[Side, Indices]:
+    """The side, and the numbers of its signals: a row for each sample, over the prior's curve."""
+    net, rng = penalty.as_elastic_net(), np.random.default_rng(0)
+    is_ridge = net is not None and not np.any(net[0]) and net[2] is None
+    if isinstance(design, RandomFeatures):  # to which all directions of θ are alike
+        prior = GaussBernoulli(1, prior.second_moment)
+        if is_ridge:
+            along, rest = design.mean_powers()
+            side = Spectral(design, along[None], np.array([rest]))
+            return side.mixed(np.reshape(prior.second_moment, (-1, 1))), _table(1, prior)
+        design = design.equivalent(penalty.n_coefficients or _FEATURES, rng)
+    assert isinstance(design, Correlated)
+    size, is_diagonal = design.n_inputs(design.n_columns), design.vectors is None
+    is_additive = channel.has_noise and not channel.binary
+    is_typical = is_additive or design.effective_rank >= min(_SPREAD * size, _MANY)
+    if is_typical and not isinstance(prior, Fixed):
+        law = np.array(
+            [
+                flattened(v, prior.shape, 1)
+                for v in np.broadcast_arrays(prior.weights, prior.means, prior.variances)
+            ]
         )
-    l2 = np.maximum(net[1] / unit, _NEGLIGIBLE)
-    kappa = _effective(s, counts, *np.broadcast_arrays(l2, rows, spare))
-    resolvent = 1 / (s + kappa[..., None])
-    fitted, kept = s * resolvent, kappa[..., None] * resolvent
-    freedom, free = fitted @ counts, l2 / kappa  # d₁ and 1 − d₁/M
-    bias = unit * np.vecdot(signal, s * kept**2) / rows
-    stable = free + (fitted * kept) @ counts / rows  # 1 − d₂/M, as a sum that cannot cancel
-    excess = (bias + noise * (fitted**2 @ counts) / rows) / stable
-    test_error = noise + excess
-    spread = test_error / unit * ((fitted * resolvent) @ counts)
-    fields = {
-        "mse": (np.vecdot(signal, kept**2) + unseen + spread) / size,
-        "prediction_error": design.alpha * (noise * (freedom / rows) ** 2 + excess * free**2),
-        "training_residual": test_error * free**2,
-        "overlap": np.vecdot(signal, fitted) / size,
-        "self_overlap": (np.vecdot(signal, fitted**2) + spread) / size,
-        "test_error": test_error,
-        "effective_l2": np.where((net[1] == 0) & (spare >= 0), 0, kappa * unit),
-        "degrees_of_freedom": freedom,
-    }
-    answers = {k: v + np.zeros(shape) if shape else float(v) for k, v in fields.items()}
-    return CorrelatedPrediction(**answers, prior=prior, penalty=penalty)
+        if is_ridge:
+            mean = np.vecdot(law[0], law[1])
+            variance = np.vecdot(law[0], law[2] + (law[1] - mean[:, None]) ** 2)
+            along, rest = map(
+                np.array, zip(design.mean_powers(), design.powers(np.ones(size)), strict=True)
+            )
+            return Spectral(design, along, rest).mixed(np.c_[variance, mean**2]), _table(1, prior)
+        if is_diagonal and not design.has_teacher:
+            rest = np.zeros(law.shape[1])
+            return Diagonal(design, law[:, :, None], rest, not penalty.n_coefficients), _table(
+                1, prior
+            )
+    count = 1 if isinstance(prior, Fixed) and (is_ridge or is_diagonal) else draws
+    signals = _signals(prior, size, count, rng)
+    along, rest = design.powers(signals)
+    rest = rest + np.zeros(len(signals))
+    if is_ridge:
+        return Spectral(design, along, rest), _table(count, prior)
+    if is_diagonal:
+        beta = design.best_fit(signals)[..., None]
+        atoms = np.array([np.ones_like(beta), beta, np.zeros_like(beta)])
+        return Diagonal(design, atoms, rest, False), _table(count, prior)
+    return Sampled(design, signals, prod(prior.shape), rng), _table(count, prior)
 
 
-def _signal(design: Correlated, prior: GaussianMixture) -> tuple[Values, Values, Array]:
-    """(v, c, p) such that x₀'s mean square along Σ's i-th eigenvector is v + c·pᵢ."""
+def _table(samples: int, prior: GaussianMixture) -> Indices:
+    return np.arange(samples * prod(prior.shape)).reshape(samples, -1)
+
+
+def _signals(prior: GaussianMixture, size: int, count: int, rng: Generator) -> Array:
+    """A row for each sample and each point of the prior's curve.
+
+    A signal takes one value from each of N equally likely strata, which spares it the chance in
+    its length and its sparsity.
+    """
     if isinstance(prior, Fixed):
-        if (size := len(prior.values)) != design.n_columns:
-            raise ValueError(f"the fixed signal has {size} coefficients, not {design.n_columns}")
-        return 0.0, 1.0, design.components(prior.values) ** 2
-    mean = np.vecdot(prior.weights, prior.means)
-    variance = np.vecdot(prior.weights, prior.variances + (prior.means - mean[..., None]) ** 2)
-    return variance, mean**2, design.components(np.ones(design.n_columns)) ** 2
-
-
-def _effective(s: Array, counts: Array, l2: Array, rows: Array, spare: Array) -> Array:
-    """κ, which lies between λ₂ and λ₂ + tr Σ/M. `spare` is M less Σ's rank."""
-    from scipy.optimize.elementwise import find_root  # slow to import, and few designs need it
-
-    def balance(log_kappa: Array, l2: Array, rows: Array, spare: Array) -> Array:
-        kappa = np.exp(log_kappa)
-        resolvent = 1 / (s + kappa[..., None])
-        # M − d₁, from whichever form has the digits.
-        fitted, kept = (s * resolvent) @ counts, kappa * (resolvent @ counts)
-        return np.where(fitted < kept, rows - fitted, spare + kept) - rows * l2 / kappa
-
-    bracket = np.log(l2 / 2), np.log(2 * (l2 + s @ counts / rows))
-    root = find_root(balance, bracket, args=(l2, rows, spare), tolerances={"xatol": 1e-15})
-    if not root.success.all():
-        raise ConvergenceError("ridge's effective strength was not found: rescale the problem")
-    return np.asarray(np.exp(root.x))
+        return np.tile(prior.sample(size, rng), (count, 1))
+    laws = prior.map(lambda values: flattened(values, prior.shape, 1))
+    signals = np.empty((count, prod(prior.shape), size))
+    for row, seed in zip(signals, rng.integers(2**62, size=count), strict=True):
+        places = _STRATUM * rng.permutation(size) + rng.integers(_STRATUM, size=size)
+        for k in range(len(row)):
+            law = laws.map(lambda values: values[k])  # noqa: B023
+            row[k] = np.sort(law.sample(_STRATUM * size, np.random.default_rng(seed)))[places]
+    return signals.reshape(-1, size)

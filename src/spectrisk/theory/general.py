@@ -29,10 +29,10 @@ from spectrisk.theory.scalar import scalar_message, scalar_step
 
 TOLERANCE = 1e-8
 # The equations are softened by a ridge and by noise, from 1 in their units down to this much. If
-# that last ridge is still a share `_HELD` of the penalty's curvature, the penalty holds nothing.
+# that last ridge is still a share `HELD` of the penalty's curvature, the penalty holds nothing.
 # Labels are then separable if the loss's curvature has collapsed too. That falls like the
 # distance from the boundary in α, which the tolerance does not resolve more finely.
-_HARD, _HELD, _SEPARATED = 1e-30, 1e-6, 1e-7
+HARD, HELD, _SEPARATED = 1e-30, 1e-6, 1e-7
 # Some roots lie at infinity, as when every row is fitted exactly or none is on the hinge. Floors
 # keep them finite, and change the answer by about as much.
 _LEAST_SLOPE, _SLOPE_NOISE = 1e-10, 5e-12  # of the loss's prox; the second is over r's deviation
@@ -64,7 +64,7 @@ class GeneralEquations:
     """The unknowns are the logarithms of wA₂, τ₁, w and Δ, and unless μ is 1, arcsinh(μ/√Δ)."""
 
     points: Points
-    softness: Values = _HARD
+    softness: Values = HARD
     is_exact = False
 
     def __len__(self) -> int:
@@ -75,8 +75,12 @@ class GeneralEquations:
         return type(self)(self.points[points], softness)
 
     @property
+    def origin(self) -> Array:
+        return np.array([0.0, 0, 0, 0, 1])[: 5 - self.points.responses.is_additive]
+
+    @property
     def bounds(self) -> Array:
-        return np.outer([-_BOUND, _BOUND], np.ones(5 - self.points.responses.is_additive))
+        return np.outer([-_BOUND, _BOUND], np.ones_like(self.origin))
 
     def difference(self, unknowns: Array) -> Values:
         is_fine = self._is_all_but_null(unknowns) & self.points.penalty.has_closed_form
@@ -116,9 +120,10 @@ class GeneralEquations:
     def solve(self, aim: float = np.inf) -> tuple[Array, Array]:
         """The unknowns and their residuals, or an error that names a point that fails."""
         points, aim = self.points, min(aim, TOLERANCE / 10)
-        unknowns, residual = root.solve(self, (_typical, _hardened), TOLERANCE, aim, LONG_CURVE)
+        starts = root.iterated, _hardened
+        unknowns, residual = root.solve(self, starts, TOLERANCE, aim, LONG_CURVE)
         curvature, _, weight = np.exp(unknowns[:3])
-        unheld = self.ridge / self.units[0] > _HELD * curvature
+        unheld = self.ridge / self.units[0] > HELD * curvature
         separable = unheld & ((weight < _SEPARATED) | (points.spectrum.alpha <= 1))
         require_inseparable(points, separable)
         require_held(points, unheld & points.spectrum.reaches_zero)
@@ -178,15 +183,6 @@ class GeneralEquations:
         return _Steps(weight, tau1, tau2, noise, mu, linear, message, rows, size, least)
 
 
-def _typical(equations: GeneralEquations, steps: int = 2, longest: float = 3) -> Array:
-    """From the units themselves, some half steps of state evolution."""
-    start = np.zeros((equations.bounds.shape[1], len(equations)))
-    start[4:] = 1
-    for _ in range(steps):
-        start -= np.nan_to_num(equations.residuals(start)[0]).clip(-longest, longest) / 2
-    return start
-
-
 def _hardened(equations: GeneralEquations) -> Array:
     """Roots by continuation from a strong ridge and much noise, where they are easy to find."""
 
@@ -194,8 +190,8 @@ def _hardened(equations: GeneralEquations) -> Array:
         return GeneralEquations(equations.points[points], np.exp(-way))
 
     # Even those lie far out if x̂ is all but 0, and state evolution is safe there.
-    start = partial(_typical, steps=12, longest=50)
-    return root.follow(family, start, len(equations), -np.log(_HARD))
+    start = partial(root.iterated, steps=12, longest=50)
+    return root.follow(family, start, len(equations), -np.log(HARD))
 
 
 def typical_clarity(given: Responses) -> Array:

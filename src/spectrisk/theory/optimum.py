@@ -3,20 +3,22 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
 from spectrisk.arrays import Array, Values
 from spectrisk.channels import Channel
-from spectrisk.ensembles import Correlated, Ensemble
+from spectrisk.ensembles import Ensemble
+from spectrisk.ensembles.covariance import Covariates
 from spectrisk.losses import Loss
 from spectrisk.penalties import Penalty
 from spectrisk.priors import GaussianMixture
+from spectrisk.quantities import OF_THE_SIGNAL
+from spectrisk.theory.correlated import DRAWS
 from spectrisk.theory.equations import Equations
-from spectrisk.theory.points import Points
+from spectrisk.theory.points import Points, model_shape
 from spectrisk.theory.prediction import (
     Prediction,
     answers,
@@ -48,10 +50,14 @@ class _Effort(NamedTuple):
     aim: float  # the residual to which roots are polished
     tie: float  # errors this close count as equal
     spacing: float  # of the first grid
+    finest: float = _FINEST  # and of the last
 
 
 _EXACT, _BY_QUADRATURE = _Effort(1e-14, 1e-13, _SPACING), _Effort(1e-14, 1e-11, _SPACING)
 _ANY_LOSS = _Effort(1e-10, 1e-9, 4 * _SPACING)  # each point is a hundred times dearer
+_SAMPLED = _Effort(np.inf, 1e-4, 2 * _SPACING, 1 / 16)
+# The decades that are searched under a covariance: by least squares, exactly, and by sampling.
+_SPANS = {_EXACT: (-2 * _REACH, _REACH), _ANY_LOSS: (-12, 6), _SAMPLED: (-4, 2)}
 
 
 @dataclass(frozen=True)
@@ -84,17 +90,18 @@ def optimize(
     *,
     loss: Loss | None = None,
     channel: Channel | None = None,
+    draws: int = DRAWS,
 ) -> Optimum:
     """Find the strengths of a penalty that minimize the predicted error, to 0.1%.
 
     Parameters
     ----------
-    design, prior, penalty, noise_variance, loss, channel
+    design, prior, penalty, noise_variance, loss, channel, draws
         As for `predict`. Along a curve, each point gets its own optimum.
     over : str or sequence of str, optional
         Which of `penalty.strengths` to vary: by default, the first. The rest keep their values.
     objective : {"mse", "prediction_error", "test_error", "test_loss"}, optional
-        The error to minimize: by default "mse", or "test_error" for labels.
+        The error to minimize: by default "mse", or "test_error" for labels or with a teacher.
 
     Returns
     -------
@@ -106,6 +113,9 @@ def optimize(
     further at extreme noise. Ridge's optimum, Δ/𝔼x₀², is exact. Any other is located to 0.1% if it
     beats the ends by about 1e-10 of the error (1e-8 with another loss). A shallower dip is located
     more loosely, or reported as the end, whose error is the same to that precision.
+
+    Under a covariance it searches 12 decades down and 6 up, unless the model is ridge regression.
+    A sampled error is minimized over fixed samples, to 15%, from 4 decades down to 2 up.
 
     Examples
     --------
@@ -124,19 +134,38 @@ def optimize(
         raise ValueError(f"over must name strengths of {type(penalty).__name__} ({known}): {names}")
     if curves := [name for name in names if np.ndim(getattr(penalty, name))]:
         raise ValueError(f"{curves[0]} is to be optimized, so it must not be an array")
-    objective = objective or ("test_error" if channel.binary else "mse")
+    has_teacher = getattr(design, "has_teacher", False)
+    objective = objective or ("test_error" if channel.binary or has_teacher else "mse")
     if objective not in OBJECTIVES:
         raise ValueError(f"objective must be one of {OBJECTIVES}, got {objective!r}")
-    if isinstance(design, Correlated):
-        model = partial(predict, design, prior, loss=loss, channel=channel)
-        shape = np.shape(model(penalty.replace(**dict.fromkeys(names, 1.0))).mse)
+    if has_teacher and objective in OF_THE_SIGNAL:
+        raise ValueError(f"{type(design).__name__} has a teacher, so it has no {objective}")
+    model = partial(predict, design, prior, loss=loss, channel=channel, draws=draws)
+    if isinstance(design, Covariates):
+        shape = model_shape(design.alpha, prior, penalty, loss, channel)
+        known: dict[bytes, Array] = {}
 
         def error(strengths: Array) -> Array:
-            trials = dict(zip(names, strengths.mT.reshape(len(names), -1, *shape), strict=True))
-            return getattr(model(penalty.replace(**trials)), objective).reshape(-1, prod(shape)).T
+            """Each distinct trial is solved once."""
+            trials = {trial.tobytes(): trial for trial in np.moveaxis(strengths, -1, 0)}
+            if new := [key for key in trials if key not in known]:
+                values = np.stack([trials[key] for key in new], 1).reshape(len(names), -1, *shape)
+                found = model(penalty.replace(**dict(zip(names, values, strict=True))))
+                known.update(zip(new, getattr(found, objective).reshape(len(new), -1), strict=True))
+            return np.transpose([known[t.tobytes()] for t in np.moveaxis(strengths, -1, 0)])
 
-        scales = np.tile(flattened(design.mean_eigenvalue, shape), (len(names), 1))
-        strengths, ends = _minimize(error, scales, -2 * _REACH, _REACH, _EXACT)
+        gain, size = flattened(design.mean_eigenvalue, shape), flattened(prior.second_moment, shape)
+        typical = np.sqrt(
+            flattened(design.alpha, shape) / gain if channel.binary else size + (size == 0)
+        )
+        path = penalty.map(lambda values: flattened(values, shape))
+        alike = path.map(np.mean, penalty.coefficient_parameters)
+        scales = np.array([_halving(alike, name, typical, 1 / gain) for name in names])
+        first = model(penalty.replace(**dict(zip(names, scales.reshape(-1, *shape), strict=True))))
+        is_linear = hasattr(first, "effective_l2") and loss.is_squared and channel.has_noise
+        effort = _EXACT if is_linear and not channel.binary else _ANY_LOSS
+        effort = _SAMPLED if np.any(cast(Any, first).stderr.test_error) else effort
+        strengths, ends = _minimize(error, scales, *_SPANS[effort], effort)
     else:
         points, shape = Points.of(spectrum_of(design), prior, penalty, loss, channel)
         size = max(1, int(_BLOCK * (_SPACING / (2 * _REACH)) ** len(names)))
@@ -149,8 +178,7 @@ def optimize(
         return dict(zip(names, shaped, strict=True))
 
     best, limits = penalty.replace(**named(strengths)), named(np.array(_LIMITS)[ends])
-    prediction = predict(design, prior, best, loss=loss, channel=channel)
-    return Optimum(best, prediction, {k: v for k, v in limits.items() if np.any(v != "")})
+    return Optimum(best, model(best), {k: v for k, v in limits.items() if np.any(v != "")})
 
 
 def _best(points: Points, names: list[str], objective: str) -> tuple[Array, Any]:
@@ -198,20 +226,21 @@ def _minimize(
         return errors_at(strengths).reshape(trials.shape[1:])
 
     grid, limits = np.arange(low, high + _FINEST, effort.spacing), np.zeros(scales.shape, int)
-    decades = np.array(_search(error, np.tile(grid, (count, 1)), tie, [], names)[1])
+    decades = np.array(_search(error, np.tile(grid, (count, 1)), effort, [], names)[1])
+    is_fine = effort.finest == _FINEST
     for index in range(names):
         # An end is the optimum if it does as well as points within 0.1% of the best. Several are
         # tried at each place, or rounding alone would decide.
         centres = np.repeat(decades[..., None], 2 + names, axis=-1)
         centres[index, :, :2] = grid[[0, -1]]
         directions = np.hstack([np.ones((names, 2)), np.eye(names)])
-        errors = error(list(centres[..., None] + directions[:, None, :, None] * _NEARBY))
+        errors = error(list(centres[..., None] + directions[:, None, :, None] * _NEARBY * is_fine))
         within = errors[:, 2:].reshape(count, -1)
         as_good = errors[:, :2].min(axis=-1) <= tie**3 * within.max(-1, keepdims=True)
         limits[index] = np.where(as_good[:, 1], 2, as_good[:, 0])
         decades[index] = np.choose(limits[index], [decades[index], grid[0], grid[-1]])
     flat = ~limits.all(axis=0) & (np.ptp(within, axis=-1) < _FLAT * _FINEST * within.min(axis=-1))
-    if flat.any():
+    if is_fine and flat.any():
         decades += flat * _flat_minimum(error(list(decades[..., None] + _WINDOW)))
     return scales * 10.0**decades, limits
 
@@ -227,7 +256,11 @@ def _halving(penalty: Penalty, name: str, typical: Array, step: Array) -> Array:
 
 
 def _search(
-    error: Callable[[list[Array]], Array], whole: Array, tie: float, fixed: list[Array], left: int
+    error: Callable[[list[Array]], Array],
+    whole: Array,
+    effort: _Effort,
+    fixed: list[Array],
+    left: int,
 ) -> tuple[Array, list[Array]]:
     """Minimize over the next strength on ever finer grids, and over the `left` − 1 later ones.
 
@@ -238,10 +271,12 @@ def _search(
         return error(fixed), fixed
     grid = np.expand_dims(whole, tuple(range(1, len(fixed) + 1)))
     width = whole[0, 1] - whole[0, 0]
-    while width >= _FINEST:
-        errors, where = _search(error, whole, tie, [*(f[..., None] for f in fixed), grid], left - 1)
+    while width >= effort.finest:
+        errors, where = _search(
+            error, whole, effort, [*(f[..., None] for f in fixed), grid], left - 1
+        )
         # Once x̂ = 0 the error is flat. The first of such ties lies next to any dip.
-        tied = errors <= tie * errors.min(axis=-1, keepdims=True)
+        tied = errors <= (1 + effort.tie) * errors.min(axis=-1, keepdims=True)
         best = tied.argmax(axis=-1)[..., None]
         least, *chosen = (
             np.take_along_axis(np.broadcast_to(values, errors.shape), best, -1)[..., 0]

@@ -8,21 +8,21 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr
 
-from spectrisk.arrays import TINY, Array, Flags, Values, real
+from spectrisk.arrays import TINY, Array, Flags, Values, real, whole
 from spectrisk.channels import Channel, GaussianNoise
 from spectrisk.eigenvalues import Spectrum
-from spectrisk.ensembles import Correlated, Ensemble, Fixed
-from spectrisk.errors import ConvergenceError
+from spectrisk.ensembles import Ensemble, Fixed
+from spectrisk.ensembles.covariance import Covariates
 from spectrisk.losses import Loss, Squared
 from spectrisk.parameters import require_known_law
 from spectrisk.penalties import Penalty
 from spectrisk.priors import GaussianMixture
-from spectrisk.theory.correlated import predict_correlated
+from spectrisk.theory.correlated import DRAWS, predict_correlated
 from spectrisk.theory.equations import Equations
 from spectrisk.theory.general import GeneralEquations
 from spectrisk.theory.points import Points
 from spectrisk.theory.responses import flattened
-from spectrisk.theory.scalar import REACH, scalar_message
+from spectrisk.theory.scalar import active_chances, checked_prox, preimage, scalar_message
 
 # Points × components of the prior that are solved together, which bounds memory: (with
 # quadrature, in closed form).
@@ -31,7 +31,6 @@ _GRID, _MOST = 1000, 0.9  # past this many points, this share of them is solved 
 # A sample's pools are checked against slightly more of them, whose edges fall elsewhere. If the
 # equations move by more than the last number, the work is done again on several times as many.
 _RIVAL, _FINER, _POOLING_ERROR = 1.15, 4, 1e-4
-_HALVINGS = 56  # of a bracket, which exhaust a float's 53 bits
 
 
 @dataclass(frozen=True)
@@ -116,14 +115,16 @@ class Prediction:
         x = real("x", x)
         if np.isnan(x).any():
             raise ValueError("x contains NaN")
-        return np.vecdot(ndtr(self._standardized(self._preimage(x))), self.prior.weights)
+        return np.vecdot(
+            ndtr(preimage(self._signal, self.penalty, self.A1, self.tau1, x)), self.prior.weights
+        )
 
     def sample(self, size: int, rng: Generator) -> tuple[Array, Array]:
         """`size` pairs (x₀, x̂) from the limiting law. x̂ has a row for each point of a curve."""
         x0, z = self.prior.sample(size, rng), rng.standard_normal(size)
         mu, tau1, A1 = (np.expand_dims(values, -1) for values in (self.mu, self.tau1, self.A1))
         penalty = self.penalty.map(lambda values: values[..., None])
-        return x0, _prox(penalty, mu * x0 + np.sqrt(tau1) * z, 1 / A1)
+        return x0, checked_prox(penalty, mu * x0 + np.sqrt(tau1) * z, 1 / A1)
 
     @cached_property
     def _overlaps(self) -> list[Values]:
@@ -146,31 +147,7 @@ class Prediction:
     @cached_property
     def _active(self) -> Array:
         """P(x̂ ≠ 0) within each component of the prior."""
-        below, above = self._preimage(-TINY), self._preimage(0.0)
-        return ndtr(self._standardized(below)) + ndtr(-self._standardized(above))
-
-    def _standardized(self, r: Array) -> Array:
-        spread = np.sqrt(self._signal.variances + np.expand_dims(self.tau1, -1))
-        return (r[..., None] - self._signal.means) / spread
-
-    def _preimage(self, x: Values) -> Array:
-        """The largest r with prox(r) ≤ x, by bisection on a logarithmic scale."""
-        noise, widest = np.sqrt(self.tau1), np.sqrt(self._signal.variances.max(-1) + self.tau1)
-        reach = np.abs(self._signal.means).max(-1) + REACH * widest
-        position, stride = np.zeros(np.broadcast(x, noise).shape), np.arcsinh(reach / noise)
-        for _ in range(_HALVINGS):
-            stride = stride / 2
-            inside = _prox(self.penalty, noise * np.sinh(position), 1 / self.A1) <= x
-            position = position + np.where(inside, stride, -stride)
-        return noise * np.sinh(position)
-
-
-def _prox(penalty: Penalty, v: Array, step: Values) -> Array:
-    """The prox, which may be asked here for arguments that the equations never tried."""
-    x = penalty.prox(v, step)
-    if np.isnan(x).any():
-        raise ConvergenceError(f"the prox of {type(penalty).__name__} returned NaN")
-    return x
+        return active_chances(self._signal, self.penalty, self.A1, self.tau1)
 
 
 def predict(
@@ -181,6 +158,7 @@ def predict(
     *,
     loss: Loss | None = None,
     channel: Channel | None = None,
+    draws: int = DRAWS,
 ) -> Prediction:
     """The replica formula for x̂ = argmin Σg(yᵢ, (Fx)ᵢ) + Σf(xⱼ), where y arises from Fx₀.
 
@@ -193,18 +171,20 @@ def predict(
     prior : GaussianMixture
         The law of a coordinate of x₀, from `priors`.
     penalty : Penalty
-        A convex f, the same for every coefficient.
+        A convex f. Only a design that is given by its covariance takes `weights`.
     noise_variance : float or array, at least 0
         Short for `channel=GaussianNoise(noise_variance)`.
     loss : Loss, optional
         A convex g, from `losses`. By default, (y − z)²/2.
     channel : Channel
         The law of y given Fx₀, from `channels`.
+    draws : int, at least 2
+        The number of samples, where a covariance makes the formula sample the signal's side.
 
     Returns
     -------
     Prediction
-        On a `Correlated` design, a `CorrelatedPrediction`, which has the same errors.
+        Under a covariance, a `CorrelatedPrediction`, which has the same errors and `stderr`.
 
     Raises
     ------
@@ -224,8 +204,9 @@ def predict(
     """
     _require_kind("design", design, Ensemble)
     loss, channel = checked_model(prior, penalty, noise_variance, loss, channel)
-    if isinstance(design, Correlated):
-        return cast(Prediction, predict_correlated(design, prior, penalty, loss, channel))
+    if isinstance(design, Covariates):
+        draws = whole("draws", draws, 2)
+        return cast(Prediction, predict_correlated(design, prior, penalty, loss, channel, draws))
     return predict_on(spectrum_of(design), prior, penalty, loss=loss, channel=channel)
 
 

@@ -10,6 +10,7 @@ from numpy.polynomial.hermite_e import hermegauss
 
 from spectrisk.arrays import TINY, Array, Indices, Values
 from spectrisk.channels import Channel
+from spectrisk.errors import IllPosedError
 from spectrisk.losses import Loss, require_convex_loss
 from spectrisk.theory.quadrature import gaussian_panels
 
@@ -54,14 +55,16 @@ class Responses:
         if channel.has_noise and (channel.binary or merges):
             weights, variances = (flattened(values, shape, 1) for values in channel.noise())
             if channel.binary and ((signal == 0) & (np.vecdot(weights, variances == 0) > 0)).any():
-                raise ValueError("a signal of 0 has no sign: for random labels, use Sign(flip=0.5)")
+                raise IllPosedError("a signal of 0 has no sign: for random labels, use Sign(flip=0.5)")
             return cls(loss, channel.binary, signal, weights, variances)
         if not signal.all():
-            raise ValueError(
+            raise IllPosedError(
                 f"with {type(channel).__name__}, the formula needs a signal that is not 0"
             )
         count = _PANELS[loss.at(0 if loss.shape else ()).kinks(np.ones(1), 1.0) == []]
-        members = flattened(np.arange(prod(channel.shape), dtype=float).reshape(channel.shape), shape)
+        members = flattened(
+            np.arange(prod(channel.shape), dtype=float).reshape(channel.shape), shape
+        )
         keys = list(zip(members.astype(int), signal, strict=True))
         rules = {key: _cases(channel, *key, count, merges) for key in set(keys)}
         cases, ones = np.fromiter((rules[key] for key in keys), object), np.ones((len(keys), 1))

@@ -14,6 +14,7 @@ import numpy as np
 from spectrisk.arrays import Array, Indices, Values
 
 _NEWTON_STEPS = 20  # a point that needs more does better from another start
+_SECANT_STEPS = 12  # likewise
 DIFFERENCE = 1e-5  # the usual step of the Jacobian, long enough to rise above a quadrature's error
 # The trust radius starts at a factor of about 4 in an unknown that is a logarithm. It doubles
 # after a good step and is quartered after a bad one, until the point has stalled.
@@ -86,6 +87,52 @@ def solve(
         for start in starts:
             attempt(lambda rest, _, start=start: start(rest), _NEWTON_STEPS)  # type: ignore[misc]
     return unknowns, error
+
+
+def solve_near(
+    system: System, start: Array, starts: Sequence[Start], tolerance: float
+) -> tuple[Array, Array]:
+    """As `solve`, if all roots lie near the first point's, which is `start`.
+
+    Broyden's method sets out from there with that point's Jacobian, so a step is one evaluation.
+    """
+    count = len(system)
+    unknowns, error = np.tile(start, count), np.full(count, np.inf)
+    live, trial, step = np.arange(count), np.tile(start, count), None
+    with np.errstate(all="ignore"):
+        slopes = np.tile(_linearized(system, live[:1], start)[2], (count, 1, 1))
+        for _ in range(_SECANT_STEPS):
+            values, found = system[live].residuals(trial)
+            better = found < error[live]
+            unknowns[:, live[better]], error[live[better]] = trial[:, better], found[better]
+            if step is not None:
+                move, miss = step
+                slopes += ((values - miss) / np.vecdot(move, move, axis=0)).T[..., None] * move.T[
+                    :, None
+                ]
+            if not (going := (found > tolerance) & np.isfinite(found)).any():
+                break
+            live, trial, values, slopes = (
+                live[going],
+                trial[:, going],
+                values[:, going],
+                slopes[going],
+            )
+            move = _direction(slopes, values)
+            share = np.minimum(1, _FIRST_RADIUS / np.abs(move).max(axis=0))
+            trial, step = trial + share * move, (share * move, (1 - share) * values)
+    for k in np.flatnonzero(~(error <= tolerance)):
+        nearest = partial(lambda k, _: unknowns[:, [k]], k)
+        unknowns[:, [k]], error[[k]] = solve(system[[k]], [nearest, *starts], tolerance, tolerance)
+    return unknowns, error
+
+
+def iterated(system: Any, steps: int = 2, longest: float = 3) -> Array:
+    """A start from the system's `origin`, by half steps of the plain iteration."""
+    start = np.tile(system.origin[:, None], len(system))
+    for _ in range(steps):
+        start -= np.nan_to_num(system.residuals(start)[0]).clip(-longest, longest) / 2
+    return start
 
 
 def follow(

@@ -16,7 +16,7 @@ from spectrisk.theory.quadrature import AT_KINKS, IF_SMOOTH, Panels, gaussian_pa
 from spectrisk.theory.responses import PROBES, Responses, typical_curvature
 
 # Relative to typical ones: a step at which the prox leaves r as it is, and the variance of x̂ = 0.
-_NO_STEP, _NO_SPREAD = 1e-60, 1e-60
+NO_STEP, _NO_SPREAD = 1e-60, 1e-60
 FEW_PANELS = 4  # suffice where the errors of many cases average out
 
 
@@ -56,7 +56,7 @@ def row_step(
 
 def row_errors(given: Responses, fitted: RowStep, fresh: Cavity) -> dict[str, Values]:
     """The errors of a `scored` step on its own rows, and on a fresh one with this law of r."""
-    step = _NO_STEP / typical_curvature(given.loss, np.sqrt(given.moments[1]))
+    step = NO_STEP / typical_curvature(given.loss, np.sqrt(given.moments[1]))
     floored = fresh._replace(square=fresh.square + _NO_SPREAD * given.size**2)
     test_loss, _, test_error = row_step(
         given, step, floored, _NO_SPREAD * given.size**2, True

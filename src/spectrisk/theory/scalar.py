@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from spectrisk.arrays import EPS, Array, Indices, Values, weighted_sum
+from spectrisk.arrays import EPS, TINY, Array, Indices, Values, weighted_sum
+from spectrisk.errors import ConvergenceError
 from spectrisk.penalties import Penalty, PiecewiseQuadratic
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory.quadrature import AT_KINKS, Panels, gaussian_panels
@@ -18,6 +19,7 @@ from spectrisk.theory.quadrature import AT_KINKS, Panels, gaussian_panels
 _FAR = 1e150  # stands for infinity, where 0 · ∞ must be 0. Its square is still a float
 REACH = 40  # standard deviations, beyond which a normal tail underflows
 _NARROW = 1e-3  # a difference of Φ over less than this loses more digits than a short series
+_HALVINGS = 56  # of a bracket, which exhaust a float's 53 bits
 
 
 class ScalarStep(NamedTuple):
@@ -68,6 +70,34 @@ def scalar_message(
     return ScalarMessage(
         law.slope, law.shrinkage, weighted_sum(spread, weights), weighted_sum(drift, weights)
     )
+
+
+def active_chances(signal: GaussianMixture, penalty: Penalty, A1: Values, tau: Values) -> Array:
+    """P(x̂ ≠ 0) within each component of the law of μx₀."""
+    below, above = (preimage(signal, penalty, A1, tau, x) for x in (-TINY, 0.0))
+    return ndtr(below) + ndtr(-above)
+
+
+def preimage(
+    signal: GaussianMixture, penalty: Penalty, A1: Values, tau: Values, x: Values
+) -> Array:
+    """The largest r with prox(r) ≤ x, in deviations from each component's mean."""
+    noise, spread = np.sqrt(tau), np.sqrt(signal.variances + np.expand_dims(tau, -1))
+    reach = np.abs(signal.means).max(-1) + REACH * spread.max(-1)
+    position, stride = np.zeros(np.broadcast(x, noise).shape), np.arcsinh(reach / noise)
+    for _ in range(_HALVINGS):  # bisection on a logarithmic scale
+        stride = stride / 2
+        inside = checked_prox(penalty, noise * np.sinh(position), 1 / A1) <= x
+        position = position + np.where(inside, stride, -stride)
+    return ((noise * np.sinh(position))[..., None] - signal.means) / spread
+
+
+def checked_prox(penalty: Penalty, v: Array, step: Values) -> Array:
+    """The prox, which may be asked here for arguments that the equations never tried."""
+    x = penalty.prox(v, step)
+    if np.isnan(x).any():
+        raise ConvergenceError(f"the prox of {type(penalty).__name__} returned NaN")
+    return x
 
 
 def _law(penalty: Penalty) -> Any:
@@ -175,7 +205,8 @@ class _ByQuadrature:
 
         def prox(row: Indices, u: Array) -> Array:
             at = point[row, None]
-            there = penalty.map(lambda values: values[at])
+            names = *penalty.path_parameters, *penalty.coefficient_parameters
+            there = penalty.map(lambda values: values[at], names)
             return there.prox(argument(row, u) * kept[at], (step * kept)[at])[None]
 
         def allowed(first: Panels) -> Array:

@@ -9,9 +9,11 @@ import pandas as pd
 from tqdm import tqdm
 
 from spectrisk.cli.predict.options import Grid
-from spectrisk.ensembles import Correlated, Fixed
+from spectrisk.ensembles import Fixed
+from spectrisk.ensembles.covariance import Covariates
 from spectrisk.parameters import unknown_law
-from spectrisk.simulation.curves import NAMES, simulate
+from spectrisk.quantities import NAMES
+from spectrisk.simulation.curves import simulate
 from spectrisk.specs.model import Curve, curves
 from spectrisk.specs.notation import short
 from spectrisk.specs.parts import make_penalty, make_prior
@@ -39,13 +41,16 @@ def answer(grid: Grid, args: Namespace) -> Answer:
         found = _simulated(grid, args)
         method = f"method: simulation of {args.draws} draws a point, since {reason}"
     else:
-        if unused := args.given & {"draws", "seed", "n_features"}:
+        samples = {"draws": args.draws} if "draws" in args.given else {}
+        is_covariance = isinstance(parts[0].design, Covariates)
+        if unused := args.given & {"seed", "n_features", *["draws"] * (not is_covariance)}:
             note = f"--{min(unused).replace('_', '-')} is unused without --simulate"
             print(f"spectrisk predict: {note}", file=sys.stderr)
-        found = pd.concat(_predicted(curve, each, grid.quantity) for curve in parts)
+        found = pd.concat(_predicted(curve, each, grid.quantity, **samples) for curve in parts)
+        method += ", with the signal's side sampled" * (f"{grid.quantity}_stderr" in found)
         if along:
             (first,) = curves(models[:1])
-            best = optimize(**first.arguments(), over=along, objective=grid.quantity)
+            best = optimize(**first.arguments(), over=along, objective=grid.quantity, **samples)
         if isinstance(parts[0].design, Fixed):
             method += "\nnote: test_error is for an isotropic row; --simulate holds out real ones"
     table = pd.concat([table, found.sort_index(), limits], axis=1)
@@ -81,14 +86,10 @@ def _no_formula(parts: list[Curve]) -> str | None:
     for curve in parts:
         if reason := unknown_law(curve.design, curve.prior, curve.channel):
             return reason
-        least_squares, net = curve.is_least_squares, curve.penalty.as_elastic_net()
-        is_ridge = least_squares and net is not None and not np.any(net[0])
-        if isinstance(curve.design, Correlated) and not is_ridge:
-            return "the formula for correlated columns covers only ridge regression"
         if isinstance(curve.design, Fixed):
             from spectrisk.inference import check_design  # slow to import
 
-            if not least_squares:
+            if not curve.is_least_squares:
                 return "on a given matrix the formula is checked only for least squares"
             F = curve.design.matrix
             if reason := check_design(F) or check_design(
@@ -99,22 +100,28 @@ def _no_formula(parts: list[Curve]) -> str | None:
 
 
 def _formula(curve: Curve) -> str:
-    if isinstance(curve.design, Correlated):
-        return "ridge's formula for correlated columns"
+    if isinstance(curve.design, Covariates):
+        return "the replica formula under a covariance"
     checked = ", as the matrix passes the design check" * isinstance(curve.design, Fixed)
     return f"the replica formula{checked}"
 
 
-def _predicted(curve: Curve, over: list[str], objective: str) -> pd.DataFrame:
+def _predicted(curve: Curve, over: list[str], objective: str, **samples: int) -> pd.DataFrame:
     if over:
-        best = optimize(**curve.arguments(), over=over, objective=objective)
+        best = optimize(**curve.arguments(), over=over, objective=objective, **samples)
         p, columns = best.prediction, {name: getattr(best.penalty, name) for name in over}
     else:
-        p, columns = predict(**curve.arguments()), {}
-    columns |= {name: getattr(p, name) for name in NAMES if hasattr(p, name)}
+        p, columns = predict(**curve.arguments(), **samples), {}
+    columns |= _columns(p, errors=hasattr(p, "stderr") and np.any(p.stderr.test_error))
     return pd.DataFrame(
         {name: curve.flat(values) for name, values in columns.items()}, curve.points
     )
+
+
+def _columns(found: Any, errors: Any) -> dict[str, Any]:
+    """The quantities that the model has, and if asked their standard errors."""
+    columns = {name: getattr(found, name) for name in NAMES if hasattr(found, name)}
+    return columns | {f"{name}_stderr": getattr(found.stderr, name) for name in columns if errors}
 
 
 def _simulated(grid: Grid, args: Namespace) -> pd.DataFrame:
@@ -124,9 +131,7 @@ def _simulated(grid: Grid, args: Namespace) -> pd.DataFrame:
         model = problem.design(), make_prior(problem.prior), penalty
         size = {"n_features": problem.shape()[1], "draws": args.draws}
         s = simulate(*model, loss=loss, channel=problem.responses(), rng=rng, **size)
-        columns = {name: getattr(s, name) for name in NAMES}
-        columns |= {f"{name}_stderr": getattr(s.stderr, name) for name in NAMES}
-        tables.append(pd.DataFrame(columns, index=group.points))
+        tables.append(pd.DataFrame(_columns(s, errors=True), index=group.points))
     return pd.concat(tables)
 
 
@@ -139,7 +144,7 @@ def _bayes(parts: list[Curve], rows: pd.Index) -> pd.DataFrame:
         is_additive = channel.has_noise and channel.has_known_law and not channel.binary
         if not is_additive or (variances := channel.noise()[1]).shape[-1] > 1:
             raise ValueError("--bayes needs Gaussian noise")
-        if isinstance(curve.design, Fixed | Correlated):
+        if isinstance(curve.design, Fixed | Covariates):
             raise ValueError(
                 "--bayes needs an invariant design, such as --ensemble empirical file=…"
             )

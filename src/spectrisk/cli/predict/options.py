@@ -59,11 +59,11 @@ def configure(parser: ArgumentParser) -> None:
     add("--points", type=int, nargs="+", default=[19], metavar="N", help="per sweep (default: 19)")
     add("--linear", nargs="*", metavar="PARAMETER", help="space these sweeps, or all, evenly")
     add("--optimize", nargs="+", metavar="NAME", help="strengths to optimize (default: the swept)")
-    add("--objective", choices=OBJECTIVES, help="default: mse, or test_error for labels")
+    add("--objective", choices=OBJECTIVES, help="default: mse, or test_error if that suits")
     add("--bayes", action="store_true", help="add the least mse of any estimator, and VAMP's")
     add("--simulate", action="store_true", help="simulate, even where a formula holds")
     add("--n-features", type=int, metavar="N", help="of a simulation, unless a file gives it")
-    add("--draws", type=int, default=50, help="of a simulation, at each point (default: 50)")
+    add("--draws", type=int, default=50, help="at each point (default: 50, or 64 for a formula)")
     add("--seed", type=int, default=0, help="of a simulation (default: 0)")
     add("--csv", type=Path, help="write the table")
     add("--plot", type=plot_path, metavar="IMAGE", help="a curve or heat map: PDF, PNG or SVG")
@@ -98,7 +98,8 @@ def read_grid(args: Namespace) -> Grid:
             raise ValueError(f"a grid has at most {MAX_POINTS:,} points, got {size:,}")
         settings["compare"] = second.model_dump(exclude={"label"}) | {"values": second.points()}
     labels = args.channel and class_of("channel", validated(Part, settings["channel"])).binary
-    settings["quantity"] = args.objective or ("test_error" if labels else "mse")
+    has_teacher = class_of("ensemble", validated(Part, ensemble)).has_teacher
+    settings["quantity"] = args.objective or ("test_error" if labels or has_teacher else "mse")
     if args.bayes and args.objective not in (None, "mse"):
         raise ValueError("--bayes gives the mse, so it goes with --objective mse")
     return validated(Grid, settings | {"sweep": first})

@@ -5,7 +5,7 @@ import pandas as pd
 
 from spectrisk.arrays import Values
 from spectrisk.eigenvalues import Spectrum
-from spectrisk.ensembles import Correlated
+from spectrisk.ensembles.covariance import Covariates
 from spectrisk.specs.model import curves
 from spectrisk.specs.plan import Plan, Point
 from spectrisk.theory.prediction import Prediction, predict
@@ -42,7 +42,7 @@ def _theory(plan: Plan, points: list[Point], realized: bool) -> pd.DataFrame:
             theory[curve.points] = getattr(p, plan.quantity)
         else:
             raise ValueError(f"quantity: the formula for this model gives no {plan.quantity}")
-        if curve.is_least_squares and not isinstance(curve.design, Correlated):
+        if curve.is_least_squares and not isinstance(curve.design, Covariates):
             noise = np.vecdot(*curve.channel.noise())
             residual[curve.points] = slides_residual(curve.design.spectrum(), p, noise)
     series, xs = [plan.series().index(p.series) for p in points], [p.x for p in points]
