@@ -438,3 +438,27 @@ studies:
       lepskii: 2.0 # its error over the best λ's
       forecast: 0.08 # mean relative miss at four times the rows
       coverage: 0.8 # at least
+
+  real_rows:
+    draws: {smoke: 10, default: 60}
+    toeplitz: # the LASSO, where columns i and j have the correlation c^|i − j|
+      correlations: [0, 0.7, 0.9]
+      n_features: {smoke: 60, default: 200}
+      alpha: 1.5
+      rho: 0.2
+      noise_variance: 0.02
+      l1: {smoke: [0.03, 0.3], default: [0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64]}
+    features: # ridge on tanh features, for the labels of a linear teacher
+      n_samples: {smoke: 60, default: 200}
+      n_inputs: {smoke: 20, default: 70}
+      n_features: {smoke: [25, 60, 150], default: [40, 70, 110, 160, 200, 260, 400]}
+      l2: 0.001
+    real: # logistic ridge on standardized columns
+      n_samples:
+        smoke: {breast_cancer: [40, 160]}
+        default: {breast_cancer: [25, 50, 100, 200, 400], digits: [50, 100, 200, 400, 800]}
+      l2: 3
+      refits: {smoke: 1, default: 3} # in each draw
+    tolerances:
+      miss: 0.03 # the median over the real points
+      peak: 1.2 # at least, over the least error on either side

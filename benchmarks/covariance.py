@@ -84,7 +84,9 @@ def agreement():
     def rows():
         for (task, (loss, channel)), (name, S) in product(TASKS.items(), covariances(N).items()):
             gaps, ours, control = [], [], []
-            for (alpha, penalty), prior in zip(kinds, (wave(N), priors.GaussBernoulli(0.3, 1.5)), strict=True):
+            for (alpha, penalty), prior in zip(
+                kinds, (wave(N), priors.GaussBernoulli(0.3, 1.5)), strict=True
+            ):
                 rest = {"prior": prior, "penalty": penalty, "loss": loss, "channel": channel}
                 s = sr.simulate(design(alpha, S), **rest, draws=100, rng=0)
                 p, white = (sr.predict(design(alpha, each), **rest) for each in (S, np.ones(N)))
@@ -152,7 +154,8 @@ def robustness(seeds=range(SETTINGS)):
 def speed():
     rows = design(np.geomspace(0.1, 10, 100), toeplitz(0.7 ** np.arange(1000)))
     model = rows, wave(1000), penalties.Ridge(0.1)
-    print(f"100 logistic points at N = 1,000: {best_time(lambda: sr.predict(*model, **LABELS)):.3f} s\n")
+    seconds = best_time(lambda: sr.predict(*model, **LABELS))
+    print(f"100 logistic points at N = 1,000: {seconds:.3f} s\n")
 
     def compared(n, alpha, signal):
         prior = wave(n) if signal == "fixed" else SPARSE

@@ -87,5 +87,13 @@ def table(sets):
 
 
 if __name__ == "__main__":
-    header = ["Set", "Shape", "Median miss, %", "Worst, %", "Refused", "Refits' noise, %", "s a point"]
+    header = [
+        "Set",
+        "Shape",
+        "Median miss, %",
+        "Worst, %",
+        "Refused",
+        "Refits' noise, %",
+        "s a point",
+    ]
     print_table(header, table(real_sets(sys.argv[1:])))

@@ -82,26 +82,6 @@ def test_condensing_a_long_spectrum_loses_nothing(seed):
     np.testing.assert_allclose(found.test_error, test, rtol=1e-9)
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"penalty": penalties.ElasticNet([0, 0.1], 1)},
-        {"penalty": penalties.NonNegativeElasticNet(0, 1)},
-        {"penalty": penalties.Ridge(1, weights=np.arange(N))},
-        {"loss": losses.Huber()},
-        {"channel": channels.Sign()},
-    ],
-)
-def test_all_but_ridge_is_left_to_simulate(change):
-    ridge = {
-        "penalty": penalties.Ridge(1),
-        "loss": losses.Squared(),
-        "channel": channels.GaussianNoise(1),
-    }
-    with pytest.raises(ValueError, match="simulate"):
-        predict_correlated(ensembles.Correlated(1, TOEPLITZ), priors.Rademacher(), **ridge | change)
-
-
 def test_columns_in_very_different_units_keep_their_small_eigenvalues():
     units = np.random.default_rng(0).permutation(np.geomspace(1e-6, 1e6, N))
     design = ensembles.Correlated(2, TOEPLITZ * np.outer(units, units))

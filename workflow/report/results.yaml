@@ -34,6 +34,10 @@ references:
     title: Optimal rates for the regularized least-squares algorithm
     authors: A. Caponnetto and E. De Vito
     venue: Foundations of Computational Mathematics, 2007
+  celentano:
+    title: The Lasso with general Gaussian designs with applications to hypothesis testing
+    authors: M. Celentano, A. Montanari and Y. Wei
+    venue: The Annals of Statistics, 2023
   dobriban:
     title: "High-dimensional asymptotics of prediction: Ridge regression and classification"
     authors: E. Dobriban and S. Wager
@@ -44,6 +48,10 @@ references:
       modern data analysis and signal processing
     authors: D. L. Donoho and J. Tanner
     venue: Philosophical Transactions of the Royal Society A, 2009
+  gerace:
+    title: Generalisation error in learning with random features and the hidden manifold model
+    authors: F. Gerace, B. Loureiro, F. Krzakala, M. Mézard and L. Zdeborová
+    venue: International Conference on Machine Learning, 2020
   gerbelot:
     title: >-
       Asymptotic errors for teacher-student convex generalized linear models (or: How to prove
@@ -64,6 +72,14 @@ references:
     title: On a problem of adaptive estimation in Gaussian white noise
     authors: O. V. Lepskii
     venue: Theory of Probability and Its Applications, 1991
+  loureiro:
+    title: Learning curves of generic features maps for realistic datasets with a teacher-student model
+    authors: B. Loureiro, C. Gerbelot, H. Cui, S. Goldt, F. Krzakala, M. Mézard and L. Zdeborová
+    venue: Advances in Neural Information Processing Systems, 2021
+  malzahn:
+    title: An approximate analytical approach to resampling averages
+    authors: D. Malzahn and M. Opper
+    venue: Journal of Machine Learning Research, 2003
   rangan:
     title: Vector approximate message passing
     authors: S. Rangan, P. Schniter and A. K. Fletcher
@@ -146,6 +162,9 @@ numbers:
     best_penalty: ["kind == 'optimum'", l2, .2f]
   planning:
     forecast_hope: ["part == 'forecast' and x == 4", (1 - theory / mean).max(), .0%]
+  real_rows:
+    real_miss: ["part == 'real'", abs(theory / mean - 1).median(), .1%]
+    gaussian_miss: ["part == 'real'", abs(control / mean - 1).median(), .0%]
 
 # Checks of our own numerics. These come before any result's patterns.
 self_checks: ["*.solvers", "*.equation", "lepskii_replica.*.agrees"]
@@ -457,3 +476,22 @@ results:
       - >-
         No simulation here tests Bayes-VAMP's error or the least error. The claims only place those
         formulas between a floor and the LASSO's and ridge's errors.
+
+  real_rows:
+    title: The formula under a covariance, on random features and on real rows
+    statement: >-
+      Three overlaps give the error of any convex fit on Gaussian rows of any covariance, and with it
+      the double descent of random features. Real rows are not Gaussian. A formula that gives each row
+      overlaps of its own follows refits where the Gaussian one does not.
+    credits:
+      loureiro: The formula under a covariance, with a teacher
+      celentano: The LASSO under a covariance
+      gerace: The formula for random features
+      malzahn: Averages over resampled rows, without refits
+    code: [predict, ensembles.Correlated, ensembles.RandomFeatures, learning_curve]
+    claims: [real_rows.*]
+    notes:
+      - The papers' own statements and figures are not tested here, only these equations.
+      - >-
+        The Gaussian formula in panel (c) is one way to model these data. It does not refute the
+        agreement on other real features that Loureiro and others report.

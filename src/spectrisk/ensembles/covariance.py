@@ -258,7 +258,7 @@ class RandomFeatures(Covariates):
     >>> design = sr.ensembles.RandomFeatures([0.5, 1, 2], input_ratio=0.25, activation="relu")
     >>> p = sr.predict(design, sr.priors.Rademacher(), sr.penalties.Ridge(1e-4), 0.1)
     >>> p.test_error.round(1)
-    array([0.6, 2.4, 0.3])
+    array([0.5, 3.6, 0.4])
     """
 
     kind = "random_features"

@@ -26,11 +26,10 @@ def minimizers(
         nets = Nets.of(net[0] / weights, net[1] / weights, net[2], weights.shape, len(gram))
         norms, pulls = np.sqrt(gram.diagonal()), targets @ F
         first = pulls - starts @ gram
+        memory = state(gram, first[0], norms, nets.weights, starts[0], len(gram), 0.0, False)
         for k in usable:
-            memory = state(
-                gram, first[k], norms, nets.weights, starts[k], len(gram), sizes[k], False
-            )
-            found = follow(memory, nets[k : k + 1])
+            memory.x[:], memory.start[:], memory.shift[:] = starts[k], starts[k], 0
+            found = follow(memory._replace(target=first[k], misfit=sizes[k]), nets[k : k + 1])
             x[k : k + len(found)] = found
         # A step of coordinate descent must leave x where it is.
         l1, l2 = (np.outer(strength, nets.weights) for strength in (nets.l1, nets.l2))

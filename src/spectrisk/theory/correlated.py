@@ -24,7 +24,7 @@ _FEATURES = 300  # the N at which random features are sampled
 # Unless the noise is added, the error depends on the variance of z₀. A drawn signal gives it about
 # its mean if the covariance spreads over this share of the columns, or over this many.
 _SPREAD, _MANY = 1 / 4, 200
-_STRATUM = 16  # values of the prior that are drawn for each one that is kept
+_STRATUM = 8  # values of the prior that are drawn for each one that is kept
 _BATCH = 2000  # points that are solved together
 
 

@@ -4,7 +4,7 @@ Each row is in the fit with probability p = M/n. What the other rows predict for
 Gaussian, with a mean, a variance and a step of its own, so no law of the rows is assumed.
 """
 
-from collections.abc import Iterator
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -18,13 +18,13 @@ from spectrisk.memory import require_memory
 from spectrisk.penalties import Penalty, require_convex
 from spectrisk.quantities import Quantities
 from spectrisk.theory.points import common_shape
-from spectrisk.theory.responses import flattened, typical_curvature
-from spectrisk.theory.rows import FEW_PANELS, NO_STEP, Nodes
+from spectrisk.theory.responses import best_fit, flattened
+from spectrisk.theory.rows import NO_STEP, Nodes
 
-_TOLERANCE, _ITERATIONS, _MEMORY = 1e-5, 300, 6
+_TOLERANCE, _ITERATIONS, _MEMORY, _DAMPING = 1e-4, 300, 8, 0.7
 _LEAST = 1e-12  # of a row's variance and step, relative to typical ones
 _PROBED = 256  # rows whose neighbours are examined
-_MOST_FRAGILE = np.inf
+_MOST_FRAGILE = 0.1  # up to which the miss on real data was at most about as large
 
 
 class LearningCurve(Quantities):
@@ -93,7 +93,7 @@ def learning_curve(
     >>> X, y = load_diabetes(return_X_y=True)
     >>> curve = sr.learning_curve(X, y, sr.penalties.Ridge(0.1), [50, 400], fit_intercept=True)
     >>> curve.test_error.round(-1)
-    array([3500., 3010.])
+    array([3510., 3010.])
     """
     X, y, loss = finite("X", X, 2), finite("y", y, 1), Squared() if loss is None else loss
     if len(X) != len(y):
@@ -109,7 +109,9 @@ def learning_curve(
     require_memory(8 * 5 * X.size, "the formula on these rows", "Pass fewer rows")
     X, weights = _reduced(X, np.ones(X.shape[1]) if net[2] is None else net[2], fit_intercept)
     losses = loss.map(lambda values: flattened(values, shape))
-    for k, (size, l2) in enumerate(zip(flattened(sizes, shape), flattened(net[1], shape), strict=True)):
+    for k, (size, l2) in enumerate(
+        zip(flattened(sizes, shape), flattened(net[1], shape), strict=True)
+    ):
         rows = _Rows(X, y, losses.at(k if losses.shape else ()), l2 * weights, size / len(y))
         found.append({"n_samples": size} | rows.answers(f"n_samples = {size:g}, l2 = {l2:g}"))
     columns = {name: np.reshape([each[name] for each in found], shape) for name in found[0]}
@@ -138,28 +140,43 @@ class _Cavity(NamedTuple):
 
 
 class _Rows:
-    """One point. A row acts on the others as a quadratic loss with a random pull: its "site"."""
+    """One point. A row acts on the others by its site: a quadratic loss with a random pull."""
 
     def __init__(self, X: Array, y: Array, loss: Loss, ridge: Array, share: float) -> None:
         self.X, self.y, self.loss, self.ridge, self.share = X, y, loss, ridge, share
-        self.size = 1.0 if loss.binary else float(y.std() or np.abs(y).max()) or 1.0
-        self.weight = float(typical_curvature(loss, self.size))
+        # The best constant, a typical distance from it, and the loss's curvature over that.
+        typical, self.centre, self.size = np.ones(()), 0.0, 1.0
+        if not loss.binary:
+            typical = y.mean()
+            self.centre, far = best_fit(
+                loss, typical + np.array([0, y.std() or np.abs(y).max() or 1])
+            )
+            self.size = float(far - self.centre) or 1.0
+        low, high = loss.derivative(typical, self.centre + self.size * np.array([-1, 1]))
+        self.weight = float(high - low) / (2 * self.size) or 1.0
 
     def answers(self, where: str) -> dict[str, float]:
         cavity = self._solved(where)
         training = self._nodes(cavity, cavity.step, self.loss.binary).scores()
-        test = self._nodes(cavity, 0 * cavity.step + NO_STEP / self.weight, self.loss.binary).scores()
-        self.cavity, self.test = cavity, test
+        test = self._nodes(
+            cavity, 0 * cavity.step + NO_STEP / self.weight, self.loss.binary
+        ).scores()
         fragility = self._fragility(cavity, test[0])
         if fragility > _MOST_FRAGILE:
-            raise IllPosedError(where)
+            raise IllPosedError(
+                f"no formula at {where}: a few rows carry some direction of X, and the penalty is "
+                f"too weak to hold it (fragility {fragility:.2f}, above {_MOST_FRAGILE}); raise l2, "
+                "pool rare levels, or refit"
+            )
         names = "training_loss", "training_error", "test_loss", "test_error"
         means = *training[[0, 2]].mean(1), *test[[0, 2]].mean(1)
         return dict(zip(names, means, strict=True)) | {"fragility": fragility}
 
     def _nodes(self, cavity: _Cavity, step: Array, signs: bool = False) -> Nodes:
         y, sigma, centre = self.y[:, None], np.sqrt(cavity.variance)[:, None], cavity.mean[:, None]
-        return Nodes(self.loss, y, step, sigma, np.ones_like(y), centre=centre, count=FEW_PANELS, signs=signs)
+        return Nodes(
+            self.loss, y, step, sigma, np.ones_like(y), centre=centre, few=True, signs=signs
+        )
 
     def _cavity(self, sites: Array) -> _Cavity:
         """From each site's curvature, and the mean and the variance of its pull."""
@@ -176,34 +193,52 @@ class _Rows:
     def _sites(self, cavity: _Cavity) -> Array:
         """Those that give each score the mean, variance and response that its own loss would."""
         nodes, p, V = self._nodes(cavity, cavity.step), self.share, cavity.step
-        leverage, move = p * np.minimum(nodes.shrinkage, 1), p * nodes.mean(nodes.move)
+        leverage, move = (
+            p * nodes.shrinkage.clip(_LEAST * np.minimum(V * self.weight, 1), 1),
+            p * nodes.mean(nodes.move),
+        )
         noise = p * nodes.pull**2 - move**2 - leverage**2 * cavity.variance
         scale = 1 / (V * (1 - leverage))
         return scale * [leverage, leverage * cavity.mean - move, np.maximum(noise, 0) * scale]
 
     def _solved(self, where: str) -> _Cavity:
-        n, start = len(self.y), self.y if self.loss.binary else self.loss.prox(self.y, 0 * self.y, 1e3 / self.weight)
-        sites = self.share * self.weight * np.array([np.ones(n), start, np.full(n, self.weight * self.size**2)])
-        cavity, damping, last = self._cavity(sites), 0.7, np.inf
-        for self.its in range(_ITERATIONS):
-            sites = sites + damping * (self._sites(cavity) - sites)
-            new = self._cavity(sites)
-            scale = np.sqrt(new.variance + (0.01 * self.size) ** 2)
-            moves = (new.mean - cavity.mean) / scale, (np.sqrt(new.variance) - np.sqrt(cavity.variance)) / scale, np.log(new.step / cavity.step)
-            cavity, error = new, np.sqrt(np.mean(np.square(moves))) / damping
-            if error < _TOLERANCE:
+        """By the plain iteration, damped, with Anderson's acceleration."""
+        weight, ones = self.weight, np.ones(len(self.y))
+        pull = weight * self.centre - self.loss.derivative(self.y, self.centre * ones)
+        cavity = self._cavity(
+            self.share * np.array([weight * ones, pull, (weight * self.size) ** 2 * ones])
+        )
+        point, history, last = self._packed(cavity), deque[Array](maxlen=_MEMORY), np.inf
+        for _ in range(_ITERATIONS):
+            mean, deviation, step = point.reshape(3, -1)
+            given = self.size * mean, (self.size * np.sinh(deviation)) ** 2, np.exp(step) / weight
+            cavity = self._cavity(self._sites(_Cavity(*given, cavity.whitened)))
+            miss = self._packed(cavity) - point
+            if (error := np.sqrt(np.mean(miss**2))) < _TOLERANCE:
                 return cavity
-            damping, last = min(1.1 * damping, 1) if error < last else max(damping / 1.5, 0.1), error
-        raise ConvergenceError(f"the formula on real rows kept a residual of {error:.1e} at {where}")
+            if error > last:  # the extrapolation has failed, so it starts anew
+                history.clear()
+            last = error
+            history.append(np.array([miss, point + _DAMPING * miss]))
+            misses, points = np.diff(history, axis=0).swapaxes(0, 1)
+            point = history[-1][1] - np.clip(np.linalg.lstsq(misses.T, miss)[0] @ points, -1, 1)
+        raise ConvergenceError(
+            f"the formula on real rows kept a residual of {error:.1e} at {where}"
+        )
+
+    def _packed(self, cavity: _Cavity) -> Array:
+        deviation = np.arcsinh(np.sqrt(cavity.variance) / self.size)
+        return np.hstack([cavity.mean / self.size, deviation, np.log(cavity.step * self.weight)])
 
     def _fragility(self, cavity: _Cavity, losses: Array) -> float:
         """The relative variance of a row's step between draws, averaged by the rows' test loss."""
         leverage = self.share * self._nodes(cavity, cavity.step).shrinkage
         scatter = (1 / self.share - 1) * (leverage / (1 - leverage)) ** 2
-        Z = cavity.whitened / np.maximum(np.linalg.norm(cavity.whitened, axis=1, keepdims=True), EPS)
+        Z = cavity.whitened / np.maximum(
+            np.linalg.norm(cavity.whitened, axis=1, keepdims=True), EPS
+        )
         total = np.cumsum(np.abs(losses))
         rows = np.searchsorted(total, total[-1] * (np.arange(_PROBED) + 0.5) / _PROBED)
         cosines = Z[rows] @ Z.T
         cosines[np.arange(_PROBED), rows] = 0
-        self.each, self.rows = np.square(cosines**2) @ scatter / (1 - leverage[rows]) ** 2, rows
-        return float(np.mean(self.each))
+        return float(np.mean(np.square(cosines**2) @ scatter / (1 - leverage[rows]) ** 2))

@@ -159,7 +159,7 @@ def optimize(
             flattened(design.alpha, shape) / gain if channel.binary else size + (size == 0)
         )
         path = penalty.map(lambda values: flattened(values, shape))
-        alike = path.map(np.mean, penalty.coefficient_parameters)
+        alike = path.map(partial(np.mean, keepdims=True), penalty.coefficient_parameters)
         scales = np.array([_halving(alike, name, typical, 1 / gain) for name in names])
         first = model(penalty.replace(**dict(zip(names, scales.reshape(-1, *shape), strict=True))))
         is_linear = hasattr(first, "effective_l2") and loss.is_squared and channel.has_noise

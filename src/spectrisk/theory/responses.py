@@ -55,7 +55,9 @@ class Responses:
         if channel.has_noise and (channel.binary or merges):
             weights, variances = (flattened(values, shape, 1) for values in channel.noise())
             if channel.binary and ((signal == 0) & (np.vecdot(weights, variances == 0) > 0)).any():
-                raise IllPosedError("a signal of 0 has no sign: for random labels, use Sign(flip=0.5)")
+                raise IllPosedError(
+                    "a signal of 0 has no sign: for random labels, use Sign(flip=0.5)"
+                )
             return cls(loss, channel.binary, signal, weights, variances)
         if not signal.all():
             raise IllPosedError(
@@ -127,8 +129,12 @@ def typical_curvature(loss: Loss, size: Values) -> Array:
 
 def _fitted_size(loss: Loss, size: Values) -> Array:
     """That of the responses, unless the loss draws z less far, as to a logarithm."""
-    y = np.asarray(size)
-    return np.minimum(y, 2 * np.abs(loss.prox(y, np.zeros_like(y), 1e100)))
+    return np.minimum(size, 2 * np.abs(best_fit(loss, np.asarray(size))))
+
+
+def best_fit(loss: Loss, y: Array) -> Array:
+    """The z at which the loss of each y is least."""
+    return loss.prox(y, np.zeros_like(y), 1e100)
 
 
 def _is_residual(loss: Loss) -> bool:

@@ -17,7 +17,10 @@ from spectrisk.theory.responses import PROBES, Responses, typical_curvature
 
 # Relative to typical ones: a step at which the prox leaves r as it is, and the variance of x̂ = 0.
 NO_STEP, _NO_SPREAD = 1e-60, 1e-60
-FEW_PANELS = 4  # suffice where the errors of many cases average out
+_PANELS, _ROUGHNESS = (
+    (10, 4),
+    (IF_SMOOTH, 1e-4),
+)  # (in general, where many cases' errors average out)
 
 
 class RowStep(NamedTuple):
@@ -125,7 +128,7 @@ def _rows_by_case(
     (weights, z0, y, noise), lean = given.cases[0][:, None], overlap / given.signal
     variance = np.maximum(square - lean * overlap, EPS * square)  # of r, given z₀
     sigma, signs = np.sqrt(variance + noise), scored and given.binary
-    where = {"centre": lean * z0, "count": FEW_PANELS, "signs": signs}
+    where = {"centre": lean * z0, "few": True, "signs": signs}
     rows = Nodes(given.loss, y, np.full(1, step), sigma, weights, **where)
     z0, unseen = rows.spread(z0), np.vecdot(noise * (variance / sigma**2), weights)
     r = lean * z0 + rows.spread(variance / sigma) * rows.panels.u
@@ -165,10 +168,11 @@ class Nodes:
         chances: Callable[[Indices, Array], Array] | None = None,
         seen: Array | None = None,
         centre: Values = 0.0,
-        count: int = 10,
+        few: bool = False,
         signs: bool = False,
     ) -> None:
         self.shares, self.signs = shares, signs
+        count, roughness = _PANELS[few], _ROUGHNESS[few]
         point = np.indices(shares.shape)[0].ravel()
         y, sigma, centre = (
             np.broadcast_to(values, shares.shape).reshape(-1, 1) for values in (y, sigma, centre)
@@ -189,7 +193,7 @@ class Nodes:
 
         def allowed(first: Panels) -> Array:
             rise, *others = first.values[0] - central[first.row], *first.values[1:]
-            sizes = [np.sqrt(first.mean(part, part)) * IF_SMOOTH for part in (rise, *others)]
+            sizes = [np.sqrt(first.mean(part, part)) * roughness for part in (rise, *others)]
             sizes[0] *= AT_KINKS / IF_SMOOTH if kinks is None else 1
             return np.array(sizes)
 
