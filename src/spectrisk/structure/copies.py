@@ -7,7 +7,7 @@ from spectrisk.arrays import Array, Flags, Indices
 from spectrisk.linalg.dataset import Dataset, Matrix
 
 _ROUNDING = 1e-6  # values this close are equal, as after a trip through single precision
-_BLOCK_ENTRIES = 2**16
+_BLOCK_ENTRIES = 2**15
 _UNITS_A_COEFFICIENT = 10  # with fewer, cluster-robust standard errors lose much precision
 _CHANCE = 0.05
 
@@ -23,7 +23,9 @@ def equal_rows(data: Dataset) -> Indices:
     """Labels from 0 that rows share if their features are equal, but for rounding."""
     keys, (M, N) = fingerprints(data), data.shape
     order = np.argsort(keys)
-    is_tied = np.diff(keys[order]) <= min(10 * _ROUNDING, _CHANCE / M) * np.ptp(keys)
+    keys.sort()
+    is_tied = np.diff(keys) <= min(10 * _ROUNDING, _CHANCE / M) * np.ptp(keys)
+    del keys  # which count on a tall table
     (ties,) = np.nonzero(is_tied)
     width = data.X.nnz // M + 1 if data.is_sparse else N
     for start in range(0, len(ties), step := _BLOCK_ENTRIES // width + 1):
@@ -46,8 +48,8 @@ def are_replicates(data: Dataset, cells: Indices) -> Flags:
     """
     (M, N), sizes = data.shape, np.bincount(cells)
     is_common = (sizes > 1 + data.is_weighted) & (sizes * _UNITS_A_COEFFICIENT * (N + 1) >= M)
-    if not is_common.any():
-        return is_common
+    if len(sizes) == 1 or not is_common.any():
+        return sizes == M
     distinct = data.X[np.unique(cells, return_index=True)[1]]
     log_count = np.full(len(sizes), np.log(M))  # that which independent columns would give
     for columns in np.array_split(np.arange(N), min(distinct.size // _BLOCK_ENTRIES + 1, N, 100)):
