@@ -41,7 +41,8 @@ accept: $(VENV)/requirements.installed
 	$(SNAKEMAKE) accept
 	$(SNAKEMAKE)
 
-BENCHMARKS ?= forecast theory robustness robustness_losses formulations solvers logistic losses solver_scaling \
+BENCHMARKS ?= forecast theory robustness robustness_losses covariance learning_curve \
+	formulations solvers logistic losses solver_scaling \
 	lepskii_speed lepskii_quality \
 	lepskii_real replica replica_quality classifier selection reading interfaces
 bench: $(VENV)/requirements-bench.installed

@@ -104,15 +104,25 @@ def test_the_output_names_the_scale_that_decides_what_rows_are_worth(option, sai
     assert said in capsys.readouterr().out and table.unit_rows[0] == bool(option)
 
 
-def test_correlated_columns_get_ridges_formula_and_otherwise_a_simulation(capsys):
-    np.savetxt("s.csv", np.geomspace(0.05, 1, 60))
-    design = "--ensemble correlated file=s.csv --alpha 1.5"
+def test_correlated_columns_get_the_formula_with_its_standard_error(capsys):
+    np.savetxt("s.csv", 0.6 ** np.abs(np.subtract.outer(range(60), range(60))))
+    design = "--ensemble correlated file=s.csv --alpha 1.5 --sweep noise_variance 0.1 1 --points 2"
     assert predict(f"{design} --penalty ridge l2=0.1 --csv exact.csv") == 0
-    assert "ridge's formula" in capsys.readouterr().out
-    assert predict(f"{design} --penalty elastic_net l1=1e-9 l2=0.1 --draws 99 --csv s2.csv") == 0
-    assert "method: simulation" in capsys.readouterr().out
+    assert "under a covariance\n" in capsys.readouterr().out
+    assert predict(f"{design} --penalty elastic_net l1=1e-9 l2=0.1 --draws 20 --csv s2.csv") == 0
+    assert "signal's side sampled" in capsys.readouterr().out
     exact, drawn = pd.read_csv("exact.csv").iloc[0], pd.read_csv("s2.csv").iloc[0]
     assert drawn.test_error == pytest.approx(exact.test_error, abs=5 * drawn.test_error_stderr)
+
+
+def test_random_features_have_a_test_error_and_no_mse(capsys):
+    model = "--ensemble random_features input_ratio=0.5 activation=relu --penalty ridge l2=0.1"
+    assert predict(f"{model} --csv exact.csv") == 0
+    assert "optimum: test_error" in capsys.readouterr().out
+    assert predict(f"{model} --simulate --n-features 60 --draws 30 --csv drawn.csv") == 0
+    exact, drawn = pd.read_csv("exact.csv").iloc[0], pd.read_csv("drawn.csv").iloc[0]
+    assert drawn.test_error == pytest.approx(exact.test_error, abs=5 * drawn.test_error_stderr)
+    assert "mse" not in {*exact.index, *drawn.index}
 
 
 def test_a_loss_and_a_channel_give_sur_and_candes_bias(capsys):

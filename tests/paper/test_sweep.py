@@ -145,3 +145,21 @@ def test_a_failed_draw_stops_the_batch(monkeypatch):
     monkeypatch.setattr(measurement, "solve", solve)
     with pytest.raises(ConvergenceError, match=r"missed, on a draw of .*gaussian"):
         run()
+
+
+def test_a_sampled_formula_agrees_with_correlated_draws_and_rejects_its_control(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(formula, "CURVE_SAMPLED", 2)
+    np.savetxt(file := tmp_path / "s.csv", 0.8 ** np.abs(np.subtract.outer(range(60), range(60))))
+    data = run(ensemble={"kind": "correlated", "file": str(file)}, control="gaussian")
+    assert data[0].formula.theory_stderr.all() and all(claim.holds for claim in judge(data))
+
+
+def test_random_features_are_tested_on_rows_that_a_draw_keeps():
+    features = {"kind": "random_features", "input_ratio": 0.5, "activation": "relu"}
+    ridge = {"penalty": "ridge", "sweep": {"parameter": "penalty.l2", "values": [0.01, 0.1]}}
+    data = run(ensemble=features, quantity="test_error", **ridge)
+    assert all(claim.holds for claim in judge(data))
+    with pytest.raises(ValueError, match="teacher has no mse"):
+        run(ensemble=features)

@@ -3,10 +3,11 @@ import pytest
 
 import spectrisk as sr
 from spectrisk import channels, ensembles, losses, penalties, priors
+from spectrisk.averaging import estimate
 from spectrisk.simulation import measurement
 from spectrisk.simulation.curves import NAMES
 from spectrisk.simulation.draws import Source, reducible
-from spectrisk.simulation.variance import estimate, variates
+from spectrisk.simulation.variance import variates
 
 SPARSE, LASSO = priors.GaussBernoulli(0.3), penalties.Lasso(0.3)
 OUTLIERS = channels.NoiseMixture([0.9, 0.1], [0.1, 25])

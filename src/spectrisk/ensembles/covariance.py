@@ -116,7 +116,7 @@ class Correlated(Covariates):
         if not self.eigenvalues.any():
             raise ValueError("covariance is all zero")
         self.counts = np.ones(len(self.eigenvalues))
-        self.effective_rank = _effective_rank(self.eigenvalues)
+        self.effective_rank = float(1 / np.square(self.eigenvalues / self.eigenvalues.sum()).sum())
 
     @property
     def n_columns(self) -> int:
@@ -214,7 +214,7 @@ class TeacherStudent(Correlated):
         if not size or max(-values[0], stray, np.abs(rest - rest.T).max()) > _TYPING_ERROR * size:
             raise ValueError("the three covariances must be the blocks of one covariance matrix")
         self._rest = vectors * np.sqrt(np.where(values > len(values) * EPS * size, values, 0))
-        self.effective_rank = _effective_rank(np.linalg.eigvalsh(teacher))
+        self.effective_rank = float(teacher.trace() ** 2 / np.square(teacher).sum())
 
     def n_inputs(self, n_features: int) -> int:
         return len(self._rest)
@@ -373,11 +373,6 @@ def _gaussian_moments(activation: Activation) -> tuple[float, float, float]:
     if square - mean**2 <= 1e-9 * square:
         raise ValueError("the activation is constant")
     return mean, slope, square - mean**2
-
-
-def _effective_rank(eigenvalues: Array) -> float:
-    shares = eigenvalues / eigenvalues.sum()
-    return float(1 / (shares @ shares))
 
 
 def _is_diagonal(matrix: Array) -> bool:

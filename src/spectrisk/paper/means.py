@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from spectrisk.arrays import Array
-from spectrisk.simulation.variance import VARIATE, estimate, variates
+from spectrisk.averaging import estimate
+from spectrisk.simulation.variance import VARIATE, variates
 from spectrisk.specs.model import Problem
 
 

@@ -61,7 +61,7 @@ class ElasticNet(_TwoNorms):
         The strengths λ₁ and λ₂. Arrays make a path.
     weights : array of shape (N,), at least 0, optional
         A factor on each coefficient's whole penalty, used as given: 0 leaves it unpenalized.
-        The solvers and VAMP take weights, and the theory does not.
+        The formula takes weights only on a design that is given by its covariance.
 
     Examples
     --------

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from spectrisk.arrays import Array, Values, whole
+from spectrisk.averaging import estimate
 from spectrisk.channels import Channel, Law
 from spectrisk.ensembles.base import Ensemble, UnitRows
 from spectrisk.losses import Loss
@@ -17,7 +18,7 @@ from spectrisk.priors import Fixed, GaussianMixture
 from spectrisk.quantities import NAMES, OF_THE_SIGNAL, Quantities
 from spectrisk.simulation.draws import Source, reducible
 from spectrisk.simulation.measurement import measure
-from spectrisk.simulation.variance import estimate, variates
+from spectrisk.simulation.variance import variates
 from spectrisk.theory.points import common_shape
 from spectrisk.theory.prediction import checked_model
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from spectrisk.arrays import Array, Indices, Values, require_moderate
+from spectrisk.averaging import estimate
 from spectrisk.channels import Channel
 from spectrisk.ensembles.covariance import Correlated, Covariates, RandomFeatures
 from spectrisk.losses import Loss
@@ -96,11 +97,19 @@ def predict_correlated(
         found["effective_l2"] = found["effective_l2"] * gain
         found["degrees_of_freedom"] = found["degrees_of_freedom"] * design.counts.sum()
     absent = OF_THE_SIGNAL if design.has_teacher else ()
-    samples = {name: np.reshape(v, every) for name, v in found.items() if name not in absent}
-    means = {name: v.mean(0) for name, v in samples.items()}
-    errors = {name: v.std(0) / np.sqrt(max(len(v) - 1, 1)) for name, v in samples.items()}
-    if not shape:
-        means, errors = ({name: float(v) for name, v in part.items()} for part in (means, errors))
+    names = [name for name in found if name not in absent]
+    samples = np.reshape([found[name] for name in names], (len(names), len(table), -1)).T
+    means, errors = samples[:, 0], np.zeros_like(samples[:, 0])
+    if len(table) > 1:
+        controls = side.variates[which.reshape(len(table), -1).T]
+        means, errors = np.swapaxes([*map(estimate, samples, controls)], 0, 1)
+    means, errors = (
+        {
+            name: v.reshape(shape) if shape else v.item()
+            for name, v in zip(names, part.T, strict=True)
+        }
+        for part in (means, errors)
+    )
     return CorrelatedPrediction(**means, stderr=Quantities(**errors), prior=prior, penalty=penalty)
 
 
@@ -125,14 +134,15 @@ def _side(
     draws: int,
 ) -> tuple[Side, Indices]:
     """The side, and the numbers of its signals: a row for each sample, over the prior's curve."""
+    side: Side
     net, rng = penalty.as_elastic_net(), np.random.default_rng(0)
     is_ridge = net is not None and not np.any(net[0]) and net[2] is None
     if isinstance(design, RandomFeatures):  # to which all directions of θ are alike
         prior = GaussBernoulli(1, prior.second_moment)
         if is_ridge:
             along, rest = design.mean_powers()
-            side = Spectral(design, along[None], np.array([rest]))
-            return side.mixed(np.reshape(prior.second_moment, (-1, 1))), _table(1, prior)
+            unit = Spectral(design, along[None], np.array([rest]))
+            return unit.mixed(np.reshape(prior.second_moment, (-1, 1))), _table(1, prior)
         design = design.equivalent(penalty.n_coefficients or _FEATURES, rng)
     assert isinstance(design, Correlated)
     size, is_diagonal = design.n_inputs(design.n_columns), design.vectors is None
@@ -162,12 +172,26 @@ def _side(
     along, rest = design.powers(signals)
     rest = rest + np.zeros(len(signals))
     if is_ridge:
-        return Spectral(design, along, rest), _table(count, prior)
-    if is_diagonal:
+        side = Spectral(design, along, rest)
+    elif is_diagonal:
         beta = design.best_fit(signals)[..., None]
-        atoms = np.array([np.ones_like(beta), beta, np.zeros_like(beta)])
-        return Diagonal(design, atoms, rest, False), _table(count, prior)
-    return Sampled(design, signals, prod(prior.shape), rng), _table(count, prior)
+        side = Diagonal(design, np.array([np.ones_like(beta), beta, 0 * beta]), rest, False)
+    else:
+        side = Sampled(design, signals, prod(prior.shape), rng)
+    if not isinstance(prior, Fixed):
+        own = side.variates if isinstance(side, Sampled) else np.empty((len(signals), 0))
+        side.variates = np.c_[own, _excess_power(design, signals)]
+    return side, _table(count, prior)
+
+
+def _excess_power(design: Correlated, signals: Array) -> Array:
+    """The variance of z₀ over its mean for the same values in any order, less 1."""
+    size, squares = signals.shape[1], np.vecdot(signals, signals)
+    powers = design.powers(signals), design.mean_powers(), design.powers(np.ones(size))
+    power, diagonal, total = (along @ design.eigenvalues + rest for along, rest in powers)
+    products = (signals.sum(1) ** 2 - squares) / max(size - 1, 1)
+    mean = (squares * diagonal + products * (total - diagonal)) / size
+    return np.divide(power - mean, mean, out=np.zeros_like(mean), where=mean > 0)
 
 
 def _table(samples: int, prior: GaussianMixture) -> Indices:

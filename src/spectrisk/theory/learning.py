@@ -157,16 +157,14 @@ class _Rows:
 
     def answers(self, where: str) -> dict[str, float]:
         cavity = self._solved(where)
-        training = self._nodes(cavity, cavity.step, self.loss.binary).scores()
-        test = self._nodes(
-            cavity, 0 * cavity.step + NO_STEP / self.weight, self.loss.binary
-        ).scores()
+        steps = cavity.step, np.full(len(self.y), NO_STEP / self.weight)
+        training, test = (self._nodes(cavity, step, self.loss.binary).scores() for step in steps)
         fragility = self._fragility(cavity, test[0])
         if fragility > _MOST_FRAGILE:
             raise IllPosedError(
                 f"no formula at {where}: a few rows carry some direction of X, and the penalty is "
-                f"too weak to hold it (fragility {fragility:.2f}, above {_MOST_FRAGILE}); raise l2, "
-                "pool rare levels, or refit"
+                f"too weak to hold it (fragility {fragility:.2f}, above {_MOST_FRAGILE}); "
+                "raise l2, pool rare levels, or refit"
             )
         names = "training_loss", "training_error", "test_loss", "test_error"
         means = *training[[0, 2]].mean(1), *test[[0, 2]].mean(1)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -143,29 +143,22 @@ def optimize(
     model = partial(predict, design, prior, loss=loss, channel=channel, draws=draws)
     if isinstance(design, Covariates):
         shape = model_shape(design.alpha, prior, penalty, loss, channel)
-        known: dict[bytes, Array] = {}
-
-        def error(strengths: Array) -> Array:
-            """Each distinct trial is solved once."""
-            trials = {trial.tobytes(): trial for trial in np.moveaxis(strengths, -1, 0)}
-            if new := [key for key in trials if key not in known]:
-                values = np.stack([trials[key] for key in new], 1).reshape(len(names), -1, *shape)
-                found = model(penalty.replace(**dict(zip(names, values, strict=True))))
-                known.update(zip(new, getattr(found, objective).reshape(len(new), -1), strict=True))
-            return np.transpose([known[t.tobytes()] for t in np.moveaxis(strengths, -1, 0)])
-
-        gain, size = flattened(design.mean_eigenvalue, shape), flattened(prior.second_moment, shape)
-        typical = np.sqrt(
-            flattened(design.alpha, shape) / gain if channel.binary else size + (size == 0)
-        )
-        path = penalty.map(lambda values: flattened(values, shape))
-        alike = path.map(partial(np.mean, keepdims=True), penalty.coefficient_parameters)
+        alpha, gain = (flattened(each, shape) for each in (design.alpha, design.mean_eigenvalue))
+        power = alpha / gain if channel.binary else flattened(prior.second_moment, shape)
+        alike = penalty.map(partial(flattened, shape=shape))
+        alike = alike.map(lambda values: values.mean(keepdims=True), penalty.coefficient_parameters)
+        typical = np.sqrt(np.where(power > 0, power, 1))
         scales = np.array([_halving(alike, name, typical, 1 / gain) for name in names])
-        first = model(penalty.replace(**dict(zip(names, scales.reshape(-1, *shape), strict=True))))
-        is_linear = hasattr(first, "effective_l2") and loss.is_squared and channel.has_noise
-        effort = _EXACT if is_linear and not channel.binary else _ANY_LOSS
-        effort = _SAMPLED if np.any(cast(Any, first).stderr.test_error) else effort
-        strengths, ends = _minimize(error, scales, *_SPANS[effort], effort)
+
+        def at(strengths: Array) -> Any:
+            trials = strengths.reshape(len(names), -1, *shape)
+            return model(penalty.replace(**dict(zip(names, trials, strict=True))))
+
+        first, is_plain = at(scales), loss.is_squared and channel.has_noise and not channel.binary
+        effort = _EXACT if is_plain and hasattr(first, "effective_l2") else _ANY_LOSS
+        effort = _SAMPLED if first.stderr.test_error.any() else effort
+        errors = _once(lambda strengths: getattr(at(strengths), objective))
+        strengths, ends = _minimize(errors, scales, *_SPANS[effort], effort)
     else:
         points, shape = Points.of(spectrum_of(design), prior, penalty, loss, channel)
         size = max(1, int(_BLOCK * (_SPACING / (2 * _REACH)) ** len(names)))
@@ -179,6 +172,20 @@ def optimize(
 
     best, limits = penalty.replace(**named(strengths)), named(np.array(_LIMITS)[ends])
     return Optimum(best, model(best), {k: v for k, v in limits.items() if np.any(v != "")})
+
+
+def _once(errors_at: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """For `_minimize`, which repeats trials. `errors_at` takes the trial's axis first."""
+    known: dict[bytes, Array] = {}
+
+    def errors(strengths: Array) -> Array:
+        trials = np.moveaxis(strengths, -1, 0)
+        if new := {trial.tobytes(): trial for trial in trials if trial.tobytes() not in known}:
+            found = errors_at(np.stack([*new.values()], axis=1)).reshape(len(new), -1)
+            known.update(zip(new, found, strict=True))
+        return np.transpose([known[trial.tobytes()] for trial in trials])
+
+    return errors
 
 
 def _best(points: Points, names: list[str], objective: str) -> tuple[Array, Any]:

@@ -57,8 +57,8 @@ class OverlapEquations:
 
         softness = np.broadcast_to(self.softness, len(self))
         parts = self.prior.map(pick), self.penalty.map(pick), self.responses[points]
-        arrays = map(pick, (self.which, self.alpha, self.gain))
-        return type(self)(self.side, *arrays, *parts, pick(softness))  # type: ignore[call-arg]
+        arrays = self.which[points], self.alpha[points], self.gain[points]
+        return type(self)(self.side, *arrays, *parts, softness[points])
 
     def __str__(self) -> str:
         return described(self.alpha, self.prior, self.penalty, self.responses)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
+from numpy.typing import ArrayLike, NDArray
 
 from spectrisk.arrays import TINY, Array, Indices, Values
 from spectrisk.channels import Channel
@@ -21,7 +22,7 @@ _FAR, _HEAVY = 7, 2e-2  # deviations of z₀, and the share of 𝔼y² that may 
 _NOISE_NODES = 24  # of a Gaussian component, if the loss is no function of y − z
 
 
-def flattened(values: Values, shape: tuple[int, ...], trailing: int = 0) -> Array:
+def flattened(values: ArrayLike, shape: tuple[int, ...], trailing: int = 0) -> NDArray[Any]:
     """Broadcast to a curve's shape, with that made one axis. The `trailing` axes are kept."""
     nodes = np.shape(values)[np.ndim(values) - trailing :]
     return np.broadcast_to(values, shape + nodes).reshape(-1, *nodes)
@@ -64,10 +65,8 @@ class Responses:
                 f"with {type(channel).__name__}, the formula needs a signal that is not 0"
             )
         count = _PANELS[loss.at(0 if loss.shape else ()).kinks(np.ones(1), 1.0) == []]
-        members = flattened(
-            np.arange(prod(channel.shape), dtype=float).reshape(channel.shape), shape
-        )
-        keys = list(zip(members.astype(int), signal, strict=True))
+        members = flattened(np.arange(prod(channel.shape)).reshape(channel.shape), shape)
+        keys = list(zip(members, signal, strict=True))
         rules = {key: _cases(channel, *key, count, merges) for key in set(keys)}
         cases, ones = np.fromiter((rules[key] for key in keys), object), np.ones((len(keys), 1))
         return cls(loss, channel.binary, signal, ones, 0 * ones, cases)

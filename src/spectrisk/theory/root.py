@@ -107,9 +107,7 @@ def solve_near(
             unknowns[:, live[better]], error[live[better]] = trial[:, better], found[better]
             if step is not None:
                 move, miss = step
-                slopes += ((values - miss) / np.vecdot(move, move, axis=0)).T[..., None] * move.T[
-                    :, None
-                ]
+                slopes += ((values - miss) / (move**2).sum(0)).T[..., None] * move.T[:, None]
             if not (going := (found > tolerance) & np.isfinite(found)).any():
                 break
             live, trial, values, slopes = (

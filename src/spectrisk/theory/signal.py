@@ -22,6 +22,7 @@ from spectrisk.priors import GaussianMixture
 from spectrisk.theory.scalar import active_chances, scalar_message, scalar_step
 
 _UNSEEN = 1e-100  # stands for an eigenvalue of 0
+_RIDGES = np.array([[0.03], [0.3], [3]])
 _ENTRIES = 2**17  # of points × columns × components of the prior that are averaged together
 
 
@@ -46,6 +47,7 @@ class Side(ABC):
     rank: float
     seen: Array
     rest: Array
+    variates: Array  # if signals are samples, statistics of each whose means are 0
 
     @abstractmethod
     def moments(self, at: Setting, is_additive: bool) -> Array:
@@ -178,6 +180,7 @@ class Sampled(Side):
 
     def __init__(self, design: Correlated, signals: Array, repeats: int, rng: Generator) -> None:
         """So many `repeats` of consecutive signals share a ξ."""
+        assert design.vectors is not None
         self.s, self.vectors = design.eigenvalues / design.mean_of_eigenvalues, design.vectors
         self.beta, self.signals = design.best_fit(signals), signals
         self.seen = self.beta**2 @ self.s / len(self.s)
@@ -186,7 +189,10 @@ class Sampled(Side):
         xi = design.components(rng.standard_normal(self.beta[::repeats].shape))
         xi = xi.repeat(repeats, axis=0) * (self.s > 0)
         self.xi = xi * np.sqrt(np.count_nonzero(self.s) / np.vecdot(xi, xi))[:, None]
-        self._noise, self.rank = self.xi * np.sqrt(self.s), np.mean(self.s > 0)
+        self._noise, self.rank = self.xi * np.sqrt(self.s), float(np.mean(self.s > 0))
+        # Ridge's degrees of freedom by Stein's lemma, less their means.
+        fitted = self.s / (self.s + _RIDGES)
+        self.variates = (self.xi**2 - 1) @ fitted.T / len(self.s)
         self.has_teacher, self._last = design.has_teacher, np.zeros((len(xi), 2, len(self.s)))
 
     def moments(self, at: Setting, is_additive: bool) -> Array:
@@ -208,7 +214,7 @@ class Sampled(Side):
         return self._factored(self.s)
 
     def _factored(self, s: Array) -> tuple[Array, Array]:
-        root = np.sqrt(s)[:, None] * np.transpose(self.vectors)  # type: ignore[arg-type]
+        root = np.sqrt(s)[:, None] * self.vectors.T
         return root, root.T @ root
 
     def _solutions(self, at: Setting) -> Array:

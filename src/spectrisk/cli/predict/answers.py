@@ -106,7 +106,7 @@ def _formula(curve: Curve) -> str:
     return f"the replica formula{checked}"
 
 
-def _predicted(curve: Curve, over: list[str], objective: str, **samples: int) -> pd.DataFrame:
+def _predicted(curve: Curve, over: list[str], objective: str, **samples: Any) -> pd.DataFrame:
     if over:
         best = optimize(**curve.arguments(), over=over, objective=objective, **samples)
         p, columns = best.prediction, {name: getattr(best.penalty, name) for name in over}

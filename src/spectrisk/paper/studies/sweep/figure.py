@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from spectrisk.arrays import Array, Values
+from spectrisk.averaging import estimate
 from spectrisk.paper.claims import Agreement, Claim
 from spectrisk.paper.studies.sweep import Experiment, Settings
 from spectrisk.paper.studies.sweep.plot import draw as draw
-from spectrisk.simulation.variance import VARIATE, estimate
+from spectrisk.simulation.variance import VARIATE
 from spectrisk.specs.model import SQUARED
 from spectrisk.specs.parts import make_prior
 from spectrisk.specs.plan import RATES, Point, value_label
@@ -59,6 +60,7 @@ def _panel(
     table = pd.DataFrame(_setting(experiment, point) for point in experiment.points)
     at_points = formula[formula.point.notna()].reset_index()
     table = table.assign(theory=at_points.theory).join(_statistics(experiment, draws))
+    table["stderr"] = np.hypot(table.stderr, at_points.theory_stderr)
     table["control"] = at_points.get("control", np.nan)
     table["allowed"] = _allowed(experiment, table, agreement)
     gaps = draws.groupby("point").gap.max()

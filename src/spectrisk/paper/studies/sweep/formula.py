@@ -12,6 +12,7 @@ from spectrisk.theory.prediction import Prediction, predict
 
 CURVE_POINTS = 250
 CURVE_ENSEMBLES = 50  # along an ensemble's own parameter, which takes a call for each point
+CURVE_SAMPLED = 20  # where the formula is sampled
 
 
 def evaluate(plan: Plan) -> pd.DataFrame:
@@ -26,6 +27,7 @@ def evaluate(plan: Plan) -> pd.DataFrame:
     xs = sweep.points()
     if sweep.parameter != "n_features":
         count = CURVE_ENSEMBLES if sweep.parameter.startswith("ensemble") else CURVE_POINTS
+        count = CURVE_SAMPLED if table.theory_stderr.any() else count
         xs = sweep.between(min(xs), max(xs), count)
     # Along α, rounding M would make a staircase of the curve.
     curve = _theory(plan, plan.along(sorted(xs)), realized=sweep.parameter != "alpha")
@@ -33,20 +35,22 @@ def evaluate(plan: Plan) -> pd.DataFrame:
 
 
 def _theory(plan: Plan, points: list[Point], realized: bool) -> pd.DataFrame:
-    theory, residual = np.full((2, len(points)), np.nan)
+    (theory, residual), stderr = np.full((2, len(points)), np.nan), np.zeros(len(points))
+    name = "overlap" if plan.quantity == "inflation" else plan.quantity
     for curve in curves([point.model for point in points], realized):
         p = predict(**curve.arguments())
-        if plan.quantity == "inflation":
-            theory[curve.points] = p.overlap / curve.prior.second_moment
-        elif hasattr(p, plan.quantity):
-            theory[curve.points] = getattr(p, plan.quantity)
-        else:
+        if not hasattr(p, name):
             raise ValueError(f"quantity: the formula for this model gives no {plan.quantity}")
+        unit = curve.prior.second_moment if plan.quantity == "inflation" else 1
+        theory[curve.points] = getattr(p, name) / unit
+        if hasattr(p, "stderr"):
+            stderr[curve.points] = getattr(p.stderr, name) / unit
         if curve.is_least_squares and not isinstance(curve.design, Covariates):
             noise = np.vecdot(*curve.channel.noise())
             residual[curve.points] = slides_residual(curve.design.spectrum(), p, noise)
     series, xs = [plan.series().index(p.series) for p in points], [p.x for p in points]
-    return pd.DataFrame({"series": series, "x": xs, "theory": theory, "slides_residual": residual})
+    columns = {"theory": theory, "theory_stderr": stderr, "slides_residual": residual}
+    return pd.DataFrame({"series": series, "x": xs} | columns)
 
 
 def slides_residual(spectrum: Spectrum, p: Prediction, noise_variance: Values) -> Values:
