@@ -440,7 +440,7 @@ studies:
       coverage: 0.8 # at least
 
   real_rows:
-    draws: {smoke: 10, default: 60}
+    draws: {smoke: 10, default: 80}
     toeplitz: # the LASSO, where columns i and j have the correlation c^|i − j|
       correlations: [0, 0.7, 0.9]
       n_features: {smoke: 60, default: 200}
@@ -458,7 +458,7 @@ studies:
         smoke: {breast_cancer: [40, 160]}
         default: {breast_cancer: [25, 50, 100, 200, 400], digits: [50, 100, 200, 400, 800]}
       l2: 3
-      refits: {smoke: 1, default: 3} # in each draw
+      refits: {smoke: 1, default: 2} # in each draw
     tolerances:
       miss: 0.03 # the median over the real points
       peak: 1.2 # at least, over the least error on either side

@@ -21,7 +21,7 @@ from spectrisk import losses, penalties
 # The limit on fragility was set on these. The others are reported apart.
 CALIBRATION = "breast_cancer", "digits", "diabetes64", "ames", "clf_spam"
 SHARES, STRENGTHS, MOST_ROWS = (0.1, 0.3, 0.7), np.array([30, 1, 0.03]), 1000
-PRECISION, FEWEST, MOST = 0.01, 50, 1000  # refits go on until their standard error is this share
+PRECISION, FEWEST, MOST = 0.01, 50, 300  # refits go on until their standard error is this share
 
 
 def real_sets(files):

@@ -97,7 +97,7 @@ def test_a_drawn_signal_is_sampled_where_its_mean_power_would_mislead():
     [
         (ensembles.RandomFeatures(2, 0.5, "relu"), penalties.Ridge(0.01), SIGNS),
         (ensembles.RandomFeatures(0.7, 2, np.sign), penalties.Ridge(0.1), NOISE),
-        (ensembles.RandomFeatures(1.5, 0.5).with_unit_rows(), penalties.Lasso(0.1), NOISE),
+        (ensembles.RandomFeatures(1.5, 2).with_unit_rows(), penalties.Lasso(0.1), NOISE),
         (HALF_SEEN.with_unit_rows(), penalties.Lasso(0.1), SIGNS),
         (HALF_SEEN, penalties.Ridge(0.1), ROBUST),
     ],

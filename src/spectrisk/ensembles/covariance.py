@@ -322,8 +322,12 @@ class RandomFeatures(Covariates):
         """The Gaussian design that stands for these features, for one draw of W."""
         W = self._factor * self._slope * self._directions(n_features, rng)
         own, d = self._factor**2 * self._nonlinear * np.eye(n_features), W.shape[1]
-        teacher = np.sqrt(n_features / d) * W, n_features / d * np.eye(d)
-        design = TeacherStudent(self.alpha, W @ W.T + own, *teacher)
+        variances = np.full(min(d, n_features), n_features / d)
+        if d > n_features:  # N inputs then stand for all those that no feature sees
+            W = np.c_[np.linalg.qr(W.T, "r").T, np.zeros_like(own)]
+            variances = np.append(variances, 1 - variances)
+        cross = np.sqrt(n_features / d) * W
+        design = TeacherStudent(self.alpha, W @ W.T + own, cross, np.diag(variances))
         design._row_length = self._row_length
         return design
 

@@ -21,7 +21,10 @@ from spectrisk.theory.ridge import least_squares
 from spectrisk.theory.signal import Diagonal, Sampled, Side, Spectral
 
 DRAWS = 64
-_FEATURES = 300  # the N at which random features are sampled
+_FEATURES, _INPUTS = (
+    (300, 1000),
+    50,
+)  # random features are sampled at an N that gives d about so large
 # Unless the noise is added, the error depends on the variance of z₀. A drawn signal gives it about
 # its mean if the covariance spreads over this share of the columns, or over this many.
 _SPREAD, _MANY = 1 / 4, 200
@@ -103,14 +106,15 @@ def predict_correlated(
     if len(table) > 1:
         controls = side.variates[which.reshape(len(table), -1).T]
         means, errors = np.swapaxes([*map(estimate, samples, controls)], 0, 1)
-    means, errors = (
-        {
-            name: v.reshape(shape) if shape else v.item()
-            for name, v in zip(names, part.T, strict=True)
+
+    def named(table: Array) -> dict[str, Values]:
+        return {
+            n: v.reshape(shape) if shape else v.item() for n, v in zip(names, table.T, strict=True)
         }
-        for part in (means, errors)
+
+    return CorrelatedPrediction(
+        **named(means), stderr=Quantities(**named(errors)), prior=prior, penalty=penalty
     )
-    return CorrelatedPrediction(**means, stderr=Quantities(**errors), prior=prior, penalty=penalty)
 
 
 def _solved(equations: OverlapEquations, samples: int) -> dict[str, Values]:
@@ -143,7 +147,8 @@ def _side(
             along, rest = design.mean_powers()
             unit = Spectral(design, along[None], np.array([rest]))
             return unit.mixed(np.reshape(prior.second_moment, (-1, 1))), _table(1, prior)
-        design = design.equivalent(penalty.n_coefficients or _FEATURES, rng)
+        enough = int(np.clip(_INPUTS / design.input_ratio, *_FEATURES))
+        design = design.equivalent(penalty.n_coefficients or enough, rng)
     assert isinstance(design, Correlated)
     size, is_diagonal = design.n_inputs(design.n_columns), design.vectors is None
     is_additive = channel.has_noise and not channel.binary

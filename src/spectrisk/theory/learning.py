@@ -23,6 +23,7 @@ from spectrisk.theory.rows import NO_STEP, Nodes
 
 _TOLERANCE, _ITERATIONS, _MEMORY, _DAMPING = 1e-4, 300, 8, 0.7
 _LEAST = 1e-12  # of a row's variance and step, relative to typical ones
+_RARELY = 0.01  # the chance that a fit may have of seeing one class alone
 _PROBED = 256  # rows whose neighbours are examined
 _MOST_FRAGILE = 0.1  # up to which the miss on real data was at most about as large
 
@@ -108,6 +109,14 @@ def learning_curve(
     shape, found = common_shape(shapes), []
     require_memory(8 * 5 * X.size, "the formula on these rows", "Pass fewer rows")
     X, weights = _reduced(X, np.ones(X.shape[1]) if net[2] is None else net[2], fit_intercept)
+    if np.min(sizes) <= (free := np.count_nonzero(weights == 0)):
+        raise IllPosedError(f"n_samples must exceed the {free} coefficients without a penalty")
+    rarest = min(np.sum(y > 0), np.sum(y < 0))
+    if loss.binary and free and (1 - np.min(sizes) / len(y)) ** rarest > _RARELY:
+        raise IllPosedError(
+            f"{np.min(sizes):g} rows may lack a class, which has {rarest} rows in all, and nothing "
+            "then holds an unpenalized coefficient: raise n_samples"
+        )
     losses = loss.map(lambda values: flattened(values, shape))
     for k, (size, l2) in enumerate(
         zip(flattened(sizes, shape), flattened(net[1], shape), strict=True)
@@ -164,7 +173,7 @@ class _Rows:
             raise IllPosedError(
                 f"no formula at {where}: a few rows carry some direction of X, and the penalty is "
                 f"too weak to hold it (fragility {fragility:.2f}, above {_MOST_FRAGILE}); "
-                "raise l2, pool rare levels, or refit"
+                "raise l2 or n_samples, pool rare levels, or refit"
             )
         names = "training_loss", "training_error", "test_loss", "test_error"
         means = *training[[0, 2]].mean(1), *test[[0, 2]].mean(1)

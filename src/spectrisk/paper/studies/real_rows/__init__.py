@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from spectrisk.paper.claims import Agreement
 from spectrisk.paper.studies import StudySettings
+from spectrisk.simulation.variance import VARIATE
 from spectrisk.specs.section import Section
 
 Count = Annotated[int, Field(ge=10)]
@@ -48,6 +49,7 @@ class Tolerances(Section):
 
 
 class Settings(StudySettings):
+    optional = (VARIATE,)
     toeplitz: Toeplitz
     features: Features
     real: Real

@@ -12,6 +12,7 @@ from spectrisk import channels
 from spectrisk.ensembles import Correlated
 from spectrisk.losses import Logistic
 from spectrisk.paper.claims import Claim
+from spectrisk.paper.means import mean_errors
 from spectrisk.paper.studies.real_rows import Features, Real, Settings, Toeplitz, models
 from spectrisk.paper.style import PAGE_WIDTH, line, points
 from spectrisk.penalties import Lasso, Ridge
@@ -22,11 +23,12 @@ from spectrisk.theory import predict
 from spectrisk.theory.learning import learning_curve
 
 KEYS = ["part", "series", "x"]
-_CURVE_POINTS = 40
+_CURVE_POINTS = 25
 
 
 def summarize(settings: Settings, measured: pd.DataFrame) -> pd.DataFrame:
-    drawn = measured.groupby(KEYS).value.agg(mean="mean", stderr="sem").reset_index()
+    drawn = mean_errors(measured.rename(columns={"value": "mse"}), KEYS)
+    drawn = drawn.drop(columns="draws").reset_index()
     formulas = [*_toeplitz(settings.toeplitz), *_features(settings.features), *_real(settings.real)]
     table = pd.concat(formulas).astype({"x": float}).merge(drawn, "outer", KEYS)
     # A sampled formula has a standard error of its own.
@@ -51,8 +53,8 @@ def _features(part: Features) -> Iterator[pd.DataFrame]:
     for name, loss in models.LOSSES.items():
         rest = {"loss": loss, "channel": channels.Sign()}
         theory, control = (
-            [_test_error(models.features(part, n, sigma), part.l2, rest) for n in sizes]
-            for sigma in (np.tanh, np.positive)
+            pd.Series({n: _test_error(models.features(part, n, sigma), part.l2, rest) for n in ns})
+            for sigma, ns in ((np.tanh, sizes), (np.positive, part.n_features))
         )
         least = np.minimum(sizes, min(part.n_inputs, part.n_samples))
         yield _rows("features", name, sizes, theory=theory, control=control, n_features=least)

@@ -13,29 +13,29 @@ from spectrisk.penalties import Lasso, Ridge
 from spectrisk.priors import GaussBernoulli
 from spectrisk.simulation import measurement
 from spectrisk.simulation.draws import Source
+from spectrisk.simulation.variance import VARIATE, variates
 from spectrisk.solvers import solve
 
 Rows = Iterator[tuple[str, str, float, float]]
 
 
 def measure(settings: Settings, streams: Streams) -> pd.DataFrame:
-    rows = [
-        *_toeplitz(settings.toeplitz, streams),
-        *_features(settings.features, streams),
-        *_real(settings.real, streams),
-    ]
-    return pd.DataFrame(rows, columns=["part", "series", "x", "value"])
+    rows = [*_features(settings.features, streams), *_real(settings.real, streams)]
+    table = pd.DataFrame(rows, columns=["part", "series", "x", "value"])
+    return pd.concat([table, *_toeplitz(settings.toeplitz, streams)])
 
 
-def _toeplitz(part: Toeplitz, streams: Streams) -> Rows:
+def _toeplitz(part: Toeplitz, streams: Streams) -> Iterator[pd.DataFrame]:
+    """These rows have control variates too."""
     laws = GaussBernoulli(part.rho), GaussianNoise(part.noise_variance)
     for c in part.correlations:
         design = models.correlated(part.alpha, part.n_features, c)
         source = Source(design, *laws, part.n_features, reduced=True)
         draws = source.draw([streams("toeplitz", c)])
-        found = measurement.measure(source, draws, Lasso(part.l1), Squared(), "native")
-        for l1, error in zip(part.l1, found["mse"][0], strict=True):
-            yield "toeplitz", f"c = {c:g}", l1, error
+        (errors,) = measurement.measure(source, draws, Lasso(part.l1), Squared(), "native")["mse"]
+        controls = {f"{VARIATE}{k}": value for k, value in enumerate(variates(source, draws)[0])}
+        keys = {"part": "toeplitz", "series": f"c = {c:g}", "x": part.l1}
+        yield pd.DataFrame(keys | {"value": errors} | controls)
 
 
 def _features(part: Features, streams: Streams) -> Rows:
