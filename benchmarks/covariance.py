@@ -160,10 +160,10 @@ def speed():
     def compared(n, alpha, signal):
         prior = wave(n) if signal == "fixed" else SPARSE
         model = design(alpha, toeplitz(0.7 ** np.arange(n))), prior, penalties.Lasso(0.2)
-        ours = best_time(lambda: sr.predict(*model, **LABELS), budget=2)
-        error = sr.predict(*model, **LABELS, draws=256).stderr.test_error * 2
+        ours = best_time(lambda: sr.predict(*model, **LABELS), budget=0.5)
+        error = sr.predict(*model, **LABELS).stderr.test_error
         start = process_time()
-        s = sr.simulate(*model, **LABELS, draws=200, rng=0)
+        s = sr.simulate(*model, **LABELS, draws=100, rng=0)
         theirs = (process_time() - start) * (s.stderr.test_error / error) ** 2
         return n, alpha, signal, error, ours, theirs, theirs / ours
 

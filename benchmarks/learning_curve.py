@@ -1,4 +1,4 @@
-"""`learning_curve` against refits on real data, beside the formula for Gaussian rows.
+"""`learning_curve` against refits on real data.
 
 Usage: python benchmarks/learning_curve.py [FILE ...]
 

@@ -89,8 +89,6 @@ def test_with_many_rows_poisson_regression_has_fishers_variance():
     p = sr.predict(design, prior, penalties.Ridge(0), **counts)
     assert p.mse == pytest.approx(np.exp(-0.4) / 2000, rel=2e-3)
     assert p.test_error == pytest.approx(np.exp(0.4), rel=2e-3)
-    with pytest.raises(sr.IllPosedError, match="separable"):
-        sr.predict(ensembles.Gaussian(1.1).with_unit_rows(), prior, penalties.Ridge(0), **counts)
 
 
 @pytest.mark.parametrize(

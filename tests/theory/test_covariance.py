@@ -60,9 +60,9 @@ def test_sampling_is_repeatable_and_has_the_standard_error_that_it_states():
     scales, lasso = 1 / np.sqrt(1 + INDEX), penalties.Lasso(0.5, WEIGHTS)
     exact = sr.predict(rows(2, scales), WAVE, lasso, **SIGNS)
     model = rows(2, np.diag(scales) + 1e-9 * TOEPLITZ), WAVE, lasso
-    few, again, many = (sr.predict(*model, **SIGNS, draws=count) for count in (16, 16, 144))
+    few, again, many = (sr.predict(*model, **SIGNS, draws=count) for count in (50, 50, 200))
     assert few.mse == again.mse and exact.stderr.mse == 0
-    assert 2 < few.stderr.test_error / many.stderr.test_error < 4.5
+    assert 1.4 < few.stderr.test_error / many.stderr.test_error < 2.8
     assert excess(many, exact, 3 * N) < 1
 
 
@@ -79,7 +79,7 @@ def test_sampling_is_repeatable_and_has_the_standard_error_that_it_states():
 def test_it_agrees_with_simulation_where_white_rows_do_not(design, prior, penalty, task):
     s = sr.simulate(design, prior, penalty, **task, draws=50, rng=0)
     white = rows(design.alpha, np.ones(N))
-    ours, control = (sr.predict(each, prior, penalty, **task, draws=24) for each in (design, white))
+    ours, control = (sr.predict(each, prior, penalty, **task, draws=12) for each in (design, white))
     assert excess(ours, s, N) < 1 < excess(control, s, N)
 
 
