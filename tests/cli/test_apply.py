@@ -1,6 +1,5 @@
 """A saved model, applied to tomorrow's file."""
 
-import io
 import json
 import pickle
 from pathlib import Path
@@ -19,21 +18,6 @@ RELEASED = VERSION_1.with_name("released-models")  # saved and applied by the co
 NEW = "id,site,dose,day\n007,north,1.5,02/01/1970\n008,,,11/01/1970\n"
 
 
-@pytest.fixture
-def apply(tmp_path, monkeypatch, capsys):
-    """Apply a model to a table or a text, and return the predictions or None, and stderr."""
-    monkeypatch.chdir(tmp_path)
-
-    def apply(table, *options, model="model.json"):
-        Path("new.csv").write_text(table if isinstance(table, str) else table.to_csv(index=False))
-        code = main(["apply", str(model), "new.csv", *options])
-        out, err = capsys.readouterr()
-        assert (code == 0) == bool(out)
-        return pd.read_csv(io.StringIO(out), dtype={"id": str}) if out else None, err
-
-    return apply
-
-
 @pytest.mark.parametrize("kernel", [None, "linear", "rbf", "laplacian", "poly"])
 def test_a_saved_model_predicts_as_the_fitted_one(record, apply, raw, kernel):
     raw.loc[:9, ["idle", "site"]] = np.nan
@@ -47,6 +31,20 @@ def test_a_saved_model_predicts_as_the_fitted_one(record, apply, raw, kernel):
     assert found.id.tolist() == raw.id.tolist()
     np.testing.assert_allclose(found.prediction, peer.predict(design.X), rtol=0, atol=1e-10)
     np.testing.assert_allclose(found[["low", "high"]], peer.predict_interval(design.X), atol=1e-10)
+
+
+def test_a_saved_kernel_keeps_the_bounds_of_its_predictions(record, apply):
+    x = np.linspace(0, 1, 40)
+    record(
+        pd.DataFrame({"x": x, "y": x**3}),
+        "--save",
+        "model.json",
+        "--method",
+        "lepskii",
+        "--kernel",
+        "rbf",
+    )
+    assert apply("x\n1.3\n")[0].prediction.item() == pytest.approx(1.25)
 
 
 def test_intervals_cover_new_rows(record, apply, raw):

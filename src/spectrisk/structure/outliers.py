@@ -9,7 +9,9 @@ from scipy import sparse
 from spectrisk.arrays import Array, Indices
 from spectrisk.linalg.dataset import Dataset, Matrix, dense
 
-_FAR = 5  # the gap to the other values, over their whole range
+# The gap to the other values, over their whole range. The second holds where half of a column has
+# one value, as in counts of rare events, whose long tail is natural.
+_FAR, _FURTHER = 5, 50
 _MOST = 0.1  # the share of a column's cells that may be outliers, on each side
 _FEWEST_ROWS = 20  # among fewer values, such a gap comes by chance
 _SCREENED = 60  # rows, whose middle two fifths rule out most columns at little cost
@@ -30,20 +32,18 @@ class Outliers(NamedTuple):
     rows: Indices
     values: Array
 
-    def note(self, name: str, place: Callable[[int], str], are_gaps: bool) -> str:
-        rows, firsts = np.unique(self.rows, return_index=True)
-        cells = [
-            f"{self.values[i]:g} in {place(row)}"
-            for row, i in zip(rows, firsts[:_NAMED], strict=False)
-        ]
-        more = f" and {len(rows) - _NAMED:,} more" * (len(rows) > _NAMED)
+    def note(self, name: str, describe: Callable[[int, int, float], str], are_gaps: bool) -> str:
+        """`describe` puts a cell's row, column and value in words."""
+        found = zip(self.rows, self.values, strict=True)
+        cells = list(dict.fromkeys(describe(row, self.limits.column, x) for row, x in found))
+        more = f" and {len(cells) - _NAMED:,} more" * (len(cells) > _NAMED)
         outcome = (
             "They would hide its effect, so the model takes such values for gaps"
             if are_gaps
             else "They predict held-out rows well and are kept, so they may decide its effect"
         )
         return (
-            f"A few values of {name!r} lie far from the rest ({', '.join(cells)}{more}). "
+            f"A few values of {name!r} lie far from the rest ({', '.join(cells[:_NAMED])}{more}). "
             f"{outcome}. Correct them if they are errors, or else consider logarithms."
         )
 
@@ -75,7 +75,9 @@ def _upper_limit(values: Array) -> float:
     """The middle of the first wide gap among the largest values, or infinity."""
     ascending, count = np.sort(values), int(_MOST * len(values))
     bottom, tail = ascending[count], ascending[-1 - count :]
-    is_wide = (np.diff(tail) > _FAR * (tail[:-1] - bottom)) & (tail[0] > bottom)
+    half = len(values) // 2
+    far = _FURTHER if (ascending[half:] == ascending[: len(values) - half]).any() else _FAR
+    is_wide = (np.diff(tail) > far * (tail[:-1] - bottom)) & (tail[0] > bottom)
     return float(tail[is_wide.argmax() :][:2].mean()) if is_wide.any() else np.inf
 
 

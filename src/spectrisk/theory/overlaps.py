@@ -14,7 +14,7 @@ from spectrisk.losses import Loss
 from spectrisk.penalties import Penalty
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory import root
-from spectrisk.theory.equations import LONG_CURVE, require_held, require_solved
+from spectrisk.theory.equations import LONG_CURVE, require_determined, require_solved
 from spectrisk.theory.general import (
     HARD,
     HELD,
@@ -119,7 +119,7 @@ class OverlapEquations:
     def _checked(self, unknowns: Array, residual: Array, tolerance: float) -> tuple[Array, Array]:
         unheld = self.softness / np.minimum(self.alpha, 1) > HELD * np.exp(unknowns[0])
         require_inseparable(self, unheld)
-        require_held(self, unheld)
+        require_determined(self, unheld)
         require_solved(self, residual, tolerance)
         return unknowns, residual
 
