@@ -93,8 +93,8 @@ def predict_correlated(
         l2 = path.strong_convexity + np.zeros_like(gain)
         found = least_squares(side, which, alpha, gain, l2, responses.noise_variance)
     else:
-        named = prior.map(lambda values: flattened(values, every, 1))
-        equations = OverlapEquations(side, which, alpha, gain, named, path, responses)
+        laws = prior.map(lambda values: flattened(values, every, 1))
+        equations = OverlapEquations(side, which, alpha, gain, laws, path, responses)
         found = _solved(equations, len(table))
     if isinstance(side, Spectral):
         found["effective_l2"] = found["effective_l2"] * gain
@@ -154,12 +154,8 @@ def _side(
     is_additive = channel.has_noise and not channel.binary
     is_typical = is_additive or design.effective_rank >= min(_SPREAD * size, _MANY)
     if is_typical and not isinstance(prior, Fixed):
-        law = np.array(
-            [
-                flattened(v, prior.shape, 1)
-                for v in np.broadcast_arrays(prior.weights, prior.means, prior.variances)
-            ]
-        )
+        arrays = np.broadcast_arrays(prior.weights, prior.means, prior.variances)
+        law = np.array([flattened(values, prior.shape, 1) for values in arrays])
         if is_ridge:
             mean = np.vecdot(law[0], law[1])
             variance = np.vecdot(law[0], law[2] + (law[1] - mean[:, None]) ** 2)
@@ -168,10 +164,8 @@ def _side(
             )
             return Spectral(design, along, rest).mixed(np.c_[variance, mean**2]), _table(1, prior)
         if is_diagonal and not design.has_teacher:
-            rest = np.zeros(law.shape[1])
-            return Diagonal(design, law[:, :, None], rest, not penalty.n_coefficients), _table(
-                1, prior
-            )
+            side = Diagonal(design, law[:, :, None], 0 * law[0, :, 0], not penalty.n_coefficients)
+            return side, _table(1, prior)
     count = 1 if isinstance(prior, Fixed) and (is_ridge or is_diagonal) else draws
     signals = _signals(prior, size, count, rng)
     along, rest = design.powers(signals)
