@@ -161,15 +161,15 @@ def speed():
         prior = wave(n) if signal == "fixed" else SPARSE
         model = design(alpha, toeplitz(0.7 ** np.arange(n))), prior, penalties.Lasso(0.2)
         ours = best_time(lambda: sr.predict(*model, **LABELS), budget=0.5)
-        error = sr.predict(*model, **LABELS).stderr.test_error
+        error = sr.predict(*model, **LABELS, draws=256).stderr.test_error * 2  # at 64 draws
         start = process_time()
-        s = sr.simulate(*model, **LABELS, draws=100, rng=0)
+        s = sr.simulate(*model, **LABELS, draws=200, rng=0)
         theirs = (process_time() - start) * (s.stderr.test_error / error) ** 2
         return n, alpha, signal, error, ours, theirs, theirs / ours
 
-    cases = product([200, 500], [0.5, 2], ["fixed", "drawn"])
+    cases = product([(200, 0.5), (200, 2), (500, 0.5)], ["fixed", "drawn"])
     header = ["N", "α", "Signal", "Standard error", "predict, s", "simulate, s", "Ratio"]
-    print_table(header, (compared(*case) for case in cases))
+    print_table(header, (compared(*shape, signal) for shape, signal in cases))
 
 
 if __name__ == "__main__":
