@@ -29,9 +29,7 @@ def minimizers(
         memory = state(gram, first[0], norms, nets.weights, starts[0], len(gram), 0.0, False)
         for k in usable:
             memory.x[:], memory.start[:], memory.shift[:] = starts[k], starts[k], 0
-            found = follow(
-                memory._replace(target=first[k], misfit=sizes[k]), nets[k : k + 1]
-            )
+            found = follow(memory._replace(target=first[k], misfit=sizes[k]), nets[k : k + 1])
             x[k : k + len(found)] = found
         # A step of coordinate descent must leave x where it is.
         l1, l2 = (np.outer(strength, nets.weights) for strength in (nets.l1, nets.l2))

@@ -156,7 +156,7 @@ class _Rows:
         # The best constant, a typical distance from it, and the loss's curvature over that.
         typical, self.centre, self.size = np.ones(()), 0.0, 1.0
         if not loss.binary:
-            typical = y.mean()
+            typical = np.full((), y.mean())
             self.centre, far = best_fit(
                 loss, typical + np.array([0, y.std() or np.abs(y).max() or 1])
             )

@@ -115,7 +115,7 @@ class Diagonal(Side):
         if is_uniform:
             s, counts = np.unique(s, return_counts=True)  # type: ignore[assignment]
         self.s, self.shares = np.maximum(s, _UNSEEN), counts / counts.sum()
-        self.rank = self.shares @ (s > 0)
+        self.rank = float(self.shares @ (s > 0))
         self.law = np.broadcast_to(law, (*law.shape[:2], len(s), law.shape[3]))
         self.seen = np.vecdot(law[0], law[1] ** 2 + law[2]) * s @ self.shares
         self.rest = rest / design.eigenvalues.sum()
