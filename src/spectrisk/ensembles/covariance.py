@@ -324,7 +324,7 @@ class RandomFeatures(Covariates):
         own, d = self._factor**2 * self._nonlinear * np.eye(n_features), W.shape[1]
         variances = np.full(min(d, n_features), n_features / d)
         if d > n_features:  # N inputs then stand for all those that no feature sees
-            W = np.c_[np.linalg.qr(W.T, "r").T, np.zeros_like(own)]
+            W = np.c_[np.linalg.qr(W.T).R.T, np.zeros_like(own)]
             variances = np.append(variances, 1 - variances)
         cross = np.sqrt(n_features / d) * W
         design = TeacherStudent(self.alpha, W @ W.T + own, cross, np.diag(variances))
