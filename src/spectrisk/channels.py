@@ -198,7 +198,7 @@ class Sign(Channel):
         self.flip = bounded("flip", self.flip, 0, 0.5)
 
     def noise(self) -> tuple[Array, Array]:
-        # Infinite noise tosses a coin, which flips half of the labels that it decides.
+        # A component of infinite variance gives a random label, so it needs twice the weight.
         return along_last(1 - 2 * self.flip, 2 * self.flip), np.array([0, np.inf])
 
 
@@ -251,7 +251,10 @@ class Poisson(Channel):
 
 def _rate(z: Array) -> Array:
     if np.max(z, initial=0) > 40:
-        raise ValueError(f"a Poisson mean of exp({np.max(z):.3g}) is too large: weaken the signal")
+        raise ValueError(
+            f"the Poisson channel got z = {np.max(z):.3g}, whose mean exp(z) is too large: "
+            "lower the prior's variance or the design's scale"
+        )
     return np.exp(z)
 
 

@@ -11,7 +11,7 @@ from scipy.special import kl_div, wrightomega, xlogy
 from spectrisk.arrays import EPS, TINY, Array, Flags, Values, bounded
 from spectrisk.parameters import Parametrized, drop_stale_shortcuts
 
-# On an interval (low, high), the derivative is curvature · z + tilt.
+# On an interval (low, high), the derivative is curvature · z + offset.
 Segments = Sequence[tuple[Values, Values, Values, Values]]
 
 _DEFINITION = ("value", "derivative")
@@ -53,7 +53,7 @@ class Loss(Parametrized):
 
     binary: ClassVar[bool] = False
     least_response: ClassVar[float] = -np.inf
-    # The two losses that have methods of their own.
+    # The two losses for which the solvers and the theory have special cases.
     is_squared: ClassVar[bool] = False
     is_logistic: ClassVar[bool] = False
 
@@ -78,8 +78,8 @@ class Loss(Parametrized):
         return v - step * self.envelope_slope(y, v, step)
 
     def envelope_slope(self, y: Array, v: Array, step: Values) -> Array:
-        """The subgradient (v − prox)/step at the prox, which keeps its digits at any step."""
-        with np.errstate(all="ignore"):  # a trial may overflow, and is then on the right side
+        """The subgradient (v − prox)/step at the prox, computed without cancellation."""
+        with np.errstate(all="ignore"):  # a trial may overflow, and still compares correctly
             start = self.derivative(y, v + np.zeros_like(step))
             sign = np.sign(start)  # The slope lies between 0 and `start`.
             return sign * _first_failure(
@@ -91,15 +91,15 @@ class Loss(Parametrized):
         z = self.prox(y, v, step)
         size = np.abs(z) + np.abs(y).mean() + TINY
         h = np.maximum(_DIFFERENCE * np.abs(v - z), 16 * EPS * (size + np.abs(v)))
-        bend = np.maximum(self.derivative(y, z + h) - self.derivative(y, z - h), 0) / (2 * h)
-        return bend / (1 + step * bend)
+        curvature = np.maximum(self.derivative(y, z + h) - self.derivative(y, z - h), 0) / (2 * h)
+        return curvature / (1 + step * curvature)
 
     def kinks(self, y: Array, step: Values) -> list[Array] | None:
         """Every v at which `envelope_slope` is not smooth. None leaves the theory to find them."""
         return None
 
     def segments(self, y: Array) -> Segments | None:
-        """(low, high, curvature, tilt) from left to right, if g is piecewise quadratic in z."""
+        """(low, high, curvature, offset) from left to right, if g is piecewise quadratic in z."""
         return None
 
     def fenchel_gap(self, y: Array, z: Array, slope: Array) -> Array:
@@ -169,15 +169,15 @@ def _probe(loss: Loss, y: Array, z: Array, size: float) -> None:
     if not np.isfinite(value + slope)[z == 0].all():
         raise ValueError(f"{name} returns NaN or infinity at z = 0")
     advance, rise, near = np.diff(z, axis=0), np.diff(value, axis=0), np.abs(z) <= size
-    steep = np.abs(slope) + np.nanmedian(np.abs(slope[near]))
-    if (falls := np.diff(slope, axis=0) < -_SLACK * steep[1:]).any():
+    slope_scale = np.abs(slope) + np.nanmedian(np.abs(slope[near]))
+    if (falls := np.diff(slope, axis=0) < -_SLACK * slope_scale[1:]).any():
         raise ValueError(
             f"{name} is not convex: its derivative falls near z = {z[1:][falls][0]:.3g}"
         )
     # Between two points, the slope of g must lie between their derivatives.
-    error = _SLACK * (np.abs(value) + steep * (np.abs(z) + size))
-    miss = np.maximum(slope[:-1] * advance - rise, rise - slope[1:] * advance)
-    if (wrong := miss > error[1:] + error[:-1]).any():
+    error = _SLACK * (np.abs(value) + slope_scale * (np.abs(z) + size))
+    residual = np.maximum(slope[:-1] * advance - rise, rise - slope[1:] * advance)
+    if (wrong := residual > error[1:] + error[:-1]).any():
         raise ValueError(
             f"the value and the derivative of {name} contradict each other near z = "
             f"{z[1:][wrong][0]:.3g}: the derivative is in z, and a subclass that changes one "
@@ -252,9 +252,11 @@ class Logistic(Loss):
             move = step * np.exp(log_t)
             z = np.maximum(margin + move, 0)
             odds = np.exp(-z)
-            miss, bend = log_t + z + np.log1p(odds), move / (1 + odds)
-            newton = miss / (1 + bend)
-            log_t -= newton / (1 - newton * bend * (1 + bend * odds) / (2 + 2 * bend))
+            residual, curvature = log_t + z + np.log1p(odds), move / (1 + odds)
+            newton = residual / (1 + curvature)
+            log_t -= newton / (
+                1 - newton * curvature * (1 + curvature * odds) / (2 + 2 * curvature)
+            )
         return -y * np.where(reflected, -np.expm1(log_t), np.exp(log_t))
 
     def kinks(self, y: Array, step: Values) -> list[Array]:
@@ -262,9 +264,9 @@ class Logistic(Loss):
 
     @np.errstate(invalid="ignore")
     def fenchel_gap(self, y: Array, z: Array, slope: Array) -> Array:
-        odd = -y * slope  # the probability of the other label
-        entropy = odd * np.log(odd + TINY) + (1 - odd) * np.log1p(odd * (2**-53 - 1))
-        return np.where((odd < 0) | (odd > 1), np.inf, self.value(y, z) + entropy - slope * z)
+        wrong = -y * slope  # the probability of the other label
+        entropy = wrong * np.log(wrong + TINY) + (1 - wrong) * np.log1p(wrong * (2**-53 - 1))
+        return np.where((wrong < 0) | (wrong > 1), np.inf, self.value(y, z) + entropy - slope * z)
 
     def expression(self, cp: Any, y: Array, z: Any) -> Any:
         return cp.logistic(cp.multiply(-y, z))

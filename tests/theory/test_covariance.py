@@ -155,7 +155,7 @@ def test_what_has_no_answer_is_refused_by_its_cause():
     features, free = ensembles.RandomFeatures(2, 1), penalties.Ridge(0)
     with pytest.raises(sr.IllPosedError, match="separable"):
         sr.predict(rows(3, TOEPLITZ), WAVE, free, **SIGNS)
-    with pytest.raises(sr.IllPosedError, match="does not hold"):
+    with pytest.raises(sr.IllPosedError, match="too weak to bound|does not determine"):
         sr.predict(rows(0.5, TOEPLITZ), WAVE, free, **ROBUST)
     for call, cause in [
         (

@@ -52,7 +52,7 @@ class Ensemble(ABC):
     def sample_with_teacher(
         self, n_features: int, rows: int, rng: Generator
     ) -> tuple[Array, Array]:
-        """With `has_teacher`: so many rows of F, and of the matrix that multiplies the signal."""
+        """If `has_teacher`: `rows` rows of F, and of the teacher's matrix that gives z₀."""
         raise TypeError(f"{type(self).__name__} has no teacher")
 
     def n_inputs(self, n_features: int) -> int:

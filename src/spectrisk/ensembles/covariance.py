@@ -20,8 +20,8 @@ from spectrisk.parameters import is_stale
 
 Activation = Callable[[Array], Array]
 
-# In a correlation: what single precision, or a file of six digits, can explain.
-_TYPING_ERROR = 1e-5
+# The error in a correlation that single precision, or a file of six digits, can explain.
+_INPUT_ROUNDING = 1e-5
 _ACTIVATIONS: dict[str, Activation] = {
     "erf": erf,
     "relu": lambda z: np.maximum(z, 0),
@@ -31,19 +31,19 @@ _ACTIVATIONS: dict[str, Activation] = {
 
 
 class Covariates(Ensemble):
-    """Rows x of covariance gain · Σ/M, and a field z₀ that is linear in the signal.
+    """Rows x of covariance gain · Σ/M, and a noiseless response z₀, linear in the signal.
 
-    The field is βᵀx plus an independent rest. Without a teacher, β is the signal and that is all.
+    z₀ is βᵀx plus an independent residual. Without a teacher, β is the signal and z₀ = βᵀx.
     """
 
     eigenvalues: Array  # of Σ
     counts: Array  # how many columns each stands for
-    effective_rank: float  # of the covariance that the signal meets: (Σs)²/Σs²
+    effective_rank: float  # (tr C)²/tr C², for the covariance C of what multiplies the signal
     _row_length: float | None = None  # if rows keep their size
 
     @abstractmethod
     def powers(self, signal: Array) -> tuple[Array, Values]:
-        """β² along each eigenvector, and the rest's variance in the units of Σ."""
+        """β² along each eigenvector, and the residual's variance on the scale of Σ."""
 
     @abstractmethod
     def mean_powers(self) -> tuple[Array, Values]:
@@ -126,12 +126,12 @@ class Correlated(Covariates):
         """x, along the last axis, in the basis of Σ's eigenvectors."""
         return x if self.vectors is None else x @ self.vectors
 
-    def best_fit(self, signal: Array) -> Array:
-        """β, in the basis of Σ's eigenvectors."""
+    def population_coefficients(self, signal: Array) -> Array:
+        """β, the regression of z₀ on x, in the basis of Σ's eigenvectors."""
         return self.components(signal)
 
     def powers(self, signal: Array) -> tuple[Array, Values]:
-        return self.best_fit(signal) ** 2, 0.0
+        return self.population_coefficients(signal) ** 2, 0.0
 
     def mean_powers(self) -> tuple[Array, Values]:
         return self.counts, 0.0
@@ -206,35 +206,51 @@ class TeacherStudent(Correlated):
                 f"cross_covariance must have the shape ({self.n_columns}, d) and "
                 f"teacher_covariance (d, d), got {cross.shape} and {teacher.shape}"
             )
-        along, seen = self.components(cross.T), self.eigenvalues > 0
-        self._fits = along / np.where(seen, self.eigenvalues, np.inf)  # of each of the teacher's
-        rest, size = teacher - self._fits @ along.T, np.abs(teacher).max()
-        values, vectors = np.linalg.eigh(rest)
-        stray = np.abs(along[:, ~seen]).max(initial=0) ** 2 / self.eigenvalues.max()
-        if not size or max(-values[0], stray, np.abs(rest - rest.T).max()) > _TYPING_ERROR * size:
-            raise ValueError("the three covariances must be the blocks of one covariance matrix")
-        self._rest = vectors * np.sqrt(np.where(values > len(values) * EPS * size, values, 0))
+        along, is_positive = self.components(cross.T), self.eigenvalues > 0
+        self._regression = along / np.where(
+            is_positive, self.eigenvalues, np.inf
+        )  # regresses u on x
+        residual, size = teacher - self._regression @ along.T, np.abs(teacher).max()
+        values, vectors = np.linalg.eigh(residual)
+        in_null_space = np.abs(along[:, ~is_positive]).max(initial=0) ** 2 / self.eigenvalues.max()
+        if (
+            not size
+            or max(-values[0], in_null_space, np.abs(residual - residual.T).max())
+            > _INPUT_ROUNDING * size
+        ):
+            raise ValueError(
+                "the three covariances must be the blocks of one covariance matrix, but together "
+                "they are zero, asymmetric or not positive semidefinite"
+            )
+        self._residual_root = vectors * np.sqrt(
+            np.where(values > len(values) * EPS * size, values, 0)
+        )
         self.effective_rank = float(teacher.trace() ** 2 / np.square(teacher).sum())
 
     def n_inputs(self, n_features: int) -> int:
-        return len(self._rest)
+        return len(self._residual_root)
 
-    def best_fit(self, signal: Array) -> Array:
-        return signal @ self._fits
+    def population_coefficients(self, signal: Array) -> Array:
+        return signal @ self._regression
 
     def powers(self, signal: Array) -> tuple[Array, Values]:
-        return self.best_fit(signal) ** 2, np.square(signal @ self._rest).sum(-1)
+        return self.population_coefficients(signal) ** 2, np.square(
+            signal @ self._residual_root
+        ).sum(-1)
 
     def mean_powers(self) -> tuple[Array, Values]:
-        return np.square(self._fits).sum(0), float(np.square(self._rest).sum())
+        return np.square(self._regression).sum(0), float(np.square(self._residual_root).sum())
 
     def sample_with_teacher(
         self, n_features: int, rows: int, rng: Generator
     ) -> tuple[Array, Array]:
         scale = self.n_samples(n_features) ** -0.5
-        white, own = (rng.normal(0, scale, (rows, size)) for size in self._fits.shape[::-1])
+        white, own = (rng.normal(0, scale, (rows, size)) for size in self._regression.shape[::-1])
         gain = self.realized(n_features).gain
-        teacher = white * self._deviations() @ self._fits.T + np.sqrt(gain) * own @ self._rest.T
+        teacher = (
+            white * self._deviations() @ self._regression.T
+            + np.sqrt(gain) * own @ self._residual_root.T
+        )
         return self._coloured(white), teacher
 
 
@@ -288,8 +304,8 @@ class RandomFeatures(Covariates):
         return self._weights[1]
 
     def powers(self, signal: Array) -> tuple[Array, Values]:
-        along, rest = self.mean_powers()
-        return np.mean(signal**2) * along, np.mean(signal**2) * rest
+        along, residual = self.mean_powers()
+        return np.mean(signal**2) * along, np.mean(signal**2) * residual
 
     def mean_powers(self) -> tuple[Array, Values]:
         linear = (self._factor * self._slope) ** 2 * self._weights[0]
@@ -323,7 +339,7 @@ class RandomFeatures(Covariates):
         W = self._factor * self._slope * self._directions(n_features, rng)
         own, d = self._factor**2 * self._nonlinear * np.eye(n_features), W.shape[1]
         variances = np.full(min(d, n_features), n_features / d)
-        if d > n_features:  # N inputs then stand for all those that no feature sees
+        if d > n_features:  # N inputs then stand for the whole null space of W
             W = np.c_[np.linalg.qr(W.T).R.T, np.zeros_like(own)]
             variances = np.append(variances, 1 - variances)
         cross = np.sqrt(n_features / d) * W
@@ -351,8 +367,8 @@ class RandomFeatures(Covariates):
     @property
     def _nonlinear(self) -> float:
         """κ*², the variance of σ that its linear part leaves."""
-        rest = self._variance - self._slope**2
-        return rest if rest > 1e-9 * self._variance else 0.0
+        residual = self._variance - self._slope**2
+        return residual if residual > 1e-9 * self._variance else 0.0
 
     def _directions(self, n_features: int, rng: Generator) -> Array:
         W = rng.standard_normal((n_features, self.n_inputs(n_features)))
@@ -389,20 +405,22 @@ def _diagonalized(covariance: Array) -> tuple[Array, Array]:
     if covariance.ndim != 2 or len(covariance) != covariance.shape[1]:
         shape = covariance.shape
         raise ValueError(f"covariance must be a square matrix or a list, got shape {shape}")
-    # A column in large units would drown the others, so rounding is then judged without units.
+    # If the columns' scales differ widely, rounding is judged on the correlation matrix.
     variances = np.abs(covariance.diagonal())
     is_mixed = has_mixed_units(variances)
-    units = np.sqrt(np.where(is_mixed & (variances > 0), variances, variances.max() or 1))
-    correlation = covariance / units / units[:, None]
-    if np.abs(correlation - correlation.T).max() > _TYPING_ERROR:
+    scales = np.sqrt(np.where(is_mixed & (variances > 0), variances, variances.max() or 1))
+    correlation = covariance / scales / scales[:, None]
+    if np.abs(correlation - correlation.T).max() > _INPUT_ROUNDING:
         raise ValueError("covariance must be symmetric")
     values, vectors = np.linalg.eigh(correlation)
-    if values[0] < -_TYPING_ERROR * values[-1]:
+    if values[0] < -_INPUT_ROUNDING * values[-1]:
         raise ValueError("covariance has a negative eigenvalue")
-    is_real = values > max(EPS * len(values) * values[-1], -2 * values[0])
+    is_resolved = values > max(EPS * len(values) * values[-1], -2 * values[0])
     if not is_mixed:
-        return np.where(is_real, values * variances.max(), 0.0), vectors
-    root = (vectors[:, is_real] * np.sqrt(values[is_real])).T * units
+        return np.where(is_resolved, values * variances.max(), 0.0), vectors
+    root = (vectors[:, is_resolved] * np.sqrt(values[is_resolved])).T * scales
     _, singular, right = leading_svd(root, len(root))
-    unseen = np.linalg.qr(right, "complete").Q[:, len(singular) :]
-    return np.append(np.zeros(unseen.shape[1]), singular[::-1] ** 2), np.c_[unseen, right[:, ::-1]]
+    null_space = np.linalg.qr(right, "complete").Q[:, len(singular) :]
+    return np.append(np.zeros(null_space.shape[1]), singular[::-1] ** 2), np.c_[
+        null_space, right[:, ::-1]
+    ]

@@ -22,7 +22,7 @@ from spectrisk.simulation.variance import variates
 from spectrisk.theory.points import common_shape
 from spectrisk.theory.prediction import checked_model
 
-_ENTRIES_HELD = 2**22  # of the matrices that are drawn before any is solved
+_MAX_ENTRIES = 2**22  # of the matrices that are drawn before any is solved
 _COPIES = 6  # of one matrix, while it is drawn and solved
 
 
@@ -133,7 +133,7 @@ def _estimates(
     """With axes (mean or standard error, quantity, point of the path)."""
     entries = source.design.n_entries(source.n_features)
     require_memory(8 * _COPIES * entries, "one draw", "Lower n_features")
-    step, values, controls, nonzero = max(1, _ENTRIES_HELD // entries), [], [], []
+    step, values, controls, nonzero = max(1, _MAX_ENTRIES // entries), [], [], []
     for start in range(0, draws, step):
         drawn = source.draw(rng.spawn(min(step, draws - start)))
         measured = measure(source, drawn, path, loss, solver, rng)

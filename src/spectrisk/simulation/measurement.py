@@ -81,7 +81,7 @@ def _quantities(source: Source, problems: Problems, loss: Loss, x: Array) -> dic
 
 
 def _gaussian_errors(source: Source, loss: Loss, x: Array, problems: Problems) -> Array:
-    """On a fresh Gaussian row, which matters only through its two scores."""
+    """On a fresh Gaussian row, which matters only through its products with x₀ and x̂."""
     both = source.design.row_coordinates(np.concatenate([problems.x0[:, None], x], axis=1))
     truth, estimate, channel = both[:, :1], both[:, 1:], source.channel
     is_additive = channel.has_noise and not channel.binary
@@ -102,9 +102,9 @@ def _gaussian_errors(source: Source, loss: Loss, x: Array, problems: Problems) -
     elif channel.has_noise and channel.binary:
         # Two centred Gaussians differ in sign with probability arccos(correlation)/π.
         weights, variances = channel.noise()
-        spread = np.maximum(np.sqrt(size[..., None] ** 2 + variances), TINY)
+        deviation = np.maximum(np.sqrt(size[..., None] ** 2 + variances), TINY)
         cosine = along / np.maximum(np.hypot(along, across), TINY) * size
-        errors[0] = np.arccos(np.clip(cosine[..., None] / spread, -1, 1)) @ weights / np.pi
+        errors[0] = np.arccos(np.clip(cosine[..., None] / deviation, -1, 1)) @ weights / np.pi
     return errors
 
 

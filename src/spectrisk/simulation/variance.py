@@ -1,7 +1,7 @@
 """Means with less variance, by control variates: statistics of a draw whose means are exactly 0.
 
 They say how a draw's signal, noise and spectrum differ from typical ones. They use neither the
-solution nor the replica formula, so they cannot pull a mean towards it.
+solution nor the replica formula, so they cannot bias a mean towards it.
 """
 
 import numpy as np
@@ -23,13 +23,18 @@ def variates(source: Source, draws: Draws, robust: bool = False) -> Array:
     if not source.has_known_law or source.design.has_teacher:
         return np.zeros((len(draws.y), _COUNT))
     realized = source.design.realized(source.n_features)
-    unit, size = float(realized.mean_eigenvalue) or 1.0, float(source.prior.second_moment) or 1.0
+    mean_eigenvalue, size = (
+        float(realized.mean_eigenvalue) or 1.0,
+        float(source.prior.second_moment) or 1.0,
+    )
     prior = source.prior.scaled(np.asarray(size**-0.5))
-    ridges = np.vstack([_of_ridge(source, p, prior, unit, size, robust) for p in draws.in_turn()])
+    ridges = np.vstack(
+        [_of_ridge(source, p, prior, mean_eigenvalue, size, robust) for p in draws.in_turn()]
+    )
     spectral = np.zeros((len(ridges), len(_RIDGES)))
     if source.is_diagonalized:  # ridge's variance, given the singular values
-        spectrum, drawn = realized.spectrum(), draws.scales[:, None] ** 2 / unit
-        limit = spectrum.values / unit
+        spectrum, drawn = realized.spectrum(), draws.scales[:, None] ** 2 / mean_eigenvalue
+        limit = spectrum.values / mean_eigenvalue
         mean = spectrum.average(limit / (limit + _RIDGES) ** 2)
         spectral = (drawn / (drawn + _RIDGES) ** 2).sum(-1) / source.n_features - mean
     return np.hstack([ridges, spectral, _of_signal(prior, draws.x0 / np.sqrt(size))])
@@ -39,8 +44,10 @@ def _of_signal(prior: GaussianMixture, x0: Array) -> Array:
     """The share of zeros, the mean square, and the mass near 0 on three scales."""
     zeros = prior.weights @ ((prior.means == 0) & (prior.variances == 0))
     width = _WIDTHS[:, None] ** 2
-    blurred = width + prior.variances
-    near = (np.sqrt(width / blurred) * np.exp(-(prior.means**2) / (2 * blurred))) @ prior.weights
+    total_variance = width + prior.variances
+    near = (
+        np.sqrt(width / total_variance) * np.exp(-(prior.means**2) / (2 * total_variance))
+    ) @ prior.weights
     bumps = np.exp(-(x0[:, None] ** 2) / (2 * width)).mean(-1) - near
     moments = (x0 == 0).mean(-1) - zeros, (x0**2).mean(-1) - prior.second_moment
     return np.column_stack([*moments, bumps])
@@ -50,7 +57,7 @@ def _of_ridge(
     source: Source,
     problems: Problems,
     prior: GaussianMixture,
-    unit: float,
+    mean_eigenvalue: float,
     size: float,
     robust: bool,
 ) -> Array:
@@ -58,15 +65,23 @@ def _of_ridge(
     F, N, x0 = problems.F, source.n_features, problems.x0[:, None] / np.sqrt(size)
     z, shift = np.moveaxis(F @ np.stack([problems.x0, np.ones_like(problems.x0)], -1), -1, 0)
     noise, variance = (part[:, None] for part in _noise(source, z, problems.y, robust))
-    lengths, z = np.vecdot(F, F)[:, None] / unit, z[:, None] / np.sqrt(unit * size)
+    lengths, z = (
+        np.vecdot(F, F)[:, None] / mean_eigenvalue,
+        z[:, None] / np.sqrt(mean_eigenvalue * size),
+    )
     gain = 1 / (lengths + _RIDGES)
-    passed, kept = (gain * noise) @ F / np.sqrt(unit), (gain * z) @ F / np.sqrt(unit)
+    from_noise, from_signal = (
+        (gain * noise) @ F / np.sqrt(mean_eigenvalue),
+        (gain * z) @ F / np.sqrt(mean_eigenvalue),
+    )
     mean, independent = prior.weights @ prior.means, not isinstance(source.prior, Fixed)
-    expected = (prior.second_moment - mean**2) * lengths + (mean * shift[:, None]) ** 2 / unit
+    expected = (prior.second_moment - mean**2) * lengths + (
+        mean * shift[:, None]
+    ) ** 2 / mean_eigenvalue
     terms = [
-        np.vecdot(passed, passed) - np.vecdot(gain**2 * lengths, variance),
-        np.vecdot(passed, x0 - kept),
-        np.vecdot(passed, np.sign(x0)),
+        np.vecdot(from_noise, from_noise) - np.vecdot(gain**2 * lengths, variance),
+        np.vecdot(from_noise, x0 - from_signal),
+        np.vecdot(from_noise, np.sign(x0)),
         np.vecdot(gain, z**2 - expected) * independent,
         lengths.sum(-1) - N,
         (noise**2 - variance).sum(-1),
@@ -75,7 +90,7 @@ def _of_ridge(
 
 
 def _noise(source: Source, z: Array, y: Array, robust: bool) -> tuple[Array, Array]:
-    """y less its mean given z, in a unit of order 1, and the variance of that."""
+    """y less its mean given z, scaled to order 1, and the variance of that."""
     if not source.channel.has_noise:  # in units of the deviation that each row's own law has
         weights, means, variances = source.channel.components(z)
         mean = np.vecdot(weights, means)

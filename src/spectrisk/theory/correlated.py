@@ -1,4 +1,4 @@
-"""`predict` on a design that is known by its covariance: which side serves it, and the answers."""
+"""`predict` on a design that is known by its covariance: exactly if possible, else by sampling."""
 
 from math import prod
 
@@ -21,13 +21,11 @@ from spectrisk.theory.ridge import least_squares
 from spectrisk.theory.signal import Diagonal, Sampled, Side, Spectral
 
 DRAWS = 64
-_FEATURES, _INPUTS = (
-    (300, 1000),
-    50,
-)  # random features are sampled at an N that gives d about so large
-# Unless the noise is added, the error depends on the variance of z₀. A drawn signal gives it about
-# its mean if the covariance spreads over this share of the columns, or over this many.
-_SPREAD, _MANY = 1 / 4, 200
+# Random features are sampled at an N in this range, as near as possible to d = 50 inputs.
+_FEATURES, _INPUTS = (300, 1000), 50
+# Unless the noise is additive, the error is not linear in the variance of z₀. That varies little
+# between signals if the covariance's effective rank is this share of N, or this large.
+_RANK_SHARE, _LARGE_RANK = 1 / 4, 200
 _STRATUM = 8  # values of the prior that are drawn for each one that is kept
 _BATCH = 2000  # points that are solved together
 
@@ -84,7 +82,9 @@ def predict_correlated(
         table.reshape(-1, *(1,) * (len(shape) - len(prior.shape)), *prior.shape), every
     )
     alpha, gain = (flattened(values, every) for values in (design.alpha, design.mean_eigenvalue))
-    responses = Responses.of(loss, channel, gain / alpha * (side.seen + side.rest)[which], every)
+    responses = Responses.of(
+        loss, channel, gain / alpha * (side.explained + side.unexplained)[which], every
+    )
     responses.require_convex()
     size = float(np.median(responses.size * np.sqrt(alpha / gain)))
     require_convex(penalty, size, 1 / gain.max(), design.n_columns)
@@ -125,7 +125,7 @@ def _solved(equations: OverlapEquations, samples: int) -> dict[str, Values]:
     found = []
     for batch in batches:
         part = equations[batch]
-        found.append(part.answers((part.solve_alike() if samples > 1 else part.solve())[0]))
+        found.append(part.answers((part.solve_samples() if samples > 1 else part.solve())[0]))
     order = np.argsort(np.concatenate(batches))
     return {name: np.hstack([each[name] for each in found])[order] for name in found[0]}
 
@@ -137,44 +137,46 @@ def _side(
     channel: Channel,
     draws: int,
 ) -> tuple[Side, Indices]:
-    """The side, and the numbers of its signals: a row for each sample, over the prior's curve."""
+    """The `Side`, and the indices of its signals by sample and point of the prior's curve."""
     side: Side
     net, rng = penalty.as_elastic_net(), np.random.default_rng(0)
     is_ridge = net is not None and not np.any(net[0]) and net[2] is None
-    if isinstance(design, RandomFeatures):  # to which all directions of θ are alike
+    if isinstance(design, RandomFeatures):  # W is isotropic, so only the length of θ matters
         prior = GaussBernoulli(1, prior.second_moment)
         if is_ridge:
-            along, rest = design.mean_powers()
-            unit = Spectral(design, along[None], np.array([rest]))
+            along, unexplained = design.mean_powers()
+            unit = Spectral(design, along[None], np.array([unexplained]))
             return unit.mixed(np.reshape(prior.second_moment, (-1, 1))), _table(1, prior)
         enough = int(np.clip(_INPUTS / design.input_ratio, *_FEATURES))
         design = design.equivalent(penalty.n_coefficients or enough, rng)
     assert isinstance(design, Correlated)
     size, is_diagonal = design.n_inputs(design.n_columns), design.vectors is None
     is_additive = channel.has_noise and not channel.binary
-    is_typical = is_additive or design.effective_rank >= min(_SPREAD * size, _MANY)
-    if is_typical and not isinstance(prior, Fixed):
+    concentrates = is_additive or design.effective_rank >= min(_RANK_SHARE * size, _LARGE_RANK)
+    if concentrates and not isinstance(prior, Fixed):
         arrays = np.broadcast_arrays(prior.weights, prior.means, prior.variances)
         law = np.array([flattened(values, prior.shape, 1) for values in arrays])
         if is_ridge:
             mean = np.vecdot(law[0], law[1])
             variance = np.vecdot(law[0], law[2] + (law[1] - mean[:, None]) ** 2)
-            along, rest = map(
+            along, unexplained = map(
                 np.array, zip(design.mean_powers(), design.powers(np.ones(size)), strict=True)
             )
-            return Spectral(design, along, rest).mixed(np.c_[variance, mean**2]), _table(1, prior)
+            return Spectral(design, along, unexplained).mixed(np.c_[variance, mean**2]), _table(
+                1, prior
+            )
         if is_diagonal and not design.has_teacher:
             side = Diagonal(design, law[:, :, None], 0 * law[0, :, 0], not penalty.n_coefficients)
             return side, _table(1, prior)
     count = 1 if isinstance(prior, Fixed) and (is_ridge or is_diagonal) else draws
     signals = _signals(prior, size, count, rng)
-    along, rest = design.powers(signals)
-    rest = rest + np.zeros(len(signals))
+    along, unexplained = design.powers(signals)
+    unexplained = unexplained + np.zeros(len(signals))
     if is_ridge:
-        side = Spectral(design, along, rest)
+        side = Spectral(design, along, unexplained)
     elif is_diagonal:
-        beta = design.best_fit(signals)[..., None]
-        side = Diagonal(design, np.array([np.ones_like(beta), beta, 0 * beta]), rest, False)
+        beta = design.population_coefficients(signals)[..., None]
+        side = Diagonal(design, np.array([np.ones_like(beta), beta, 0 * beta]), unexplained, False)
     else:
         side = Sampled(design, signals, prod(prior.shape), rng)
     if not isinstance(prior, Fixed):
@@ -184,10 +186,12 @@ def _side(
 
 
 def _excess_power(design: Correlated, signals: Array) -> Array:
-    """The variance of z₀ over its mean for the same values in any order, less 1."""
+    """A control variate: the variance of z₀ over its mean under permutations of x₀, less 1."""
     size, squares = signals.shape[1], np.vecdot(signals, signals)
     powers = design.powers(signals), design.mean_powers(), design.powers(np.ones(size))
-    power, diagonal, total = (along @ design.eigenvalues + rest for along, rest in powers)
+    power, diagonal, total = (
+        along @ design.eigenvalues + unexplained for along, unexplained in powers
+    )
     products = (signals.sum(1) ** 2 - squares) / max(size - 1, 1)
     mean = (squares * diagonal + products * (total - diagonal)) / size
     return np.divide(power - mean, mean, out=np.zeros_like(mean), where=mean > 0)
@@ -200,8 +204,8 @@ def _table(samples: int, prior: GaussianMixture) -> Indices:
 def _signals(prior: GaussianMixture, size: int, count: int, rng: Generator) -> Array:
     """A row for each sample and each point of the prior's curve.
 
-    A signal takes one value from each of N equally likely strata, which spares it the chance in
-    its length and its sparsity.
+    A signal takes one value from each of N equally likely strata, which nearly fixes its norm and
+    its sparsity.
     """
     if isinstance(prior, Fixed):
         return np.tile(prior.sample(size, rng), (count, 1))

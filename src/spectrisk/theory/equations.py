@@ -15,20 +15,21 @@ from spectrisk.theory.rows import squared_errors
 from spectrisk.theory.scalar import ScalarStep, scalar_step
 
 # Exact recovery, and a slope of exactly 0 or 1, put the root at infinity. Floors keep it finite.
-TAU_FLOOR = 1e-150  # in τ₁'s unit
+TAU_FLOOR = 1e-150  # relative to the typical size of τ₁
 _SLOPE_FLOOR = 1e-100
 # Quadrature knows a slope to a fixed number of decimals, not of significant digits. So its floor
 # is higher, and below the second number a slope's error is judged absolutely.
 _QUADRATURE_FLOOR, QUADRATURE_SLOPE = 1e-13, 1e-3
-# From this many points on, a first pass over a few of them pays. A closed form needs more.
+# From this many points on, a few are solved first, as starts for the rest. With a prox in closed
+# form that pays only on a curve `_CHEAPER` times as long.
 LONG_CURVE, _CHEAPER = 50, 10
-_FADING = 4  # the added ridge fades this much faster than the noise, which smooths its way out
+_RIDGE_EXPONENT = 4  # in continuation, the added ridge falls as this power of the added noise
 _BOUNDS = np.log([[1e-130, TAU_FLOOR / 10], [1e130, 1e40]])  # of (A₂, τ₁), well past the floors
 
 
 @dataclass(frozen=True)
 class Equations:
-    """The unknowns are the logarithms of A₂ and τ₁, in the points' units."""
+    """The unknowns are the logarithms of A₂ and τ₁, relative to `points.units`."""
 
     points: Points
     ridge: Values = 0.0  # added to the penalty
@@ -61,7 +62,7 @@ class Equations:
         """The unknowns and their residuals, or an error that names a point that fails."""
         tolerance = 1e-10 if self.is_exact else 1e-8
         long_curve = LONG_CURVE * (_CHEAPER if self.is_exact else 1)
-        starts = _typical, _hardened
+        starts = _typical_start, _by_continuation
         unknowns, residual = root.solve(self, starts, tolerance, min(aim, tolerance), long_curve)
         # A₂ is the curvature that the penalty adds. If it vanishes, the data alone must fix x̂.
         spectrum, A2 = self.points.spectrum, self.points.units[0] * np.exp(unknowns[0])
@@ -94,7 +95,7 @@ class Equations:
         return tau1, linear, scalar_step(points.prior, points.penalty, A1, tau1, self.ridge)
 
 
-def _typical(equations: Equations) -> Array:
+def _typical_start(equations: Equations) -> Array:
     """From A₂ = ⟨λ⟩ and an error of a tenth of the signal, a short step of state evolution."""
     gain, power = equations.points.units
     share = equations.points.noise_variance / gain / power
@@ -103,19 +104,21 @@ def _typical(equations: Equations) -> Array:
     return start
 
 
-def _hardened(equations: Equations) -> Array:
+def _by_continuation(equations: Equations) -> Array:
     """Roots by continuation from a strong ridge and much noise, where they are easy to find.
 
     Without noise, the equations are flat between failure and recovery, and Newton's method stalls.
     """
 
     def family(at: Any, way: Array) -> Equations:
-        points, soft = equations.points[at], np.exp(-way)
-        noise = points.responses.noise_variances + (soft * points.units.prod(axis=0))[:, None]
+        points, homotopy = equations.points[at], np.exp(-way)
+        noise = points.responses.noise_variances + (homotopy * points.units.prod(axis=0))[:, None]
         noisier = replace(points.responses, noise_variances=noise)
-        return Equations(replace(points, responses=noisier), soft**_FADING * points.units[0])
+        return Equations(
+            replace(points, responses=noisier), homotopy**_RIDGE_EXPONENT * points.units[0]
+        )
 
-    return root.follow(family, _typical, len(equations), -np.log(TAU_FLOOR))
+    return root.follow(family, _typical_start, len(equations), -np.log(TAU_FLOOR))
 
 
 def slope_equation(
@@ -128,11 +131,11 @@ def slope_equation(
     return value, np.expm1(np.abs(value)) * smaller / (smaller + resolved)
 
 
-def require_determined(points: Any, loose: Flags) -> None:
-    if loose.any():
+def require_determined(points: Any, undetermined: Flags) -> None:
+    if undetermined.any():
         raise IllPosedError(
-            f"ill-posed at {points[loose.argmax()]}: the spectrum of FᵀF reaches 0 and the "
-            "penalty does not hold the directions that the data leave free, so the estimate "
+            f"ill-posed at {points[undetermined.argmax()]}: FᵀF is singular or nearly so, and the "
+            "penalty does not determine the coefficients in its null space, so the estimate "
             "is not unique or its error is infinite; raise alpha or the penalty (a tiny l2 gives "
             "the solution of least norm)"
         )
@@ -141,6 +144,7 @@ def require_determined(points: Any, loose: Flags) -> None:
 def require_solved(points: Any, residual: Array, tolerance: float) -> None:
     if not np.all(residual <= tolerance):
         raise ConvergenceError(
-            f"the replica equations kept a residual of {residual.max():.1e} "
-            f"at {points[residual.argmax()]}"
+            f"the replica equations did not converge at {points[residual.argmax()]}: their "
+            f"residual is {residual.max():.1e}, above {tolerance:g}; try a stronger penalty or "
+            "another alpha, or use simulate"
         )

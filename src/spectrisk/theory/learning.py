@@ -1,7 +1,7 @@
 """The formula on real rows: the error of ridge, fitted to M of them at random, on the others.
 
-Each row is in the fit with probability p = M/n. What the other rows predict for it is taken as
-Gaussian, with a mean, a variance and a step of its own, so no law of the rows is assumed.
+Each row is in the fit with probability p = M/n. Over those draws, a row's leave-one-out
+prediction is taken as Gaussian, with its own mean and variance. No law of the rows is assumed.
 """
 
 from collections import deque
@@ -18,14 +18,14 @@ from spectrisk.memory import require_memory
 from spectrisk.penalties import Penalty, require_convex
 from spectrisk.quantities import Quantities
 from spectrisk.theory.points import common_shape
-from spectrisk.theory.responses import best_fit, flattened
+from spectrisk.theory.responses import flattened, loss_minimizer
 from spectrisk.theory.rows import NO_STEP, Nodes
 
 _TOLERANCE, _ITERATIONS, _MEMORY, _DAMPING = 1e-4, 300, 8, 0.7
 _LEAST = 1e-12  # of a row's variance and step, relative to typical ones
-_RARELY = 0.01  # the chance that a fit may have of seeing one class alone
-_PROBED = 256  # rows whose neighbours are examined
-_MOST_FRAGILE = 0.1  # up to which the miss on real data was at most about as large
+_MISSING_CLASS = 0.01  # the greatest allowed probability that the rows drawn lack a class
+_PROBED = 256  # rows over which the fragility is averaged
+_MOST_FRAGILE = 0.1  # below this, the formula was within 10% of refits on real data
 
 
 class LearningCurve(Quantities):
@@ -41,7 +41,8 @@ class LearningCurve(Quantities):
     training_error, training_loss
         The same on the fit's own rows.
     fragility
-        How much the prediction of a row hangs on single other rows. The formula needs it small.
+        The relative variance, between draws, of a row's leave-one-out leverage. The formula
+        takes it to be 0, and a point where it exceeds 0.1 is refused.
     """
 
     n_samples: Values
@@ -83,8 +84,8 @@ def learning_curve(
     Raises
     ------
     IllPosedError
-        Where a few rows carry a column under a weak penalty. The error then depends on which of
-        them are drawn, and the formula could be far off.
+        Where a few rows of high leverage determine a coefficient under a weak penalty. The error
+        then depends on which of them are drawn, and the formula could be far off.
     ConvergenceError
         If the equations are not solved to their tolerance.
 
@@ -112,10 +113,10 @@ def learning_curve(
     if np.min(sizes) <= (free := np.count_nonzero(weights == 0)):
         raise IllPosedError(f"n_samples must exceed the {free} coefficients without a penalty")
     rarest = min(np.sum(y > 0), np.sum(y < 0))
-    if loss.binary and free and (1 - np.min(sizes) / len(y)) ** rarest > _RARELY:
+    if loss.binary and free and (1 - np.min(sizes) / len(y)) ** rarest > _MISSING_CLASS:
         raise IllPosedError(
-            f"{np.min(sizes):g} rows may lack a class, which has {rarest} rows in all, and nothing "
-            "then holds an unpenalized coefficient: raise n_samples"
+            f"{np.min(sizes):g} rows may lack a class, which has {rarest} rows in all, and an "
+            "unpenalized coefficient is then infinite: raise n_samples"
         )
     losses = loss.map(lambda values: flattened(values, shape))
     for k, (size, l2) in enumerate(
@@ -131,8 +132,8 @@ def _reduced(X: Array, weights: Array, fit_intercept: bool) -> tuple[Array, Arra
     """Orthogonal columns that give the same fits, and their weights in the penalty."""
     free = np.c_[X[:, weights == 0], np.ones((len(X), int(fit_intercept)))]
     free = linalg.orth(free / np.maximum(np.abs(free).max(0), EPS)) if free.size else free
-    held = X[:, weights > 0] / np.sqrt(weights[weights > 0])
-    left, values, _ = np.linalg.svd(held - free @ (free.T @ held), full_matrices=False)
+    penalized = X[:, weights > 0] / np.sqrt(weights[weights > 0])
+    left, values, _ = np.linalg.svd(penalized - free @ (free.T @ penalized), full_matrices=False)
     left = left[:, values > 0]
     if not left.size + free.size:
         raise ValueError("X is all zero")
@@ -140,16 +141,19 @@ def _reduced(X: Array, weights: Array, fit_intercept: bool) -> tuple[Array, Arra
 
 
 class _Cavity(NamedTuple):
-    """What the other rows say of each row's score."""
+    """The law of each row's leave-one-out prediction, and the step of its prox."""
 
     mean: Array
     variance: Array  # between draws of the rows
     step: Array
-    whitened: Array  # rows whose products are the response of one score to a pull on another
+    whitened: Array  # Z, with ZZᵀ = X(λ₂ + XᵀΛX)⁻¹Xᵀ
 
 
 class _Rows:
-    """One point. A row acts on the others by its site: a quadratic loss with a random pull."""
+    """One point. Each row's loss is replaced by a quadratic site.
+
+    That is Λz²/2 − bz, where b is random: `sites` holds Λ and the mean and variance of b.
+    """
 
     def __init__(self, X: Array, y: Array, loss: Loss, ridge: Array, share: float) -> None:
         self.X, self.y, self.loss, self.ridge, self.share = X, y, loss, ridge, share
@@ -157,7 +161,7 @@ class _Rows:
         typical, self.centre, self.size = np.ones(()), 0.0, 1.0
         if not loss.binary:
             typical = np.full((), y.mean())
-            self.centre, far = best_fit(
+            self.centre, far = loss_minimizer(
                 loss, typical + np.array([0, y.std() or np.abs(y).max() or 1])
             )
             self.size = float(far - self.centre) or 1.0
@@ -171,8 +175,8 @@ class _Rows:
         fragility = self._fragility(cavity, test[0])
         if fragility > _MOST_FRAGILE:
             raise IllPosedError(
-                f"no formula at {where}: a few rows carry some direction of X, and the penalty is "
-                f"too weak to hold it (fragility {fragility:.2f}, above {_MOST_FRAGILE}); "
+                f"no formula at {where}: a few rows have high leverage at this penalty, so the "
+                f"error depends on which are drawn (fragility {fragility:.2f}, above {_MOST_FRAGILE}); "
                 "raise l2 or n_samples, pool rare levels, or refit"
             )
         names = "training_loss", "training_error", "test_loss", "test_error"
@@ -182,55 +186,61 @@ class _Rows:
     def _nodes(self, cavity: _Cavity, step: Array, signs: bool = False) -> Nodes:
         y, sigma, centre = self.y[:, None], np.sqrt(cavity.variance)[:, None], cavity.mean[:, None]
         return Nodes(
-            self.loss, y, step, sigma, np.ones_like(y), centre=centre, few=True, signs=signs
+            self.loss, y, step, sigma, np.ones_like(y), centre=centre, coarse=True, signs=signs
         )
 
     def _cavity(self, sites: Array) -> _Cavity:
-        """From each site's curvature, and the mean and the variance of its pull."""
-        X, (curvature, pull, noise) = self.X, sites
-        bent = X * np.sqrt(curvature)[:, None]
-        factor = linalg.cholesky(bent.T @ bent + np.diag(self.ridge), lower=True)
+        """Remove each row's own site from the ridge fit to all the sites."""
+        X, (curvature, linear, noise) = self.X, sites
+        weighted = X * np.sqrt(curvature)[:, None]
+        factor = linalg.cholesky(weighted.T @ weighted + np.diag(self.ridge), lower=True)
         Z = linalg.solve_triangular(factor, X.T, lower=True).T
-        own, shaken = np.vecdot(Z, Z), Z * np.sqrt(noise)[:, None]
-        rest = np.maximum(1 - curvature * own, EPS)
-        variance = (np.vecdot(Z @ (shaken.T @ shaken), Z) - own**2 * noise) / rest**2
-        mean, step = (Z @ (pull @ Z) - own * pull) / rest, own / rest + _LEAST / self.weight
+        diagonal, noisy = np.vecdot(Z, Z), Z * np.sqrt(noise)[:, None]
+        rest = np.maximum(1 - curvature * diagonal, EPS)
+        variance = (np.vecdot(Z @ (noisy.T @ noisy), Z) - diagonal**2 * noise) / rest**2
+        mean, step = (
+            (Z @ (linear @ Z) - diagonal * linear) / rest,
+            diagonal / rest + _LEAST / self.weight,
+        )
         return _Cavity(mean, np.maximum(variance, 0) + _LEAST * self.size**2, step, Z)
 
     def _sites(self, cavity: _Cavity) -> Array:
-        """Those that give each score the mean, variance and response that its own loss would."""
+        """The sites that give each fitted value the moments and leverage of the true loss."""
         nodes, p, V = self._nodes(cavity, cavity.step), self.share, cavity.step
         leverage, move = (
             p * nodes.shrinkage.clip(_LEAST * np.minimum(V * self.weight, 1), 1),
             p * nodes.mean(nodes.move),
         )
-        noise = p * nodes.pull**2 - move**2 - leverage**2 * cavity.variance
+        noise = p * nodes.rms_move**2 - move**2 - leverage**2 * cavity.variance
         scale = 1 / (V * (1 - leverage))
         return scale * [leverage, leverage * cavity.mean - move, np.maximum(noise, 0) * scale]
 
     def _solved(self, where: str) -> _Cavity:
         """By the plain iteration, damped, with Anderson's acceleration."""
         weight, ones = self.weight, np.ones(len(self.y))
-        pull = weight * self.centre - self.loss.derivative(self.y, self.centre * ones)
+        linear = weight * self.centre - self.loss.derivative(self.y, self.centre * ones)
         cavity = self._cavity(
-            self.share * np.array([weight * ones, pull, (weight * self.size) ** 2 * ones])
+            self.share * np.array([weight * ones, linear, (weight * self.size) ** 2 * ones])
         )
         point, history, last = self._packed(cavity), deque[Array](maxlen=_MEMORY), np.inf
         for _ in range(_ITERATIONS):
             mean, deviation, step = point.reshape(3, -1)
             given = self.size * mean, (self.size * np.sinh(deviation)) ** 2, np.exp(step) / weight
             cavity = self._cavity(self._sites(_Cavity(*given, cavity.whitened)))
-            miss = self._packed(cavity) - point
-            if (error := np.sqrt(np.mean(miss**2))) < _TOLERANCE:
+            residual = self._packed(cavity) - point
+            if (error := np.sqrt(np.mean(residual**2))) < _TOLERANCE:
                 return cavity
             if error > last:  # the extrapolation has failed, so it starts anew
                 history.clear()
             last = error
-            history.append(np.array([miss, point + _DAMPING * miss]))
-            misses, points = np.diff(history, axis=0).swapaxes(0, 1)
-            point = history[-1][1] - np.clip(np.linalg.lstsq(misses.T, miss)[0] @ points, -1, 1)
+            history.append(np.array([residual, point + _DAMPING * residual]))
+            residuals, points = np.diff(history, axis=0).swapaxes(0, 1)
+            point = history[-1][1] - np.clip(
+                np.linalg.lstsq(residuals.T, residual)[0] @ points, -1, 1
+            )
         raise ConvergenceError(
-            f"the formula on real rows kept a residual of {error:.1e} at {where}"
+            f"learning_curve did not converge at {where}: its residual is {error:.1e}, above "
+            f"{_TOLERANCE:g}; raise l2, or refit"
         )
 
     def _packed(self, cavity: _Cavity) -> Array:

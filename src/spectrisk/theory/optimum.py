@@ -46,16 +46,16 @@ _BLOCK = 20_000  # points of a first grid that are searched together, which boun
 _FLAT, _WINDOW, _DEGREE = 1e-4, chebyshev.chebpts1(25) / 2, 10
 
 
-class _Effort(NamedTuple):
+class _Precision(NamedTuple):
     aim: float  # the residual to which roots are polished
     tie: float  # errors this close count as equal
     spacing: float  # of the first grid
     finest: float = _FINEST  # and of the last
 
 
-_EXACT, _BY_QUADRATURE = _Effort(1e-14, 1e-13, _SPACING), _Effort(1e-14, 1e-11, _SPACING)
-_ANY_LOSS = _Effort(1e-10, 1e-9, 4 * _SPACING)  # each point is a hundred times dearer
-_SAMPLED = _Effort(np.inf, 1e-4, 2 * _SPACING, 1 / 16)
+_EXACT, _BY_QUADRATURE = _Precision(1e-14, 1e-13, _SPACING), _Precision(1e-14, 1e-11, _SPACING)
+_ANY_LOSS = _Precision(1e-10, 1e-9, 4 * _SPACING)  # each point costs a hundred times as much
+_SAMPLED = _Precision(np.inf, 1e-4, 2 * _SPACING, 1 / 16)
 # The decades that are searched under a covariance: by least squares, exactly, and by sampling.
 _SPANS = {_EXACT: (-2 * _REACH, _REACH), _ANY_LOSS: (-12, 6), _SAMPLED: (-4, 2)}
 
@@ -155,10 +155,10 @@ def optimize(
             return model(penalty.replace(**dict(zip(names, trials, strict=True))))
 
         first, is_plain = at(scales), loss.is_squared and channel.has_noise and not channel.binary
-        effort = _EXACT if is_plain and hasattr(first, "effective_l2") else _ANY_LOSS
-        effort = _SAMPLED if first.stderr.test_error.any() else effort
-        errors = _once(lambda strengths: getattr(at(strengths), objective))
-        strengths, ends = _minimize(errors, scales, *_SPANS[effort], effort)
+        precision = _EXACT if is_plain and hasattr(first, "effective_l2") else _ANY_LOSS
+        precision = _SAMPLED if first.stderr.test_error.any() else precision
+        errors = _memoized(lambda strengths: getattr(at(strengths), objective))
+        strengths, ends = _minimize(errors, scales, *_SPANS[precision], precision)
     else:
         points, shape = Points.of(spectrum_of(design), prior, penalty, loss, channel)
         size = max(1, int(_BLOCK * (_SPACING / (2 * _REACH)) ** len(names)))
@@ -174,8 +174,8 @@ def optimize(
     return Optimum(best, model(best), {k: v for k, v in limits.items() if np.any(v != "")})
 
 
-def _once(errors_at: Callable[[Array], Array]) -> Callable[[Array], Array]:
-    """For `_minimize`, which repeats trials. `errors_at` takes the trial's axis first."""
+def _memoized(errors_at: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """Cache the trials that `_minimize` repeats. `errors_at` takes the trial's axis first."""
     known: dict[bytes, Array] = {}
 
     def errors(strengths: Array) -> Array:
@@ -192,7 +192,7 @@ def _best(points: Points, names: list[str], objective: str) -> tuple[Array, Any]
     """`_minimize` for the replica formula."""
     equations, (gain, power), low, high = equations_at(points), points.units, -_REACH, _REACH
     if isinstance(equations, Equations):
-        effort = _EXACT if equations.is_exact else _BY_QUADRATURE
+        precision = _EXACT if equations.is_exact else _BY_QUADRATURE
         net = points.penalty.as_elastic_net()
         with np.errstate(all="ignore"):
             ratio = points.noise_variance / points.prior.second_moment
@@ -204,7 +204,7 @@ def _best(points: Points, names: list[str], objective: str) -> tuple[Array, Any]
         low = (noise - _PAST_THE_NOISE).min(initial=low)
         high = (noise + _PAST_THE_NOISE).max(initial=high)
     else:
-        effort, gain = _ANY_LOSS, equations.units[0]
+        precision, gain = _ANY_LOSS, equations.scales[0]
     if np.any(points.spectrum.touches_zero):
         low = max(low, _WEAKEST)
 
@@ -212,29 +212,33 @@ def _best(points: Points, names: list[str], objective: str) -> tuple[Array, Any]
         trial = points[np.repeat(np.arange(len(points)), strengths.shape[-1])]
         changes = dict(zip(names, strengths.reshape(len(names), -1), strict=True))
         trial = replace(trial, penalty=trial.penalty.replace(**changes))
-        return answers(trial, effort.aim)[objective]
+        return answers(trial, precision.aim)[objective]
 
     scales = np.array([_halving(points.penalty, name, np.sqrt(power), 1 / gain) for name in names])
-    return _minimize(error, scales, low, high, effort)
+    return _minimize(error, scales, low, high, precision)
 
 
 def _minimize(
-    errors_at: Callable[[Array], Array], scales: Array, low: float, high: float, effort: _Effort
+    errors_at: Callable[[Array], Array],
+    scales: Array,
+    low: float,
+    high: float,
+    precision: _Precision,
 ) -> tuple[Array, Any]:
     """The best strengths within `low` to `high` decades of `scales`, and their place in `_LIMITS`.
 
     Axes are the strength and the point, and for the argument of `errors_at` also the trial.
     """
-    (names, count), tie = scales.shape, 1 + effort.tie
+    (names, count), tie = scales.shape, 1 + precision.tie
 
     def error(decades: Sequence[Array]) -> Array:
         trials = np.array(np.broadcast_arrays(*decades))
         strengths = scales[..., None] * 10.0 ** trials.reshape(names, count, -1)
         return errors_at(strengths).reshape(trials.shape[1:])
 
-    grid, limits = np.arange(low, high + _FINEST, effort.spacing), np.zeros(scales.shape, int)
-    decades = np.array(_search(error, np.tile(grid, (count, 1)), effort, [], names)[1])
-    is_fine = effort.finest == _FINEST
+    grid, limits = np.arange(low, high + _FINEST, precision.spacing), np.zeros(scales.shape, int)
+    decades = np.array(_search(error, np.tile(grid, (count, 1)), precision, [], names)[1])
+    is_fine = precision.finest == _FINEST
     for index in range(names):
         # An end is the optimum if it does as well as points within 0.1% of the best. Several are
         # tried at each place, or rounding alone would decide.
@@ -253,7 +257,7 @@ def _minimize(
 
 
 def _halving(penalty: Penalty, name: str, typical: Array, step: Array) -> Array:
-    """The power of ten at which the prox has done half of what it can to a typical value."""
+    """The strength, as a power of ten, at which the prox shrinks a typical value halfway."""
     trials = 10.0 ** np.clip(np.arange(-200, 201)[:, None] - np.round(np.log10(step)), -290, 290)
     with np.errstate(all="ignore"):
         changed, v = penalty.replace(**{name: trials}), np.broadcast_to(typical, trials.shape)
@@ -265,7 +269,7 @@ def _halving(penalty: Penalty, name: str, typical: Array, step: Array) -> Array:
 def _search(
     error: Callable[[list[Array]], Array],
     whole: Array,
-    effort: _Effort,
+    precision: _Precision,
     fixed: list[Array],
     left: int,
 ) -> tuple[Array, list[Array]]:
@@ -278,12 +282,12 @@ def _search(
         return error(fixed), fixed
     grid = np.expand_dims(whole, tuple(range(1, len(fixed) + 1)))
     width = whole[0, 1] - whole[0, 0]
-    while width >= effort.finest:
+    while width >= precision.finest:
         errors, where = _search(
-            error, whole, effort, [*(f[..., None] for f in fixed), grid], left - 1
+            error, whole, precision, [*(f[..., None] for f in fixed), grid], left - 1
         )
         # Once x̂ = 0 the error is flat. The first of such ties lies next to any dip.
-        tied = errors <= (1 + effort.tie) * errors.min(axis=-1, keepdims=True)
+        tied = errors <= (1 + precision.tie) * errors.min(axis=-1, keepdims=True)
         best = tied.argmax(axis=-1)[..., None]
         least, *chosen = (
             np.take_along_axis(np.broadcast_to(values, errors.shape), best, -1)[..., 0]

@@ -1,6 +1,7 @@
-"""The replica equations under a covariance: the rows' side of `rows`, with a side of `signal`.
+"""The replica equations under a covariance, which couple the modules `rows` and `signal`.
 
-The rows hand on the loss's mean curvature w, its mean square slope p², and the gain μ.
+The rows give the mean curvature w and the mean square slope p² of the loss's Moreau envelope, and
+the factor μ on the signal. The coefficients give the degrees of freedom and the overlaps.
 """
 
 from dataclasses import dataclass, replace
@@ -16,12 +17,12 @@ from spectrisk.priors import GaussianMixture
 from spectrisk.theory import root
 from spectrisk.theory.equations import LONG_CURVE, require_determined, require_solved
 from spectrisk.theory.general import (
-    HARD,
-    HELD,
+    FINAL_HOMOTOPY,
     LEAST_SQUARE,
+    MAX_RIDGE_SHARE,
     TOLERANCE,
     require_inseparable,
-    typical_clarity,
+    typical_snr,
 )
 from spectrisk.theory.points import described
 from spectrisk.theory.responses import Responses, typical_curvature
@@ -29,10 +30,10 @@ from spectrisk.theory.rows import Cavity, RowStep, row_errors, row_step
 from spectrisk.theory.signal import Sampled, Setting, Side
 
 # Floors, which keep a root finite if x̂ is 0, no row is on a kink, or every row is fitted exactly.
-_LEAST_FREEDOM, _LEAST_CURVATURE, _LEAST_NOISE = 1e-30, 1e-12, 1e-14
-_PEAK = 1e-4  # the least distance from the interpolation peak that is told apart
-_ENOUGH = 1e-3  # a residual far below the scatter of samples
-_SECANT = 1e-3  # the step of the Jacobian, above the error of a sampled side's solver
+_LEAST_DOF, _LEAST_CURVATURE, _LEAST_NOISE = 1e-30, 1e-12, 1e-14
+_PEAK = 1e-4  # floor on the distance from the interpolation peak, which divides the residuals
+_SAMPLE_TOLERANCE = 1e-3  # far below the variation between samples
+_SECANT = 1e-3  # the Jacobian's difference step, above the error of each sample's solver
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class OverlapEquations:
     prior: GaussianMixture  # only to name a point
     penalty: Penalty
     responses: Responses
-    softness: Values = HARD
+    homotopy: Values = FINAL_HOMOTOPY
 
     def __len__(self) -> int:
         return len(self.which)
@@ -55,10 +56,10 @@ class OverlapEquations:
         def pick(values: Array) -> Array:
             return values[points]
 
-        softness = np.broadcast_to(self.softness, len(self))
+        homotopy = np.broadcast_to(self.homotopy, len(self))
         parts = self.prior.map(pick), self.penalty.map(pick), self.responses[points]
         arrays = self.which[points], self.alpha[points], self.gain[points]
-        return type(self)(self.side, *arrays, *parts, softness[points])
+        return type(self)(self.side, *arrays, *parts, homotopy[points])
 
     def __str__(self) -> str:
         return described(self.alpha, self.prior, self.penalty, self.responses)
@@ -80,23 +81,25 @@ class OverlapEquations:
 
     @cached_property
     def weight(self) -> Array:
-        """The unit of w."""
+        """The typical size of w."""
         return typical_curvature(self.loss, np.sqrt(self.responses.moments[1]))
 
     def residuals(self, unknowns: Array) -> tuple[Array, Array]:
-        """The equations, each in step with its unknown, and the largest of them."""
+        """The equations' values, in the unknowns' order, and the largest of them."""
         _, step, r, rows = self._steps(unknowns)
-        given = self.responses
-        weight, slope = self.weight * np.exp(unknowns[:2]) * [np.ones(len(self)), given.size]
-        size = given.size + np.sqrt(r.miss if given.is_additive else r.square)
-        least = np.maximum(self.softness, _LEAST_CURVATURE) * rows.pull / size
+        responses = self.responses
+        weight, slope = self.weight * np.exp(unknowns[:2]) * [np.ones(len(self)), responses.size]
+        size = responses.size + np.sqrt(r.miss if responses.is_additive else r.square)
+        least = np.maximum(self.homotopy, _LEAST_CURVATURE) * rows.rms_move / size
         values = [
             np.log(weight * step / (rows.shrinkage + least)),
-            np.log(slope * step / rows.pull),
+            np.log(slope * step / rows.rms_move),
         ]
-        if not given.is_additive:
-            values.append(unknowns[2] - np.arcsinh(rows.mu / rows.pull / typical_clarity(given)))
-        # Where every row is fitted and every direction is free, all these vanish together.
+        if not responses.is_additive:
+            values.append(
+                unknowns[2] - np.arcsinh(rows.mu / rows.rms_move / typical_snr(responses))
+            )
+        # At the interpolation peak all the values tend to 0 without a root, so they are rescaled.
         distance = rows.slope + np.abs(1 - step * weight * self.alpha / self.side.rank) + _PEAK
         return np.array(values) / distance, np.abs(values).max(axis=0) / distance
 
@@ -105,11 +108,15 @@ class OverlapEquations:
         found = root.solve(self, _STARTS, TOLERANCE, min(aim, TOLERANCE / 100), LONG_CURVE)
         return self._checked(*found, TOLERANCE)
 
-    def solve_alike(self) -> tuple[Array, Array]:
-        """As `solve`, for samples of one model. The first one's root leads to the others'."""
+    def solve_samples(self) -> tuple[Array, Array]:
+        """As `solve`, for samples of one model. The first one's root is the others' start."""
         first = self[[0]]
-        start, _ = first._checked(*root.solve(first, _STARTS, _ENOUGH, _ENOUGH), _ENOUGH)
-        return self._checked(*root.solve_near(self, start, _STARTS, _ENOUGH), _ENOUGH)
+        start, _ = first._checked(
+            *root.solve(first, _STARTS, _SAMPLE_TOLERANCE, _SAMPLE_TOLERANCE), _SAMPLE_TOLERANCE
+        )
+        return self._checked(
+            *root.solve_near(self, start, _STARTS, _SAMPLE_TOLERANCE), _SAMPLE_TOLERANCE
+        )
 
     def answers(self, unknowns: Array) -> dict[str, Values]:
         setting, _, r, rows = self._steps(unknowns, scored=True)
@@ -117,45 +124,49 @@ class OverlapEquations:
         return errors | self.side.answers(setting)
 
     def _checked(self, unknowns: Array, residual: Array, tolerance: float) -> tuple[Array, Array]:
-        unheld = self.softness / np.minimum(self.alpha, 1) > HELD * np.exp(unknowns[0])
-        require_inseparable(self, unheld)
-        require_determined(self, unheld)
+        undetermined = self.homotopy / np.minimum(self.alpha, 1) > MAX_RIDGE_SHARE * np.exp(
+            unknowns[0]
+        )
+        require_inseparable(self, undetermined)
+        require_determined(self, undetermined)
         require_solved(self, residual, tolerance)
         return unknowns, residual
 
     def _steps(
         self, unknowns: Array, scored: bool = False
     ) -> tuple[Setting, Array, Cavity, RowStep]:
-        given, length = self.responses, self.gain / self.alpha
+        responses, length = self.responses, self.gain / self.alpha
         weight, noise = (
             self.weight * np.exp(unknowns[0]),
-            given.size * np.exp(unknowns[1] - unknowns[0]),
+            responses.size * np.exp(unknowns[1] - unknowns[0]),
         )
         mu = np.ones(len(self))
-        if not given.is_additive:
-            mu = np.sinh(unknowns[2]) * typical_clarity(given) * noise
-        ridge = self.softness * self.weight * self.gain / np.minimum(self.alpha, 1)
+        if not responses.is_additive:
+            mu = np.sinh(unknowns[2]) * typical_snr(responses) * noise
+        ridge = self.homotopy * self.weight * self.gain / np.minimum(self.alpha, 1)
         setting = Setting(
             self.which, self.penalty, weight * self.gain, mu, noise**2 / self.gain, ridge
         )
-        freedom, square, overlap, miss = self.side.moments(setting, given.is_additive)
-        step = (freedom + _LEAST_FREEDOM) / (self.alpha * weight)
-        r = Cavity(length * square, length * overlap, length * (miss + self.side.rest[self.which]))
-        spread, least = (
-            np.maximum(self.softness, f) * given.size**2 for f in (LEAST_SQUARE, _LEAST_NOISE)
+        dof, square, overlap, miss = self.side.moments(setting, responses.is_additive)
+        step = (dof + _LEAST_DOF) / (self.alpha * weight)
+        r = Cavity(
+            length * square, length * overlap, length * (miss + self.side.unexplained[self.which])
         )
-        rows = row_step(given, step, r._replace(square=r.square + spread), least, scored)
+        least_square, least = (
+            np.maximum(self.homotopy, f) * responses.size**2 for f in (LEAST_SQUARE, _LEAST_NOISE)
+        )
+        rows = row_step(responses, step, r._replace(square=r.square + least_square), least, scored)
         return setting, step, r, rows
 
 
-def _hardened(equations: OverlapEquations) -> Array:
+def _by_continuation(equations: OverlapEquations) -> Array:
     """Roots by continuation from a strong ridge and much noise, where they are easy to find."""
 
     def family(points: Any, way: Array) -> OverlapEquations:
-        return replace(equations[points], softness=np.exp(-way))
+        return replace(equations[points], homotopy=np.exp(-way))
 
     start = partial(root.iterated, steps=12, longest=50)
-    return root.follow(family, start, len(equations), -np.log(HARD))
+    return root.follow(family, start, len(equations), -np.log(FINAL_HOMOTOPY))
 
 
-_STARTS = root.iterated, _hardened
+_STARTS = root.iterated, _by_continuation

@@ -35,9 +35,9 @@ def model_shape(
 
 @dataclass(frozen=True)
 class Points:
-    """Whatever is the same at all points has no axis for the point.
+    """A flat list of models. A parameter that is the same in all has no axis for the point.
 
-    `units` are the mean eigenvalue, and the squared size of a noisy coefficient. The equations'
+    `units` are two scales: the mean eigenvalue ⟨λ⟩, and the power 𝔼x₀² + Δ/⟨λ⟩. The equations'
     unknowns are relative to them, so that no constant depends on the caller's units.
     """
 

@@ -22,15 +22,15 @@ from spectrisk.theory.equations import Equations
 from spectrisk.theory.general import GeneralEquations
 from spectrisk.theory.points import Points
 from spectrisk.theory.responses import flattened
-from spectrisk.theory.scalar import active_chances, checked_prox, preimage, scalar_message
+from spectrisk.theory.scalar import active_probabilities, checked_prox, preimage, scalar_message
 
 # Points × components of the prior that are solved together, which bounds memory: (with
 # quadrature, in closed form).
 _CHUNK = 4096, 20_000
 _GRID, _MOST = 1000, 0.9  # past this many points, this share of them is solved apart from the rest
-# A sample's pools are checked against slightly more of them, whose edges fall elsewhere. If the
-# equations move by more than the last number, the work is done again on several times as many.
-_RIVAL, _FINER, _POOLING_ERROR = 1.15, 4, 1e-4
+# An empirical prior is binned. Its roots are checked on slightly more bins, whose edges differ.
+# If the residual there exceeds the last number, the equations are solved again on finer bins.
+_REBINNED, _FINER, _POOLING_ERROR = 1.15, 4, 1e-4
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ class Prediction:
     @cached_property
     def _active(self) -> Array:
         """P(x̂ ≠ 0) within each component of the prior."""
-        return active_chances(self._signal, self.penalty, self.A1, self.tau1)
+        return active_probabilities(self._signal, self.penalty, self.A1, self.tau1)
 
 
 def predict(
@@ -179,7 +179,7 @@ def predict(
     channel : Channel
         The law of y given Fx₀, from `channels`.
     draws : int, at least 2
-        The number of samples, where a covariance makes the formula sample the signal's side.
+        The number of Monte Carlo samples, where the formula under a covariance needs them.
 
     Returns
     -------
@@ -273,24 +273,24 @@ def equations_at(points: Points) -> Equations | GeneralEquations:
 
 def answers(points: Points, aim: float = np.inf) -> dict[str, Array]:
     """A prediction's fields at each point, aiming if asked at a residual below the tolerance."""
-    rival, chunks, batches = points.prior.refined(_RIVAL), [], _batches(points)
+    rebinned, chunks, batches = points.prior.refined(_REBINNED), [], _batches(points)
     for batch in batches:
         part = points[batch]
         part = replace(part, spectrum=part.spectrum.trimmed())
         equations = equations_at(part)
         roots, residual = equations.solve(aim)
-        # A pooled sample is fine enough if its roots also solve the equations of other pools.
-        if rival:
-            moved = equations_at(replace(part, prior=rival)).residuals(roots)[1]
+        # The bins are fine enough if the roots also solve the equations of other bins.
+        if rebinned:
+            moved = equations_at(replace(part, prior=rebinned)).residuals(roots)[1]
             if moved.max() > _POOLING_ERROR:
-                return answers(replace(points, prior=rival.refined(_FINER) or rival), aim)
+                return answers(replace(points, prior=rebinned.refined(_FINER) or rebinned), aim)
         chunks.append(equations.answers(roots) | {"residual": residual})
     order = np.argsort(np.concatenate(batches))
     return {name: np.concatenate([chunk[name] for chunk in chunks])[order] for name in chunks[0]}
 
 
 def _batches(points: Points) -> list[Any]:
-    """The points to solve together. On a grid, few need the many nodes of α near 1."""
+    """The points to solve together. Those near α = 1 need many nodes, so they go apart."""
     size = max(1, _CHUNK[equations_at(points).is_exact] // points.prior.weights.shape[-1])
     order = np.arange(len(points))
     groups, sizes = [order], points.spectrum.sizes

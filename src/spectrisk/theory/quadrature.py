@@ -9,12 +9,12 @@ from numpy.polynomial import legendre
 from spectrisk.arrays import EPS, Array, Indices
 from spectrisk.errors import ConvergenceError
 
-# What a panel may fail to resolve, so that their sum stays far inside the equations' 1e-8. The
-# rule's error is about that much at a kink, and about its square where there is none.
+# The relative interpolation error allowed in a panel, well inside the equations' tolerance of 1e-8.
+# The integral's error is about that large at a kink, and about its square where there is none.
 AT_KINKS, IF_SMOOTH = 5e-12, 1e-6
-_ROUNDING = 1e-14  # of a function's terms: no panel can be smoother than that
+_ROUNDING = 1e-14  # the relative rounding error of a function's values, which is always allowed
 _REACH = 8.0  # standard deviations, which leave out a mass of 1e-15
-# A rough panel is cut in four. A kink keeps one of them rough, but noise keeps them all.
+# An unresolved panel is cut in four. A kink leaves one part unresolved, but random noise all four.
 _SPLIT, _MAX_PANELS = 4, 400
 
 # Gauss-Lobatto nodes include a panel's ends, so no kink can hide between two panels.
@@ -22,7 +22,7 @@ _DEGREE = 10
 _POINTS = np.concatenate([[-1], legendre.Legendre.basis(_DEGREE).deriv().roots().real, [1]])
 _TO_COEFFICIENTS = np.linalg.inv(legendre.legvander(_POINTS, _DEGREE))
 _NODES, _WEIGHTS = (_POINTS + 1) / 2, _TO_COEFFICIENTS[0]
-# The end nodes move in by more than rounding, or that would decide their side of a steep kink.
+# The end nodes move slightly inwards, so that rounding cannot put them across a steep kink.
 _INSET = 8 * EPS * np.array([1, *[0] * (_DEGREE - 1), -1])
 
 
@@ -43,6 +43,7 @@ def gaussian_panels(
     functions: Callable[[Indices, Array], Array],
     allowed: Callable[[Panels], Array],
     offsets: Array,
+    subject: str,
     kinks: Array | None = None,
     count: int = 10,
 ) -> Panels:
@@ -50,7 +51,8 @@ def gaussian_panels(
 
     `allowed` sees the first panels, and gives the error that one may have, by function and row.
     A function's argument is proportional to u + offset, which sets its rounding. `kinks` are
-    further edges in u, along the last axis, beside those of `count` even panels.
+    further edges in u, along the last axis, beside those of `count` even panels. `subject` names
+    the user's function in an error.
     """
     rows = len(offsets)
     edges = np.tile(_REACH * np.linspace(-1, 1, count + 1), (rows, 1))
@@ -62,8 +64,9 @@ def gaussian_panels(
     while len(row):
         if len(row) > _MAX_PANELS * rows:
             raise ConvergenceError(
-                "the prox of a loss or penalty, or the law of a channel, is too rough to "
-                "integrate: compute it to full precision, and without randomness"
+                f"numerical integration did not converge, because {subject} is not piecewise "
+                "smooth: it may be random, rounded or found by a loose iteration, or have hundreds "
+                "of jumps; compute it deterministically in double precision, or use simulate"
             )
         u = left[:, None] + width[:, None] * _NODES + (np.abs(left) + width)[:, None] * _INSET
         weights = np.exp(-0.5 * u * u) * (width[:, None] * (_WEIGHTS / np.sqrt(2 * np.pi)))
@@ -74,10 +77,17 @@ def gaussian_panels(
         first, last = values[..., 0], values[..., -1]
         argument = (np.abs(left) + width + 2 * np.abs(offsets[row])) / np.maximum(width, EPS)
         rounding = _ROUNDING * (np.abs(first) + np.abs(last) + np.abs(last - first) * argument)
-        rough = ((tail - rounding) * (weights @ np.ones(len(_NODES))) > limit[:, row]).any(axis=0)
-        finished.append((row[~rough], u[~rough], weights[~rough], values[:, ~rough]))
-        row, width = np.repeat(row[rough], _SPLIT), width[rough, None] / _SPLIT
-        left, width = (left[rough, None] + width * np.arange(_SPLIT)).ravel(), width.repeat(_SPLIT)
+        unresolved = ((tail - rounding) * (weights @ np.ones(len(_NODES))) > limit[:, row]).any(
+            axis=0
+        )
+        finished.append(
+            (row[~unresolved], u[~unresolved], weights[~unresolved], values[:, ~unresolved])
+        )
+        row, width = np.repeat(row[unresolved], _SPLIT), width[unresolved, None] / _SPLIT
+        left, width = (
+            (left[unresolved, None] + width * np.arange(_SPLIT)).ravel(),
+            width.repeat(_SPLIT),
+        )
     *nodes, resolved = zip(*finished, strict=True)
     row, u, weights = map(np.concatenate, nodes)
     return Panels(row, u, weights, np.concatenate(resolved, axis=1))

@@ -1,4 +1,4 @@
-"""What the rows' side of the formula knows of a model: the loss, the channel and z₀'s variance."""
+"""The part of a model that concerns one row: the loss, the channel and the variance of z₀."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,7 +17,7 @@ from spectrisk.theory.quadrature import gaussian_panels
 
 PROBES = np.geomspace(1e-3, 1e3, 13) * [[-1], [1]]  # where a loss's symmetries are tested
 _PANELS = 16, 5  # over z₀: (for a loss that may have kinks, for a smooth one)
-_ROUGHNESS, _NEGLIGIBLE = 1e-7, 1e-13  # what a panel may miss, and a case that is left out
+_TOLERANCE, _NEGLIGIBLE = 1e-7, 1e-13  # a panel's error, and the weight of a node that is dropped
 _FAR, _HEAVY = 7, 2e-2  # deviations of z₀, and the share of 𝔼y² that may lie beyond them
 _NOISE_NODES = 24  # of a Gaussian component, if the loss is no function of y − z
 
@@ -104,7 +104,7 @@ class Responses:
 
     @cached_property
     def size(self) -> Array:
-        """Of a typical fitted value."""
+        """The size of a typical fitted value."""
         if self.binary:
             return np.ones_like(self.signal)
         size = np.sqrt(self.moments[1])
@@ -127,11 +127,11 @@ def typical_curvature(loss: Loss, size: Values) -> Array:
 
 
 def _fitted_size(loss: Loss, size: Values) -> Array:
-    """That of the responses, unless the loss draws z less far, as to a logarithm."""
-    return np.minimum(size, 2 * np.abs(best_fit(loss, np.asarray(size))))
+    """The size of z for responses of this size. It is smaller under a link such as log."""
+    return np.minimum(size, 2 * np.abs(loss_minimizer(loss, np.asarray(size))))
 
 
-def best_fit(loss: Loss, y: Array) -> Array:
+def loss_minimizer(loss: Loss, y: Array) -> Array:
     """The z at which the loss of each y is least."""
     return loss.prox(y, np.zeros_like(y), 1e100)
 
@@ -147,7 +147,7 @@ def _is_residual(loss: Loss) -> bool:
 
 
 def _cases(channel: Channel, member: int, signal: float, count: int, merges: bool) -> Array:
-    """The rule of one point. Unless the noise `merges` with z's own, it gets nodes too."""
+    """A rule for (z₀, y) at one point. Unless `merges` adds y's noise to r, it gets nodes too."""
     shape = channel.shape
 
     def law(u: Array) -> Array:
@@ -158,13 +158,16 @@ def _cases(channel: Channel, member: int, signal: float, count: int, merges: boo
     size = np.sqrt(np.vecdot(weights, means**2 + variances).mean()) or 1.0
 
     def features(_: Indices, u: Array) -> Array:
-        """These show where the law changes abruptly."""
+        """Two bounded moments of y given z₀, whose jumps the panels must resolve."""
         weights, means, variances = law(u)
         terms = np.arcsinh(means / size), np.log1p((means**2 + variances) / size**2)
         return np.vecdot(weights, np.array(terms))
 
-    allowed = np.full((2, 1), _ROUGHNESS)
-    panels = gaussian_panels(features, lambda _: allowed, np.zeros(1), count=count)
+    allowed, subject = (
+        np.full((2, 1), _TOLERANCE),
+        f"the law of the channel {type(channel).__name__}",
+    )
+    panels = gaussian_panels(features, lambda _: allowed, np.zeros(1), subject, count=count)
     weights, means, variances = law(panels.u)
     u, weights = np.broadcast_arrays(panels.u[..., None], panels.weights[..., None] * weights)
     power = weights * (means**2 + variances)

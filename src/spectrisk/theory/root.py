@@ -19,12 +19,12 @@ DIFFERENCE = 1e-5  # the usual step of the Jacobian, long enough to rise above a
 # The trust radius starts at a factor of about 4 in an unknown that is a logarithm. It doubles
 # after a good step and is quartered after a bad one, until the point has stalled.
 _FIRST_RADIUS, _STALLED_RADIUS = 1.5, 1e-12
-_PATIENCE = 200  # steps for the easy system of a continuation, which has no other start
-_FEW = 50  # points, whose evaluation costs little more if their Jacobians' come with it
+_FIRST_STEPS = 200  # steps for the easy system of a continuation, which has no other start
+_FEW = 50  # up to this many points, the Jacobians come almost free with the values
 _STRIDE = 10  # a long curve is first solved at every tenth point
 # On the way from an easier system, a root need only be roughly found, but in few steps. The stride
 # doubles after a success and is quartered after a failure.
-_ON_THE_WAY, _CORRECTIONS, _FIRST_STRIDE, _STALLED_STRIDE = 1e-4, 8, 2.0, 1e-4
+_PATH_TOLERANCE, _CORRECTIONS, _FIRST_STRIDE, _STALLED_STRIDE = 1e-4, 8, 2.0, 1e-4
 
 
 class System(Protocol):
@@ -64,19 +64,19 @@ def solve(
     unknowns, error = np.zeros((system.bounds.shape[1], count)), np.full(count, np.inf)
 
     def attempt(start: Callable[[System, Indices], Array], steps: int) -> None:
-        if len(lost := np.flatnonzero(~(error <= tolerance))):
-            rest = system[lost] if len(lost) < count else system
-            first = start(rest, lost)
-            found, error[lost] = newton(rest, first, aim, steps)
-            # Where there is no root, the last start says in which direction it was lost.
-            unknowns[:, lost] = np.where(error[lost] <= tolerance, found, first)
+        if len(unsolved := np.flatnonzero(~(error <= tolerance))):
+            rest = system[unsolved] if len(unsolved) < count else system
+            first = start(rest, unsolved)
+            found, error[unsolved] = newton(rest, first, aim, steps)
+            # A point that fails keeps its last start, which shows the unknown that diverged.
+            unknowns[:, unsolved] = np.where(error[unsolved] <= tolerance, found, first)
 
-    def between(_: System, lost: Indices) -> Array:
-        return np.stack([np.interp(lost, known, row) for row in roots])
+    def between(_: System, unsolved: Indices) -> Array:
+        return np.stack([np.interp(unsolved, known, row) for row in roots])
 
-    def beside(side: int, _: System, lost: Indices) -> Array:
+    def beside(side: int, _: System, unsolved: Indices) -> Array:
         """A phase transition between the two neighbours leaves one of them on the right side."""
-        return roots[:, np.clip(np.searchsorted(known, lost) + side, 0, len(known) - 1)]
+        return roots[:, np.clip(np.searchsorted(known, unsolved) + side, 0, len(known) - 1)]
 
     with np.errstate(all="ignore"):  # trial points may overflow, and are then rejected
         if count >= long_curve:
@@ -142,14 +142,14 @@ def follow(
     """
     live, position, stride = np.arange(count), np.zeros(count), np.full(count, _FIRST_STRIDE)
     easy = family(live, position)
-    roots, _ = newton(easy, start(easy), _ON_THE_WAY, _PATIENCE)
+    roots, _ = newton(easy, start(easy), _PATH_TOLERANCE, _FIRST_STEPS)
     tangent = np.zeros_like(roots)
     while len(live):
         target = np.minimum(position[live] + stride[live], end)
         step = target - position[live]
         guess = np.clip(roots[:, live] + tangent[:, live] * step, *easy.bounds[..., None])
-        found, error = newton(family(live, target), guess, _ON_THE_WAY, _CORRECTIONS)
-        good = error <= _ON_THE_WAY
+        found, error = newton(family(live, target), guess, _PATH_TOLERANCE, _CORRECTIONS)
+        good = error <= _PATH_TOLERANCE
         moved = live[good]
         tangent[:, moved] = (found[:, good] - roots[:, moved]) / step[good]
         roots[:, moved], position[moved] = found[:, good], target[good]
@@ -182,7 +182,7 @@ def newton(
         radius[live] = np.where(better, 2 * radius[live], tried / 4)
         turning = better & (error > aim)
         if turning.any():
-            # A Jacobian from where the values had the size `stale` shrinks them by about that much.
+            # An old Jacobian, taken at a residual of `stale`, shrinks the residual by that factor.
             renewed = turning & ~(size * stale[live] < aim / 10) if jacobians is None else turning
             at = live[renewed]
             if jacobians is not None:
@@ -204,13 +204,13 @@ def _linearized(
     system: System, points: Indices, unknowns: Array, values: Array | None = None
 ) -> tuple[Array, Array, Array]:
     """The values unless given, their errors and the Jacobians, from one evaluation."""
-    n, nudge = len(unknowns), system.difference(unknowns)
+    n, increment = len(unknowns), system.difference(unknowns)
     steps = np.eye(n, n + (values is None))[..., None]  # each unknown in turn, and then none
-    nudged = (unknowns[:, None] + nudge * steps).reshape(n, -1)
-    moved, errors = system[np.tile(points, steps.shape[1])].residuals(nudged)
+    shifted = (unknowns[:, None] + increment * steps).reshape(n, -1)
+    moved, errors = system[np.tile(points, steps.shape[1])].residuals(shifted)
     moved = moved.reshape(n, -1, len(points))
     values = moved[:, -1] if values is None else values
-    jacobians = ((moved[:, :n] - values[:, None]) / nudge).transpose(2, 0, 1)
+    jacobians = ((moved[:, :n] - values[:, None]) / increment).transpose(2, 0, 1)
     return values, errors[-len(points) :], jacobians
 
 

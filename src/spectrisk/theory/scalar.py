@@ -54,8 +54,10 @@ def scalar_step(
     """The averages for x̂ = prox_{f/A₁}(x₀ + √τ z), where f has `ridge` · x²/2 added."""
     tau = tau[:, None]
     law = _law(penalty)(prior, penalty, 1 / A1, tau, ridge)
-    unseen = prior.variances / (prior.variances + tau) * tau  # var(x₀ | r)
-    excess = weighted_sum(law.excess() + law.shrinkage[:, None] ** 2 * unseen, prior.weights)
+    posterior_variance = prior.variances / (prior.variances + tau) * tau  # var(x₀ | r)
+    excess = weighted_sum(
+        law.excess() + law.shrinkage[:, None] ** 2 * posterior_variance, prior.weights
+    )
     return ScalarStep(law.slope, law.shrinkage, excess)
 
 
@@ -72,7 +74,9 @@ def scalar_message(
     )
 
 
-def active_chances(signal: GaussianMixture, penalty: Penalty, A1: Values, tau: Values) -> Array:
+def active_probabilities(
+    signal: GaussianMixture, penalty: Penalty, A1: Values, tau: Values
+) -> Array:
     """P(x̂ ≠ 0) within each component of the law of μx₀."""
     below, above = (preimage(signal, penalty, A1, tau, x) for x in (-TINY, 0.0))
     return ndtr(below) + ndtr(-above)
@@ -123,20 +127,26 @@ class _ClosedForm:
             weighted_sum((self.moments[0] * part).sum(0), prior.weights)
             for part in (slopes, self.shrinkages)
         )
-        # Each piece's slope less the mean slope, from whichever of the two forms has the digits.
+        # Each piece's slope less the mean slope, from the form that does not cancel.
         slope, shrinkage = self.slope[:, None], self.shrinkage[:, None]
-        self.tilt = np.where(slope < 0.5, slopes - slope, shrinkage - self.shrinkages)
+        self.centred_slopes = np.where(slope < 0.5, slopes - slope, shrinkage - self.shrinkages)
 
     def excess(self) -> Array:
         """The part of the excess error that depends on u."""
-        tilt = (self.tilt * self.tau - self.shrinkages * self.prior.variances) / self.sigma
+        tilt = (
+            self.centred_slopes * self.tau - self.shrinkages * self.prior.variances
+        ) / self.sigma
         return self._mean_square(self.offsets - self.shrinkages * self.prior.means, tilt)
 
     def message(self) -> tuple[Array, Array, Array]:
         """𝔼h², 𝔼h and 𝔼h′."""
-        (mass, first, _), q = self.moments, self.tilt * self.sigma
-        p = self.offsets + self.tilt * self.prior.means
-        return self._mean_square(p, q), (p * mass + q * first).sum(0), (self.tilt * mass).sum(0)
+        (mass, first, _), q = self.moments, self.centred_slopes * self.sigma
+        p = self.offsets + self.centred_slopes * self.prior.means
+        return (
+            self._mean_square(p, q),
+            (p * mass + q * first).sum(0),
+            (self.centred_slopes * mass).sum(0),
+        )
 
     def _mean_square(self, p: Array, q: Array) -> Array:
         """Of a function that is p + qu on each piece."""
@@ -210,12 +220,13 @@ class _ByQuadrature:
             return there.prox(argument(row, u) * kept[at], (step * kept)[at])[None]
 
         def allowed(first: Panels) -> Array:
-            """Relative to the prox or to its move, whichever is less, but above r's rounding."""
+            """The error allowed: relative to the lesser of x̂ and r − x̂, and above r's rounding."""
             r, x = argument(first.row, first.u), first.values[0]
             sizes = np.sqrt([first.mean(part, part) for part in (x, r - x, r)])
             return (AT_KINKS * sizes[:2].min(0) / (shares + EPS) + EPS * sizes[2])[None]
 
-        self.panels = panels = gaussian_panels(prox, allowed, means / sigmas)
+        subject = f"the prox of the penalty {type(penalty).__name__}"
+        self.panels = panels = gaussian_panels(prox, allowed, means / sigmas, subject)
         row, u = panels.row, panels.u
         self.x, self.r, self.point = panels.values[0], argument(row, u), point[row, None]
         # Stein's lemma, 𝔼 g′(r) = 𝔼 u (g(r) − g(m)) / σ, needs no derivative of the prox.

@@ -1,9 +1,9 @@
-"""The signal's side of the formula under a covariance S, whose mean eigenvalue is 1:
+"""The coefficients' side of the formula under a covariance S, whose mean eigenvalue is 1:
 
     x̂ = argmin ½ a (x − r)ᵀS(x − r) + Σf(xⱼ),    r = μβ + √τ S^(−½) ξ,    ξ ~ N(0, I)
 
-A side holds a table of signals, and each point says `which` is its own. Sums over the columns are
-divided by N.
+A `Side` solves that for a table of signals, into which `Setting.which` gives each point's index.
+Sums over the columns are divided by N.
 """
 
 from abc import ABC, abstractmethod
@@ -19,15 +19,15 @@ from spectrisk.eigenvalues import condensed
 from spectrisk.ensembles.covariance import Correlated, Covariates
 from spectrisk.penalties import Penalty
 from spectrisk.priors import GaussianMixture
-from spectrisk.theory.scalar import active_chances, scalar_message, scalar_step
+from spectrisk.theory.scalar import active_probabilities, scalar_message, scalar_step
 
-_UNSEEN = 1e-100  # stands for an eigenvalue of 0
+_ZERO_EIGENVALUE = 1e-100  # stands for an eigenvalue of 0
 _RIDGES = np.array([[0.03], [0.3], [3]])
 _ENTRIES = 2**17  # of points × columns × components of the prior that are averaged together
 
 
 class Setting(NamedTuple):
-    """With an entry for each point. `ridge` is added to the penalty."""
+    """The parameters above, with an entry for each point. `ridge` is added to the penalty."""
 
     which: Indices
     penalty: Penalty
@@ -42,12 +42,12 @@ class Setting(NamedTuple):
 
 
 class Side(ABC):
-    """`seen` is βᵀSβ for each signal, and `rest` the variance of z₀ that x does not explain."""
+    """For each signal, the variance of z₀ is βᵀSβ, which the columns explain, plus a residual."""
 
     rank: float
-    seen: Array
-    rest: Array
-    variates: Array  # if signals are samples, statistics of each whose means are 0
+    explained: Array
+    unexplained: Array
+    variates: Array  # control variates for each signal, if the signals are samples
 
     @abstractmethod
     def moments(self, at: Setting, is_additive: bool) -> Array:
@@ -64,32 +64,32 @@ class Side(ABC):
 class Spectral(Side):
     """Ridge, in closed form. `signal` is β² along each node `s` of S's nonzero eigenvalues."""
 
-    def __init__(self, design: Covariates, along: Array, rest: Array) -> None:
-        size, unit = design.counts.sum(), design.mean_of_eigenvalues
-        is_seen = design.eigenvalues > 0
-        values, counts = design.eigenvalues[is_seen] / unit, design.counts[is_seen]
+    def __init__(self, design: Covariates, along: Array, unexplained: Array) -> None:
+        size, scale = design.counts.sum(), design.mean_of_eigenvalues
+        is_positive = design.eigenvalues > 0
+        values, counts = design.eigenvalues[is_positive] / scale, design.counts[is_positive]
         self.s, self.counts = condensed(values, counts / size)
-        self.signal = np.array([condensed(values, each[is_seen] / size)[1] for each in along])
-        self.rank, self.unseen = counts.sum() / size, along[:, ~is_seen].sum(-1) / size
-        self.seen, self.rest = self.signal @ self.s, rest / unit / size
+        self.signal = np.array([condensed(values, each[is_positive] / size)[1] for each in along])
+        self.rank, self.null_power = counts.sum() / size, along[:, ~is_positive].sum(-1) / size
+        self.explained, self.unexplained = self.signal @ self.s, unexplained / scale / size
 
     def mixed(self, shares: Array) -> "Spectral":
-        """With signals whose powers are these combinations of the present ones."""
-        for name in "signal", "unseen", "seen", "rest":
+        """Replace the signals by ones whose β² are these linear combinations of theirs."""
+        for name in "signal", "null_power", "explained", "unexplained":
             setattr(self, name, shares @ getattr(self, name))
         return self
 
     def moments(self, at: Setting, is_additive: bool) -> Array:
-        fitted, kept = self._shares(at)
+        fitted, shrunk = self._shares(at)
         signal, noise = self.signal[at.which] * self.s, at.tau * (fitted**2 @ self.counts)
-        square, miss = at.mu**2 * np.vecdot(signal, fitted**2), np.vecdot(signal, kept**2)
+        square, error = at.mu**2 * np.vecdot(signal, fitted**2), np.vecdot(signal, shrunk**2)
         overlap = at.mu * np.vecdot(signal, fitted)
-        return np.array([fitted @ self.counts, square + noise, overlap, miss + noise])
+        return np.array([fitted @ self.counts, square + noise, overlap, error + noise])
 
     def answers(self, at: Setting) -> dict[str, Array]:
-        (fitted, kept), signal, mu = self._shares(at), self.signal[at.which], at.mu[:, None]
+        (fitted, shrunk), signal, mu = self._shares(at), self.signal[at.which], at.mu[:, None]
         noise = at.tau * (fitted**2 / self.s @ self.counts)
-        bias = np.vecdot(signal, (kept + (1 - mu) * fitted) ** 2) + self.unseen[at.which]
+        bias = np.vecdot(signal, (shrunk + (1 - mu) * fitted) ** 2) + self.null_power[at.which]
         return {
             "mse": bias + noise,
             "overlap": np.vecdot(signal, mu * fitted),
@@ -109,16 +109,18 @@ class Spectral(Side):
 class Diagonal(Side):
     """Each column is a scalar problem. `law` has the axes signal, column or 1, and component."""
 
-    def __init__(self, design: Correlated, law: Array, rest: Array, is_uniform: bool) -> None:
+    def __init__(
+        self, design: Correlated, law: Array, unexplained: Array, is_uniform: bool
+    ) -> None:
         """If the signal's law and the penalty are `is_uniform`, equal columns are pooled."""
         s, counts = design.eigenvalues / design.mean_of_eigenvalues, design.counts
         if is_uniform:
             s, counts = np.unique(s, return_counts=True)  # type: ignore[assignment]
-        self.s, self.shares = np.maximum(s, _UNSEEN), counts / counts.sum()
+        self.s, self.shares = np.maximum(s, _ZERO_EIGENVALUE), counts / counts.sum()
         self.rank = float(self.shares @ (s > 0))
         self.law = np.broadcast_to(law, (*law.shape[:2], len(s), law.shape[3]))
-        self.seen = np.vecdot(law[0], law[1] ** 2 + law[2]) * s @ self.shares
-        self.rest = rest / design.eigenvalues.sum()
+        self.explained = np.vecdot(law[0], law[1] ** 2 + law[2]) * s @ self.shares
+        self.unexplained = unexplained / design.eigenvalues.sum()
 
     def moments(self, at: Setting, is_additive: bool) -> Array:
         found = []
@@ -142,7 +144,7 @@ class Diagonal(Side):
             mse = square - 2 * overlap + prior.second_moment
             if (mu == 1).all():  # this form does not cancel
                 mse = scalar_step(prior, penalty, A1, tau, ridge).mse(tau)
-            active = active_chances(prior.scaled(mu), penalty, A1, tau) * prior.weights
+            active = active_probabilities(prior.scaled(mu), penalty, A1, tau) * prior.weights
             is_signal = (prior.means != 0) | (prior.variances != 0)
             counts = active, active * is_signal, active * ~is_signal, prior.weights * is_signal
             terms = mse, overlap, square, *(each.sum(-1) for each in counts)
@@ -172,19 +174,19 @@ class Diagonal(Side):
 
 
 class Sampled(Side):
-    """Each signal has its own ξ, and is solved at ξ and at −ξ.
+    """By Monte Carlo. Each signal has its own ξ, and is solved at the antithetic pair ξ and −ξ.
 
     Stein's lemma gives the degrees of freedom from the two solutions. The equations are then
     those of Gordon's auxiliary problem for that ξ, so they are continuous, and have a root.
     """
 
     def __init__(self, design: Correlated, signals: Array, repeats: int, rng: Generator) -> None:
-        """So many `repeats` of consecutive signals share a ξ."""
+        """Each run of `repeats` consecutive signals shares one ξ."""
         assert design.vectors is not None
         self.s, self.vectors = design.eigenvalues / design.mean_of_eigenvalues, design.vectors
-        self.beta, self.signals = design.best_fit(signals), signals
-        self.seen = self.beta**2 @ self.s / len(self.s)
-        self.rest = design.powers(signals)[1] / design.eigenvalues.sum() + 0 * self.seen
+        self.beta, self.signals = design.population_coefficients(signals), signals
+        self.explained = self.beta**2 @ self.s / len(self.s)
+        self.unexplained = design.powers(signals)[1] / design.eigenvalues.sum() + 0 * self.explained
         # Drawn by column, so that they do not depend on the eigenvectors' signs.
         xi = design.components(rng.standard_normal(self.beta[::repeats].shape))
         xi = xi.repeat(repeats, axis=0) * (self.s > 0)
@@ -198,9 +200,9 @@ class Sampled(Side):
     def moments(self, at: Setting, is_additive: bool) -> Array:
         scale = np.sqrt(self.s / len(self.s))
         x, beta = self._solutions(at) @ self.vectors * scale, (self.beta[at.which] * scale)[:, None]
-        freedom = np.vecdot(x[:, 0] - x[:, 1], self.xi[at.which]) / np.sqrt(4 * at.tau * len(scale))
+        dof = np.vecdot(x[:, 0] - x[:, 1], self.xi[at.which]) / np.sqrt(4 * at.tau * len(scale))
         pairs = (x, x), (x, beta), (x - beta, x - beta)
-        return np.array([np.abs(freedom), *(np.vecdot(*pair).mean(-1) for pair in pairs)])
+        return np.array([np.abs(dof), *(np.vecdot(*pair).mean(-1) for pair in pairs)])
 
     def answers(self, at: Setting) -> dict[str, Array]:
         x = self._last[at.which]
@@ -210,7 +212,7 @@ class Sampled(Side):
         return _named(*np.mean([*terms, is_signal], axis=(2, 3)))
 
     @cached_property
-    def _plain(self) -> tuple[Array, Array]:
+    def _without_ridge(self) -> tuple[Array, Array]:
         return self._factored(self.s)
 
     def _factored(self, s: Array) -> tuple[Array, Array]:
@@ -221,17 +223,19 @@ class Sampled(Side):
         """With axes point, sign of ξ and column. NaN where the solver cannot certify one."""
         from spectrisk.solvers.quadratic import minimizers  # slow to import
 
-        x, is_plain = np.empty((len(at.a), 2, len(self.s))), at.ridge < EPS * at.a
-        for points in [np.flatnonzero(is_plain), *np.flatnonzero(~is_plain)[:, None]]:
+        x, no_ridge = np.empty((len(at.a), 2, len(self.s))), at.ridge < EPS * at.a
+        for points in [np.flatnonzero(no_ridge), *np.flatnonzero(~no_ridge)[:, None]]:
             if not len(points):
                 continue
             which, penalty, a, mu, tau, ridge = at.at(points.repeat(2))
-            s = self.s if is_plain[points[0]] else self.s + ridge[0] / a[0]
+            s = self.s if no_ridge[points[0]] else self.s + ridge[0] / a[0]
             signed = np.sqrt(tau) * np.tile([1, -1], len(points))
-            pulls = mu[:, None] * self.s * self.beta[which] + signed[:, None] * self._noise[which]
+            linear_terms = (
+                mu[:, None] * self.s * self.beta[which] + signed[:, None] * self._noise[which]
+            )
             starts = self._last[which[::2]].reshape(len(a), -1)
-            design = self._plain if s is self.s else self._factored(s)
-            found = minimizers(*design, a, pulls / np.sqrt(s + TINY), penalty, starts)
+            design = self._without_ridge if s is self.s else self._factored(s)
+            found = minimizers(*design, a, linear_terms / np.sqrt(s + TINY), penalty, starts)
             x[points] = found.reshape(len(points), 2, -1)
         self._last[at.which] = np.where(np.isnan(x), self._last[at.which], x)
         return x
