@@ -68,13 +68,15 @@ class Channel:
     @property
     def has_noise(self) -> bool:
         """Whether `noise` describes the channel, and not a `law` of its own."""
-        return type(self).law is Channel.law
+        return type(self).law is Channel.law and type(self).noise is not Channel.noise
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of the curve: () for a single channel."""
         if self.has_noise:
             return np.broadcast(*self.noise()).shape[:-1]
+        if type(self).law is Channel.law:  # a sampler alone
+            return ()
         return self.components(np.zeros(())).shape[1:-1]
 
     @property

@@ -175,3 +175,34 @@ def test_a_group_penalty_is_refused_as_not_separable(size):
             sr.predict(design, PRIOR, Group(), 0.1)
     with pytest.raises(ValueError, match="Group is not separable"):
         sr.solve(np.eye(4), np.ones(4), Group())
+
+
+def test_a_norm_along_the_last_axis_is_refused_as_not_separable():
+    class Block(penalties.Penalty):
+        def value(self, x):
+            return np.linalg.norm(x, axis=-1, keepdims=True)
+
+        def prox(self, v, step):
+            return v * np.maximum(1 - step / (self.value(v) + 1e-300), 0)
+
+    with pytest.raises(ValueError, match="Block is not separable"):
+        sr.predict(ensembles.Gaussian(2), PRIOR, Block(), 0.1)
+
+
+def test_a_channel_with_a_sampler_alone_is_simulated():
+    class Own(channels.Channel):
+        def sample(self, z, rng):
+            return rng.normal(z, 0.3)
+
+    model = ensembles.Gaussian(2), PRIOR, NET
+    s = sr.simulate(*model, channel=Own(), n_features=60, draws=20, rng=0)
+    assert abs(s.test_error - sr.predict(*model, 0.09).test_error) < 4 * s.stderr.test_error
+
+
+def test_a_failed_integral_names_the_channel():
+    class Jittery(channels.Channel):
+        def law(self, z):
+            return [(1, np.random.default_rng(0).normal(z, 1e-3), 0.1)]
+
+    with pytest.raises(sr.ConvergenceError, match="channel Jittery is not piecewise smooth"):
+        sr.predict(ensembles.Gaussian(2), PRIOR, NET, channel=Jittery())

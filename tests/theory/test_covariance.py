@@ -151,11 +151,30 @@ def test_every_penalized_setting_is_solved(seed):
     assert p.training_loss <= p.test_loss * (1 + 1e-6) and 0 <= p.active_fraction <= 1
 
 
+def test_without_noise_a_sampled_error_falls_as_the_square_of_a_weak_penalty():
+    l1 = np.array([1e-3, 3e-4, 1e-4, 1e-5])
+    p = sr.predict(ensembles.Correlated(2, TOEPLITZ), WAVE, penalties.Lasso(l1), 0, draws=4)
+    np.testing.assert_allclose(p.mse / l1**2, p.mse[0] / l1[0] ** 2, rtol=0.02)
+
+
+def test_the_sampled_optimum_follows_the_noise_down():
+    model = ensembles.Correlated(2, TOEPLITZ[:40, :40]), priors.Rademacher(0.3), penalties.Lasso(1)
+    loud, quiet = (sr.optimize(*model, noise, draws=2).penalty.l1 for noise in (1e-4, 1e-10))
+    assert quiet == pytest.approx(loud / 1000, rel=0.4)
+
+
+def test_a_robust_loss_under_a_spike_averages_over_signals():
+    model = ensembles.Correlated(2, 2 * SPIKED), SPARSE, penalties.Ridge(100)
+    task = NOISE | {"loss": losses.Huber(0.1)}
+    p, s = sr.predict(*model, **task, draws=200), sr.simulate(*model, **task, draws=200, rng=0)
+    assert p.self_overlap == pytest.approx(s.self_overlap, rel=0.35)
+
+
 def test_what_has_no_answer_is_refused_by_its_cause():
     features, free = ensembles.RandomFeatures(2, 1), penalties.Ridge(0)
     with pytest.raises(sr.IllPosedError, match="separable"):
         sr.predict(rows(3, TOEPLITZ), WAVE, free, **SIGNS)
-    with pytest.raises(sr.IllPosedError, match="too weak to bound|does not determine"):
+    with pytest.raises(sr.IllPosedError, match="does not determine"):
         sr.predict(rows(0.5, TOEPLITZ), WAVE, free, **ROBUST)
     for call, cause in [
         (
@@ -166,6 +185,7 @@ def test_what_has_no_answer_is_refused_by_its_cause():
         (lambda: sr.optimize(features, SPARSE, free, 1, objective="mse"), "has no mse"),
         (lambda: ensembles.RandomFeatures(1, 1, "gelu"), "one of erf"),
         (lambda: ensembles.RandomFeatures(1, 1, np.ones_like), "constant"),
+        (lambda: ensembles.RandomFeatures(1, 1, lambda z: max(z, 0)), "each entry of an array"),
         (lambda: ensembles.TeacherStudent(1, [1], [[2]], [[1]]), "blocks of one covariance"),
         (lambda: ensembles.TeacherStudent(1, [1, 1], [[1]], [[1]]), r"shape \(2, d\)"),
     ]:

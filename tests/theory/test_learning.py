@@ -79,6 +79,7 @@ def test_it_refuses_columns_that_a_few_rows_carry_unless_the_penalty_holds_them(
         ({"y": BENIGN, "loss": losses.Hinge()}, "pass 2 . y - 1"),
         ({"y": BENIGN[1:]}, "285 rows but y has 284"),
         ({"n_samples": 5, "loss": losses.Logistic(), "fit_intercept": True}, "may lack a class"),
+        ({"y": np.arange(285) < 9, "loss": losses.Poisson(), "fit_intercept": True}, "y above 0"),
         ({"X": 0 * CELLS}, "all zero"),
     ],
 )

@@ -386,7 +386,12 @@ def _gaussian_moments(activation: Activation) -> tuple[float, float, float]:
     from scipy.integrate import quad_vec  # slow to import, and few designs need it
 
     def terms(z: float) -> Array:
-        (value,) = finite("the activation's value", activation(np.array([z])), ndim=1)
+        try:
+            value, _ = activation(np.array([z, z]))
+        except (TypeError, ValueError) as error:
+            wanted = "act on each entry of an array, as np.tanh does"
+            raise ValueError(f"the activation must {wanted} ({error})") from error
+        finite("the activation's value", value)
         return np.array([value, z * value, value**2]) * np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
 
     mean, slope, square = quad_vec(terms, -12, 12, epsrel=1e-11, points=[0])[0]

@@ -43,6 +43,10 @@ def require_convex(
     members = penalty.map(lambda values: spread(np.broadcast_to(values, shape)))
     members = members.map(spread, penalty.coefficient_parameters)
     _require_separable(members, np.tile((size or 1.0) * _PROBES, count), step)
+    first = members.map(
+        lambda values: values[0], (*penalty.path_parameters, *penalty.coefficient_parameters)
+    )
+    _require_separable(first, (size or 1.0) * _PROBES.ravel(), step)  # along the last axis too
     for trial in step, step / 2:  # two steps, since a formula that omits the step is right at 1
         _probe(members, np.tile((size or 1.0) * _PROBES, count), trial, size or 1.0)
 

@@ -23,7 +23,7 @@ from spectrisk.theory.signal import Diagonal, Sampled, Side, Spectral
 DRAWS = 64
 # Random features are sampled at an N in this range, as near as possible to d = 50 inputs.
 _FEATURES, _INPUTS = (300, 1000), 50
-# Unless the noise is additive, the error is not linear in the variance of z₀. That varies little
+# Beyond the squared loss with added noise, errors are far from linear in var z₀. That varies little
 # between signals if the covariance's effective rank is this share of N, or this large.
 _RANK_SHARE, _LARGE_RANK = 1 / 4, 200
 _STRATUM = 8  # values of the prior that are drawn for each one that is kept
@@ -76,7 +76,7 @@ def predict_correlated(
     require_known_law(design, prior, channel)
     require_moderate("the mean eigenvalue of the covariance", design.mean_eigenvalue)
     shape = model_shape(design.alpha, prior, penalty, loss, channel)
-    side, table = _side(design, prior, penalty, channel, draws)
+    side, table = _side(design, prior, penalty, loss, channel, draws)
     every = len(table), *shape  # the samples, and the points of each
     which = flattened(
         table.reshape(-1, *(1,) * (len(shape) - len(prior.shape)), *prior.shape), every
@@ -134,6 +134,7 @@ def _side(
     design: Covariates,
     prior: GaussianMixture,
     penalty: Penalty,
+    loss: Loss,
     channel: Channel,
     draws: int,
 ) -> tuple[Side, Indices]:
@@ -151,8 +152,8 @@ def _side(
         design = design.equivalent(penalty.n_coefficients or enough, rng)
     assert isinstance(design, Correlated)
     size, is_diagonal = design.n_inputs(design.n_columns), design.vectors is None
-    is_additive = channel.has_noise and not channel.binary
-    concentrates = is_additive or design.effective_rank >= min(_RANK_SHARE * size, _LARGE_RANK)
+    is_least_squares = loss.is_squared and channel.has_noise and not channel.binary
+    concentrates = is_least_squares or design.effective_rank >= min(_RANK_SHARE * size, _LARGE_RANK)
     if concentrates and not isinstance(prior, Fixed):
         arrays = np.broadcast_arrays(prior.weights, prior.means, prior.variances)
         law = np.array([flattened(values, prior.shape, 1) for values in arrays])

@@ -23,7 +23,7 @@ from spectrisk.theory.rows import NO_STEP, Nodes
 
 _TOLERANCE, _ITERATIONS, _MEMORY, _DAMPING = 1e-4, 300, 8, 0.7
 _LEAST = 1e-12  # of a row's variance and step, relative to typical ones
-_MISSING_CLASS = 0.01  # the greatest allowed probability that the rows drawn lack a class
+_MISSING_CLASS = 0.01  # the allowed probability that a draw lacks a class
 _PROBED = 256  # rows over which the fragility is averaged
 _MOST_FRAGILE = 0.1  # below this, the formula was within 10% of refits on real data
 
@@ -112,12 +112,8 @@ def learning_curve(
     X, weights = _reduced(X, np.ones(X.shape[1]) if net[2] is None else net[2], fit_intercept)
     if np.min(sizes) <= (free := np.count_nonzero(weights == 0)):
         raise IllPosedError(f"n_samples must exceed the {free} coefficients without a penalty")
-    rarest = min(np.sum(y > 0), np.sum(y < 0))
-    if loss.binary and free and (1 - np.min(sizes) / len(y)) ** rarest > _MISSING_CLASS:
-        raise IllPosedError(
-            f"{np.min(sizes):g} rows may lack a class, which has {rarest} rows in all, and an "
-            "unpenalized coefficient is then infinite: raise n_samples"
-        )
+    if free:
+        _require_variation(y, loss, np.min(sizes))
     losses = loss.map(lambda values: flattened(values, shape))
     for k, (size, l2) in enumerate(
         zip(flattened(sizes, shape), flattened(net[1], shape), strict=True)
@@ -126,6 +122,20 @@ def learning_curve(
         found.append({"n_samples": size} | rows.answers(f"n_samples = {size:g}, l2 = {l2:g}"))
     columns = {name: np.reshape([each[name] for each in found], shape) for name in found[0]}
     return LearningCurve(**{name: v if shape else float(v) for name, v in columns.items()})
+
+
+def _require_variation(y: Array, loss: Loss, size: float) -> None:
+    """An unpenalized coefficient is infinite on rows of one class, or on counts that are all 0."""
+    if loss.binary:
+        what, count = "a class", min(np.sum(y > 0), np.sum(y < 0))
+    else:
+        what, count = f"a y above {loss.least_response:g}", np.sum(y > loss.least_response)
+    is_bounded = loss.binary or np.isfinite(loss.least_response)
+    if is_bounded and (1 - size / len(y)) ** count > _MISSING_CLASS:
+        raise IllPosedError(
+            f"{size:g} rows may lack {what}, as only {count} of all {len(y)} have it, and an "
+            "unpenalized coefficient is then infinite: raise n_samples, or penalize it"
+        )
 
 
 def _reduced(X: Array, weights: Array, fit_intercept: bool) -> tuple[Array, Array]:
@@ -176,8 +186,8 @@ class _Rows:
         if fragility > _MOST_FRAGILE:
             raise IllPosedError(
                 f"no formula at {where}: a few rows have high leverage at this penalty, so the "
-                f"error depends on which are drawn (fragility {fragility:.2f}, above {_MOST_FRAGILE}); "
-                "raise l2 or n_samples, pool rare levels, or refit"
+                f"error depends on which are drawn (fragility {fragility:.2f}, above "
+                f"{_MOST_FRAGILE}); raise l2 or n_samples, pool rare levels, or refit"
             )
         names = "training_loss", "training_error", "test_loss", "test_error"
         means = *training[[0, 2]].mean(1), *test[[0, 2]].mean(1)

@@ -115,7 +115,8 @@ def optimize(
     more loosely, or reported as the end, whose error is the same to that precision.
 
     Under a covariance it searches 12 decades down and 6 up, unless the model is ridge regression.
-    A sampled error is minimized over fixed samples, to 15%, from 4 decades down to 2 up.
+    A sampled error is minimized over fixed samples, to 15%, from 4 decades down to 2 up, and
+    further at extreme noise.
 
     Examples
     --------
@@ -154,11 +155,17 @@ def optimize(
             trials = strengths.reshape(len(names), -1, *shape)
             return model(penalty.replace(**dict(zip(names, trials, strict=True))))
 
-        first, is_plain = at(scales), loss.is_squared and channel.has_noise and not channel.binary
+        first, is_additive = at(scales), channel.has_noise and not channel.binary
+        is_plain = loss.is_squared and is_additive
         precision = _EXACT if is_plain and hasattr(first, "effective_l2") else _ANY_LOSS
         precision = _SAMPLED if first.stderr.test_error.any() else precision
         errors = _memoized(lambda strengths: getattr(at(strengths), objective))
-        strengths, ends = _minimize(errors, scales, *_SPANS[precision], precision)
+        low, high = _SPANS[precision]
+        if precision is _SAMPLED and is_additive:  # ridge is best at the ratio of noise to signal
+            ratio = flattened(np.vecdot(*channel.noise()), shape) / (gain * typical**2)
+            decades = np.round(np.log10(ratio[ratio > 0])).clip(*_SPANS[_ANY_LOSS])
+            low, high = (decades - 1).min(initial=low), (decades + 1).max(initial=high)
+        strengths, ends = _minimize(errors, scales, low, high, precision)
     else:
         points, shape = Points.of(spectrum_of(design), prior, penalty, loss, channel)
         size = max(1, int(_BLOCK * (_SPACING / (2 * _REACH)) ** len(names)))

@@ -101,6 +101,8 @@ class OverlapEquations:
             )
         # At the interpolation peak all the values tend to 0 without a root, so they are rescaled.
         distance = rows.slope + np.abs(1 - step * weight * self.alpha / self.side.rank) + _PEAK
+        # It is at most 2 at a root. Far from one, a larger divisor would make a false root.
+        distance = np.minimum(distance, 3)
         return np.array(values) / distance, np.abs(values).max(axis=0) / distance
 
     def solve(self, aim: float = np.inf) -> tuple[Array, Array]:
