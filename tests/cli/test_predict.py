@@ -110,7 +110,7 @@ def test_correlated_columns_get_the_formula_with_its_standard_error(capsys):
     assert predict(f"{design} --penalty ridge l2=0.1 --csv exact.csv") == 0
     assert "under a covariance\n" in capsys.readouterr().out
     assert predict(f"{design} --penalty elastic_net l1=1e-9 l2=0.1 --draws 20 --csv s2.csv") == 0
-    assert "signal's side sampled" in capsys.readouterr().out
+    assert "by Monte Carlo" in capsys.readouterr().out
     exact, drawn = pd.read_csv("exact.csv").iloc[0], pd.read_csv("s2.csv").iloc[0]
     assert drawn.test_error == pytest.approx(exact.test_error, abs=5 * drawn.test_error_stderr)
 

@@ -24,8 +24,8 @@ def minimizers(
     (usable,) = np.isfinite(sizes * weights + 1 / weights).nonzero()
     if net := penalty.as_elastic_net():
         nets = Nets.of(net[0] / weights, net[1] / weights, net[2], weights.shape, len(gram))
-        norms, pulls = np.sqrt(gram.diagonal()), targets @ F
-        first = pulls - starts @ gram
+        norms, correlations = np.sqrt(gram.diagonal()), targets @ F
+        first = correlations - starts @ gram
         memory = state(gram, first[0], norms, nets.weights, starts[0], len(gram), 0.0, False)
         for k in usable:
             memory.x[:], memory.start[:], memory.shift[:] = starts[k], starts[k], 0
@@ -33,8 +33,8 @@ def minimizers(
             x[k : k + len(found)] = found
         # A step of coordinate descent must leave x where it is.
         l1, l2 = (np.outer(strength, nets.weights) for strength in (nets.l1, nets.l2))
-        pulls += x * norms**2 - x @ gram
-        moves = (pulls - pulls.clip(-l1, l1)) / (norms**2 + l2 + TINY) - x
+        correlations += x * norms**2 - x @ gram
+        moves = (correlations - correlations.clip(-l1, l1)) / (norms**2 + l2 + TINY) - x
         x[~(np.linalg.norm(moves * norms, axis=1) <= MAX_RESIDUAL * sizes)] = np.nan
     for k in usable[np.isnan(x[usable, 0])]:
         root = np.sqrt(weights[k])

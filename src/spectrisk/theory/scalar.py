@@ -133,10 +133,10 @@ class _ClosedForm:
 
     def excess(self) -> Array:
         """The part of the excess error that depends on u."""
-        tilt = (
+        rate = (
             self.centred_slopes * self.tau - self.shrinkages * self.prior.variances
         ) / self.sigma
-        return self._mean_square(self.offsets - self.shrinkages * self.prior.means, tilt)
+        return self._mean_square(self.offsets - self.shrinkages * self.prior.means, rate)
 
     def message(self) -> tuple[Array, Array, Array]:
         """𝔼h², 𝔼h and 𝔼h′."""
@@ -238,16 +238,16 @@ class _ByQuadrature:
         )
 
     def excess(self) -> Array:
-        tilt = (self.shrinkage[:, None] * self.tau / self.sigma).ravel()
-        error = self.x - self.r + self.panels.u * tilt[self.panels.row, None]
+        rate = (self.shrinkage[:, None] * self.tau / self.sigma).ravel()
+        error = self.x - self.r + self.panels.u * rate[self.panels.row, None]
         return self._mean(error, error)
 
     def message(self) -> tuple[Array, Array, Array]:
         slope, shrinkage, x, r = self.slope[self.point], self.shrinkage[self.point], self.x, self.r
         h = np.where(slope < 0.5, x - slope * r, x - r + shrinkage * r)
         slope, shrinkage = self.slope[:, None], self.shrinkage[:, None]
-        tilt = np.where(slope < 0.5, self.slopes - slope, shrinkage - self.shrinkages)
-        return self._mean(h, h), self._mean(h), tilt
+        centred = np.where(slope < 0.5, self.slopes - slope, shrinkage - self.shrinkages)
+        return self._mean(h, h), self._mean(h), centred
 
     def _mean(self, first: Array, second: Values = 1.0) -> Array:
         return self.panels.mean(first, second).reshape(self.sigma.shape)

@@ -47,7 +47,7 @@ def answer(grid: Grid, args: Namespace) -> Answer:
             note = f"--{min(unused).replace('_', '-')} is unused without --simulate"
             print(f"spectrisk predict: {note}", file=sys.stderr)
         found = pd.concat(_predicted(curve, each, grid.quantity, **samples) for curve in parts)
-        method += ", with the signal's side sampled" * (f"{grid.quantity}_stderr" in found)
+        method += ", by Monte Carlo" * (f"{grid.quantity}_stderr" in found)
         if along:
             (first,) = curves(models[:1])
             best = optimize(**first.arguments(), over=along, objective=grid.quantity, **samples)
