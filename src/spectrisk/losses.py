@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import kl_div, wrightomega, xlogy
 
 from spectrisk.arrays import EPS, TINY, Array, Flags, Values, bounded
 from spectrisk.parameters import Parametrized, drop_stale_shortcuts
 
-# On an interval (low, high), the derivative is curvature · z + tilt.
+# On an interval (low, high), the derivative is curvature · z + offset.
 Segments = Sequence[tuple[Values, Values, Values, Values]]
 
 _DEFINITION = ("value", "derivative")
@@ -36,6 +37,8 @@ class Loss(Parametrized):
     ----------
     binary : bool
         Whether y must be a label, −1 or 1.
+    least_response : float
+        The least y that the loss takes.
 
     Examples
     --------
@@ -49,7 +52,8 @@ class Loss(Parametrized):
     """
 
     binary: ClassVar[bool] = False
-    # The two losses that have methods of their own.
+    least_response: ClassVar[float] = -np.inf
+    # The two losses for which the solvers and the theory have special cases.
     is_squared: ClassVar[bool] = False
     is_logistic: ClassVar[bool] = False
 
@@ -65,13 +69,17 @@ class Loss(Parametrized):
     def derivative(self, y: Array, z: Array) -> Array:
         """∂g/∂z, and at a kink any subgradient."""
 
+    def inverse_link(self, z: Array) -> Array:
+        """The real response that a fitted value predicts: by default, z itself."""
+        return z
+
     def prox(self, y: Array, v: Array, step: Values) -> Array:
         """argmin over z of g(y, z) + (z − v)² / (2 step)."""
         return v - step * self.envelope_slope(y, v, step)
 
     def envelope_slope(self, y: Array, v: Array, step: Values) -> Array:
-        """The subgradient (v − prox)/step at the prox, which keeps its digits at any step."""
-        with np.errstate(all="ignore"):  # a trial may overflow, and is then on the right side
+        """The subgradient (v − prox)/step at the prox, computed without cancellation."""
+        with np.errstate(all="ignore"):  # a trial may overflow, and still compares correctly
             start = self.derivative(y, v + np.zeros_like(step))
             sign = np.sign(start)  # The slope lies between 0 and `start`.
             return sign * _first_failure(
@@ -83,15 +91,15 @@ class Loss(Parametrized):
         z = self.prox(y, v, step)
         size = np.abs(z) + np.abs(y).mean() + TINY
         h = np.maximum(_DIFFERENCE * np.abs(v - z), 16 * EPS * (size + np.abs(v)))
-        bend = np.maximum(self.derivative(y, z + h) - self.derivative(y, z - h), 0) / (2 * h)
-        return bend / (1 + step * bend)
+        curvature = np.maximum(self.derivative(y, z + h) - self.derivative(y, z - h), 0) / (2 * h)
+        return curvature / (1 + step * curvature)
 
     def kinks(self, y: Array, step: Values) -> list[Array] | None:
         """Every v at which `envelope_slope` is not smooth. None leaves the theory to find them."""
         return None
 
     def segments(self, y: Array) -> Segments | None:
-        """(low, high, curvature, tilt) from left to right, if g is piecewise quadratic in z."""
+        """(low, high, curvature, offset) from left to right, if g is piecewise quadratic in z."""
         return None
 
     def fenchel_gap(self, y: Array, z: Array, slope: Array) -> Array:
@@ -140,6 +148,8 @@ def require_convex_loss(loss: Loss, y: Array, size: float = 1.0) -> None:
     if loss.binary and (np.abs(y) != 1).any():
         advice = ": pass 2 * y - 1" if np.isin(y, (0, 1)).all() else ""
         raise ValueError(f"{name} needs labels −1 and 1, got {y[np.abs(y) != 1][0]:g}{advice}")
+    if y.min() < loss.least_response:
+        raise ValueError(f"{name} needs y of at least {loss.least_response:g}, got {y.min():.3g}")
     if vars(loss).keys() & set(_DEFINITION):
         raise ValueError(f"this {name} has had a method replaced: override it in a subclass")
     if type(loss).__module__ == __name__:
@@ -159,15 +169,15 @@ def _probe(loss: Loss, y: Array, z: Array, size: float) -> None:
     if not np.isfinite(value + slope)[z == 0].all():
         raise ValueError(f"{name} returns NaN or infinity at z = 0")
     advance, rise, near = np.diff(z, axis=0), np.diff(value, axis=0), np.abs(z) <= size
-    steep = np.abs(slope) + np.nanmedian(np.abs(slope[near]))
-    if (falls := np.diff(slope, axis=0) < -_SLACK * steep[1:]).any():
+    slope_scale = np.abs(slope) + np.nanmedian(np.abs(slope[near]))
+    if (falls := np.diff(slope, axis=0) < -_SLACK * slope_scale[1:]).any():
         raise ValueError(
             f"{name} is not convex: its derivative falls near z = {z[1:][falls][0]:.3g}"
         )
     # Between two points, the slope of g must lie between their derivatives.
-    error = _SLACK * (np.abs(value) + steep * (np.abs(z) + size))
-    miss = np.maximum(slope[:-1] * advance - rise, rise - slope[1:] * advance)
-    if (wrong := miss > error[1:] + error[:-1]).any():
+    error = _SLACK * (np.abs(value) + slope_scale * (np.abs(z) + size))
+    residual = np.maximum(slope[:-1] * advance - rise, rise - slope[1:] * advance)
+    if (wrong := residual > error[1:] + error[:-1]).any():
         raise ValueError(
             f"the value and the derivative of {name} contradict each other near z = "
             f"{z[1:][wrong][0]:.3g}: the derivative is in z, and a subclass that changes one "
@@ -242,9 +252,11 @@ class Logistic(Loss):
             move = step * np.exp(log_t)
             z = np.maximum(margin + move, 0)
             odds = np.exp(-z)
-            miss, bend = log_t + z + np.log1p(odds), move / (1 + odds)
-            newton = miss / (1 + bend)
-            log_t -= newton / (1 - newton * bend * (1 + bend * odds) / (2 + 2 * bend))
+            residual, curvature = log_t + z + np.log1p(odds), move / (1 + odds)
+            newton = residual / (1 + curvature)
+            log_t -= newton / (
+                1 - newton * curvature * (1 + curvature * odds) / (2 + 2 * curvature)
+            )
         return -y * np.where(reflected, -np.expm1(log_t), np.exp(log_t))
 
     def kinks(self, y: Array, step: Values) -> list[Array]:
@@ -252,9 +264,9 @@ class Logistic(Loss):
 
     @np.errstate(invalid="ignore")
     def fenchel_gap(self, y: Array, z: Array, slope: Array) -> Array:
-        odd = -y * slope  # the probability of the other label
-        entropy = odd * np.log(odd + TINY) + (1 - odd) * np.log1p(odd * (2**-53 - 1))
-        return np.where((odd < 0) | (odd > 1), np.inf, self.value(y, z) + entropy - slope * z)
+        wrong = -y * slope  # the probability of the other label
+        entropy = wrong * np.log(wrong + TINY) + (1 - wrong) * np.log1p(wrong * (2**-53 - 1))
+        return np.where((wrong < 0) | (wrong > 1), np.inf, self.value(y, z) + entropy - slope * z)
 
     def expression(self, cp: Any, y: Array, z: Any) -> Any:
         return cp.logistic(cp.multiply(-y, z))
@@ -383,3 +395,89 @@ class Absolute(Loss):
 
     def expression(self, cp: Any, y: Array, z: Any) -> Any:
         return cp.abs(z - y)
+
+
+@dataclass(eq=False)
+class Quantile(Loss):
+    """level · r for r = y − z above 0, and (level − 1) · r below: quantile regression.
+
+    Parameters
+    ----------
+    level : float or array, strictly between 0 and 1
+
+    Examples
+    --------
+    >>> sr.losses.Quantile(0.9).value(np.array([1.0, -1.0]), np.zeros(2))
+    array([0.9, 0.1])
+    """
+
+    kind = "quantile"
+    level: Values = 0.5
+
+    def __post_init__(self) -> None:
+        self.level = bounded("level", self.level, -np.inf)
+        if not np.all((self.level > 0) & (self.level < 1)):
+            raise ValueError(f"level must lie strictly between 0 and 1, got {self.level}")
+
+    def value(self, y: Array, z: Array) -> Array:
+        return self.derivative(y, z) * (z - y)
+
+    def derivative(self, y: Array, z: Array) -> Array:
+        return np.clip(0.0, (z > y) - self.level, (z >= y) - self.level)
+
+    def envelope_slope(self, y: Array, v: Array, step: Values) -> Array:
+        return np.clip((v - y) / step, -self.level, 1 - self.level)
+
+    def kinks(self, y: Array, step: Values) -> list[Array]:
+        return [y - step * self.level, y + step * (1 - self.level)]
+
+    def segments(self, y: Array) -> Segments:
+        return [(-np.inf, y, 0.0, -self.level), (y, np.inf, 0.0, 1 - self.level)]
+
+    def envelope_curvature(self, y: Array, v: Array, step: Values) -> Array:
+        return (np.abs(v - y - step * (0.5 - self.level)) < step / 2) / step
+
+    def fenchel_gap(self, y: Array, z: Array, slope: Array) -> Array:
+        outside = (slope < -self.level) | (slope > 1 - self.level)
+        return np.where(outside, np.inf, (self.derivative(y, z) - slope) * (z - y))
+
+    def expression(self, cp: Any, y: Array, z: Any) -> Any:
+        return cp.abs(z - y) / 2 + (0.5 - self.level) * (z - y)
+
+
+@dataclass(frozen=True)
+class Poisson(Loss):
+    """exp(z) − yz, less its minimum: half the deviance of a count y with the mean exp(z).
+
+    Examples
+    --------
+    >>> sr.losses.Poisson().value(np.array([0.0, 1.0]), np.zeros(2))
+    array([1., 0.])
+    """
+
+    kind = "poisson"
+    least_response = 0.0
+
+    def value(self, y: Array, z: Array) -> Array:
+        return self.derivative(y, z) + (xlogy(y, y) - y * z)
+
+    def derivative(self, y: Array, z: Array) -> Array:
+        return self.inverse_link(z) - y
+
+    @np.errstate(over="ignore")
+    def inverse_link(self, z: Array) -> Array:
+        return np.exp(z)
+
+    def envelope_slope(self, y: Array, v: Array, step: Values) -> Array:
+        # At the prox, u = step · exp(z) solves u + log u = log step + v + step · y.
+        u = wrightomega(np.log(step) + v + step * y)
+        return np.where(u > 1, (v - np.log(np.maximum(u, 1) / step)) / step, u / step - y)
+
+    def kinks(self, y: Array, step: Values) -> list[Array]:
+        return []
+
+    def fenchel_gap(self, y: Array, z: Array, slope: Array) -> Array:
+        return np.maximum(kl_div(y + slope, self.inverse_link(z) + TINY), 0)
+
+    def expression(self, cp: Any, y: Array, z: Any) -> Any:
+        return cp.exp(z) - cp.multiply(y, z) + (xlogy(y, y) - y)

@@ -42,8 +42,28 @@ def require_convex(
 
     members = penalty.map(lambda values: spread(np.broadcast_to(values, shape)))
     members = members.map(spread, penalty.coefficient_parameters)
+    _require_separable(members, np.tile((size or 1.0) * _PROBES, count), step)
+    first = members.map(
+        lambda values: values[0], (*penalty.path_parameters, *penalty.coefficient_parameters)
+    )
+    _require_separable(first, (size or 1.0) * _PROBES.ravel(), step)  # along the last axis too
     for trial in step, step / 2:  # two steps, since a formula that omits the step is right at 1
         _probe(members, np.tile((size or 1.0) * _PROBES, count), trial, size or 1.0)
+
+
+@np.errstate(all="ignore")
+def _require_separable(members: Penalty, v: Array, step: float) -> None:
+    """An entry of the prox must not change when the others are dropped."""
+    name, some = type(members).__name__, slice(3, None, 14)
+    refusal = f"{name} is not separable: its value and prox must act on each coefficient alone"
+    try:
+        whole, part = members.prox(v, step), members.prox(v[some], step)
+        shapes = np.shape(whole), np.shape(members.value(whole))
+        differs = np.abs(whole[some] - part) > _NOISE * (np.abs(v[some]) + np.median(np.abs(v)))
+    except (ValueError, IndexError) as error:
+        raise ValueError(f"{refusal}, in an array of any shape ({error})") from error
+    if shapes != (v.shape, v.shape) or differs.any():
+        raise ValueError(refusal)
 
 
 def _probe(members: Penalty, v: Array, step: float, size: float) -> None:

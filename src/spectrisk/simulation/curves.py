@@ -1,50 +1,31 @@
 """`simulate`: the means over many draws, at one point or along a curve."""
 
 from copy import copy
-from dataclasses import dataclass, fields
 from functools import partial
-from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.random import Generator
 
-from spectrisk.arrays import Array, Values
-from spectrisk.channels import Channel
+from spectrisk.arrays import Array, Values, whole
+from spectrisk.averaging import estimate
+from spectrisk.channels import Channel, Law
 from spectrisk.ensembles.base import Ensemble, UnitRows
 from spectrisk.losses import Loss
 from spectrisk.memory import require_memory
 from spectrisk.penalties import Penalty
 from spectrisk.priors import Fixed, GaussianMixture
+from spectrisk.quantities import NAMES, OF_THE_SIGNAL, Quantities
 from spectrisk.simulation.draws import Source, reducible
 from spectrisk.simulation.measurement import measure
-from spectrisk.simulation.variance import estimate, variates
+from spectrisk.simulation.variance import variates
 from spectrisk.theory.points import common_shape
 from spectrisk.theory.prediction import checked_model
 
-_ENTRIES_HELD = 2**22  # of the matrices that are drawn before any is solved
+_MAX_ENTRIES = 2**22  # of the matrices that are drawn before any is solved
 _COPIES = 6  # of one matrix, while it is drawn and solved
 
 
-@dataclass(frozen=True)
-class Quantities:
-    """Numbers, or arrays along a curve, with the names and meanings of a `Prediction`'s."""
-
-    mse: Values
-    prediction_error: Values
-    training_residual: Values
-    active_fraction: Values
-    true_positive_rate: Values
-    false_discovery_rate: Values
-    overlap: Values
-    self_overlap: Values
-    test_error: Values
-
-
-NAMES = [field.name for field in fields(Quantities)]
-
-
-@dataclass(frozen=True)
 class Simulation(Quantities):
     """The result of `simulate`: the mean of each quantity of a `Prediction`.
 
@@ -85,8 +66,7 @@ def simulate(
     Parameters
     ----------
     design, prior, penalty, noise_variance, loss, channel
-        As for `predict`. The design may also be `Fixed` or `Correlated`, and the penalty may
-        have weights.
+        As for `predict`. The design may also be `Fixed`, and the penalty may always have weights.
     n_features : int, optional
         N, unless the design or a `priors.Fixed` gives it.
     draws : int, at least 2
@@ -115,7 +95,7 @@ def simulate(
     if not isinstance(design, Ensemble):
         raise TypeError(f"design must be an object from spectrisk.ensembles, got {design!r:.60}")
     loss, channel = checked_model(prior, penalty, noise_variance, loss, channel)
-    n_features, draws = _size(design, prior, n_features), _count("draws", draws, 2)
+    n_features, draws = _size(design, prior, n_features), whole("draws", draws, 2)
     for part in prior, channel:
         if part.shape and not part.has_known_law:
             name = type(part).__name__
@@ -132,15 +112,19 @@ def simulate(
         source = Source(
             _with_alpha(design, float(here(design.alpha))),
             prior.map(partial(here, components=True)),
-            _Point(channel, laws, index) if channel.shape else channel,
+            _member(channel, laws, index),
             n_features,
             reducible(loss, channel),
         )
         found = _estimates(source, path, loss.map(here), solver, draws, rng)
         target = results[:, :, *along]
         target[...] = found.reshape(*found.shape[:2], *(path.shape or (1,) * (target.ndim - 2)))
-    means, errors = results if shape else results.tolist()
-    return Simulation(*means, stderr=Quantities(*errors))  # type: ignore[misc]
+    absent = OF_THE_SIGNAL if design.has_teacher else ()
+    means, errors = (
+        {name: values for name, values in zip(NAMES, part, strict=True) if name not in absent}
+        for part in (results if shape else results.tolist())
+    )
+    return Simulation(**means, stderr=Quantities(**errors))
 
 
 def _estimates(
@@ -149,7 +133,7 @@ def _estimates(
     """With axes (mean or standard error, quantity, point of the path)."""
     entries = source.design.n_entries(source.n_features)
     require_memory(8 * _COPIES * entries, "one draw", "Lower n_features")
-    step, values, controls, nonzero = max(1, _ENTRIES_HELD // entries), [], [], []
+    step, values, controls, nonzero = max(1, _MAX_ENTRIES // entries), [], [], []
     for start in range(0, draws, step):
         drawn = source.draw(rng.spawn(min(step, draws - start)))
         measured = measure(source, drawn, path, loss, solver, rng)
@@ -166,16 +150,11 @@ def _estimates(
 
 def _size(design: Ensemble, prior: GaussianMixture, n_features: int | None) -> int:
     if n_features is None:
-        n_features = design.n_columns or (len(prior.values) if isinstance(prior, Fixed) else None)
+        is_sized = isinstance(prior, Fixed) and not design.has_teacher
+        n_features = design.n_columns or (len(cast(Fixed, prior).values) if is_sized else None)
     if n_features is None:
         raise ValueError("n_features is missing: this design can be drawn at any size")
-    return _count("n_features", n_features, 1)
-
-
-def _count(name: str, value: object, least: int) -> int:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number, at least {least}, got {value!r:.60}")
-    return int(value)
+    return whole("n_features", n_features, 1)
 
 
 def _entry(shape: tuple[int, ...], index: Any, values: Values, components: bool = False) -> Array:
@@ -191,12 +170,21 @@ def _with_alpha(design: Ensemble, alpha: float) -> Ensemble:
     return other
 
 
-class _Point(Channel):
+def _member(curve: Channel, shape: tuple[int, ...], index: tuple[int, ...]) -> Channel:
     """One channel of a curve."""
 
-    def __init__(self, curve: Channel, shape: tuple[int, ...], index: tuple[int, ...]) -> None:
-        self.binary = curve.binary  # type: ignore[misc]
-        self._weights, self._variances = (_entry(shape, index, a, True) for a in curve.noise())
+    class Noise(Channel):
+        binary = curve.binary
 
-    def noise(self) -> tuple[Array, Array]:
-        return self._weights, self._variances
+        def noise(self) -> tuple[Array, Array]:
+            weights, variances = (_entry(shape, index, values, True) for values in curve.noise())
+            return weights, variances
+
+    class Member(Noise):
+        def law(self, z: Array) -> Law:
+            every = curve.components(z.reshape(z.shape + (1,) * len(shape)))
+            every = np.broadcast_to(every, (3, *z.shape, *shape, every.shape[-1]))
+            place: Any = (..., *index, slice(None))
+            return list(np.moveaxis(every[place], -1, 0))
+
+    return curve if not curve.shape else Noise() if curve.has_noise else Member()

@@ -1,7 +1,7 @@
 """Means with less variance, by control variates: statistics of a draw whose means are exactly 0.
 
 They say how a draw's signal, noise and spectrum differ from typical ones. They use neither the
-solution nor the replica formula, so they cannot pull a mean towards it.
+solution nor the replica formula, so they cannot bias a mean towards it.
 """
 
 import numpy as np
@@ -14,26 +14,27 @@ from spectrisk.simulation.draws import Draws, Problems, Source
 VARIATE = "variate "  # in a table of draws, it starts the name of each such column
 _RIDGES = np.array([1e-3, 0.03, 1.0, 30.0])[:, None]  # in units of ⟨λ⟩: from least squares to Fᵀy
 _WIDTHS = np.array([0.1, 0.3, 1.0])  # of bumps around x₀ = 0, in units of its root mean square
-_SHRINKAGES = (30, 3, 0.3, 0.01)  # of the regression on the standardized variates, in draws
-_FEWEST_DRAWS = 50  # with fewer, the regression would flatter the standard error
-_ROUNDING = 1e-9  # variates are of order 1/√N, so one that varies by less is constant
-# A variate this many standard errors from 0 belongs to a class whose `sample` does not follow its
-# own law. It is left out, or it would hide that fault.
-_OFF_CENTRE = 5
+_COUNT = 5 * len(_RIDGES) + len(_WIDTHS) + 4  # of the variates. A constant one is not used
+_ROUNDING = 1e-9  # a relative variance of y that stands for none
 
 
 def variates(source: Source, draws: Draws, robust: bool = False) -> Array:
     """The control variates, with a row for each draw. `robust` suits a loss of bounded slope."""
-    if not source.has_known_law:
-        return np.empty((len(draws.y), 0))
+    if not source.has_known_law or source.design.has_teacher:
+        return np.zeros((len(draws.y), _COUNT))
     realized = source.design.realized(source.n_features)
-    unit, size = float(realized.mean_eigenvalue) or 1.0, float(source.prior.second_moment) or 1.0
+    mean_eigenvalue, size = (
+        float(realized.mean_eigenvalue) or 1.0,
+        float(source.prior.second_moment) or 1.0,
+    )
     prior = source.prior.scaled(np.asarray(size**-0.5))
-    ridges = np.vstack([_of_ridge(source, p, prior, unit, size, robust) for p in draws.in_turn()])
+    ridges = np.vstack(
+        [_of_ridge(source, p, prior, mean_eigenvalue, size, robust) for p in draws.in_turn()]
+    )
     spectral = np.zeros((len(ridges), len(_RIDGES)))
     if source.is_diagonalized:  # ridge's variance, given the singular values
-        spectrum, drawn = realized.spectrum(), draws.scales[:, None] ** 2 / unit
-        limit = spectrum.values / unit
+        spectrum, drawn = realized.spectrum(), draws.scales[:, None] ** 2 / mean_eigenvalue
+        limit = spectrum.values / mean_eigenvalue
         mean = spectrum.average(limit / (limit + _RIDGES) ** 2)
         spectral = (drawn / (drawn + _RIDGES) ** 2).sum(-1) / source.n_features - mean
     return np.hstack([ridges, spectral, _of_signal(prior, draws.x0 / np.sqrt(size))])
@@ -43,8 +44,10 @@ def _of_signal(prior: GaussianMixture, x0: Array) -> Array:
     """The share of zeros, the mean square, and the mass near 0 on three scales."""
     zeros = prior.weights @ ((prior.means == 0) & (prior.variances == 0))
     width = _WIDTHS[:, None] ** 2
-    blurred = width + prior.variances
-    near = (np.sqrt(width / blurred) * np.exp(-(prior.means**2) / (2 * blurred))) @ prior.weights
+    total_variance = width + prior.variances
+    near = (
+        np.sqrt(width / total_variance) * np.exp(-(prior.means**2) / (2 * total_variance))
+    ) @ prior.weights
     bumps = np.exp(-(x0[:, None] ** 2) / (2 * width)).mean(-1) - near
     moments = (x0 == 0).mean(-1) - zeros, (x0**2).mean(-1) - prior.second_moment
     return np.column_stack([*moments, bumps])
@@ -54,7 +57,7 @@ def _of_ridge(
     source: Source,
     problems: Problems,
     prior: GaussianMixture,
-    unit: float,
+    mean_eigenvalue: float,
     size: float,
     robust: bool,
 ) -> Array:
@@ -62,15 +65,23 @@ def _of_ridge(
     F, N, x0 = problems.F, source.n_features, problems.x0[:, None] / np.sqrt(size)
     z, shift = np.moveaxis(F @ np.stack([problems.x0, np.ones_like(problems.x0)], -1), -1, 0)
     noise, variance = (part[:, None] for part in _noise(source, z, problems.y, robust))
-    lengths, z = np.vecdot(F, F)[:, None] / unit, z[:, None] / np.sqrt(unit * size)
+    lengths, z = (
+        np.vecdot(F, F)[:, None] / mean_eigenvalue,
+        z[:, None] / np.sqrt(mean_eigenvalue * size),
+    )
     gain = 1 / (lengths + _RIDGES)
-    passed, kept = (gain * noise) @ F / np.sqrt(unit), (gain * z) @ F / np.sqrt(unit)
+    from_noise, from_signal = (
+        (gain * noise) @ F / np.sqrt(mean_eigenvalue),
+        (gain * z) @ F / np.sqrt(mean_eigenvalue),
+    )
     mean, independent = prior.weights @ prior.means, not isinstance(source.prior, Fixed)
-    expected = (prior.second_moment - mean**2) * lengths + (mean * shift[:, None]) ** 2 / unit
+    expected = (prior.second_moment - mean**2) * lengths + (
+        mean * shift[:, None]
+    ) ** 2 / mean_eigenvalue
     terms = [
-        np.vecdot(passed, passed) - np.vecdot(gain**2 * lengths, variance),
-        np.vecdot(passed, x0 - kept),
-        np.vecdot(passed, np.sign(x0)),
+        np.vecdot(from_noise, from_noise) - np.vecdot(gain**2 * lengths, variance),
+        np.vecdot(from_noise, x0 - from_signal),
+        np.vecdot(from_noise, np.sign(x0)),
         np.vecdot(gain, z**2 - expected) * independent,
         lengths.sum(-1) - N,
         (noise**2 - variance).sum(-1),
@@ -79,7 +90,13 @@ def _of_ridge(
 
 
 def _noise(source: Source, z: Array, y: Array, robust: bool) -> tuple[Array, Array]:
-    """y less its mean given z, in a unit of order 1, and the variance of that."""
+    """y less its mean given z, scaled to order 1, and the variance of that."""
+    if not source.channel.has_noise:  # in units of the deviation that each row's own law has
+        weights, means, variances = source.channel.components(z)
+        mean = np.vecdot(weights, means)
+        variance = np.vecdot(weights, (means - mean[..., None]) ** 2 + variances)
+        is_random = variance > _ROUNDING * mean**2
+        return (y - mean) / np.sqrt(np.where(is_random, variance, np.inf)), 1.0 * is_random
     weights, variances = source.channel.noise()
     if source.channel.binary:
         mean = erf(z[..., None] / np.sqrt(2 * variances + TINY)) @ weights
@@ -90,29 +107,3 @@ def _noise(source: Source, z: Array, y: Array, robust: bool) -> tuple[Array, Arr
         square = weights @ np.arcsin(variances / (variances + clip)) * 2 / np.pi
         return erf((y - z) / np.sqrt(2 * clip)), np.full_like(z, square)
     return (y - z) / np.sqrt(power or np.inf), np.full_like(z, power > 0)
-
-
-def estimate(values: Array, variates: Array) -> tuple[Array, Array]:
-    """The mean of each column of `values` over the draws, and its standard error.
-
-    A draw is corrected by a regression on the variates of the other draws, so the mean stays
-    unbiased. Its standard error is the larger of the corrected draws' and the jackknife's.
-    """
-    n, spread = len(values), variates.std(0)
-    usable = (spread > _ROUNDING) & (np.abs(variates.mean(0)) < _OFF_CENTRE * spread / np.sqrt(n))
-    means, errors = [values.mean(0)], [values.std(0, ddof=1) / np.sqrt(n)]
-    if n >= _FEWEST_DRAWS and usable.any():
-        scaled, centred = variates[:, usable] / spread[usable], values - values.mean(0)
-        U, singular, Vt = np.linalg.svd(scaled - scaled.mean(0), full_matrices=False)
-        for shrinkage in _SHRINKAGES:
-            gain = singular / (singular**2 + shrinkage)
-            fitted, predicted = U * (gain * singular), scaled @ Vt.T * gain
-            leverage, slopes = np.vecdot(fitted, U) + 1 / n, U.T @ centred
-            left_out = (centred - fitted @ slopes) / (1 - leverage)[:, None]
-            own_share = np.vecdot(predicted, U)[:, None] * left_out
-            corrected = values - predicted @ slopes + own_share
-            jackknife = np.sqrt((1 / n - U @ predicted.mean(0)) ** 2 @ left_out**2)
-            means.append(corrected.mean(0))
-            errors.append(np.maximum(corrected.std(0, ddof=1) / np.sqrt(n), jackknife))
-    best = np.argmin(errors, axis=0), np.arange(values.shape[1])
-    return np.array(means)[best], np.array(errors)[best]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +10,15 @@ from numpy.polynomial import chebyshev
 
 from spectrisk.arrays import Array, Values
 from spectrisk.channels import Channel
-from spectrisk.ensembles import Correlated, Ensemble
+from spectrisk.ensembles import Ensemble
+from spectrisk.ensembles.covariance import Covariates
 from spectrisk.losses import Loss
 from spectrisk.penalties import Penalty
 from spectrisk.priors import GaussianMixture
+from spectrisk.quantities import OF_THE_SIGNAL
+from spectrisk.theory.correlated import DRAWS
 from spectrisk.theory.equations import Equations
-from spectrisk.theory.points import Points, flattened
+from spectrisk.theory.points import Points, model_shape
 from spectrisk.theory.prediction import (
     Prediction,
     answers,
@@ -25,8 +27,9 @@ from spectrisk.theory.prediction import (
     predict,
     spectrum_of,
 )
+from spectrisk.theory.responses import flattened
 
-OBJECTIVES = ("mse", "prediction_error", "test_error")
+OBJECTIVES = ("mse", "prediction_error", "test_error", "test_loss")
 # Strengths are searched in decades from their own scale: 15 on each side, and on to 6 beyond the
 # ratio of noise to signal, which is where ridge is best. A spectrum that touches zero is not
 # resolved for a penalty below the last number.
@@ -43,14 +46,18 @@ _BLOCK = 20_000  # points of a first grid that are searched together, which boun
 _FLAT, _WINDOW, _DEGREE = 1e-4, chebyshev.chebpts1(25) / 2, 10
 
 
-class _Effort(NamedTuple):
+class _Precision(NamedTuple):
     aim: float  # the residual to which roots are polished
     tie: float  # errors this close count as equal
     spacing: float  # of the first grid
+    finest: float = _FINEST  # and of the last
 
 
-_EXACT, _BY_QUADRATURE = _Effort(1e-14, 1e-13, _SPACING), _Effort(1e-14, 1e-11, _SPACING)
-_ANY_LOSS = _Effort(1e-10, 1e-9, 4 * _SPACING)  # each point is a hundred times dearer
+_EXACT, _BY_QUADRATURE = _Precision(1e-14, 1e-13, _SPACING), _Precision(1e-14, 1e-11, _SPACING)
+_ANY_LOSS = _Precision(1e-10, 1e-9, 4 * _SPACING)  # each point costs a hundred times as much
+_SAMPLED = _Precision(np.inf, 1e-4, 2 * _SPACING, 1 / 16)
+# The decades that are searched under a covariance: by least squares, exactly, and by sampling.
+_SPANS = {_EXACT: (-2 * _REACH, _REACH), _ANY_LOSS: (-12, 6), _SAMPLED: (-4, 2)}
 
 
 @dataclass(frozen=True)
@@ -83,17 +90,18 @@ def optimize(
     *,
     loss: Loss | None = None,
     channel: Channel | None = None,
+    draws: int = DRAWS,
 ) -> Optimum:
     """Find the strengths of a penalty that minimize the predicted error, to 0.1%.
 
     Parameters
     ----------
-    design, prior, penalty, noise_variance, loss, channel
+    design, prior, penalty, noise_variance, loss, channel, draws
         As for `predict`. Along a curve, each point gets its own optimum.
     over : str or sequence of str, optional
         Which of `penalty.strengths` to vary: by default, the first. The rest keep their values.
-    objective : {"mse", "prediction_error", "test_error"}, optional
-        The error to minimize: by default "mse", or "test_error" for labels.
+    objective : {"mse", "prediction_error", "test_error", "test_loss"}, optional
+        The error to minimize: by default "mse", or "test_error" for labels or with a teacher.
 
     Returns
     -------
@@ -105,6 +113,10 @@ def optimize(
     further at extreme noise. Ridge's optimum, Δ/𝔼x₀², is exact. Any other is located to 0.1% if it
     beats the ends by about 1e-10 of the error (1e-8 with another loss). A shallower dip is located
     more loosely, or reported as the end, whose error is the same to that precision.
+
+    Under a covariance it searches 12 decades down and 6 up, unless the model is ridge regression.
+    A sampled error is minimized over fixed samples, to 15%, from 4 decades down to 2 up, and
+    further at extreme noise.
 
     Examples
     --------
@@ -123,19 +135,37 @@ def optimize(
         raise ValueError(f"over must name strengths of {type(penalty).__name__} ({known}): {names}")
     if curves := [name for name in names if np.ndim(getattr(penalty, name))]:
         raise ValueError(f"{curves[0]} is to be optimized, so it must not be an array")
-    objective = objective or ("test_error" if channel.binary else "mse")
+    has_teacher = getattr(design, "has_teacher", False)
+    objective = objective or ("test_error" if channel.binary or has_teacher else "mse")
     if objective not in OBJECTIVES:
         raise ValueError(f"objective must be one of {OBJECTIVES}, got {objective!r}")
-    if isinstance(design, Correlated):
-        model = partial(predict, design, prior, loss=loss, channel=channel)
-        shape = np.shape(model(penalty.replace(**dict.fromkeys(names, 1.0))).mse)
+    if has_teacher and objective in OF_THE_SIGNAL:
+        raise ValueError(f"{type(design).__name__} has a teacher, so it has no {objective}")
+    model = partial(predict, design, prior, loss=loss, channel=channel, draws=draws)
+    if isinstance(design, Covariates):
+        shape = model_shape(design.alpha, prior, penalty, loss, channel)
+        alpha, gain = (flattened(each, shape) for each in (design.alpha, design.mean_eigenvalue))
+        power = alpha / gain if channel.binary else flattened(prior.second_moment, shape)
+        alike = penalty.map(partial(flattened, shape=shape))
+        alike = alike.map(lambda values: values.mean(keepdims=True), penalty.coefficient_parameters)
+        typical = np.sqrt(np.where(power > 0, power, 1))
+        scales = np.array([_halving(alike, name, typical, 1 / gain) for name in names])
 
-        def error(strengths: Array) -> Array:
-            trials = dict(zip(names, strengths.mT.reshape(len(names), -1, *shape), strict=True))
-            return getattr(model(penalty.replace(**trials)), objective).reshape(-1, prod(shape)).T
+        def at(strengths: Array) -> Any:
+            trials = strengths.reshape(len(names), -1, *shape)
+            return model(penalty.replace(**dict(zip(names, trials, strict=True))))
 
-        scales = np.tile(flattened(design.mean_eigenvalue, shape), (len(names), 1))
-        strengths, ends = _minimize(error, scales, -2 * _REACH, _REACH, _EXACT)
+        first, is_additive = at(scales), channel.has_noise and not channel.binary
+        is_plain = loss.is_squared and is_additive
+        precision = _EXACT if is_plain and hasattr(first, "effective_l2") else _ANY_LOSS
+        precision = _SAMPLED if first.stderr.test_error.any() else precision
+        errors = _memoized(lambda strengths: getattr(at(strengths), objective))
+        low, high = _SPANS[precision]
+        if precision is _SAMPLED and is_additive:  # ridge is best at the ratio of noise to signal
+            ratio = flattened(np.vecdot(*channel.noise()), shape) / (gain * typical**2)
+            decades = np.round(np.log10(ratio[ratio > 0])).clip(*_SPANS[_ANY_LOSS])
+            low, high = (decades - 1).min(initial=low), (decades + 1).max(initial=high)
+        strengths, ends = _minimize(errors, scales, low, high, precision)
     else:
         points, shape = Points.of(spectrum_of(design), prior, penalty, loss, channel)
         size = max(1, int(_BLOCK * (_SPACING / (2 * _REACH)) ** len(names)))
@@ -148,15 +178,28 @@ def optimize(
         return dict(zip(names, shaped, strict=True))
 
     best, limits = penalty.replace(**named(strengths)), named(np.array(_LIMITS)[ends])
-    prediction = predict(design, prior, best, loss=loss, channel=channel)
-    return Optimum(best, prediction, {k: v for k, v in limits.items() if np.any(v != "")})
+    return Optimum(best, model(best), {k: v for k, v in limits.items() if np.any(v != "")})
+
+
+def _memoized(errors_at: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """Cache the trials that `_minimize` repeats. `errors_at` takes the trial's axis first."""
+    known: dict[bytes, Array] = {}
+
+    def errors(strengths: Array) -> Array:
+        trials = np.moveaxis(strengths, -1, 0)
+        if new := {trial.tobytes(): trial for trial in trials if trial.tobytes() not in known}:
+            found = errors_at(np.stack([*new.values()], axis=1)).reshape(len(new), -1)
+            known.update(zip(new, found, strict=True))
+        return np.transpose([known[trial.tobytes()] for trial in trials])
+
+    return errors
 
 
 def _best(points: Points, names: list[str], objective: str) -> tuple[Array, Any]:
     """`_minimize` for the replica formula."""
     equations, (gain, power), low, high = equations_at(points), points.units, -_REACH, _REACH
     if isinstance(equations, Equations):
-        effort = _EXACT if equations.is_exact else _BY_QUADRATURE
+        precision = _EXACT if equations.is_exact else _BY_QUADRATURE
         net = points.penalty.as_elastic_net()
         with np.errstate(all="ignore"):
             ratio = points.noise_variance / points.prior.second_moment
@@ -168,7 +211,7 @@ def _best(points: Points, names: list[str], objective: str) -> tuple[Array, Any]
         low = (noise - _PAST_THE_NOISE).min(initial=low)
         high = (noise + _PAST_THE_NOISE).max(initial=high)
     else:
-        effort, gain = _ANY_LOSS, equations.units[0]
+        precision, gain = _ANY_LOSS, equations.scales[0]
     if np.any(points.spectrum.touches_zero):
         low = max(low, _WEAKEST)
 
@@ -176,47 +219,52 @@ def _best(points: Points, names: list[str], objective: str) -> tuple[Array, Any]
         trial = points[np.repeat(np.arange(len(points)), strengths.shape[-1])]
         changes = dict(zip(names, strengths.reshape(len(names), -1), strict=True))
         trial = replace(trial, penalty=trial.penalty.replace(**changes))
-        return answers(trial, effort.aim)[objective]
+        return answers(trial, precision.aim)[objective]
 
     scales = np.array([_halving(points.penalty, name, np.sqrt(power), 1 / gain) for name in names])
-    return _minimize(error, scales, low, high, effort)
+    return _minimize(error, scales, low, high, precision)
 
 
 def _minimize(
-    errors_at: Callable[[Array], Array], scales: Array, low: float, high: float, effort: _Effort
+    errors_at: Callable[[Array], Array],
+    scales: Array,
+    low: float,
+    high: float,
+    precision: _Precision,
 ) -> tuple[Array, Any]:
     """The best strengths within `low` to `high` decades of `scales`, and their place in `_LIMITS`.
 
     Axes are the strength and the point, and for the argument of `errors_at` also the trial.
     """
-    (names, count), tie = scales.shape, 1 + effort.tie
+    (names, count), tie = scales.shape, 1 + precision.tie
 
     def error(decades: Sequence[Array]) -> Array:
         trials = np.array(np.broadcast_arrays(*decades))
         strengths = scales[..., None] * 10.0 ** trials.reshape(names, count, -1)
         return errors_at(strengths).reshape(trials.shape[1:])
 
-    grid, limits = np.arange(low, high + _FINEST, effort.spacing), np.zeros(scales.shape, int)
-    decades = np.array(_search(error, np.tile(grid, (count, 1)), tie, [], names)[1])
+    grid, limits = np.arange(low, high + _FINEST, precision.spacing), np.zeros(scales.shape, int)
+    decades = np.array(_search(error, np.tile(grid, (count, 1)), precision, [], names)[1])
+    is_fine = precision.finest == _FINEST
     for index in range(names):
         # An end is the optimum if it does as well as points within 0.1% of the best. Several are
         # tried at each place, or rounding alone would decide.
         centres = np.repeat(decades[..., None], 2 + names, axis=-1)
         centres[index, :, :2] = grid[[0, -1]]
         directions = np.hstack([np.ones((names, 2)), np.eye(names)])
-        errors = error(list(centres[..., None] + directions[:, None, :, None] * _NEARBY))
+        errors = error(list(centres[..., None] + directions[:, None, :, None] * _NEARBY * is_fine))
         within = errors[:, 2:].reshape(count, -1)
         as_good = errors[:, :2].min(axis=-1) <= tie**3 * within.max(-1, keepdims=True)
         limits[index] = np.where(as_good[:, 1], 2, as_good[:, 0])
         decades[index] = np.choose(limits[index], [decades[index], grid[0], grid[-1]])
     flat = ~limits.all(axis=0) & (np.ptp(within, axis=-1) < _FLAT * _FINEST * within.min(axis=-1))
-    if flat.any():
+    if is_fine and flat.any():
         decades += flat * _flat_minimum(error(list(decades[..., None] + _WINDOW)))
     return scales * 10.0**decades, limits
 
 
 def _halving(penalty: Penalty, name: str, typical: Array, step: Array) -> Array:
-    """The power of ten at which the prox has done half of what it can to a typical value."""
+    """The strength, as a power of ten, at which the prox shrinks a typical value halfway."""
     trials = 10.0 ** np.clip(np.arange(-200, 201)[:, None] - np.round(np.log10(step)), -290, 290)
     with np.errstate(all="ignore"):
         changed, v = penalty.replace(**{name: trials}), np.broadcast_to(typical, trials.shape)
@@ -226,7 +274,11 @@ def _halving(penalty: Penalty, name: str, typical: Array, step: Array) -> Array:
 
 
 def _search(
-    error: Callable[[list[Array]], Array], whole: Array, tie: float, fixed: list[Array], left: int
+    error: Callable[[list[Array]], Array],
+    whole: Array,
+    precision: _Precision,
+    fixed: list[Array],
+    left: int,
 ) -> tuple[Array, list[Array]]:
     """Minimize over the next strength on ever finer grids, and over the `left` − 1 later ones.
 
@@ -237,10 +289,12 @@ def _search(
         return error(fixed), fixed
     grid = np.expand_dims(whole, tuple(range(1, len(fixed) + 1)))
     width = whole[0, 1] - whole[0, 0]
-    while width >= _FINEST:
-        errors, where = _search(error, whole, tie, [*(f[..., None] for f in fixed), grid], left - 1)
+    while width >= precision.finest:
+        errors, where = _search(
+            error, whole, precision, [*(f[..., None] for f in fixed), grid], left - 1
+        )
         # Once x̂ = 0 the error is flat. The first of such ties lies next to any dip.
-        tied = errors <= tie * errors.min(axis=-1, keepdims=True)
+        tied = errors <= (1 + precision.tie) * errors.min(axis=-1, keepdims=True)
         best = tied.argmax(axis=-1)[..., None]
         least, *chosen = (
             np.take_along_axis(np.broadcast_to(values, errors.shape), best, -1)[..., 0]

@@ -8,29 +8,29 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr
 
-from spectrisk.arrays import TINY, Array, Flags, Values, real
+from spectrisk.arrays import TINY, Array, Flags, Values, real, whole
 from spectrisk.channels import Channel, GaussianNoise
 from spectrisk.eigenvalues import Spectrum
-from spectrisk.ensembles import Correlated, Ensemble, Fixed
-from spectrisk.errors import ConvergenceError
+from spectrisk.ensembles import Ensemble, Fixed
+from spectrisk.ensembles.covariance import Covariates
 from spectrisk.losses import Loss, Squared
 from spectrisk.parameters import require_known_law
 from spectrisk.penalties import Penalty
 from spectrisk.priors import GaussianMixture
-from spectrisk.theory.correlated import predict_correlated
+from spectrisk.theory.correlated import DRAWS, predict_correlated
 from spectrisk.theory.equations import Equations
 from spectrisk.theory.general import GeneralEquations
-from spectrisk.theory.points import Points, flattened
-from spectrisk.theory.scalar import REACH, scalar_message
+from spectrisk.theory.points import Points
+from spectrisk.theory.responses import flattened
+from spectrisk.theory.scalar import active_probabilities, checked_prox, preimage, scalar_message
 
 # Points × components of the prior that are solved together, which bounds memory: (with
 # quadrature, in closed form).
 _CHUNK = 4096, 20_000
 _GRID, _MOST = 1000, 0.9  # past this many points, this share of them is solved apart from the rest
-# A sample's pools are checked against slightly more of them, whose edges fall elsewhere. If the
-# equations move by more than the last number, the work is done again on several times as many.
-_RIVAL, _FINER, _POOLING_ERROR = 1.15, 4, 1e-4
-_HALVINGS = 56  # of a bracket, which exhaust a float's 53 bits
+# An empirical prior is binned. Its roots are checked on slightly more bins, whose edges differ.
+# If the residual there exceeds the last number, the equations are solved again on finer bins.
+_REBINNED, _FINER, _POOLING_ERROR = 1.15, 4, 1e-4
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,18 @@ class Prediction:
         ‖x̂ − x₀‖²/N, x̂ · x₀/N and ‖x̂‖²/N.
     test_error
         On a fresh isotropic row of the design's size: the squared error, noise included, or the
-        share of wrong labels.
+        share of wrong labels. With the Poisson loss, a squared error is that of exp z.
     prediction_error, training_residual
         On the training rows: ‖F(x̂ − x₀)‖²/N and ‖y − Fx̂‖²/M.
+    training_error
+        What `test_error` measures, but on the training rows.
+    training_loss, test_loss
+        The mean of g(y, z) over the training rows, and on a fresh row.
     active_fraction, true_positive_rate, false_discovery_rate
         P(x̂ ≠ 0), P(x̂ ≠ 0 | x₀ ≠ 0) and P(x₀ = 0 | x̂ ≠ 0).
     V, A1, A2, mu, tau1, tau2
-        The fixed point: x̂ behaves like the prox of f/A₁ at μx₀ + N(0, τ₁). Only labels make μ ≠ 1.
+        The fixed point: x̂ behaves like the prox of f/A₁ at μx₀ + N(0, τ₁).
+        Under added noise, μ = 1.
     residual
         The relative residual of the replica equations.
 
@@ -65,6 +70,9 @@ class Prediction:
     test_error: Values
     prediction_error: Values
     training_residual: Values
+    training_error: Values
+    training_loss: Values
+    test_loss: Values
     V: Values
     A1: Values
     A2: Values
@@ -107,14 +115,16 @@ class Prediction:
         x = real("x", x)
         if np.isnan(x).any():
             raise ValueError("x contains NaN")
-        return np.vecdot(ndtr(self._standardized(self._preimage(x))), self.prior.weights)
+        return np.vecdot(
+            ndtr(preimage(self._signal, self.penalty, self.A1, self.tau1, x)), self.prior.weights
+        )
 
     def sample(self, size: int, rng: Generator) -> tuple[Array, Array]:
         """`size` pairs (x₀, x̂) from the limiting law. x̂ has a row for each point of a curve."""
         x0, z = self.prior.sample(size, rng), rng.standard_normal(size)
         mu, tau1, A1 = (np.expand_dims(values, -1) for values in (self.mu, self.tau1, self.A1))
         penalty = self.penalty.map(lambda values: values[..., None])
-        return x0, _prox(penalty, mu * x0 + np.sqrt(tau1) * z, 1 / A1)
+        return x0, checked_prox(penalty, mu * x0 + np.sqrt(tau1) * z, 1 / A1)
 
     @cached_property
     def _overlaps(self) -> list[Values]:
@@ -137,31 +147,7 @@ class Prediction:
     @cached_property
     def _active(self) -> Array:
         """P(x̂ ≠ 0) within each component of the prior."""
-        below, above = self._preimage(-TINY), self._preimage(0.0)
-        return ndtr(self._standardized(below)) + ndtr(-self._standardized(above))
-
-    def _standardized(self, r: Array) -> Array:
-        spread = np.sqrt(self._signal.variances + np.expand_dims(self.tau1, -1))
-        return (r[..., None] - self._signal.means) / spread
-
-    def _preimage(self, x: Values) -> Array:
-        """The largest r with prox(r) ≤ x, by bisection on a logarithmic scale."""
-        noise, widest = np.sqrt(self.tau1), np.sqrt(self._signal.variances.max(-1) + self.tau1)
-        reach = np.abs(self._signal.means).max(-1) + REACH * widest
-        position, stride = np.zeros(np.broadcast(x, noise).shape), np.arcsinh(reach / noise)
-        for _ in range(_HALVINGS):
-            stride = stride / 2
-            inside = _prox(self.penalty, noise * np.sinh(position), 1 / self.A1) <= x
-            position = position + np.where(inside, stride, -stride)
-        return noise * np.sinh(position)
-
-
-def _prox(penalty: Penalty, v: Array, step: Values) -> Array:
-    """The prox, which may be asked here for arguments that the equations never tried."""
-    x = penalty.prox(v, step)
-    if np.isnan(x).any():
-        raise ConvergenceError(f"the prox of {type(penalty).__name__} returned NaN")
-    return x
+        return active_probabilities(self._signal, self.penalty, self.A1, self.tau1)
 
 
 def predict(
@@ -172,6 +158,7 @@ def predict(
     *,
     loss: Loss | None = None,
     channel: Channel | None = None,
+    draws: int = DRAWS,
 ) -> Prediction:
     """The replica formula for x̂ = argmin Σg(yᵢ, (Fx)ᵢ) + Σf(xⱼ), where y arises from Fx₀.
 
@@ -184,18 +171,20 @@ def predict(
     prior : GaussianMixture
         The law of a coordinate of x₀, from `priors`.
     penalty : Penalty
-        A convex f, the same for every coefficient.
+        A convex f. Only a design that is given by its covariance takes `weights`.
     noise_variance : float or array, at least 0
         Short for `channel=GaussianNoise(noise_variance)`.
     loss : Loss, optional
         A convex g, from `losses`. By default, (y − z)²/2.
     channel : Channel
         The law of y given Fx₀, from `channels`.
+    draws : int, at least 2
+        The number of Monte Carlo samples, where the formula under a covariance needs them.
 
     Returns
     -------
     Prediction
-        On a `Correlated` design, a `CorrelatedPrediction`, which has the same errors.
+        Under a covariance, a `CorrelatedPrediction`, which has the same errors and `stderr`.
 
     Raises
     ------
@@ -215,8 +204,9 @@ def predict(
     """
     _require_kind("design", design, Ensemble)
     loss, channel = checked_model(prior, penalty, noise_variance, loss, channel)
-    if isinstance(design, Correlated):
-        return cast(Prediction, predict_correlated(design, prior, penalty, loss, channel))
+    if isinstance(design, Covariates):
+        draws = whole("draws", draws, 2)
+        return cast(Prediction, predict_correlated(design, prior, penalty, loss, channel, draws))
     return predict_on(spectrum_of(design), prior, penalty, loss=loss, channel=channel)
 
 
@@ -277,30 +267,30 @@ def _require_kind(name: str, given: Any, base: type) -> Any:
 
 def equations_at(points: Points) -> Equations | GeneralEquations:
     """The squared loss sees only the variance of additive noise, and needs two equations."""
-    is_plain = points.loss.is_squared and not points.binary
+    is_plain = points.loss.is_squared and points.responses.is_additive
     return Equations(points) if is_plain else GeneralEquations(points)
 
 
 def answers(points: Points, aim: float = np.inf) -> dict[str, Array]:
     """A prediction's fields at each point, aiming if asked at a residual below the tolerance."""
-    rival, chunks, batches = points.prior.refined(_RIVAL), [], _batches(points)
+    rebinned, chunks, batches = points.prior.refined(_REBINNED), [], _batches(points)
     for batch in batches:
         part = points[batch]
         part = replace(part, spectrum=part.spectrum.trimmed())
         equations = equations_at(part)
         roots, residual = equations.solve(aim)
-        # A pooled sample is fine enough if its roots also solve the equations of other pools.
-        if rival:
-            moved = equations_at(replace(part, prior=rival)).residuals(roots)[1]
+        # The bins are fine enough if the roots also solve the equations of other bins.
+        if rebinned:
+            moved = equations_at(replace(part, prior=rebinned)).residuals(roots)[1]
             if moved.max() > _POOLING_ERROR:
-                return answers(replace(points, prior=rival.refined(_FINER) or rival), aim)
+                return answers(replace(points, prior=rebinned.refined(_FINER) or rebinned), aim)
         chunks.append(equations.answers(roots) | {"residual": residual})
     order = np.argsort(np.concatenate(batches))
     return {name: np.concatenate([chunk[name] for chunk in chunks])[order] for name in chunks[0]}
 
 
 def _batches(points: Points) -> list[Any]:
-    """The points to solve together. On a grid, few need the many nodes of α near 1."""
+    """The points to solve together. Those near α = 1 need many nodes, so they go apart."""
     size = max(1, _CHUNK[equations_at(points).is_exact] // points.prior.weights.shape[-1])
     order = np.arange(len(points))
     groups, sizes = [order], points.spectrum.sizes

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from spectrisk.arrays import EPS, Array, Indices, Values, weighted_sum
+from spectrisk.arrays import EPS, TINY, Array, Indices, Values, weighted_sum
+from spectrisk.errors import ConvergenceError
 from spectrisk.penalties import Penalty, PiecewiseQuadratic
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory.quadrature import AT_KINKS, Panels, gaussian_panels
@@ -18,6 +19,7 @@ from spectrisk.theory.quadrature import AT_KINKS, Panels, gaussian_panels
 _FAR = 1e150  # stands for infinity, where 0 · ∞ must be 0. Its square is still a float
 REACH = 40  # standard deviations, beyond which a normal tail underflows
 _NARROW = 1e-3  # a difference of Φ over less than this loses more digits than a short series
+_HALVINGS = 56  # of a bracket, which exhaust a float's 53 bits
 
 
 class ScalarStep(NamedTuple):
@@ -52,8 +54,10 @@ def scalar_step(
     """The averages for x̂ = prox_{f/A₁}(x₀ + √τ z), where f has `ridge` · x²/2 added."""
     tau = tau[:, None]
     law = _law(penalty)(prior, penalty, 1 / A1, tau, ridge)
-    unseen = prior.variances / (prior.variances + tau) * tau  # var(x₀ | r)
-    excess = weighted_sum(law.excess() + law.shrinkage[:, None] ** 2 * unseen, prior.weights)
+    posterior_variance = prior.variances / (prior.variances + tau) * tau  # var(x₀ | r)
+    excess = weighted_sum(
+        law.excess() + law.shrinkage[:, None] ** 2 * posterior_variance, prior.weights
+    )
     return ScalarStep(law.slope, law.shrinkage, excess)
 
 
@@ -68,6 +72,36 @@ def scalar_message(
     return ScalarMessage(
         law.slope, law.shrinkage, weighted_sum(spread, weights), weighted_sum(drift, weights)
     )
+
+
+def active_probabilities(
+    signal: GaussianMixture, penalty: Penalty, A1: Values, tau: Values
+) -> Array:
+    """P(x̂ ≠ 0) within each component of the law of μx₀."""
+    below, above = (preimage(signal, penalty, A1, tau, x) for x in (-TINY, 0.0))
+    return ndtr(below) + ndtr(-above)
+
+
+def preimage(
+    signal: GaussianMixture, penalty: Penalty, A1: Values, tau: Values, x: Values
+) -> Array:
+    """The largest r with prox(r) ≤ x, in deviations from each component's mean."""
+    noise, spread = np.sqrt(tau), np.sqrt(signal.variances + np.expand_dims(tau, -1))
+    reach = np.abs(signal.means).max(-1) + REACH * spread.max(-1)
+    position, stride = np.zeros(np.broadcast(x, noise).shape), np.arcsinh(reach / noise)
+    for _ in range(_HALVINGS):  # bisection on a logarithmic scale
+        stride = stride / 2
+        inside = checked_prox(penalty, noise * np.sinh(position), 1 / A1) <= x
+        position = position + np.where(inside, stride, -stride)
+    return ((noise * np.sinh(position))[..., None] - signal.means) / spread
+
+
+def checked_prox(penalty: Penalty, v: Array, step: Values) -> Array:
+    """The prox, which may be asked here for arguments that the equations never tried."""
+    x = penalty.prox(v, step)
+    if np.isnan(x).any():
+        raise ConvergenceError(f"the prox of {type(penalty).__name__} returned NaN")
+    return x
 
 
 def _law(penalty: Penalty) -> Any:
@@ -93,20 +127,26 @@ class _ClosedForm:
             weighted_sum((self.moments[0] * part).sum(0), prior.weights)
             for part in (slopes, self.shrinkages)
         )
-        # Each piece's slope less the mean slope, from whichever of the two forms has the digits.
+        # Each piece's slope less the mean slope, from the form that does not cancel.
         slope, shrinkage = self.slope[:, None], self.shrinkage[:, None]
-        self.tilt = np.where(slope < 0.5, slopes - slope, shrinkage - self.shrinkages)
+        self.centred_slopes = np.where(slope < 0.5, slopes - slope, shrinkage - self.shrinkages)
 
     def excess(self) -> Array:
         """The part of the excess error that depends on u."""
-        tilt = (self.tilt * self.tau - self.shrinkages * self.prior.variances) / self.sigma
-        return self._mean_square(self.offsets - self.shrinkages * self.prior.means, tilt)
+        rate = (
+            self.centred_slopes * self.tau - self.shrinkages * self.prior.variances
+        ) / self.sigma
+        return self._mean_square(self.offsets - self.shrinkages * self.prior.means, rate)
 
     def message(self) -> tuple[Array, Array, Array]:
         """𝔼h², 𝔼h and 𝔼h′."""
-        (mass, first, _), q = self.moments, self.tilt * self.sigma
-        p = self.offsets + self.tilt * self.prior.means
-        return self._mean_square(p, q), (p * mass + q * first).sum(0), (self.tilt * mass).sum(0)
+        (mass, first, _), q = self.moments, self.centred_slopes * self.sigma
+        p = self.offsets + self.centred_slopes * self.prior.means
+        return (
+            self._mean_square(p, q),
+            (p * mass + q * first).sum(0),
+            (self.centred_slopes * mass).sum(0),
+        )
 
     def _mean_square(self, p: Array, q: Array) -> Array:
         """Of a function that is p + qu on each piece."""
@@ -175,16 +215,18 @@ class _ByQuadrature:
 
         def prox(row: Indices, u: Array) -> Array:
             at = point[row, None]
-            there = penalty.map(lambda values: values[at])
+            names = *penalty.path_parameters, *penalty.coefficient_parameters
+            there = penalty.map(lambda values: values[at], names)
             return there.prox(argument(row, u) * kept[at], (step * kept)[at])[None]
 
         def allowed(first: Panels) -> Array:
-            """Relative to the prox or to its move, whichever is less, but above r's rounding."""
+            """The error allowed: relative to the lesser of x̂ and r − x̂, and above r's rounding."""
             r, x = argument(first.row, first.u), first.values[0]
             sizes = np.sqrt([first.mean(part, part) for part in (x, r - x, r)])
             return (AT_KINKS * sizes[:2].min(0) / (shares + EPS) + EPS * sizes[2])[None]
 
-        self.panels = panels = gaussian_panels(prox, allowed, means / sigmas)
+        subject = f"the prox of the penalty {type(penalty).__name__}"
+        self.panels = panels = gaussian_panels(prox, allowed, means / sigmas, subject)
         row, u = panels.row, panels.u
         self.x, self.r, self.point = panels.values[0], argument(row, u), point[row, None]
         # Stein's lemma, 𝔼 g′(r) = 𝔼 u (g(r) − g(m)) / σ, needs no derivative of the prox.
@@ -196,16 +238,16 @@ class _ByQuadrature:
         )
 
     def excess(self) -> Array:
-        tilt = (self.shrinkage[:, None] * self.tau / self.sigma).ravel()
-        error = self.x - self.r + self.panels.u * tilt[self.panels.row, None]
+        rate = (self.shrinkage[:, None] * self.tau / self.sigma).ravel()
+        error = self.x - self.r + self.panels.u * rate[self.panels.row, None]
         return self._mean(error, error)
 
     def message(self) -> tuple[Array, Array, Array]:
         slope, shrinkage, x, r = self.slope[self.point], self.shrinkage[self.point], self.x, self.r
         h = np.where(slope < 0.5, x - slope * r, x - r + shrinkage * r)
         slope, shrinkage = self.slope[:, None], self.shrinkage[:, None]
-        tilt = np.where(slope < 0.5, self.slopes - slope, shrinkage - self.shrinkages)
-        return self._mean(h, h), self._mean(h), tilt
+        centred = np.where(slope < 0.5, self.slopes - slope, shrinkage - self.shrinkages)
+        return self._mean(h, h), self._mean(h), centred
 
     def _mean(self, first: Array, second: Values = 1.0) -> Array:
         return self.panels.mean(first, second).reshape(self.sigma.shape)
