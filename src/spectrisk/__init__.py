@@ -17,7 +17,7 @@ _HOMES = {
     "simulate": "simulation.curves",
     "solve": "solvers",
 }
-_MODULES = ("channels", "ensembles", "losses", "penalties", "priors", "spectral", "vamp")
+_MODULES = ("channels", "ensembles", "losses", "penalties", "priors", "spectral", "transforms", "vamp")
 __all__ = [*_HOMES, *_MODULES]
 
 

@@ -11,10 +11,12 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from spectrisk.arrays import TINY, Array, Values, along_last, bounded, finite, probabilities
+from spectrisk.arrays import TINY, Array, Values, along_last, bounded, finite, number, probabilities
 from spectrisk.parameters import is_stale
 
 _FIRST_ATOMS = 600  # keeps a curve under a second, and suffices unless the noise is tiny
+_CACHED = 2**15  # entries × components of a posterior that are worked on together
+_LEAST_LOG_ODDS = -300.0  # exp is slow where it underflows
 _FINEST_POOL = 1e-4  # of the largest value: pools shrink geometrically towards 0 down to this
 
 
@@ -83,9 +85,41 @@ class GaussianMixture:
         noise = rng.standard_normal(size)
         return self.means[component] + np.sqrt(self.variances[component]) * noise
 
-    def _require_single(self) -> None:
+    def posterior(self, r: ArrayLike, tau: float) -> tuple[Array, Array]:
+        """The mean and the variance of x₀ given x₀ + N(0, tau), at each entry of the vector r.
+
+        Examples
+        --------
+        >>> sr.priors.GaussBernoulli(1).posterior([2, 4], tau=1)
+        (array([1., 2.]), array([0.5, 0.5]))
+        """
+        self._require_single("a posterior")
+        r, tau = finite("r", r, ndim=1), number("tau", tau, strict=True)
+        means, spread = self.means[:, None], self.variances[:, None] + tau
+        gain, heights = self.variances[:, None] / spread, np.log(self.weights[:, None] / spread**0.5)
+        mean, variance = np.empty_like(r), np.empty_like(r)
+        size = _CACHED // len(means) + 1
+        for start in range(0, len(r), size):
+            part = slice(start, start + size)
+            fits = r[part] - means
+            odds = fits * fits
+            odds *= -0.5 / spread
+            odds += heights
+            odds -= odds.max(axis=0)
+            odds = np.exp(np.maximum(odds, _LEAST_LOG_ODDS, out=odds), out=odds)
+            total = odds.sum(axis=0)
+            fits *= gain
+            fits += means
+            mean[part] = np.einsum("ki,ki->i", odds, fits) / total
+            fits -= mean[part]
+            fits *= fits
+            fits += tau * gain
+            variance[part] = np.einsum("ki,ki->i", odds, fits) / total
+        return mean, variance
+
+    def _require_single(self, what: str = "a sample") -> None:
         if self.shape:
-            raise ValueError("a sample needs one prior, not an array of them")
+            raise ValueError(f"{what} needs one prior, not an array of them")
 
     def refined(self, factor: float) -> Self | None:
         """The law with `factor` times the components, or None if these already give it exactly."""

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from math import comb
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.random import Generator
@@ -11,9 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.linalg.lapack import dorgqr
 
 from spectrisk import eigenvalues as rules
-from spectrisk.arrays import EPS, Array, Values, bounded, finite, number
+from spectrisk.arrays import EPS, Array, Indices, Values, bounded, finite, number
 from spectrisk.eigenvalues import Spectrum
 from spectrisk.ensembles.base import Ensemble
+
+if TYPE_CHECKING:
+    from spectrisk.transforms import Transform
 
 _MAX_CONDITION = 1e10  # whose square stays within the rules' RESOLUTION
 _MAX_ATOMS = 1e6  # of a discrete law, which are listed one by one
@@ -219,12 +222,28 @@ class SubsampledDCT(Ensemble):
         return Orthogonal(self.alpha).spectrum()
 
     def sample(self, n_features: int, rng: Generator) -> Array:
-        shape = self.n_samples(n_features), n_features
-        size = max(shape)
-        frequency, position = (rng.choice(size, count, replace=False) for count in shape)
+        frequency, position, signs = self._draw(n_features, rng)
+        size = max(len(frequency), n_features)
         waves = np.cos(np.pi / size * np.outer(frequency, position + 0.5))
         norms = np.sqrt(np.where(frequency == 0, 1, 2) / size)
-        return norms[:, None] * waves * rng.choice([-1.0, 1.0], n_features)
+        return norms[:, None] * waves * signs
+
+    def operator(self, n_features: int, rng: Generator) -> "Transform":
+        """The matrix that `sample` would draw, as a transform that takes O(N log N) to apply.
+
+        Examples
+        --------
+        >>> sr.ensembles.SubsampledDCT(0.25).operator(2**16, np.random.default_rng(0)).shape
+        (16384, 65536)
+        """
+        from spectrisk.transforms import partial_dct  # slow to import
+
+        return partial_dct(*self._draw(n_features, rng))
+
+    def _draw(self, n_features: int, rng: Generator) -> tuple[Indices, Indices, Array]:
+        shape = self.n_samples(n_features), n_features
+        frequency, position = (rng.choice(max(shape), count, replace=False) for count in shape)
+        return frequency, position, rng.choice([-1.0, 1.0], n_features)
 
 
 @dataclass(eq=False)

@@ -1,44 +1,30 @@
-"""VAMP and Oracle-VAMP on one problem, in the messages r₁ = B₁/A₁ and r₂ = B₂/A₂.
-
-Another loss than the squared one adds a prox on the rows, which renews the responses that the
-linear step fits, and their weight.
-"""
+"""VAMP and Oracle-VAMP for a convex penalty, which stop at a certified minimizer."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg.blas import dnrm2 as norm  # unlike NumPy's, it cannot underflow
 
 from spectrisk.arrays import Array, Values, finite, number, require_moderate
-from spectrisk.eigenvalues import Spectrum
 from spectrisk.errors import ConvergenceError
-from spectrisk.linalg.dataset import Dataset
-from spectrisk.linalg.decomposition import decompose
 from spectrisk.losses import Loss, Squared, require_convex_loss
 from spectrisk.penalties import Penalty, require_convex
 from spectrisk.theory.general import typical_curvature
-from spectrisk.theory.linear import LinearStep
+from spectrisk.transforms import Transform
+from spectrisk.vamp.iteration import (
+    Decomposed,
+    History,
+    Iteration,
+    RefinedRegression,
+    Regression,
+    checked_problem,
+)
 
-# With nothing or everything active, A₂ would be infinite or zero. A fixed point is the minimizer
-# whatever A₁ and A₂ are, so keeping the mean slope this far from 0 and 1 costs no accuracy.
-SLOPE_MARGIN = 1e-4
-# A coordinate on a kink makes the mean slope jump, which can keep a run cycling. For the same
-# reason, A₂ and the weight may adapt ever more slowly after this many iterations.
+# A coordinate on a kink makes the mean slope jump, which can keep a run cycling. A fixed point does
+# not depend on A₂ and the weight, so they may adapt ever more slowly after this many iterations.
 _SETTLING = 100
-_OVERFLOW = 1e100  # a message this large, or an A₁ this far from ⟨λ⟩, has diverged
 _ROUNDING = 1e-13  # of a gradient, relative to Fᵀy
-
-
-class History(NamedTuple):
-    """One row an iteration: the linear step turns (r2, A2) into (r1, A1), and the prox gives x."""
-
-    x: Array
-    r1: Array
-    r2: Array
-    A1: Array
-    A2: Array
 
 
 @dataclass(frozen=True)
@@ -71,7 +57,7 @@ class Result:
 
 
 def run(
-    F: ArrayLike,
+    F: ArrayLike | Transform,
     y: ArrayLike,
     penalty: Penalty,
     *,
@@ -85,7 +71,7 @@ def run(
 
     Parameters
     ----------
-    F : array of shape (M, N)
+    F : array or Transform of shape (M, N)
     y : array of shape (M,)
     penalty : Penalty
         One convex penalty, not a path. It may have a weight for each coefficient.
@@ -115,7 +101,7 @@ def run(
 
 
 def oracle(
-    F: ArrayLike,
+    F: ArrayLike | Transform,
     y: ArrayLike,
     penalty: Penalty,
     A1: float,
@@ -153,7 +139,7 @@ def oracle(
 
 
 def _iterate(
-    F: ArrayLike,
+    F: ArrayLike | Transform,
     y: ArrayLike,
     penalty: Penalty,
     loss: Loss,
@@ -164,20 +150,13 @@ def _iterate(
     tolerance: float,
     keep_history: bool,
 ) -> Result:
-    F, y = finite("F", F, ndim=2), finite("y", y, ndim=1)
-    if len(y) != len(F):
-        raise ValueError(f"F has {len(F)} rows but y has {len(y)} entries")
     max_iterations = int(number("max_iterations", max_iterations, 1))
     tolerance = number("tolerance", tolerance)
     if not isinstance(penalty, Penalty) or penalty.shape:
         raise ValueError(f"VAMP takes one penalty, such as Lasso(0.1), got {penalty!r:.60}")
-    if not F.any():
-        raise ValueError("F is all zeros")
-    found, n = decompose(Dataset(F, y)), F.shape[1]
-    eigenvalues, V, rank = found.eigenvalues, found.right_vectors(), len(found.eigenvalues)
-    spectrum = Spectrum.of(eigenvalues, np.ones(rank), rank / n, len(F) / n, eigenvalues[-1])
-    gain = float(spectrum.mean)
-    require_moderate("the mean eigenvalue of FᵀF", gain)
+    F, y = checked_problem(F, y)
+    linear = RefinedRegression(F, y) if isinstance(F, Decomposed) else Regression(F, y)
+    gain, n = linear.gain, F.shape[1]
     size = norm(y) / np.sqrt(gain * n)  # of a typical coefficient
     require_moderate("the power of the signal and the noise", size**2 if size else 1.0)
     require_convex(penalty, size, 1 / gain, n)
@@ -185,78 +164,51 @@ def _iterate(
     require_convex_loss(loss, y, response)
     if loss.shape:
         raise ValueError("VAMP takes one loss: its parameters must be single numbers")
-    rounding = _ROUNDING * norm(y @ F)
+    rounding = _ROUNDING * norm(F.rmatvec(y))
+    linear.weight = first_weight = float(typical_curvature(loss, response))
 
-    def resolvent(b: Array, A2: float) -> Array:
-        """(FᵀF + A₂)⁻¹ b."""
-        along = b @ V
-        if rank == n:
-            return V @ (along / (eigenvalues + A2))
-        # A tiny A₂ magnifies whatever rounding leaves of b along V, so that is taken out twice.
-        rest = b - V @ along
-        left = rest @ V
-        return V @ ((along + left) / (eigenvalues + A2)) + (rest - V @ left) / A2
-
-    rows: list[tuple[Values, ...]] = []
-    r2 = np.zeros(n) + finite("start", start)
-    first_weight = float(typical_curvature(loss, response))
-    target, weight = y, first_weight
-    A2 = frozen[1] if frozen else weight * gain
-    shift = resolvent((y - F @ r2) @ F, A2 / weight)  # x̂₂ − r₂
-    converged, verdict = False, "did not converge in"
-    for iteration in range(1, max_iterations + 1):
-        linear = LinearStep(spectrum, A2 / weight)
-        A1 = frozen[0] if frozen else weight * float(linear.A1)
-        r1 = r2 + shift * (A1 + A2) / A1
-        x = penalty.prox(r1, 1 / A1)
-        if np.isnan(x).any():
+    def prox(r: Array, step: float) -> tuple[Array, float]:
+        if np.isnan(x := penalty.prox(r, step)).any():
             raise ConvergenceError(f"VAMP met NaN in the prox at iteration {iteration}")
-        if keep_history:
-            rows.append((x, r1, r2, A1, A2))
-        if not (np.abs(r1).max() < _OVERFLOW and 1 / _OVERFLOW < A1 / gain < _OVERFLOW):
-            verdict = "diverged after"
-            break
-        subgradient, fitted = A1 * (r1 - x), F @ x
-        kept = max(damping, 1 - _SETTLING / iteration)
-        if not loss.is_squared:
-            # The prox of the loss, at what the other rows predict for each row.
-            step, linear_fit = float(linear.row_step()), F @ (r2 + shift)
-            cavity, step = linear_fit + step * (linear_fit - target), step / weight
-            force = loss.envelope_slope(y, cavity, step)
-            z, slope = cavity - step * force, 1 - step * loss.envelope_curvature(y, cavity, step)
-            weight = weight**kept * float(next_A2(1 / step, slope.mean())) ** (1 - kept)
-            target = damping * target + (1 - damping) * (z - force / weight)
-        pull = (target - fitted) @ F
-        if not frozen:
-            slope = np.asarray(penalty.prox_slope(r1, 1 / A1))
-            A2 = A2**kept * float(next_A2(A1, slope.mean())) ** (1 - kept)
-        r2 = damping * r2 + (1 - damping) * (x - subgradient / A2)
-        # x̂₂ is found as a correction to x that vanishes at the minimizer. So the decomposition's
-        # rounding, which grows with the condition number, cannot move the fixed point.
-        shift = x - r2 + resolvent(pull + A2 / weight * (r2 - x), A2 / weight)
-        distance = norm(r2 + shift - x)
+        return x, 0.0 if frozen else float(np.mean(penalty.prox_slope(r, step)))
+
+    def prox_of_loss(r: Array, step: float) -> tuple[Array, float]:
+        curvature = np.mean(loss.envelope_curvature(y, r, step))
+        return loss.envelope_slope(y, r, step), float(1 - step * curvature)
+
+    def is_optimal() -> bool:
+        x, subgradient = state.x, state.A1 * (state.r1 - state.x)
+        distance = norm(state.r2 + state.shift - x)
+        is_near = distance <= tolerance * norm(x)
         if loss.is_squared:
             # The gradient must cancel the subgradient at x and at x̂₂ alike. Rounding may hide
             # that at x̂₂, which must then be next to x: under a tiny penalty, any exact fit has a
             # tiny gradient.
-            at_x = norm(pull - subgradient)
-            between = norm(A2 * shift - subgradient) + eigenvalues[0] * distance
-            converged = at_x <= rounding and distance <= tolerance * norm(x)
-            converged |= max(at_x, between) <= tolerance * norm(subgradient) + rounding
-        else:
-            # The two subgradients must cancel, and be taken at the same point. On labels, a force
-            # that vanishes is no sign of a minimizer, but of separation.
-            at_x, exact_fit = norm(force @ F + subgradient), distance <= tolerance * norm(x)
-            converged = at_x < tolerance * np.sqrt(gain) * norm(force)
-            converged |= not loss.binary and exact_fit and at_x <= first_weight * rounding
-            converged &= norm(z - fitted) <= tolerance * (norm(z) + norm(y))
-        if converged:
+            allowed = tolerance * norm(subgradient) + rounding
+            if linear.largest * distance + norm(state.A2 * state.shift - subgradient) <= allowed:
+                return bool(norm(linear.gradient(x) + subgradient) <= allowed)
+            return is_near and norm(linear.gradient(x) + subgradient) <= rounding
+        # The two subgradients must cancel, and be taken at the same point. On labels, a force
+        # that vanishes is no sign of a minimizer, but of separation.
+        at_x = norm(F.rmatvec(state.force) + subgradient)
+        cancels = at_x < tolerance * np.sqrt(gain) * norm(state.force)
+        cancels |= not loss.binary and is_near and at_x <= first_weight * rounding
+        return cancels and norm(state.z - F.matvec(x)) <= tolerance * (norm(state.z) + norm(y))
+
+    A1, A2 = frozen or (None, first_weight * gain)
+    r2 = np.zeros(n) + finite("start", start)
+    state = Iteration(linear, prox, None if loss.is_squared else prox_of_loss, r2, A2)
+    rows: list[tuple[Values, ...]] = []
+    converged, verdict = False, "did not converge in"
+    for iteration in range(1, max_iterations + 1):
+        if not state.estimate(A1):
+            verdict = "diverged after"
+            break
+        if keep_history:
+            rows.append(state.record)
+        state.answer(damping, 1.0 if frozen else max(damping, 1 - _SETTLING / iteration))
+        if converged := bool(is_optimal()):
             verdict = "converged in"
             break
-    history = History(*map(np.array, zip(*rows, strict=True))) if keep_history else None
-    return Result(bool(converged), f"VAMP {verdict} {iteration} iterations", iteration, x, history)
-
-
-def next_A2(A1: Values, slope: Values) -> Values:
-    """A₂ = 1/V₁ − A₁, where V₁ is the prox's mean slope over A₁."""
-    return A1 * (1 / np.clip(slope, SLOPE_MARGIN, 1 - SLOPE_MARGIN) - 1)
+    message = f"VAMP {verdict} {iteration} iterations"
+    return Result(converged, message, iteration, state.x, History.of(rows))

@@ -20,7 +20,7 @@ from spectrisk.theory.points import Points
 from spectrisk.theory.prediction import checked_model, spectrum_of
 from spectrisk.theory.rows import label_gain, labelled_rows, noisy_rows
 from spectrisk.theory.scalar import scalar_message, scalar_step
-from spectrisk.vamp.algorithm import next_A2
+from spectrisk.vamp.iteration import next_A2
 
 
 class Evolution(NamedTuple):

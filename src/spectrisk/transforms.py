@@ -1,0 +1,231 @@
+"""Designs that are never formed as matrices: SciPy operators that know their singular vectors.
+
+They act on raveled arrays. `SubsampledDCT.operator`, in `ensembles`, draws another.
+"""
+
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import fft
+from scipy.sparse.linalg import LinearOperator, aslinearoperator
+
+from spectrisk.arrays import EPS, Array, Indices, bounded, finite, require_moderate
+from spectrisk.linalg.dataset import Dataset
+from spectrisk.linalg.decomposition import Decomposition
+
+Map = Callable[[Array], Array]
+
+_SINGLE_PRECISION = 1e-5  # by this much, given vectors may fail to be orthonormal
+
+
+class Transform(LinearOperator):
+    """F = U diag(s) Vᵀ.
+
+    Parameters
+    ----------
+    U : array or LinearOperator of shape (M, r)
+    s : float or array of shape (r,), at least 0
+        The singular values, in any order.
+    V : array or LinearOperator of shape (N, r)
+        The columns of U, and those of V, must be orthonormal.
+
+    Examples
+    --------
+    >>> U, s, Vt = np.linalg.svd([[3, 0, 4], [0, 2, 0]], full_matrices=False)
+    >>> (sr.transforms.Transform(U, s, Vt.T) @ np.ones(3)).round(6)
+    array([7., 2.])
+    """
+
+    def __init__(self, U: Any, s: ArrayLike, V: Any) -> None:
+        self.U, self.V, values = _orthonormal("U", U), _orthonormal("V", V), bounded("s", s)
+        rank = self.V.shape[1]
+        if self.U.shape[1] != rank or np.shape(values) not in ((), (rank,)):
+            raise ValueError(
+                "U and V need a column for each singular value, got the shapes "
+                f"{self.U.shape}, {np.shape(values)} and {self.V.shape}"
+            )
+        require_moderate("the largest singular value", np.max(values))
+        self.s: Array = np.broadcast_to(values, rank)
+        super().__init__(float, (self.U.shape[0], self.V.shape[0]))
+
+    def _matvec(self, x: Array) -> Array:
+        return self.U.matvec(self.s * self.V.rmatvec(x.ravel()))
+
+    def _rmatvec(self, y: Array) -> Array:
+        return self.V.matvec(self.s * self.U.rmatvec(y.ravel()))
+
+    def in_basis(self, basis: Any) -> "Transform":
+        """F @ basis, which acts on a signal's coefficients in an orthonormal basis.
+
+        Parameters
+        ----------
+        basis : array or LinearOperator of shape (N, N)
+            It maps coefficients to the signal, as `cosine_basis` or an inverse wavelet transform.
+        """
+        basis, n = _orthonormal("the basis", basis), self.shape[1]
+        if basis.shape != (n, n):
+            raise ValueError(f"the basis must have the shape {(n, n)}, got {basis.shape}")
+        return Transform(self.U, self.s, basis.H @ self.V)
+
+    def decompose(self, y: Array) -> Decomposition:
+        """What `linalg.decomposition.decompose` finds for a matrix, here without any work."""
+        order = np.argsort(-self.s, kind="stable")
+        order = order[self.s[order] > np.sqrt(EPS) * self.s[order[0]]]  # as in a Gram matrix
+        kept = _selection(order, len(self.s)).H
+        U, V = self.U @ kept, self.V @ kept
+        scores = U.rmatvec(y)
+        residual = np.sum((y - U.matvec(scores)) ** 2)
+        return Decomposition(Dataset(self, y), self.s[order] ** 2, scores, residual, V.matmat)
+
+
+class Convolution(Transform):
+    """Circular convolution, in any number of dimensions.
+
+    Parameters
+    ----------
+    kernel : array
+        Its centre is the entry at half of its shape, rounded down, as in `scipy.ndimage.convolve`.
+    shape : int or tuple of int
+        That of the signal, which is at least the kernel's.
+
+    Examples
+    --------
+    >>> (sr.transforms.Convolution([1, 2, 3], 5) @ np.array([1, 0, 0, 0, 10])).round(6) + 0
+    array([32.,  3.,  0., 10., 21.])
+    """
+
+    def __init__(self, kernel: ArrayLike, shape: int | Sequence[int]) -> None:
+        kernel, shape = finite("kernel", kernel), _shape(shape)
+        if kernel.ndim != len(shape) or np.greater(kernel.shape, shape).any():
+            raise ValueError(f"a kernel of shape {kernel.shape} does not fit a signal of {shape}")
+        if not kernel.any():
+            raise ValueError("the kernel is all zeros")
+        padded = np.pad(kernel, [(0, extra) for extra in np.subtract(shape, kernel.shape)])
+        centred = np.roll(padded, [-(size // 2) for size in kernel.shape], range(len(shape)))
+        response = fft.fftn(centred)
+        # Hartley's transform is the real form of Fourier's. U also shifts each wave's phase.
+        gain = np.abs(response)
+        turn = (1 + 1j) * np.divide(response.conj(), gain, np.ones_like(response), where=gain > 0)
+
+        def hartley(x: Array) -> Array:
+            waves = fft.fftn(x, norm="ortho")
+            return waves.real - waves.imag
+
+        U = _on_arrays(
+            shape,
+            lambda c: fft.fftn(turn * c, norm="ortho").real,
+            lambda y: (turn * fft.fftn(y, norm="ortho")).real,
+        )
+        super().__init__(U, gain.ravel(), _on_arrays(shape, hartley, hartley))
+
+
+class Mask(Transform):
+    """The entries of a signal that are observed.
+
+    Parameters
+    ----------
+    observed : array of bool
+        It has the signal's shape.
+
+    Examples
+    --------
+    >>> sr.transforms.Mask([[True, False], [False, True]]) @ np.array([1, 2, 3, 4])
+    array([1., 4.])
+    """
+
+    def __init__(self, observed: ArrayLike) -> None:
+        observed = np.asarray(observed)
+        if observed.dtype != bool or not observed.any():
+            raise ValueError("observed must hold True or False for each entry, and True for some")
+        rows = _selection(np.flatnonzero(observed), observed.size)
+        super().__init__(_identity(rows.shape[0]), 1.0, rows.H)
+
+
+def cosine_basis(shape: int | Sequence[int]) -> LinearOperator:
+    """The inverse of the orthonormal DCT along every axis, for `Transform.in_basis`.
+
+    Parameters
+    ----------
+    shape : int or tuple of int
+        That of the signal.
+
+    Returns
+    -------
+    LinearOperator
+        It maps coefficients to the signal, and its transpose maps back.
+
+    Examples
+    --------
+    >>> (sr.transforms.cosine_basis((2, 2)) @ np.array([2, 0, 0, 0])).round(6)
+    array([1., 1., 1., 1.])
+    """
+    return _on_arrays(
+        _shape(shape), lambda c: fft.idctn(c, norm="ortho"), lambda x: fft.dctn(x, norm="ortho")
+    )
+
+
+def partial_dct(rows: Indices, columns: Indices, signs: Array) -> Transform:
+    """These rows and signed columns of the orthonormal DCT, of which one list is complete."""
+    shape = len(rows), len(columns)
+    take, place = _selection(rows, max(shape)), _selection(columns, max(shape))
+    F = _operator(
+        shape,
+        lambda x: fft.dct(place.rmatvec(signs * x), norm="ortho", overwrite_x=True)[rows],
+        lambda y: signs * fft.idct(take.rmatvec(y), norm="ortho", overwrite_x=True)[columns],
+    )
+    same = _identity(min(shape))
+    return Transform(F, 1.0, same) if shape[0] > shape[1] else Transform(same, 1.0, F.H)
+
+
+def _operator(shape: tuple[int, int], forward: Map, adjoint: Map) -> LinearOperator:
+    return LinearOperator(
+        shape, lambda x: forward(x.ravel()), lambda y: adjoint(y.ravel()), dtype=float
+    )
+
+
+def _on_arrays(shape: tuple[int, ...], forward: Map, adjoint: Map) -> LinearOperator:
+    return _operator(
+        (prod(shape),) * 2,
+        lambda x: forward(x.reshape(shape)).ravel(),
+        lambda y: adjoint(y.reshape(shape)).ravel(),
+    )
+
+
+def _identity(size: int) -> LinearOperator:
+    return _operator((size, size), np.asarray, np.asarray)
+
+
+def _selection(entries: Indices, size: int) -> LinearOperator:
+    def place(values: Array) -> Array:
+        full = np.zeros(size)
+        full[entries] = values
+        return full
+
+    return _operator((len(entries), size), lambda x: x[entries], place)
+
+
+def _shape(shape: int | Sequence[int]) -> tuple[int, ...]:
+    sizes = np.atleast_1d(shape)
+    if sizes.dtype.kind not in "iu" or sizes.ndim > 1 or (sizes < 1).any():
+        raise ValueError(f"shape must hold positive integers, got {shape!r:.60}")
+    return tuple(sizes.tolist())
+
+
+def _orthonormal(name: str, columns: Any) -> LinearOperator:
+    """As an operator, once a random vector has kept its length and come back unchanged."""
+    is_operator = hasattr(columns, "matvec") or hasattr(columns, "toarray")
+    operator = aslinearoperator(columns if is_operator else finite(name, columns, ndim=2))
+    probe = np.random.default_rng(0).standard_normal(operator.shape[1])
+    image = finite(f"a product with {name}", operator.matvec(probe))
+    try:
+        back = operator.rmatvec(image)
+    except NotImplementedError:
+        raise ValueError(f"{name} needs an rmatvec, the product with its transpose") from None
+    length = np.linalg.norm(probe)
+    misses = np.linalg.norm(back - probe), abs(np.linalg.norm(image) - length)
+    if not np.max(misses) <= _SINGLE_PRECISION * length:
+        raise ValueError(f"the columns of {name} are not orthonormal")
+    return operator

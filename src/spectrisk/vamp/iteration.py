@@ -1,0 +1,185 @@
+"""VAMP's iteration, in the messages r₁ = B₁/A₁ and r₂ = B₂/A₂, for a prox or a posterior mean.
+
+Another likelihood than the Gaussian adds a step on the rows, which renews the responses that the
+linear step fits, and their weight.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import diags_array
+from scipy.sparse.linalg import LinearOperator, aslinearoperator
+
+from spectrisk.arrays import Array, Values, finite, require_moderate
+from spectrisk.eigenvalues import Spectrum
+from spectrisk.linalg.dataset import Dataset
+from spectrisk.linalg.decomposition import decompose
+from spectrisk.pooling import pools
+from spectrisk.theory.linear import LinearStep
+from spectrisk.transforms import Transform
+
+# With nothing or everything active, A₂ would be infinite or zero. A fixed point is the minimizer
+# whatever A₁ and A₂ are, so keeping the mean slope this far from 0 and 1 costs no accuracy.
+SLOPE_MARGIN = 1e-4
+_OVERFLOW = 1e100  # a message this large, or an A₁ this far from ⟨λ⟩, has diverged
+
+# From a message and its variance to an estimate, and that estimate's mean slope in the message.
+Denoiser = Callable[[Array, float], tuple[Array, float]]
+# The same for the rows, with (message − estimate)/variance in place of the estimate.
+RowDenoiser = Callable[[Array, float], tuple[Array, float]]
+
+
+class History(NamedTuple):
+    """One row an iteration: the linear step turns (r2, A2) into (r1, A1), which give x."""
+
+    x: Array
+    r1: Array
+    r2: Array
+    A1: Array
+    A2: Array
+
+    @classmethod
+    def of(cls, rows: list[tuple[Values, ...]]) -> "History | None":
+        return cls(*map(np.array, zip(*rows, strict=True))) if rows else None
+
+
+class Regression:
+    """The linear step: x̂₂ minimizes weight ‖target − Fx‖² + A₂ ‖x − r₂‖²."""
+
+    def __init__(self, F: Transform, target: Array, weight: float = 1.0) -> None:
+        self.F, self.weight = F, weight
+        self.pools = pools(F.s**2)
+        values, counts = self.pools.means, self.pools.counts
+        rank, alpha = len(F.s) / F.shape[1], F.shape[0] / F.shape[1]
+        self.spectrum = Spectrum.of(values, counts, rank, alpha, values.min())
+        self.gain, self.largest = float(self.spectrum.mean), float(F.s.max()) ** 2
+        require_moderate("the mean eigenvalue of FᵀF", self.gain)
+        self.aim(target)
+
+    def aim(self, target: Array) -> None:
+        self.target, self.scores = target, self.F.U.rmatvec(target)
+
+    def averages(self, A2: float) -> LinearStep:
+        return LinearStep(self.spectrum, A2 / self.weight)
+
+    def gradient(self, x: Array) -> Array:
+        """Of ‖target − Fx‖²/2."""
+        return self.F.rmatvec(self.F.matvec(x) - self.target)
+
+    def shift(self, r2: Array, A2: float, near: Array) -> Array:
+        """x̂₂ − r₂. `near` is a guess of x̂₂, which exact singular vectors do not need."""
+        s = self.F.s
+        misfit = self.scores - s * self.F.V.rmatvec(r2)
+        self.observe(misfit, A2)
+        misfit *= s / (s * s + A2 / self.weight)
+        return self.F.V.matvec(misfit)
+
+    def observe(self, misfit: Array, A2: float) -> None:
+        """See Uᵀ(target − Fr₂), and perhaps change the weight before it is used."""
+
+
+class Decomposed(Transform):
+    """A matrix, with singular vectors that carry the rounding of FᵀF or FFᵀ."""
+
+    def __init__(self, matrix: Array) -> None:
+        if not matrix.any():
+            raise ValueError("F is all zeros")
+        found = decompose(Dataset(matrix, np.zeros(len(matrix))))
+        self.matrix, self.right, self.s = matrix, found.right_vectors(), np.sqrt(found.eigenvalues)
+        self.V = aslinearoperator(self.right)
+        self.U = aslinearoperator(matrix) @ self.V @ aslinearoperator(diags_array(1 / self.s))
+        LinearOperator.__init__(self, float, matrix.shape)
+
+    def _matvec(self, x: Array) -> Array:
+        return self.matrix @ x
+
+    def _rmatvec(self, y: Array) -> Array:
+        return self.matrix.T @ y
+
+
+class RefinedRegression(Regression):
+    """x̂₂ as a correction to `near` that vanishes at the minimizer.
+
+    So a decomposition's rounding, which grows with the condition number, cannot move a fixed point.
+    """
+
+    F: Decomposed
+
+    def shift(self, r2: Array, A2: float, near: Array) -> Array:
+        V, eigenvalues, ridge = self.F.right, self.F.s**2, A2 / self.weight
+        b = ridge * (r2 - near) - self.gradient(near)
+        along = b @ V
+        if len(along) == len(b):
+            return near - r2 + V @ (along / (eigenvalues + ridge))
+        # A tiny A₂ magnifies whatever rounding leaves of b along V, so that is taken out twice.
+        rest = b - V @ along
+        left = rest @ V
+        return near - r2 + V @ ((along + left) / (eigenvalues + ridge)) + (rest - V @ left) / ridge
+
+
+class Iteration:
+    """The messages. `estimate` and `answer` are the two halves of an iteration."""
+
+    def __init__(
+        self,
+        linear: Regression,
+        denoise: Denoiser,
+        denoise_rows: RowDenoiser | None,
+        r2: Array,
+        A2: float,
+    ) -> None:
+        self.linear, self.denoise, self.denoise_rows = linear, denoise, denoise_rows
+        self.x, self.r2, self.A2, self.shift = r2, r2, A2, linear.shift(r2, A2, r2)
+
+    def estimate(self, A1: float | None = None) -> bool:
+        """Denoise what the linear step adds to r₂. False if that has overflowed."""
+        linear = self.linear
+        self.A1 = A1 or linear.weight * float(linear.averages(self.A2).A1)
+        self.r1 = self.r2 + self.shift * ((self.A1 + self.A2) / self.A1)
+        ratio = self.A1 / linear.gain
+        if not (np.abs(self.r1).max() < _OVERFLOW and 1 / _OVERFLOW < ratio < _OVERFLOW):
+            return False
+        self.x, self.slope = self.denoise(self.r1, 1 / self.A1)
+        return True
+
+    def answer(self, damping: float, kept: float) -> None:
+        """Take the linear step. Messages keep `damping` of their past, and precisions `kept`."""
+        linear = self.linear
+        if self.denoise_rows:
+            # What the other rows predict for each row.
+            step = float(linear.averages(self.A2).row_step())
+            fit = linear.F.matvec(self.r2 + self.shift)
+            cavity, step = fit + step * (fit - linear.target), step / linear.weight
+            self.force, slope = self.denoise_rows(cavity, step)
+            self.z = cavity - step * self.force
+            linear.weight = linear.weight**kept * float(next_A2(1 / step, slope)) ** (1 - kept)
+            linear.aim(_mixed(linear.target, self.z - self.force / linear.weight, damping))
+        self.A2 = self.A2**kept * float(next_A2(self.A1, self.slope)) ** (1 - kept)
+        self.r2 = _mixed(self.r2, self.x + (self.x - self.r1) * (self.A1 / self.A2), damping)
+        self.shift = linear.shift(self.r2, self.A2, self.x)
+
+    @property
+    def record(self) -> tuple[Values, ...]:
+        """A row of `History`, after `estimate`."""
+        return self.x, self.r1, self.r2, self.A1, self.A2
+
+
+def checked_problem(F: Any, y: ArrayLike) -> tuple[Transform, Array]:
+    if isinstance(F, LinearOperator) and not isinstance(F, Transform):
+        raise TypeError("VAMP needs F's singular vectors: pass a transforms.Transform or a matrix")
+    F = F if isinstance(F, Transform) else finite("F", F, ndim=2)
+    y = finite("y", y, ndim=1)
+    if len(y) != F.shape[0]:
+        raise ValueError(f"F has {F.shape[0]} rows but y has {len(y)} entries")
+    return F if isinstance(F, Transform) else Decomposed(F), y
+
+
+def next_A2(A1: Values, slope: Values) -> Values:
+    """A₂ = 1/V₁ − A₁, where V₁ is the denoiser's mean slope over A₁."""
+    return A1 * (1 / np.clip(slope, SLOPE_MARGIN, 1 - SLOPE_MARGIN) - 1)
+
+
+def _mixed(old: Array, new: Array, damping: float) -> Array:
+    return damping * old + (1 - damping) * new if damping else new
