@@ -10,7 +10,7 @@ from spectrisk.arrays import Array, Values, finite, number, require_moderate
 from spectrisk.errors import ConvergenceError
 from spectrisk.losses import Loss, Squared, require_convex_loss
 from spectrisk.penalties import Penalty, require_convex
-from spectrisk.theory.general import typical_curvature
+from spectrisk.theory.responses import typical_curvature
 from spectrisk.transforms import Transform
 from spectrisk.vamp.iteration import (
     Decomposed,
