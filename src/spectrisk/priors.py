@@ -16,7 +16,7 @@ from spectrisk.parameters import is_stale
 
 _FIRST_ATOMS = 600  # keeps a curve under a second, and suffices unless the noise is tiny
 _CACHED = 2**15  # entries × components of a posterior that are worked on together
-_LEAST_LOG_ODDS = -300.0  # exp is slow where it underflows
+LEAST_LOG_ODDS = -300.0  # exp is slow where it underflows
 _FINEST_POOL = 1e-4  # of the largest value: pools shrink geometrically towards 0 down to this
 
 
@@ -52,6 +52,12 @@ class GaussianMixture:
         """𝔼x₀²."""
         moment = np.vecdot(self.weights, self.means**2 + self.variances)
         return moment if self.shape else float(moment)
+
+    @property
+    def variance_about_mean(self) -> Values:
+        """𝔼(x₀ − 𝔼x₀)²."""
+        centred = self.means - np.vecdot(self.weights, self.means)[..., None]
+        return np.vecdot(self.weights, centred**2 + self.variances)
 
     @property
     def has_known_law(self) -> bool:
@@ -106,7 +112,7 @@ class GaussianMixture:
             odds *= -0.5 / spread
             odds += heights
             odds -= odds.max(axis=0)
-            odds = np.exp(np.maximum(odds, _LEAST_LOG_ODDS, out=odds), out=odds)
+            odds = np.exp(np.maximum(odds, LEAST_LOG_ODDS, out=odds), out=odds)
             total = odds.sum(axis=0)
             fits *= gain
             fits += means

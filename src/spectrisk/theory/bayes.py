@@ -9,13 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize.elementwise import find_minimum, find_root
 
-from spectrisk.arrays import Array, Indices, Values, bounded, require_moderate
+from spectrisk.arrays import Array, Indices, Values, require_moderate
+from spectrisk.channels import Channel, GaussianNoise
 from spectrisk.eigenvalues import Spectrum
 from spectrisk.ensembles import Ensemble
 from spectrisk.errors import ConvergenceError
 from spectrisk.parameters import require_known_law
 from spectrisk.priors import GaussianMixture
-from spectrisk.theory.denoising import denoise
+from spectrisk.theory.denoising import Denoised, Rows, denoise, noise_of
 from spectrisk.theory.linear import LinearStep
 from spectrisk.theory.points import common_shape
 from spectrisk.theory.prediction import spectrum_of
@@ -24,6 +25,9 @@ from spectrisk.theory.responses import flattened
 _STEP = 0.25  # of the scan in log τ₁, which is a fraction of the width of any bend in the map
 _FINEST = 1e-24  # τ₁ over the prior's variance: below it, rounding blurs an atom and its noise
 _NOISELESS, _CERTAIN = 1e-100, 1e-30  # floors on Δ/⟨λ⟩ and τ₂/τ₁, which keep A₂ a positive number
+_LOG_RIDGES = -120.0, 120.0  # the ends of the search for A₂/⟨λ⟩
+_CLOSE = {"fatol": 1e-12}
+_BATCH = 4096  # points × steps of the scan that are taken together
 # A sample's pools are doubled until the errors move by less than this, or they are too many.
 _POOLING_ERROR, _MAX_COMPONENTS = 1e-4, 10_000
 
@@ -38,16 +42,27 @@ class BayesOptimal:
         ‖x̂ − x₀‖²/N of the posterior mean, which no estimator can beat.
     vamp_mse
         The same for VAMP with the true prior. It is larger only in the hard phase.
+    test_error, vamp_test_error
+        Theirs on a fresh isotropic row of the design's size: the squared error, noise included, or
+        the share of wrong labels.
     """
 
     mse: Values
     vamp_mse: Values
+    test_error: Values
+    vamp_test_error: Values
 
 
-def bayes_optimal(design: Ensemble, prior: GaussianMixture, noise_variance: Values) -> BayesOptimal:
-    """The least error of any estimator that knows the prior and the noise, for y = Fx₀ + noise.
+def bayes_optimal(
+    design: Ensemble,
+    prior: GaussianMixture,
+    noise_variance: Values | None = None,
+    *,
+    channel: Channel | None = None,
+) -> BayesOptimal:
+    """The least error of any estimator that knows the prior and the channel.
 
-    The design's alpha, the prior's parameters and `noise_variance` broadcast to a curve or a grid.
+    The design's alpha, and the prior's and the channel's parameters, broadcast to a curve or grid.
 
     Parameters
     ----------
@@ -55,6 +70,9 @@ def bayes_optimal(design: Ensemble, prior: GaussianMixture, noise_variance: Valu
         A rotationally invariant law of F.
     prior : GaussianMixture
     noise_variance : float or array, at least 0
+        For y = Fx₀ + Gaussian noise.
+    channel : Channel
+        In place of `noise_variance`: labels, or a mixture of noises.
 
     Returns
     -------
@@ -66,19 +84,25 @@ def bayes_optimal(design: Ensemble, prior: GaussianMixture, noise_variance: Valu
     >>> best = sr.bayes_optimal(design, prior, 0)
     >>> best.mse.round(2), best.vamp_mse.round(2)
     (array([0.18, 0.  , 0.  ]), array([0.18, 0.08, 0.  ]))
+    >>> design, prior = sr.ensembles.Gaussian(2), sr.priors.GaussBernoulli(1)
+    >>> round(sr.bayes_optimal(design, prior, channel=sr.channels.Sign()).test_error, 4)
+    0.1745
     """
     if not isinstance(design, Ensemble) or not isinstance(prior, GaussianMixture):
-        raise TypeError("bayes_optimal takes an ensemble, a prior and the noise's variance")
+        raise TypeError("bayes_optimal takes an ensemble, a prior, and a noise variance or a channel")
     require_known_law(prior)
-    spectrum, noise = spectrum_of(design), bounded("noise_variance", noise_variance)
-    errors = _errors(spectrum, prior, noise)
+    if (noise_variance is None) == (channel is None):
+        raise ValueError("give either noise_variance or a channel")
+    spectrum = spectrum_of(design)
+    channel = GaussianNoise(np.asarray(noise_variance)) if channel is None else channel
+    errors = _errors(spectrum, prior, channel)
     while finer := prior.refined(2):
         if len(finer.weights) > _MAX_COMPONENTS:
             raise ConvergenceError(
                 f"at this noise the error depends on more than {_MAX_COMPONENTS:,} distinct "
                 "values of the prior: describe it as a GaussianMixture"
             )
-        prior, coarse, errors = finer, errors, _errors(spectrum, finer, noise)
+        prior, coarse, errors = finer, errors, _errors(spectrum, finer, channel)
         if np.allclose(coarse, errors, rtol=_POOLING_ERROR, atol=0):
             break
     return BayesOptimal(*(errors if errors.ndim > 1 else errors.tolist()))
@@ -91,29 +115,54 @@ class _Evolution:
     spectrum: Spectrum
     mixtures: Array  # of the distinct priors, as `denoise` takes them
     prior: Indices  # each point's
-    noise: Array
+    rows: Rows
 
-    def linear(self, tau2: Array, at: Indices | slice) -> LinearStep:
-        return LinearStep(self.spectrum.map(lambda values, _: values[at]), self.noise[at] / tau2)
+    def linear(self, A2: Array, at: Indices) -> LinearStep:
+        return LinearStep(self.spectrum.map(lambda values, _: values[at]), A2)
 
-    def drop(self, log_tau: Values, tau2: Array, at: Indices | slice = slice(None)) -> Array:
+    def observe(self, tau1: Array, tau2: Array, at: Indices) -> tuple[Array, Array]:
+        """`Rows.observe`, for the one linear step that turns τ₂ into τ₁.
+
+        It has A₁/A₂ = τ₂/τ₁. If no noise is small enough for that, the least one stands in.
+        """
+        rows = self.rows.at(at)
+        if rows.is_gaussian:
+            return rows.observe(tau1)
+        gain = np.broadcast_to(self.spectrum.mean, self.prior.shape)
+
+        def excess(log_ridge: Array, at: Indices, wanted: Array) -> Array:
+            linear = self.linear(gain[at.astype(int)] * np.exp(log_ridge), at.astype(int))
+            return np.log(linear.a1 / linear.a2) - wanted
+
+        root = find_root(excess, _LOG_RIDGES, args=(at, np.log(tau2 / tau1)), tolerances=_CLOSE)
+        A2 = gain[at] * np.exp(np.where(root.success, root.x, _LOG_RIDGES[0]))
+        return rows.observe(self.linear(A2, at).row_step() * A2 * tau2)
+
+    def drop(self, log_tau: Array, tau2: Array, at: Indices) -> Array:
         """How far an iteration lowers log τ₁, given the prior's answer τ₂."""
-        A1 = self.linear(tau2 + _CERTAIN * np.exp(log_tau), at).A1
-        return log_tau - np.log(self.noise[at] / A1)
+        tau2 = tau2 + _CERTAIN * np.exp(log_tau)
+        noise, _ = self.observe(np.exp(log_tau), tau2, at)
+        return log_tau - np.log(noise / self.linear(noise / tau2, at).A1)
+
+    def denoise(self, log_tau: Array, at: Indices) -> Denoised:
+        return denoise(self.mixtures[:, self.prior[at]], np.exp(log_tau))
 
     def signed_drop(self, log_tau: Array, at: Indices, sign: Values = 1.0) -> Array:
         at = at.astype(int)
-        tau2 = denoise(self.mixtures[:, self.prior[at]], np.exp(log_tau)).tau2
-        return sign * self.drop(log_tau, tau2, at)
+        return sign * self.drop(log_tau, self.denoise(log_tau, at).tau2, at)
 
     def scan(self, lowest: float) -> tuple[Array, Array]:
         """A grid of log τ₁ from `lowest` to past the first iterate, and each point's drops."""
-        highest = np.log(self.noise / self.linear(np.ones(len(self.noise)), slice(None)).A1).max()
+        points, (noise, _) = np.arange(len(self.prior)), self.rows.observe(self.rows.power)
+        highest = np.log(noise / self.linear(noise, points).A1).max()
         grid = np.arange(lowest - _STEP, max(lowest, highest) + 2 * _STEP, _STEP)
         count = self.mixtures.shape[1]
         table = denoise(np.tile(self.mixtures, (1, len(grid), 1)), np.exp(grid).repeat(count)).tau2
-        rows = zip(grid, table.reshape(len(grid), count), strict=True)
-        return grid, np.transpose([self.drop(log_tau, tau2[self.prior]) for log_tau, tau2 in rows])
+        table, drops, steps = table.reshape(len(grid), count), [], _BATCH // len(points) + 1
+        for part in (slice(start, start + steps) for start in range(0, len(grid), steps)):
+            log_tau, at = np.meshgrid(grid[part], points, indexing="ij")
+            drops.append(self.drop(log_tau.ravel(), table[part, self.prior].ravel(), at.ravel()))
+        return grid, np.concatenate(drops).reshape(len(grid), -1).T
 
     def fixed_points(self, lowest: float) -> tuple[Indices, Array]:
         """Every stable one above `lowest`: its point and its log τ₁, in rising order."""
@@ -130,7 +179,7 @@ class _Evolution:
 
         at, k = np.nonzero((drops[:, :-1] < 0) & (drops[:, 1:] >= 0))
         bracket = places[at, k], places[at, k + 1]
-        root = find_root(self.signed_drop, bracket, args=(at,), tolerances={"fatol": 1e-12})
+        root = find_root(self.signed_drop, bracket, args=(at,), tolerances=_CLOSE)
         # A bracket fails if the drop at one of its ends is so small that rounding decides its sign.
         nearer = np.where(np.less(*np.abs(root.f_bracket)), *root.bracket)
         if not np.all(np.abs(root.f_bracket).min(axis=0) < 1e-8):
@@ -138,10 +187,11 @@ class _Evolution:
         return at, nearer
 
 
-def _errors(spectrum: Spectrum, prior: GaussianMixture, noise: Values) -> Array:
-    """The optimum's error and VAMP's, along a new first axis."""
+def _errors(spectrum: Spectrum, prior: GaussianMixture, channel: Channel) -> Array:
+    """The fields of `BayesOptimal`, along a new first axis."""
+    shares, noises = noise_of(channel)
     shapes = {"alpha": np.shape(spectrum.alpha), "the prior": prior.shape}
-    shape = common_shape(shapes | {"noise_variance": np.shape(noise)})
+    shape = common_shape(shapes | {"the noise": noises.shape[:-1]})
 
     def flat(values: Values, trailing: int = 0) -> Array:
         return flattened(values, shape, trailing)
@@ -156,19 +206,30 @@ def _errors(spectrum: Spectrum, prior: GaussianMixture, noise: Values) -> Array:
     mixtures = np.array([weights, means / np.sqrt(unit), variances / unit])
     which = flat(np.arange(len(power), dtype=float).reshape(prior.shape)).astype(int)
     gain = flat(spectrum.mean)
-    least = flat(noise) / unit[which, 0] / gain  # τ₁ if all other coordinates were known
+    row_length = gain / flat(spectrum.alpha)
+    given = Rows(
+        flat(shares, 1), flat(noises, 1), flat(prior.second_moment) * row_length, channel.binary
+    )
+    # In units of the prior's variance. A prior without any is its own answer.
+    rows = given._replace(
+        variances=given.variances / unit[which] + _NOISELESS * gain[:, None],
+        power=np.maximum(given.power / unit[which, 0], row_length),
+    )
+    # τ₁ if all other coordinates were known
+    least = rows.observe(0 * gain)[0] / gain * (channel.binary | given.variances.any(axis=1))
     if np.any((least > 0) & (least < _FINEST)):
         raise ValueError(f"noise_variance must be 0, or above {_FINEST:g} of the signal's power")
     require_moderate("the ratio of noise to signal", least[least > 0])
 
-    evolution = _Evolution(spectrum.map(flat), mixtures, which, gain * (least + _NOISELESS))
+    evolution = _Evolution(spectrum.map(flat), mixtures, which, rows)
     at, log_tau = evolution.fixed_points(np.log(max(least.min(), _FINEST)))
     tau = np.exp(log_tau)
-    mmse, tau2, information = denoise(mixtures[:, which[at]], tau)
+    mmse, tau2, information = evolution.denoise(log_tau, at)
+    noise, surplus = evolution.observe(tau, tau2 + _CERTAIN * tau, at)
     # The free energy: the information between x₀ and y, as each fixed point would have it.
     seen = evolution.spectrum.map(lambda values, _: values[at])
-    linear = seen.average(np.log1p(seen.values * (tau2 / evolution.noise[at])[:, None]))
-    energy = information + (linear - np.log1p(tau2 / tau)) / 2
+    linear = seen.average(np.log1p(seen.values * (tau2 / noise)[:, None]))
+    energy = information + (linear - np.log1p(tau2 / tau)) / 2 + seen.alpha * surplus
 
     # A point without a fixed point is recovered exactly.
     errors = np.zeros((2, len(which)))
@@ -178,4 +239,6 @@ def _errors(spectrum: Spectrum, prior: GaussianMixture, noise: Values) -> Array:
         row[points] = mmse[order[best]]
     # So is one without noise, by the optimum, if F's rank exceeds the continuous coordinates.
     errors[0, (least == 0) & (flat(spectrum.rank) > np.vecdot(weights, variances > 0)[which])] = 0
-    return (errors * power[which]).reshape(2, *shape)
+    errors *= power[which]
+    tests = [given.test_error(error * row_length) for error in errors]
+    return np.reshape([*errors, *tests], (4, *shape))

@@ -1,17 +1,26 @@
-"""The posterior mean of x₀ given r = x₀ + √τ z: the scalar half of the Bayes-optimal formula."""
+"""The scalar parts of the Bayes-optimal formula, in which a posterior mean replaces each prox.
+
+One is that of x₀ given r = x₀ + √τ z. The other is that of a row's z₀, given its response and what
+the other rows predict for it.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import entr
+from scipy.special import entr, ndtr
 
 from spectrisk.arrays import TINY, Array, Indices
-from spectrisk.eigenvalues import gauss_legendre
+from spectrisk.channels import Channel
+from spectrisk.eigenvalues import gauss_legendre, graded
+from spectrisk.parameters import require_known_law
 
 # A component's panels are between one and two of its standard deviations wide, and reach at least
 # eight of them. Twelve nodes in each give the error to 1e-7 of τ or better.
 _EDGES, _NODES = np.arange(-8, 10), 12
 _CHUNK = 256  # points × components that are integrated together, which bounds memory
+_REACH = 8.5  # standard deviations of a row's prediction
+_SHARPEST = 1e-22  # the least share of z₀'s power that a prediction can be told to miss
+_USELESS = 1e16  # Δ for random labels, over z₀'s power
 
 
 class Denoised(NamedTuple):
@@ -70,3 +79,75 @@ def _integrate(mixtures: Array, tau: Array) -> Array:
     mmse = tau * (np.vecdot(weights, variances / spread) + tau * between)
     tau2 = mmse / (tau * integral(density * mean_score**2))
     return np.array([mmse, tau2, integral(entr(density)) - np.log(2 * np.pi * np.e * tau) / 2])
+
+
+def noise_of(channel: Channel) -> tuple[Array, Array]:
+    """The weights and variances of the channel's noise, which is all that Bayes-VAMP can use."""
+    if not isinstance(channel, Channel):
+        raise TypeError(f"channel must be an object from spectrisk.channels, got {channel!r:.60}")
+    require_known_law(channel)
+    if not channel.has_noise:
+        raise ValueError(
+            "a posterior mean needs a channel that adds noise to z or takes that sum's sign, "
+            f"but {type(channel).__name__} does not define noise()"
+        )
+    weights, variances = np.broadcast_arrays(*channel.noise())
+    if not channel.binary and weights.shape[-1] > 1 and not variances.all():
+        raise ValueError("a posterior mean needs each variance of a mixture of noises above 0")
+    return weights, variances
+
+
+class Rows(NamedTuple):
+    """y = z₀ + noise, or that sum's sign, with a row of each array for each point."""
+
+    weights: Array
+    variances: Array
+    power: Array  # 𝔼z₀²
+    binary: bool
+
+    @property
+    def is_gaussian(self) -> bool:
+        return not self.binary and self.weights.shape[1] == 1
+
+    def at(self, points: Indices) -> "Rows":
+        return Rows(self.weights[points], self.variances[points], self.power[points], self.binary)
+
+    def observe(self, miss: Array) -> tuple[Array, Array]:
+        """Given a prediction of z₀ with the error N(0, miss): what y is worth, in two measures.
+
+        The first is the variance Δ of a Gaussian noise that would leave the same error in z₀. The
+        second is y's information on z₀, less that noise's, up to a constant of the channel.
+        """
+        if self.is_gaussian or not len(miss):
+            return self.variances[:, 0], np.zeros(len(miss))
+        miss = np.clip(miss, _SHARPEST * self.power, self.power)
+        if self.binary:
+            noise, entropy = self._labelled(miss)
+        else:
+            mixtures = np.array([self.weights, 0 * self.weights, self.variances])
+            _, noise, information = denoise(mixtures, miss)
+            entropy = information + np.log(miss) / 2
+        return noise, entropy - np.log1p(miss / noise) / 2
+
+    def _labelled(self, miss: Array) -> tuple[Array, Array]:
+        """Δ = 1/(Fisher's information) − miss, and the entropy of a label given its prediction."""
+        seen = np.sqrt(np.maximum(self.power - miss, TINY))
+        widths = np.sqrt(miss[:, None] + self.variances)
+        nodes, weights = graded(np.minimum(widths.min(axis=1) / seen, 1) / _REACH)
+        u = _REACH * nodes  # on half of the line, as the other half swaps the labels
+        weights = weights * (_REACH * np.sqrt(2 / np.pi)) * np.exp(-u * u / 2)
+        against, density = np.zeros((2, *u.shape))
+        for share, width in zip(self.weights.T[..., None], widths.T[..., None], strict=True):
+            t = seen[:, None] * u / width
+            against += share * ndtr(-t)
+            density += share / (np.sqrt(2 * np.pi) * width) * np.exp(-t * t / 2)
+        fisher = np.vecdot(weights, density**2 / (against * (1 - against) + TINY))
+        noise = 1 / (fisher + 1 / (_USELESS * self.power)) - miss
+        return noise, np.vecdot(weights, entr(against) + entr(1 - against))
+
+    def test_error(self, miss: Array) -> Array:
+        """That of the best guess of y, for a fresh row whose prediction has this error."""
+        if not self.binary:
+            return miss + np.vecdot(self.weights, self.variances)
+        seen, unseen = np.maximum(self.power - miss, 0)[:, None], miss[:, None] + self.variances
+        return np.vecdot(self.weights, np.arctan2(np.sqrt(unseen + TINY), np.sqrt(seen))) / np.pi

@@ -8,11 +8,13 @@ import numpy as np
 
 from spectrisk.arrays import Array, Values, number
 from spectrisk.channels import Channel
+from spectrisk.eigenvalues import Spectrum
 from spectrisk.ensembles import Ensemble
 from spectrisk.errors import ConvergenceError
 from spectrisk.losses import Loss
-from spectrisk.penalties import Penalty
+from spectrisk.penalties import Penalty, Ridge
 from spectrisk.priors import GaussianMixture
+from spectrisk.theory.denoising import Rows, denoise, noise_of
 from spectrisk.theory.equations import TAU_FLOOR
 from spectrisk.theory.general import LEAST_SQUARE
 from spectrisk.theory.linear import LinearStep
@@ -21,7 +23,7 @@ from spectrisk.theory.prediction import checked_model, spectrum_of
 from spectrisk.theory.responses import typical_curvature
 from spectrisk.theory.rows import Cavity, row_step
 from spectrisk.theory.scalar import scalar_message, scalar_step
-from spectrisk.vamp.iteration import next_A2
+from spectrisk.vamp.iteration import LEAST_NOISE, next_A2
 
 
 class Evolution(NamedTuple):
@@ -38,7 +40,7 @@ class Evolution(NamedTuple):
 def state_evolution(
     design: Ensemble,
     prior: GaussianMixture,
-    penalty: Penalty,
+    penalty: Penalty | None = None,
     noise_variance: float | None = None,
     iterations: int = 20,
     *,
@@ -46,6 +48,8 @@ def state_evolution(
     channel: Channel | None = None,
 ) -> Evolution:
     """What the first iterations of `run` do as N → ∞. They may cycle, which `predict` does not.
+
+    Without a penalty, those of `bayes` with the true prior and channel.
 
     Parameters
     ----------
@@ -63,14 +67,20 @@ def state_evolution(
     >>> design, prior = sr.ensembles.Gaussian(2), sr.priors.GaussBernoulli(0.3)
     >>> sr.vamp.state_evolution(design, prior, sr.penalties.Lasso(0.05), 0.01, 3).mse.round(3)
     array([0.047, 0.01 , 0.009])
+    >>> sr.vamp.state_evolution(design, prior, noise_variance=0.01, iterations=3).mse.round(3)
+    array([0.016, 0.006, 0.005])
     """
-    loss, channel = checked_model(prior, penalty, noise_variance, loss, channel)
-    point, shape = Points.of(spectrum_of(design), prior, penalty, loss, channel)
+    if penalty is None and loss is not None:
+        raise ValueError("a loss needs a penalty: the posterior mean has neither")
+    any_penalty = Ridge(0) if penalty is None else penalty
+    loss, channel = checked_model(prior, any_penalty, noise_variance, loss, channel)
+    point, shape = Points.of(spectrum_of(design), prior, any_penalty, loss, channel)
     if shape:
         raise ValueError("state evolution takes one setting: use single numbers, not arrays")
     evolve = _under_noise if point.responses.is_additive else _under_any_channel
+    states = _of_posterior_mean(point.spectrum, prior, channel) if penalty is None else evolve(point)
     with np.errstate(all="ignore"):
-        steps = np.hstack([*islice(evolve(point), int(number("iterations", iterations, 1)))])
+        steps = np.hstack([*islice(states, int(number("iterations", iterations, 1)))])
     if not (finite := np.isfinite(steps).all(axis=0)).all():
         raise ConvergenceError(f"state evolution overflowed at iteration {finite.argmin() + 1}")
     return Evolution(*steps)
@@ -120,6 +130,24 @@ def _under_any_channel(point: Points) -> Iterator[Array]:
         lean = cross / signal if power else 0.0  # of the rows' cavity on z₀
         mu = (rows.mu + surplus * lean) / kept
         noise = (rows.excess + surplus**2 * (second - lean * cross)) / kept**2
+
+
+def _of_posterior_mean(spectrum: Spectrum, prior: GaussianMixture, channel: Channel) -> Iterator[Array]:
+    """Each message's precision is the inverse of its error's variance."""
+    mixture = np.array([prior.weights, prior.means, prior.variances])[:, None]
+    row_length, (weights, noises) = spectrum.mean / spectrum.alpha, noise_of(channel)
+    power = np.reshape(prior.second_moment * row_length, 1)
+    least = LEAST_NOISE * (power + (0 if channel.binary else noises.min()))
+    rows = Rows(weights[None], np.maximum(noises, least)[None], power, channel.binary)
+    tau2 = np.reshape(prior.variance_about_mean, 1)
+    noise, _ = rows.observe(tau2 * row_length)
+    while True:
+        linear = LinearStep(spectrum, noise / tau2)
+        tau1 = noise / linear.A1
+        mse = denoise(mixture, tau1).mmse
+        yield np.array(np.broadcast_arrays(mse, tau1, tau2, 1 / tau1, 1 / tau2, 1.0))
+        noise, _ = rows.observe(linear.row_step() * noise)
+        tau2 = 1 / np.asarray(next_A2(1 / tau1, mse / tau1))
 
 
 def _passed(precision: Values, slope: Array) -> tuple[Array, Array, Array]:

@@ -23,12 +23,13 @@ from spectrisk.transforms import Transform
 # With nothing or everything active, A₂ would be infinite or zero. A fixed point is the minimizer
 # whatever A₁ and A₂ are, so keeping the mean slope this far from 0 and 1 costs no accuracy.
 SLOPE_MARGIN = 1e-4
+LEAST_NOISE = 1e-18  # of the power of y, for a posterior mean: rounding must stay far below it
 _OVERFLOW = 1e100  # a message this large, or an A₁ this far from ⟨λ⟩, has diverged
 
 # From a message and its variance to an estimate, and that estimate's mean slope in the message.
 Denoiser = Callable[[Array, float], tuple[Array, float]]
-# The same for the rows, with (message − estimate)/variance in place of the estimate.
-RowDenoiser = Callable[[Array, float], tuple[Array, float]]
+# The same for the rows, but with the force (message − estimate)/variance in place of the estimate.
+RowDenoiser = Denoiser
 
 
 class History(NamedTuple):

@@ -6,11 +6,11 @@ import numpy as np
 
 from spectrisk.arrays import EPS, Array
 from spectrisk.pooling import pools
-from spectrisk.priors import GaussianMixture
+from spectrisk.priors import LEAST_LOG_ODDS, GaussianMixture
 from spectrisk.transforms import Transform
 from spectrisk.vamp.iteration import Regression
 
-P = dict(start=0.1, steps=10, fresh=25, bic=1.0)
+_STEPS, _FIRST_STEPS = 10, 25  # of EM, from the last fit and from a start
 _FEW = 512  # entries of a message, which are not pooled
 # The families that compete, as starts for a signal of mean 0 and variance 1: a weight, a mean and
 # a variance for each component. The first is the spike, and an atom stays an atom.
@@ -32,7 +32,7 @@ class Fit(NamedTuple):
     means: Array
     variances: Array
     tau: float
-    merit: float = -np.inf  # the log-likelihood, less Schwarz's penalty
+    merit: float  # the log-likelihood, less Hannan and Quinn's penalty
 
     @property
     def prior(self) -> GaussianMixture:
@@ -49,35 +49,36 @@ class Message:
 
     def best_fit(self, last: Fit | None, afresh: bool) -> Fit:
         """The last fit, refined, unless a family that starts afresh does better."""
-        fits = [self.refined(*last[:3], self.tau, P["steps"])] if last else []
+        fits = [self.refined(*last[:3], _STEPS)] if last else []
         if afresh or not last:
             mean = self.counts @ self.centres / self.size
             total = self.counts @ ((self.centres - mean) ** 2 + self.within) / self.size
             variance = max(total - self.tau, self.tau / 10)
             for weights, means, variances in map(np.transpose, _FAMILIES):
                 means = np.append(0, mean + np.sqrt(variance) * means[1:])
-                fits.append(self.refined(weights, means, variance * variances, self.tau, P["fresh"]))
+                fits.append(self.refined(weights, means, variance * variances, _FIRST_STEPS))
         return max(fits, key=lambda fit: fit.merit)
 
-    def refined(self, weights: Array, means: Array, variances: Array, tau: float, steps: int) -> Fit:
+    def refined(self, weights: Array, means: Array, variances: Array, steps: int) -> Fit:
         """By EM on the law of r itself, whose components have the variances `variances + tau`."""
-        is_atom = variances == 0
+        is_atom, tau, trust = variances == 0, self.tau, self.trust + 1
         for _ in range(steps):
             spread = (variances + tau)[:, None]
             odds = np.log(weights[:, None] / np.sqrt(spread)) - self._squares(means) / (2 * spread)
             top = odds.max(axis=0)
-            shares = np.exp(np.maximum(odds - top, -300))
+            shares = np.exp(np.maximum(odds - top, LEAST_LOG_ODDS))
             total = shares.sum(axis=0)
             shares *= self.counts / total
             mass = shares.sum(axis=1)
             weights, means = mass / self.size, np.append(0, shares[1:] @ self.centres / mass[1:])
             squares = np.vecdot(shares, self._squares(means))
-            tau = (squares @ is_atom + (self.trust + 1) * self.tau) / (mass @ is_atom + self.trust + 1)
+            tau = (squares @ is_atom + trust * self.tau) / (mass @ is_atom + trust)
             variances = np.where(is_atom, 0, np.maximum(squares / mass - tau, EPS * tau))
         excess = self.tau / tau - 1
-        penalty = P["bic"] * np.log(self.size) * (3 * len(weights) - is_atom.sum())
-        penalty += self.trust * (excess - np.log1p(excess))
-        return Fit(weights, means, variances, tau, self.counts @ (top + np.log(total)) - penalty / 2)
+        penalty = 2 * np.log(np.log(self.size + 2)) * (3 * len(weights) - is_atom.sum())
+        penalty += trust * (excess - np.log1p(excess))
+        likelihood = self.counts @ (top + np.log(total))
+        return Fit(weights, means, variances, tau, likelihood - penalty / 2)
 
     def _squares(self, means: Array) -> Array:
         return (self.centres - means[:, None]) ** 2 + self.within
