@@ -94,7 +94,10 @@ def reach(runs=500):
                 count["close"] += 0.5 < (found.mse + floor) / (error(found, x0) + floor) < 2
     print_table(
         ["Given", "Answers", "Within a factor of 2", "Unconverged", "Refused"],
-        ([name, *(c[key] for key in ("answers", "close", *REFUSALS))] for name, c in counts.items()),
+        (
+            [name, *(c[key] for key in ("answers", "close", *REFUSALS))]
+            for name, c in counts.items()
+        ),
     )
 
 

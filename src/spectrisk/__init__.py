@@ -17,7 +17,16 @@ _HOMES = {
     "simulate": "simulation.curves",
     "solve": "solvers",
 }
-_MODULES = ("channels", "ensembles", "losses", "penalties", "priors", "spectral", "transforms", "vamp")
+_MODULES = (
+    "channels",
+    "ensembles",
+    "losses",
+    "penalties",
+    "priors",
+    "spectral",
+    "transforms",
+    "vamp",
+)
 __all__ = [*_HOMES, *_MODULES]
 
 

@@ -102,7 +102,10 @@ class GaussianMixture:
         self._require_single("a posterior")
         r, tau = finite("r", r, ndim=1), number("tau", tau, strict=True)
         means, spread = self.means[:, None], self.variances[:, None] + tau
-        gain, heights = self.variances[:, None] / spread, np.log(self.weights[:, None] / spread**0.5)
+        gain, heights = (
+            self.variances[:, None] / spread,
+            np.log(self.weights[:, None] / spread**0.5),
+        )
         mean, variance = np.empty_like(r), np.empty_like(r)
         size = _CACHED // len(means) + 1
         for start in range(0, len(r), size):

@@ -89,7 +89,9 @@ def bayes_optimal(
     0.1745
     """
     if not isinstance(design, Ensemble) or not isinstance(prior, GaussianMixture):
-        raise TypeError("bayes_optimal takes an ensemble, a prior, and a noise variance or a channel")
+        raise TypeError(
+            "bayes_optimal takes an ensemble, a prior, and a noise variance or a channel"
+        )
     require_known_law(prior)
     if (noise_variance is None) == (channel is None):
         raise ValueError("give either noise_variance or a channel")

@@ -61,7 +61,9 @@ class Responses:
                 f"with {type(channel).__name__}, the formula needs a signal that is not 0"
             )
         count = _PANELS[loss.at(0 if loss.shape else ()).kinks(np.ones(1), 1.0) == []]
-        members = flattened(np.arange(prod(channel.shape), dtype=float).reshape(channel.shape), shape)
+        members = flattened(
+            np.arange(prod(channel.shape), dtype=float).reshape(channel.shape), shape
+        )
         keys = list(zip(members.astype(int), signal, strict=True))
         rules = {key: _cases(channel, *key, count, merges) for key in set(keys)}
         cases, ones = np.fromiter((rules[key] for key in keys), object), np.ones((len(keys), 1))

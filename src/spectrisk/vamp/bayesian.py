@@ -15,6 +15,7 @@ from spectrisk.parameters import require_known_law
 from spectrisk.priors import GaussianMixture
 from spectrisk.theory.denoising import noise_of
 from spectrisk.transforms import Transform
+from spectrisk.vamp.damping import Damper
 from spectrisk.vamp.invariance import looks_invariant
 from spectrisk.vamp.iteration import (
     LEAST_NOISE,
@@ -29,9 +30,7 @@ from spectrisk.vamp.learning import Fit, LearningRegression, Message
 
 _FIRST_NOISE = 0.1  # the share of y's power that is taken for noise at the start
 _KNOWN = 1e12  # draws, as from which τ₁ is known if the noise is
-_DECISIVE = 100  # draws that fix τ₁, or nats by which a message is not Gaussian
-# A step that grows cuts the share of the new message, and one that shrinks cuts the damping.
-_BRAKE, _RELEASE, _MOST_DAMPING = 0.7, 0.9, 0.9
+_DECISIVE = 30  # draws that fix τ₁, or nats by which a message is not Gaussian
 # On a design that does not look invariant, signals are planted: this many, or this many entries.
 _TRIALS, _TRIAL_ENTRIES, _MOST_MISS = 10, 2**16, 1.5
 _ADVICE = "For correlated or uneven columns, use ReplicaRegressor or ReplicaClassifier"
@@ -170,33 +169,30 @@ def _solve(
     y: Array,
     keep_history: bool,
 ) -> Posterior:
-    denoiser = _Denoiser(prior)
+    denoiser, damper = _Denoiser(prior), Damper()
     state = _start(F, y, prior, channel, denoiser)
     linear, rows = state.linear, list[tuple[Values, ...]]()
-    damping, last_step, last_A1, calm = 0.0, np.inf, 0.0, 0
+    was_calm, last_tau = False, np.inf
     for iteration in range(1, max_iterations + 1):
         # The families of priors compete ever more rarely, and once more before the end.
-        denoiser.afresh = calm > 0 or iteration.bit_count() == 1
+        denoiser.afresh = was_calm or iteration.bit_count() == 1
         if isinstance(linear, LearningRegression):
             denoiser.trust = linear.trust(state.A2)
-        last_x = state.x
+        last_x, fresh = state.x, 1 - damper.damping
         if not state.estimate():
             raise ConvergenceError(f"VAMP diverged after {iteration} iterations. {_ADVICE}")
-        state.A1, mse = 1 / denoiser.tau, state.slope * denoiser.tau
+        tau, state.A1 = denoiser.tau, 1 / denoiser.tau
         if keep_history:
             rows.append(state.record)
-        step = np.sqrt(np.mean((state.x - last_x) ** 2)) / (1 - damping)
-        is_calm = step <= tolerance * np.sqrt(max(mse, SLOPE_MARGIN * denoiser.tau))
-        is_calm &= abs(last_A1 / state.A1 - 1) <= tolerance * (1 - damping)
-        is_exact = state.slope < LEAST_NOISE and step <= LEAST_NOISE**0.5 * denoiser.tau**0.5
-        if step > last_step and not calm:
-            damping = min(1 - _BRAKE * (1 - damping), _MOST_DAMPING)
-        else:
-            damping *= _RELEASE
-        calm, last_step, last_A1 = (calm + 1) * bool(is_calm or is_exact), step, state.A1
-        if calm == 2:
+        step = damper.watch(state.x - last_x)
+        is_calm = step <= tolerance * np.sqrt(tau * max(state.slope, SLOPE_MARGIN))
+        # Once every coefficient is certain to be on its atom, τ₁ no longer matters.
+        is_calm &= abs(tau / last_tau - 1) <= tolerance * fresh or state.slope < LEAST_NOISE
+        if is_calm and was_calm:
             break
-        state.answer(damping, damping)
+        was_calm, last_tau = bool(is_calm), tau
+        # Only a plain step can confirm a fixed point, as an extrapolation may stall anywhere.
+        state.answer(damper.damping, damper.damping, None if is_calm else damper.extrapolate)
     else:
         raise ConvergenceError(f"VAMP did not converge in {iteration} iterations. {_ADVICE}")
     if denoiser.trust < _DECISIVE and _non_gaussianity(state) < _DECISIVE:
@@ -204,7 +200,7 @@ def _solve(
             "these data cannot tell the noise from the signal: give noise_variance or the prior. "
             + _ADVICE
         )
-    noise = None if state.denoise_rows else float(1 / linear.weight)
+    mse, noise = float(state.slope * tau), None if state.denoise_rows else float(1 / linear.weight)
     return Posterior(
         state.x, denoiser.variance, mse, denoiser.prior, noise, iteration, History.of(rows)
     )
@@ -229,7 +225,7 @@ class _Denoiser:
             self.prior, self.tau = self.given, tau
         else:
             self.fit = Message(r, tau, self.trust).best_fit(self.fit, self.afresh)
-            self.prior, self.tau = self.fit.prior, self.fit.tau
+            self.prior, self.tau = self.fit.prior(len(r)), self.fit.tau
         x, self.variance = self.prior.posterior(r, self.tau)
         return x, float(self.variance.mean() / self.tau)
 

@@ -78,7 +78,9 @@ def state_evolution(
     if shape:
         raise ValueError("state evolution takes one setting: use single numbers, not arrays")
     evolve = _under_noise if point.responses.is_additive else _under_any_channel
-    states = _of_posterior_mean(point.spectrum, prior, channel) if penalty is None else evolve(point)
+    states = (
+        _of_posterior_mean(point.spectrum, prior, channel) if penalty is None else evolve(point)
+    )
     with np.errstate(all="ignore"):
         steps = np.hstack([*islice(states, int(number("iterations", iterations, 1)))])
     if not (finite := np.isfinite(steps).all(axis=0)).all():
@@ -132,7 +134,9 @@ def _under_any_channel(point: Points) -> Iterator[Array]:
         noise = (rows.excess + surplus**2 * (second - lean * cross)) / kept**2
 
 
-def _of_posterior_mean(spectrum: Spectrum, prior: GaussianMixture, channel: Channel) -> Iterator[Array]:
+def _of_posterior_mean(
+    spectrum: Spectrum, prior: GaussianMixture, channel: Channel
+) -> Iterator[Array]:
     """Each message's precision is the inverse of its error's variance."""
     mixture = np.array([prior.weights, prior.means, prior.variances])[:, None]
     row_length, (weights, noises) = spectrum.mean / spectrum.alpha, noise_of(channel)

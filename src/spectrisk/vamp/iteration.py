@@ -145,7 +145,12 @@ class Iteration:
         self.x, self.slope = self.denoise(self.r1, 1 / self.A1)
         return True
 
-    def answer(self, damping: float, kept: float) -> None:
+    def answer(
+        self,
+        damping: float,
+        kept: float,
+        extrapolate: Callable[[Array, Array], Array] | None = None,
+    ) -> None:
         """Take the linear step. Messages keep `damping` of their past, and precisions `kept`."""
         linear = self.linear
         if self.denoise_rows:
@@ -158,7 +163,8 @@ class Iteration:
             linear.weight = linear.weight**kept * float(next_A2(1 / step, slope)) ** (1 - kept)
             linear.aim(_mixed(linear.target, self.z - self.force / linear.weight, damping))
         self.A2 = self.A2**kept * float(next_A2(self.A1, self.slope)) ** (1 - kept)
-        self.r2 = _mixed(self.r2, self.x + (self.x - self.r1) * (self.A1 / self.A2), damping)
+        r2 = _mixed(self.r2, self.x + (self.x - self.r1) * (self.A1 / self.A2), damping)
+        self.r2 = extrapolate(self.r2, r2) if extrapolate else r2
         self.shift = linear.shift(self.r2, self.A2, self.x)
 
     @property

@@ -11,6 +11,7 @@ from spectrisk.transforms import Transform
 from spectrisk.vamp.iteration import Regression
 
 _STEPS, _FIRST_STEPS = 10, 25  # of EM, from the last fit and from a start
+_CLEAR_WIN = 2.0  # nats. A family that took over for less would keep a run cycling
 _FEW = 512  # entries of a message, which are not pooled
 # The families that compete, as starts for a signal of mean 0 and variance 1: a weight, a mean and
 # a variance for each component. The first is the spike, and an atom stays an atom.
@@ -34,9 +35,10 @@ class Fit(NamedTuple):
     tau: float
     merit: float  # the log-likelihood, less Hannan and Quinn's penalty
 
-    @property
-    def prior(self) -> GaussianMixture:
-        return GaussianMixture(self.weights, self.means, self.variances)
+    def prior(self, size: int) -> GaussianMixture:
+        """Each fitted mean adds its own sampling variance, without which an atom would be exact."""
+        doubt = self.tau / (size * self.weights + 1) * (np.arange(len(self.weights)) > 0)
+        return GaussianMixture(self.weights, self.means, self.variances + doubt)
 
 
 class Message:
@@ -57,7 +59,8 @@ class Message:
             for weights, means, variances in map(np.transpose, _FAMILIES):
                 means = np.append(0, mean + np.sqrt(variance) * means[1:])
                 fits.append(self.refined(weights, means, variance * variances, _FIRST_STEPS))
-        return max(fits, key=lambda fit: fit.merit)
+        best = max(fits, key=lambda fit: fit.merit)
+        return fits[0] if last and best.merit < fits[0].merit + _CLEAR_WIN else best
 
     def refined(self, weights: Array, means: Array, variances: Array, steps: int) -> Fit:
         """By EM on the law of r itself, whose components have the variances `variances + tau`."""
@@ -91,11 +94,16 @@ class LearningRegression(Regression):
         super().__init__(F, y, 1 / noise)
         self.least, spare = least, F.shape[0] - len(F.s)
         self.unfitted = float(np.sum((y - F.U.matvec(self.scores)) ** 2)) if spare else 0.0
-        self.counts, self.values = np.append(self.pools.counts, spare), np.append(self.pools.means, 0)
+        self.counts, self.values = (
+            np.append(self.pools.counts, spare),
+            np.append(self.pools.means, 0),
+        )
 
     def observe(self, misfit: Array, A2: float) -> None:
         """Fisher's scoring."""
-        excess = np.append(self.pools.sums(misfit**2), self.unfitted) - self.counts * self.values / A2
+        excess = (
+            np.append(self.pools.sums(misfit**2), self.unfitted) - self.counts * self.values / A2
+        )
         noise = 1 / self.weight
         for _ in range(3):
             weights = (noise / (self.values / A2 + noise)) ** 2
