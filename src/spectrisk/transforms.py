@@ -78,7 +78,7 @@ class Transform(LinearOperator):
         U, V = self.U @ kept, self.V @ kept
         scores = U.rmatvec(y)
         residual = np.sum((y - U.matvec(scores)) ** 2)
-        return Decomposition(Dataset(self, y), self.s[order] ** 2, scores, residual, V.matmat)
+        return Decomposition(Dataset(self, y), self.s[order] ** 2, scores, residual, V.dot)
 
 
 class Convolution(Transform):

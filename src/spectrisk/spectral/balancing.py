@@ -156,14 +156,15 @@ def _practical_comparison(
     noise, kappa = number("noise_variance", noise_variance), number("kappa", kappa, strict=True)
     if norm not in get_args(Norm):
         raise ValueError(f"norm must be one of {', '.join(get_args(Norm))}, got {norm!r}")
-    t, energy, gains = path.projection.eigenvalues, path.projection.scores**2, path.gains
+    (t, counts, energy), gains = path.bands, path.band_gains
     metric = (norm != "reconstruction") + (norm != "prediction") * path.lambdas[:, None] / t
     residuals = np.maximum(1 - gains, EPS)
 
     def compare(i: Position, j: Position) -> Array:
         weights = metric[j] * (gains[i] - gains[j]) ** 2
-        break_even = np.vecdot(weights, 2 / (residuals[i] + residuals[j]))
-        threshold = noise * (kappa * break_even + 2 * np.sqrt(np.vecdot(weights, weights)))
+        totals = weights * counts
+        break_even = np.vecdot(totals, 2 / (residuals[i] + residuals[j]))
+        threshold = noise * (kappa * break_even + 2 * np.sqrt(np.vecdot(totals, weights)))
         distance = weights @ energy
         # Without noise, every difference rejects and equal estimates agree.
         return distance / np.maximum(threshold, EPS * distance + TINY)

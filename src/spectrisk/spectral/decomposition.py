@@ -13,6 +13,7 @@ from spectrisk.linalg import decomposition as linalg
 from spectrisk.linalg.dataset import Dataset, Matrix
 from spectrisk.selection.folds import copies, independent_units
 from spectrisk.spectral.projection import Projection
+from spectrisk.transforms import Transform
 
 # Two rows at distance d give FFᵀ an eigenvalue of at most d²/2. They are near copies if that is
 # under this share of the eigenvalue a fifth of the way down the spectrum.
@@ -93,6 +94,9 @@ def decompose(X: Matrix, y: ArrayLike, fit_intercept: bool = False) -> Decomposi
     >>> sr.spectral.decompose([[2, 0], [0, 1]], [1, 1]).projection.eigenvalues
     array([2. , 0.5])
     """
+    if isinstance(X, Transform):
+        data = _dataset("X", X, y, False)
+        return Decomposition(X.decompose(data.y), np.arange(len(data.y)), data)
     X = sparse.csr_array(X, dtype=float) if sparse.issparse(X) else np.asarray(X)
     X = X if X.dtype.kind in "biuf" else real("X", X)
     return Decomposition.of(_dataset("X", X, y, fit_intercept))

@@ -11,7 +11,7 @@ from spectrisk.linalg.decomposition import decompose
 from spectrisk.spectral.decomposition import Decomposition
 from spectrisk.spectral.filters import Tikhonov
 from spectrisk.spectral.path import default_grid
-from spectrisk.spectral.projection import Projection, effective_dimension
+from spectrisk.spectral.projection import Bands, Projection, effective_dimension
 from spectrisk.spectral.validation import equal_shares, shuffled
 
 _DECAYS = np.array([1, 1.5, 2, 3])[:, None, None]  # 2r + 1, for smoothness r from 0 to 1
@@ -60,12 +60,13 @@ def estimate_noise(projection: Projection) -> Noise:
         freedom = nullity if 2 * nullity >= dimension else dimension
         low, high = projection.residual / chdtri(freedom, _TAILS)
         return Noise(projection.residual / freedom, float(low), float(high))
-    log_t = np.log(projection.eigenvalues[:dimension] / projection.t_max)
-    log_lambda = (1 - _CROSSINGS) * np.log(_ABOVE) + _CROSSINGS * (log_t[-1] - np.log(_BELOW))
+    t, counts, energy = Bands.of(projection.eigenvalues[:dimension], scores)
+    log_t = np.log(t / projection.t_max)
+    log_lambda = (1 - _CROSSINGS) * np.log(_ABOVE) + _CROSSINGS * (log_t.min() - np.log(_BELOW))
     inflation = 1 + np.exp(_DECAYS * log_t) * np.exp(-_DECAYS * log_lambda)
-    squares = (1 / inflation) @ scores**2 + projection.residual
+    squares = (1 / inflation) @ energy + projection.residual
     log_variance = np.log(squares / dimension)
-    deviance = dimension * log_variance + np.log(inflation).sum(axis=-1)
+    deviance = dimension * log_variance + np.log(inflation) @ counts
     flat = log_variance if nullity else np.sqrt(squares / squares.max())
     prior = np.abs(np.gradient(flat, axis=1)) + 1e-30  # never all zero
     weights = prior * np.exp((deviance.min() - deviance) / 2)

@@ -10,7 +10,8 @@ from spectrisk.arrays import Array, bounded, finite, real
 from spectrisk.linalg.dataset import Matrix
 from spectrisk.spectral.decomposition import Decomposition
 from spectrisk.spectral.filters import Filter, as_filter
-from spectrisk.spectral.projection import Projection, effective_dimension
+from spectrisk.spectral.projection import Bands, Projection, effective_dimension
+from spectrisk.transforms import Transform
 
 GRID_RATIO = 1.5
 STEPS_ABOVE = 12  # the grid starts at 130 t_max, where a fit keeps about 1% of y
@@ -69,22 +70,38 @@ class Path:
             self.lambdas = default_grid(projection, self.filter)
         else:
             self.lambdas = np.unique(bounded("lambdas", lambdas, strict=True))[::-1]
-        t = projection.eigenvalues
-        self.gains = self.filter.gain(t, self.lambdas[:, None], projection.t_max)
+        self.bands = Bands.of(projection.eigenvalues, projection.scores)
+        self.band_gains = self._gains(self.bands.eigenvalues, slice(None))
         basis, data = decomposition.basis, decomposition.basis.data
         self._y_mean, self._centre, self._scale = data.target_mean, data.centre, data.scale
         expand, self._rows = basis.expand, None
         if basis.row_weights and not data.is_sparse and len(data.y) <= _ROWS_PER_LAMBDA * len(self):
             # Expanding every λ would take as long as the decomposition.
             expand, self._rows = basis.row_weights, data.F.copy() if data.F is data.X else data.F
-        self._weights = expand((self.gains * projection.least_squares).T).T
+        # A transform's estimates are large and quick, so each is made when it is asked for.
+        self._expand = expand if isinstance(data.X, Transform) else None
+        if not self._expand:
+            self._weights = expand((self.gains * projection.least_squares).T).T
+
+    def _gains(self, t: Array, index: int | slice) -> Array:
+        return self.filter.gain(t, self.lambdas[index, None], self.projection.t_max)
+
+    @property
+    def gains(self) -> Array:
+        t = self.projection.eigenvalues
+        return self.band_gains if self.bands.eigenvalues is t else self._gains(t, slice(None))
 
     def __len__(self) -> int:
         return len(self.lambdas)
 
     def estimate(self, index: int | slice) -> tuple[Array, Array]:
         """`coefs[index]` and `intercepts[index]`, without computing the others."""
-        coefs = self._weights[index] if self._rows is None else self._weights[index] @ self._rows
+        if self._expand:
+            along = self._gains(self.projection.eigenvalues, index) * self.projection.least_squares
+            coefs = self._expand(along.T).T
+        else:
+            coefs = self._weights[index]
+            coefs = coefs if self._rows is None else coefs @ self._rows
         coefs = coefs / self._scale
         return coefs, self._y_mean - coefs @ self._centre
 
@@ -109,9 +126,9 @@ class Path:
     @property
     def degrees_of_freedom(self) -> Array:
         """The trace of the hat matrix, without the intercept."""
-        return self.gains.sum(axis=1)
+        return self.band_gains @ self.bands.counts
 
     @property
     def rss(self) -> Array:
         """The residual sum of squares on the training samples."""
-        return (1 - self.gains) ** 2 @ self.projection.scores**2 + self.projection.residual
+        return (1 - self.band_gains) ** 2 @ self.bands.energy + self.projection.residual

@@ -1,11 +1,15 @@
 """A regression problem in the eigenbasis of its covariance, and the effective dimension."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spectrisk.arrays import Array, bounded, finite
+from spectrisk.pooling import pools
+
+_MOST_ALONE = 2**14  # components. More, as an image has, are summed in bands
 
 
 def effective_dimension(eigenvalues: ArrayLike, lam: ArrayLike) -> Array:
@@ -27,6 +31,19 @@ def effective_dimension(eigenvalues: ArrayLike, lam: ArrayLike) -> Array:
     """
     t = np.maximum(finite("eigenvalues", eigenvalues), 0) if np.size(eigenvalues) else np.empty(0)
     return (t / np.add.outer(bounded("lam", lam, strict=True), t)).sum(axis=-1)
+
+
+class Bands(NamedTuple):
+    """Components with nearly one eigenvalue, which a filter treats alike."""
+
+    eigenvalues: Array
+    counts: Array
+    energy: Array  # the sum of their squared scores
+
+    @classmethod
+    def of(cls, eigenvalues: Array, scores: Array) -> "Bands":
+        found = pools(eigenvalues, _MOST_ALONE)
+        return cls(found.means, found.counts, found.sums(scores**2))
 
 
 @dataclass(frozen=True)
