@@ -70,15 +70,16 @@ class Transform(LinearOperator):
             raise ValueError(f"the basis must have the shape {(n, n)}, got {basis.shape}")
         return Transform(self.U, self.s, basis.H @ self.V)
 
-    def decompose(self, y: Array) -> Decomposition:
-        """What `linalg.decomposition.decompose` finds for a matrix, here without any work."""
+    def decompose(self, data: Dataset) -> Decomposition:
+        """What `linalg.decomposition.decompose` finds for a matrix, for data whose X is this."""
+        require_moderate("the largest response", np.abs(data.y).max() or 1.0)
         order = np.argsort(-self.s, kind="stable")
         order = order[self.s[order] > np.sqrt(EPS) * self.s[order[0]]]  # as in a Gram matrix
         kept = _selection(order, len(self.s)).H
         U, V = self.U @ kept, self.V @ kept
-        scores = U.rmatvec(y)
-        residual = np.sum((y - U.matvec(scores)) ** 2)
-        return Decomposition(Dataset(self, y), self.s[order] ** 2, scores, residual, V.dot)
+        scores = U.rmatvec(data.y)
+        residual = np.sum((data.y - U.matvec(scores)) ** 2)
+        return Decomposition(data, self.s[order] ** 2, scores, residual, V.dot)
 
 
 class Convolution(Transform):

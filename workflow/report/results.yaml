@@ -44,12 +44,20 @@ references:
       modern data analysis and signal processing
     authors: D. L. Donoho and J. Tanner
     venue: Philosophical Transactions of the Royal Society A, 2009
+  fletcher:
+    title: Learning and free energies for vector approximate message passing
+    authors: A. K. Fletcher and P. Schniter
+    venue: "arXiv:1602.08207, 2016"
   gerbelot:
     title: >-
       Asymptotic errors for teacher-student convex generalized linear models (or: How to prove
       Kabashima's replica formula)
     authors: C. Gerbelot, A. Abbara and F. Krzakala
     venue: IEEE Transactions on Information Theory, 2023
+  gyorgyi:
+    title: First-order transition to perfect generalization in a neural network with binary synapses
+    authors: G. Györgyi
+    venue: Physical Review A, 1990
   hastie:
     title: Surprises in high-dimensional ridgeless least squares interpolation
     authors: T. Hastie, A. Montanari, S. Rosset and R. J. Tibshirani
@@ -429,6 +437,30 @@ results:
         At five rows a feature the simulation differs from the formula by {inflation_gap}, with a
         standard error of {inflation_stderr}.
 
+  bayes_vamp:
+    title: An algorithm that reaches the Bayes limit
+    statement: >-
+      With the posterior mean in place of the prox, and a prior and a noise level that it learns, VAMP
+      has the error of Bayes-VAMP's formula on either side of its threshold, and estimates that error.
+      On a perceptron's labels it has the least possible error. On transforms, both it and the Lepskii
+      rule work at the size of an image.
+    credits:
+      rangan: Bayes-VAMP
+      fletcher: Learning the prior and the noise within VAMP
+      kabashima: The least error for labels on rotationally invariant designs
+      gyorgyi: The thresholds of a teacher of ±1
+    code: [vamp.bayes, bayes_optimal, transforms, spectral]
+    claims: [bayes_vamp.*]
+    notes:
+      - >-
+        The threshold 1.245 is in the abstract of Györgyi's paper. The value 1.493 is quoted, and not
+        checked against the paper. Both test the formula, and no run does.
+      - No run is made next to Bayes-VAMP's threshold, where a finite problem may end on either side.
+      - The families of priors, the damping and the check of the design are ours.
+      - >-
+        The photograph is one draw. It is by danielbuechele, on Flickr, under the licence CC BY 2.0,
+        and comes with scikit-learn.
+
   own_data:
     title: The error of a fit, from the data alone
     statement: >-
@@ -455,5 +487,5 @@ results:
     claims: [planning.*]
     notes:
       - >-
-        No simulation here tests Bayes-VAMP's error or the least error. The claims only place those
-        formulas between a floor and the LASSO's and ridge's errors.
+        These claims only place Bayes-VAMP's error and the least error between a floor and the LASSO's
+        and ridge's errors. The figure `bayes_vamp` tests the first against runs.

@@ -77,9 +77,9 @@ class Message:
             squares = np.vecdot(shares, self._squares(means))
             tau = (squares @ is_atom + trust * self.tau) / (mass @ is_atom + trust)
             variances = np.where(is_atom, 0, np.maximum(squares / mass - tau, EPS * tau))
-        excess = self.tau / tau - 1
+        ratio = self.tau / tau
         penalty = 2 * np.log(np.log(self.size + 2)) * (3 * len(weights) - is_atom.sum())
-        penalty += trust * (excess - np.log1p(excess))
+        penalty += trust * (ratio - 1 - np.log(ratio))
         likelihood = self.counts @ (top + np.log(total))
         return Fit(weights, means, variances, tau, likelihood - penalty / 2)
 
