@@ -42,7 +42,7 @@ accept: $(VENV)/requirements.installed
 	$(SNAKEMAKE)
 
 BENCHMARKS ?= forecast theory robustness robustness_losses formulations solvers logistic losses solver_scaling \
-	lepskii_speed lepskii_quality \
+	message_passing lepskii_speed lepskii_quality \
 	lepskii_real replica replica_quality classifier selection reading interfaces
 bench: $(VENV)/requirements-bench.installed
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done

@@ -1,21 +1,24 @@
 """Bayes-VAMP's error, reach and cost; the LASSO on a transform; and deblurring.
 
-python benchmarks/message_passing.py [SECTION ...] [DATA_FILE ...]
+python benchmarks/message_passing.py [more.csv more.npz ...]
 """
 
+import logging
 import sys
 import tracemalloc
 from collections import Counter
 from itertools import product
-from pathlib import Path
 from time import process_time
 
 import numpy as np
+from datasets import load
 from scipy.sparse.linalg import LinearOperator
+from threadpoolctl import threadpool_limits
 from timing import best_time, print_table
 
 import spectrisk as sr
 from spectrisk import channels, ensembles, priors, spectral, transforms
+from spectrisk.vamp.iteration import Decomposed
 
 REFUSALS = sr.ConvergenceError, sr.IllPosedError
 PRIORS = {
@@ -25,11 +28,15 @@ PRIORS = {
 }
 
 
+def geometric(condition_number, count):
+    s = np.geomspace(1, 1 / condition_number, count)
+    return s / np.sqrt(np.mean(s**2))
+
+
 def conditioned(alpha, condition_number, n, rng):
     """A transform with geometric singular values of mean square 1, and its ensemble."""
     rows = round(alpha * n)
-    s = np.geomspace(1, 1 / condition_number, min(rows, n))
-    s /= np.sqrt(np.mean(s**2))
+    s = geometric(condition_number, min(rows, n))
     U, V = (ensembles.SubsampledDCT(size / len(s)).operator(len(s), rng) for size in (rows, n))
     return transforms.Transform(U, s, V), ensembles.Empirical(rows / n, s)
 
@@ -43,21 +50,18 @@ def error(found, x0):
     return np.mean((found.x - x0) ** 2)
 
 
-def accuracy(draws=10):
+def accuracy(n=2**14, draws=30):
     def rows():
-        for (name, rho, alpha, condition_number, noise), n in product(
-            [
-                ("Gauss-Bernoulli", 0.15, 0.4, 1, 1e-4),
-                ("Gauss-Bernoulli", 0.3, 0.8, 1, 0.1),
-                ("Gauss-Bernoulli", 0.1, 0.6, 1e4, 1e-5),
-                ("Gauss-Bernoulli", 0.5, 2, 10, 0.1),
-                ("Bernoulli-Laplace", 0.2, 0.6, 1, 1e-3),
-                ("Bernoulli-Laplace", 0.2, 0.8, 100, 1e-3),
-                ("Rademacher", 1, 0.9, 1, 0.15),
-                ("Rademacher", 0.3, 0.7, 30, 0.01),
-            ],
-            [2**14],
-        ):
+        for name, rho, alpha, condition_number, noise in [
+            ("Gauss-Bernoulli", 0.15, 0.4, 1, 1e-4),
+            ("Gauss-Bernoulli", 0.3, 0.8, 1, 0.1),
+            ("Gauss-Bernoulli", 0.1, 0.6, 1e4, 1e-5),
+            ("Gauss-Bernoulli", 0.5, 2, 10, 0.1),
+            ("Bernoulli-Laplace", 0.2, 0.6, 1, 1e-3),
+            ("Bernoulli-Laplace", 0.2, 0.8, 100, 1e-3),
+            ("Rademacher", 1, 0.9, 1, 0.15),
+            ("Rademacher", 0.3, 0.7, 30, 0.01),
+        ]:
             prior, runs = PRIORS[name](rho), []
             for rng in map(np.random.default_rng, range(draws)):
                 F, design = conditioned(alpha, condition_number, n, rng)
@@ -68,16 +72,16 @@ def accuracy(draws=10):
             limit = sr.bayes_optimal(design, prior, noise).vamp_mse
             model = f"{name}, ρ = {rho}", alpha, f"{condition_number:g}", f"{noise:g}"
             ratios = errors.mean() / limit, reported.mean() / errors.mean()
-            yield *model, *ratios, np.abs(reported / errors - 1).max(), iterations.mean()
+            yield *model, *ratios, np.std(reported / errors), iterations.mean()
 
     model = "Prior", "α", "Condition number", "Δ"
-    print_table([*model, "Error/limit", "Reported/error", "Worst miss", "Iterations"], rows())
+    print_table([*model, "Error/limit", "Reported/error", "Its deviation", "Iterations"], rows())
 
 
 def reach(runs=500):
     """Seeded settings on rotated matrices, on either side of the thresholds."""
     counts = {given: Counter() for given in ("Nothing", "The prior and the noise")}
-    for seed in range(runs):
+    for seed in range(1000, 1000 + runs):  # the damping's constants were set on lower seeds
         rng = np.random.default_rng(seed)
         prior = list(PRIORS.values())[seed % 3](rng.uniform(0.05, 0.4))
         alpha, condition_number, noise = 10 ** rng.uniform([-0.5, 0, -6], [0.3, 4, -2])
@@ -138,11 +142,13 @@ def lasso(n=2**16, gap=1e-6):
     import pylops
     import spgl1
 
+    logging.getLogger("spgl1").setLevel(logging.ERROR)
+
     def rows():
         for alpha, condition_number, l1 in (0.4, 1, 0.05), (0.4, 1, 0.005), (0.6, 100, 0.005):
             rng = np.random.default_rng(0)
-            F = conditioned(alpha, condition_number, n, rng)[0]
-            F = transforms.Transform(_identity(len(F.s)), F.s, F.V)
+            dct = ensembles.SubsampledDCT(alpha).operator(n, rng)
+            F = transforms.Transform(dct.U, geometric(condition_number, len(dct.s)), dct.V)
             _, y = planted(F, priors.GaussBernoulli(0.1), 1e-4, rng)
             yield alpha, condition_number, l1, *race(F, y, l1)
 
@@ -169,10 +175,6 @@ def lasso(n=2**16, gap=1e-6):
 
     header = "α", "Condition number", "λ₁", "`vamp.run`, s", "FISTA", "spgl1", "Speed-up"
     print_table(header, rows())
-
-
-def _identity(size):
-    return LinearOperator((size, size), np.asarray, np.asarray, dtype=float)
 
 
 def deblurring():
@@ -212,14 +214,15 @@ def deblurring():
     print_table(["Blur", "σ", *errors, "σ̂²/σ²", "s", "`unsupervised_wiener`", "s"], rows())
 
 
-def real_designs(files, draws=3):
+def real_designs(files, draws=2):
     def rows():
-        for name, X in designs(files):
+        for name, (X, _) in load(files).items():
             X, count = X[:, X.std(axis=0) > 0], Counter()
             standard = (X - X.mean(axis=0)) / X.std(axis=0)
-            for F, rho, seed in product((X, standard), (0.02, 0.2), range(draws)):
+            # Each is decomposed once.
+            for F, rho, seed in product(map(Decomposed, (X, standard)), (0.02, 0.2), range(draws)):
                 rng, prior = np.random.default_rng(seed), priors.GaussBernoulli(rho)
-                noise = 0.01 * rho * np.sum(F**2) / len(F)
+                noise = 0.01 * rho * np.sum(F.s**2) / len(X)
                 x0, y = planted(F, prior, noise, rng)
                 for given in (), (prior, noise):
                     try:
@@ -230,3 +233,13 @@ def real_designs(files, draws=3):
             yield name, *(count[key] for key in ("close", "wrong", *REFUSALS))
 
     print_table(["Design", "Within a factor of 2", "Outside", "Unconverged", "Refused"], rows())
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        accuracy()
+        reach()
+        real_designs(sys.argv[1:])
+        scaling()
+        lasso()
+        deblurring()

@@ -4,6 +4,7 @@ They act on raveled arrays. `SubsampledDCT.operator`, in `ensembles`, draws anot
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -145,13 +146,15 @@ class Mask(Transform):
         super().__init__(_identity(rows.shape[0]), 1.0, rows.H)
 
 
-def cosine_basis(shape: int | Sequence[int]) -> LinearOperator:
+def cosine_basis(shape: int | Sequence[int], block: int | None = None) -> LinearOperator:
     """The inverse of the orthonormal DCT along every axis, for `Transform.in_basis`.
 
     Parameters
     ----------
     shape : int or tuple of int
         That of the signal.
+    block : int, optional
+        The side of tiles that are transformed separately, as in JPEG. It divides the shape.
 
     Returns
     -------
@@ -163,9 +166,13 @@ def cosine_basis(shape: int | Sequence[int]) -> LinearOperator:
     >>> (sr.transforms.cosine_basis((2, 2)) @ np.array([2, 0, 0, 0])).round(6)
     array([1., 1., 1., 1.])
     """
-    return _on_arrays(
-        _shape(shape), lambda c: fft.idctn(c, norm="ortho"), lambda x: fft.dctn(x, norm="ortho")
-    )
+    shape = _shape(shape)
+    sides = shape if block is None else _shape(block, "block") * len(shape)
+    if len(sides) != len(shape) or np.mod(shape, sides).any():
+        raise ValueError(f"block must be one number that divides each of {shape}, got {block}")
+    tiled = tuple(np.column_stack([np.floor_divide(shape, sides), sides]).ravel().tolist())
+    within = {"axes": range(1, len(tiled), 2), "norm": "ortho"}
+    return _on_arrays(tiled, partial(fft.idctn, **within), partial(fft.dctn, **within))
 
 
 def partial_dct(rows: Indices, columns: Indices, signs: Array) -> Transform:
@@ -208,10 +215,10 @@ def _selection(entries: Indices, size: int) -> LinearOperator:
     return _operator((len(entries), size), lambda x: x[entries], place)
 
 
-def _shape(shape: int | Sequence[int]) -> tuple[int, ...]:
+def _shape(shape: int | Sequence[int], name: str = "shape") -> tuple[int, ...]:
     sizes = np.atleast_1d(shape)
     if sizes.dtype.kind not in "iu" or sizes.ndim > 1 or (sizes < 1).any():
-        raise ValueError(f"shape must hold positive integers, got {shape!r:.60}")
+        raise ValueError(f"{name} must hold positive integers, got {shape!r:.60}")
     return tuple(sizes.tolist())
 
 

@@ -90,6 +90,14 @@ def test_two_sweeps_make_a_grid_with_the_bayes_limit(tmp_path):
     assert recovered.idxmax().tolist() == [0.8, 0.6, 0.4]
 
 
+def test_labels_have_a_bayes_limit_too(tmp_path):
+    model = "--channel sign --prior gauss_bernoulli rho=1 --penalty ridge l2=0.1"
+    assert predict(f"{model} --sweep alpha 1 2 --points 2 --bayes --csv t.csv --plot t.png") == 0
+    table = pd.read_csv("t.csv")
+    np.testing.assert_allclose(table.bayes_test_error, [0.254373, 0.174534], atol=1e-5)
+    assert (table.test_error > table.vamp_test_error).all() and (tmp_path / "t.png").exists()
+
+
 def test_a_strength_is_optimized_anew_along_a_sweep():
     assert predict("--sweep noise_variance 0.03 3 --penalty ridge --optimize l2 --csv t.csv") == 0
     table = pd.read_csv("t.csv")
@@ -154,7 +162,7 @@ def test_an_entry_of_a_mixture_can_be_swept():
         ("--sweep channel.flip 0.1 0.2", "the model has no channel"),
         ("--sweep prior.rho.1 0.1 0.2", "no such entry"),
         ("--loss hinge", "needs labels"),
-        ("--channel sign --bayes", "needs Gaussian noise"),
+        ("--channel poisson --loss poisson --bayes", "does not define noise()"),
         ("--simulate", "n_features is missing"),
     ],
 )

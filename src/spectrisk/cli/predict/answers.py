@@ -32,7 +32,7 @@ def answer(grid: Grid, args: Namespace) -> Answer:
     models = [point.model for point in grid.points]
     parts, table = list(curves(models, rows=len(grid.series()))), _swept(grid)
     axes, (along, each) = list(table), _optimized(grid, args.optimize)
-    limits = _bayes(parts, table.index) if args.bayes else None
+    limits = _bayes(parts, grid.quantity) if args.bayes else None
     reason = "--simulate asks for it" if args.simulate else _no_formula(parts)
     best, method = None, f"method: {_formula(parts[0])}"
     if reason:
@@ -135,23 +135,21 @@ def _simulated(grid: Grid, args: Namespace) -> pd.DataFrame:
     return pd.concat(tables)
 
 
-def _bayes(parts: list[Curve], rows: pd.Index) -> pd.DataFrame:
+def _bayes(parts: list[Curve], quantity: str) -> pd.DataFrame:
     from spectrisk.theory.bayes import bayes_optimal  # slow to import
 
-    table = pd.DataFrame(np.nan, rows, ["bayes_mse", "vamp_mse"])
+    tables = []
     for curve in parts:
-        channel = curve.channel
-        is_additive = channel.has_noise and channel.has_known_law and not channel.binary
-        if not is_additive or (variances := channel.noise()[1]).shape[-1] > 1:
-            raise ValueError("--bayes needs Gaussian noise")
         if isinstance(curve.design, Fixed | Covariates):
             raise ValueError(
                 "--bayes needs an invariant design, such as --ensemble empirical file=…"
             )
-        limit = bayes_optimal(curve.design, curve.prior, variances[..., 0])
-        table.loc[curve.points, "bayes_mse"] = curve.flat(limit.mse)
-        table.loc[curve.points, "vamp_mse"] = curve.flat(limit.vamp_mse)
-    return table
+        limit, columns = bayes_optimal(curve.design, curve.prior, channel=curve.channel), {}
+        for name in dict.fromkeys(["mse", quantity]):
+            columns[f"bayes_{name}"] = curve.flat(getattr(limit, name))
+            columns[f"vamp_{name}"] = curve.flat(getattr(limit, f"vamp_{name}"))
+        tables.append(pd.DataFrame(columns, curve.points))
+    return pd.concat(tables).sort_index()
 
 
 def _scale(grid: Grid, parts: list[Curve]) -> str:

@@ -60,7 +60,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--linear", nargs="*", metavar="PARAMETER", help="space these sweeps, or all, evenly")
     add("--optimize", nargs="+", metavar="NAME", help="strengths to optimize (default: the swept)")
     add("--objective", choices=OBJECTIVES, help="default: mse, or test_error if that suits")
-    add("--bayes", action="store_true", help="add the least mse of any estimator, and VAMP's")
+    add("--bayes", action="store_true", help="add the least error of any estimator, and VAMP's")
     add("--simulate", action="store_true", help="simulate, even where a formula holds")
     add("--n-features", type=int, metavar="N", help="of a simulation, unless a file gives it")
     add("--draws", type=int, default=50, help="at each point (default: 50, or 64 for a formula)")
@@ -100,8 +100,8 @@ def read_grid(args: Namespace) -> Grid:
     labels = args.channel and class_of("channel", validated(Part, settings["channel"])).binary
     has_teacher = class_of("ensemble", validated(Part, ensemble)).has_teacher
     settings["quantity"] = args.objective or ("test_error" if labels or has_teacher else "mse")
-    if args.bayes and args.objective not in (None, "mse"):
-        raise ValueError("--bayes gives the mse, so it goes with --objective mse")
+    if args.bayes and args.objective not in (None, "mse", "test_error"):
+        raise ValueError("--bayes goes with --objective mse or test_error")
     return validated(Grid, settings | {"sweep": first})
 
 

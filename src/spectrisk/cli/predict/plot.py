@@ -12,7 +12,7 @@ from spectrisk.cli.predict.answers import Answer
 from spectrisk.cli.predict.options import Grid
 from spectrisk.specs.notation import label
 
-_LIMITS = {"vamp_mse": ("Bayes-VAMP", "--"), "bayes_mse": ("Bayes-optimal", ":")}
+_LIMITS = {"vamp_": ("Bayes-VAMP", "--"), "bayes_": ("Bayes-optimal", ":")}
 _DEPTH = 1e-8  # of the largest error: exact recovery would stretch a log scale without end
 
 
@@ -34,8 +34,8 @@ def _curve(ax: Axes, grid: Grid, found: Answer) -> None:
         ax.plot(
             getattr(best.penalty, name), getattr(best.prediction, quantity), "o", label="optimum"
         )
-    for column, (text, dashes) in _LIMITS.items():
-        if column in table:
+    for prefix, (text, dashes) in _LIMITS.items():
+        if (column := prefix + quantity) in table:
             ax.plot(table[name], table[column], dashes, color="0.2", label=text)
     ax.set(ylabel=label(quantity), yscale="log")
     ax.set_ylim(bottom=max(ax.get_ylim()[0], _DEPTH * table[quantity].max()))
@@ -55,8 +55,11 @@ def _heat_map(ax: Axes, grid: Grid, found: Answer) -> None:
     ax.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
     if "bayes_mse" in found.table:
         level = float(norm.inverse(0.5))
-        for column, (text, dashes) in {"mse": ("this estimate", "-"), **_LIMITS}.items():
+        for prefix, (text, dashes) in {"": ("this estimate", "-"), **_LIMITS}.items():
+            column = prefix + grid.quantity
             values = np.log(np.maximum(found.table[column].to_numpy().reshape(shape), floor))
             ax.contour(x, y, values, [np.log(level)], colors="C3", linestyles=dashes)
             ax.plot([], [], dashes, color="C3", label=text)
-        ax.figure.legend(title=f"where mse = {level:.2g}", loc="outside lower center", ncols=3)
+        ax.figure.legend(
+            title=f"where {grid.quantity} = {level:.2g}", loc="outside lower center", ncols=3
+        )

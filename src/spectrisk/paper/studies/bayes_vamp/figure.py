@@ -120,9 +120,10 @@ def draw(settings: Settings, table: pd.DataFrame) -> Figure:
     sensing, perceptron = curves.subplots(1, 2)
     _draw_curves(sensing, table, "sensing", ["Bayes-VAMP", "Bayes limit", "best LASSO"])
     rows = _rows(table, "sensing", "own estimate")
-    sensing.plot(rows.x, rows["mean"], "x", color="0.1", label="their own estimate", zorder=5)
+    sensing.plot(rows.x, rows["mean"], "x", color="0.1", label="own estimate", zorder=5)
     sensing.set(title="(a) Nothing given, subsampled DCT", ylabel=label("mse"), yscale="log")
-    sensing.legend(loc="center right")
+    sensing.set_ylim(top=4 * sensing.get_ylim()[1])  # room for the legend
+    sensing.legend(loc="upper right")
     _draw_curves(
         perceptron, table, "perceptron", ["Bayes limit", "±1, Bayes limit", "±1, Bayes-VAMP"]
     )
@@ -147,5 +148,5 @@ def _draw_curves(ax: Axes, table: pd.DataFrame, part: str, names: list[str]) -> 
         rows = _rows(table, part, name)
         ax.plot(rows.x, rows.theory, label=name, **line(index))
     rows = _rows(table, part, names[0]).dropna(subset="stderr")
-    ax.errorbar(rows.x, rows["mean"], rows.stderr, label="runs of VAMP", **points(0))
+    ax.errorbar(rows.x, rows["mean"], rows.stderr, label="runs", **points(0))
     ax.set_xlabel(label("alpha"))

@@ -12,6 +12,7 @@ from spectrisk.paper.studies.bayes_vamp import Photograph
 from spectrisk.transforms import Convolution, cosine_basis
 
 _TOP, _LEFT, _SIDE = 20, 30, 360
+_BLOCK = 6  # which divides the side however it is pooled
 
 
 class Restored(NamedTuple):
@@ -27,7 +28,7 @@ def restored(part: Photograph) -> Restored:
     def error(x: Array) -> float:
         return float(np.mean((x - x0) ** 2))
 
-    F, basis = SubsampledDCT(part.alpha).operator(len(x0), rng), cosine_basis((side, side))
+    F, basis = SubsampledDCT(part.alpha).operator(len(x0), rng), cosine_basis((side, side), _BLOCK)
     y = rng.normal(F @ x0, part.noise_std)
     found = vamp.bayes(F.in_basis(basis), y, noise_variance=part.noise_std**2)
 
