@@ -6,7 +6,7 @@ They act on raveled arrays. `SubsampledDCT.operator`, in `ensembles`, draws anot
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,8 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 from spectrisk.arrays import EPS, Array, Indices, bounded, finite, require_moderate
 from spectrisk.linalg.dataset import Dataset
 from spectrisk.linalg.decomposition import Decomposition
+
+__all__ = ["Convolution", "Mask", "Transform", "cosine_basis"]
 
 Map = Callable[[Array], Array]
 
@@ -108,6 +110,8 @@ class Convolution(Transform):
         padded = np.pad(kernel, [(0, extra) for extra in np.subtract(shape, kernel.shape)])
         centred = np.roll(padded, [-(size // 2) for size in kernel.shape], range(len(shape)))
         response = fft.fftn(centred)
+        # Opposite frequencies must have opposite phases, even where rounding is all that is left.
+        response = (response + np.roll(np.flip(response), 1, range(len(shape))).conj()) / 2
         # Hartley's transform is the real form of Fourier's. U also shifts each wave's phase.
         gain = np.abs(response)
         turn = (1 + 1j) * np.divide(response.conj(), gain, np.ones_like(response), where=gain > 0)
@@ -173,6 +177,15 @@ def cosine_basis(shape: int | Sequence[int], block: int | None = None) -> Linear
     tiled = tuple(np.column_stack([np.floor_divide(shape, sides), sides]).ravel().tolist())
     within = {"axes": range(1, len(tiled), 2), "norm": "ortho"}
     return _on_arrays(tiled, partial(fft.idctn, **within), partial(fft.dctn, **within))
+
+
+def is_transform(F: Any) -> TypeGuard[Transform]:
+    """Any other operator is refused, since it could only be decomposed as a matrix."""
+    if hasattr(F, "matvec") and not isinstance(F, Transform):
+        raise TypeError(
+            "an operator must know its singular vectors: make it a transforms.Transform"
+        )
+    return isinstance(F, Transform)
 
 
 def partial_dct(rows: Indices, columns: Indices, signs: Array) -> Transform:

@@ -60,6 +60,18 @@ def test_oracle_vamp(study, can_fail):
     assert statuses["continuation"] == "untested"
 
 
+def test_bayes_vamp(study, can_fail):
+    faults = {
+        "sensing.agrees": spoil("mean", 2, "series == 'Bayes-VAMP'"),
+        "*.estimate": spoil("mean", 2, "series == 'own estimate'"),
+        "perceptron.agrees": spoil("mean", 2, "part == 'perceptron'"),
+        "perceptron.limit": spoil("theory", 0.999, "series == 'best logistic fit'"),
+        "perceptron.thresholds": spoil("theory", 1.002, "part == 'thresholds'"),
+        "photograph.lepskii": spoil("mean", 1.25, "series == 'deblurred'"),
+    }
+    can_fail(*from_table(*study("bayes_vamp")), faults)
+
+
 def test_vamp_evolution(study, can_fail):
     def swapped(first, second):
         return spoil("message", lambda table: table.message.replace({first: second, second: first}))

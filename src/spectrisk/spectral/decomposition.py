@@ -12,7 +12,7 @@ from spectrisk.linalg import decomposition as linalg
 from spectrisk.linalg.dataset import Dataset, Matrix
 from spectrisk.spectral.projection import Projection
 from spectrisk.structure.rows import Structure
-from spectrisk.transforms import Transform
+from spectrisk.transforms import Transform, is_transform
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def decompose(X: Matrix, y: ArrayLike, fit_intercept: bool = False) -> Decomposi
     >>> sr.spectral.decompose([[2, 0], [0, 1]], [1, 1]).projection.eigenvalues
     array([2. , 0.5])
     """
-    if isinstance(X, Transform):
+    if is_transform(X):
         if fit_intercept:
             raise ValueError("a transform takes no intercept")
         rows = np.arange(X.shape[0])

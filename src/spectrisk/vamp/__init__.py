@@ -2,9 +2,9 @@
 
 from spectrisk.vamp.algorithm import Result, oracle, run
 from spectrisk.vamp.bayesian import Posterior, bayes
-from spectrisk.vamp.iteration import History
 from spectrisk.vamp.contraction import Bounds, lipschitz_bounds
 from spectrisk.vamp.evolution import Evolution, state_evolution
+from spectrisk.vamp.iteration import History
 
 __all__ = [
     "Bounds",

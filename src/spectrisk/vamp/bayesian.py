@@ -30,7 +30,9 @@ from spectrisk.vamp.learning import Fit, LearningRegression, Message
 
 _FIRST_NOISE = 0.1  # the share of y's power that is taken for noise at the start
 _KNOWN = 1e12  # draws, as from which τ₁ is known if the noise is
-_DECISIVE = 30  # draws that fix τ₁, or nats by which a message is not Gaussian
+_DECISIVE = (
+    30  # the least `trust`, or else `_non_gaussianity`, that tells the noise from the signal
+)
 # On a design that does not look invariant, signals are planted: this many, or this many entries.
 _TRIALS, _TRIAL_ENTRIES, _MOST_MISS = 10, 2**16, 1.5
 _ADVICE = "For correlated or uneven columns, use ReplicaRegressor or ReplicaClassifier"
@@ -128,6 +130,8 @@ def bayes(
         require_moderate("the prior's variance", prior.variance_about_mean)
     limits = int(number("max_iterations", max_iterations, 1)), number("tolerance", tolerance)
     F, y = checked_problem(F, y)
+    if not y.any():
+        raise ValueError("y is all zeros")
     if channel and channel.binary and (np.abs(y) != 1).any():
         raise ValueError(f"the channel {type(channel).__name__} needs labels −1 and 1")
     solve = partial(_solve, F, prior, channel, *limits)
@@ -195,7 +199,7 @@ def _solve(
         state.answer(damper.damping, damper.damping, None if is_calm else damper.extrapolate)
     else:
         raise ConvergenceError(f"VAMP did not converge in {iteration} iterations. {_ADVICE}")
-    if denoiser.trust < _DECISIVE and _non_gaussianity(state) < _DECISIVE:
+    if not prior and denoiser.trust < _DECISIVE and _non_gaussianity(state) < _DECISIVE:
         raise IllPosedError(
             "these data cannot tell the noise from the signal: give noise_variance or the prior. "
             + _ADVICE

@@ -18,7 +18,7 @@ from spectrisk.linalg.dataset import Dataset
 from spectrisk.linalg.decomposition import decompose
 from spectrisk.pooling import pools
 from spectrisk.theory.linear import LinearStep
-from spectrisk.transforms import Transform
+from spectrisk.transforms import Transform, is_transform
 
 # With nothing or everything active, A₂ would be infinite or zero. A fixed point is the minimizer
 # whatever A₁ and A₂ are, so keeping the mean slope this far from 0 and 1 costs no accuracy.
@@ -174,9 +174,7 @@ class Iteration:
 
 
 def checked_problem(F: Any, y: ArrayLike) -> tuple[Transform, Array]:
-    if isinstance(F, LinearOperator) and not isinstance(F, Transform):
-        raise TypeError("VAMP needs F's singular vectors: pass a transforms.Transform or a matrix")
-    F = F if isinstance(F, Transform) else finite("F", F, ndim=2)
+    F = F if is_transform(F) else finite("F", F, ndim=2)
     y = finite("y", y, ndim=1)
     if len(y) != F.shape[0]:
         raise ValueError(f"F has {F.shape[0]} rows but y has {len(y)} entries")
