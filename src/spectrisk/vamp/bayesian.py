@@ -31,7 +31,7 @@ from spectrisk.vamp.learning import Fit, LearningRegression, Message
 _FIRST_NOISE = 0.1  # the share of y's power that is taken for noise at the start
 _KNOWN = 1e12  # draws, as from which τ₁ is known if the noise is
 _DECISIVE = (
-    30  # the least `trust`, or else `_non_gaussianity`, that tells the noise from the signal
+    30  # the least `trust`, or `_non_gaussianity`, that tells noise from signal
 )
 # On a design that does not look invariant, signals are planted: this many, or this many entries.
 _TRIALS, _TRIAL_ENTRIES, _MOST_MISS = 10, 2**16, 1.5
