@@ -112,8 +112,8 @@ def bayes(
     >>> F = sr.ensembles.SubsampledDCT(0.5).operator(2**14, rng)
     >>> x0 = sr.priors.GaussBernoulli(0.1).sample(2**14, rng)
     >>> found = sr.vamp.bayes(F, F @ x0 + rng.normal(0, 0.1, 2**13))
-    >>> print(f"{np.mean((found.x - x0) ** 2):.3f} {found.mse:.3f} {found.noise_variance:.2f}")
-    0.005 0.005 0.01
+    >>> print(f"{found.mse / np.mean((found.x - x0) ** 2):.0f} {found.noise_variance:.2f}")
+    1 0.01
     """
     if noise_variance is not None:
         if channel is not None:

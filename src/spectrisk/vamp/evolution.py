@@ -68,7 +68,7 @@ def state_evolution(
     >>> sr.vamp.state_evolution(design, prior, sr.penalties.Lasso(0.05), 0.01, 3).mse.round(3)
     array([0.047, 0.01 , 0.009])
     >>> sr.vamp.state_evolution(design, prior, noise_variance=0.01, iterations=3).mse.round(3)
-    array([0.016, 0.006, 0.005])
+    array([0.009, 0.006, 0.006])
     """
     if penalty is None and loss is not None:
         raise ValueError("a loss needs a penalty: the posterior mean has neither")

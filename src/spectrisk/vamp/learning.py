@@ -55,8 +55,9 @@ class Message:
         if afresh or not last:
             mean = self.counts @ self.centres / self.size
             total = self.counts @ ((self.centres - mean) ** 2 + self.within) / self.size
-            variance = max(total - self.tau, self.tau / 10)
-            for weights, means, variances in map(np.transpose, _FAMILIES):
+            variance = max(float(total) - self.tau, self.tau / 10)
+            for family in _FAMILIES:
+                weights, means, variances = np.array(family).T
                 means = np.append(0, mean + np.sqrt(variance) * means[1:])
                 fits.append(self.refined(weights, means, variance * variances, _FIRST_STEPS))
         best = max(fits, key=lambda fit: fit.merit)

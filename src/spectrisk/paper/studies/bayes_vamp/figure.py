@@ -116,7 +116,7 @@ def claims(settings: Settings, table: pd.DataFrame) -> Iterator[Claim]:
 
 def draw(settings: Settings, table: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(PAGE_WIDTH, 4.9))
-    curves, pictures = map(figure.add_subfigure, figure.add_gridspec(2, height_ratios=[4, 3]))
+    curves, pictures = np.asarray(figure.subfigures(2, height_ratios=[4, 3]))
     sensing, perceptron = curves.subplots(1, 2)
     _draw_curves(sensing, table, "sensing", ["Bayes-VAMP", "Bayes limit", "best LASSO"])
     rows = _rows(table, "sensing", "own estimate")
