@@ -3,10 +3,10 @@
 python benchmarks/message_passing.py [more.csv more.npz ...]
 """
 
-import logging
 import sys
 import tracemalloc
 from collections import Counter
+from contextlib import redirect_stdout
 from itertools import product
 from time import process_time
 
@@ -138,11 +138,9 @@ def scaling():
 
 
 def lasso(n=2**16, gap=1e-6):
-    """Each solver gets the fewest iterations that bring it within `gap` of the least objective."""
+    """Each solver gets about the fewest iterations that bring it within `gap` of the least objective."""
     import pylops
     import spgl1
-
-    logging.getLogger("spgl1").setLevel(logging.ERROR)
 
     def rows():
         for alpha, condition_number, l1 in (0.4, 1, 0.05), (0.4, 1, 0.005), (0.6, 100, 0.005):
@@ -150,7 +148,9 @@ def lasso(n=2**16, gap=1e-6):
             dct = ensembles.SubsampledDCT(alpha).operator(n, rng)
             F = transforms.Transform(dct.U, geometric(condition_number, len(dct.s)), dct.V)
             _, y = planted(F, priors.GaussBernoulli(0.1), 1e-4, rng)
-            yield alpha, condition_number, l1, *race(F, y, l1)
+            with redirect_stdout(None):  # spgl1 prints
+                times = race(F, y, l1)
+            yield alpha, condition_number, l1, *times
 
     def race(F, y, l1):
         def objective(x):
@@ -169,8 +169,8 @@ def lasso(n=2**16, gap=1e-6):
         for solver in solvers:
             k = 8
             while objective(solver(k)) > goal:
-                k = int(1.2 * k) + 1
-            times.append(best_time(lambda solver=solver, k=k: solver(k), repeats=3))
+                k += 1 + k // 30 + k // 100 * 20
+            times.append(best_time(lambda solver=solver, k=k: solver(k), budget=2))
         return *times, min(times[1:]) / times[0]
 
     header = "α", "Condition number", "λ₁", "`vamp.run`, s", "FISTA", "spgl1", "Speed-up"

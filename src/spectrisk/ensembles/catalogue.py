@@ -243,7 +243,7 @@ class SubsampledDCT(Ensemble):
     def _draw(self, n_features: int, rng: Generator) -> tuple[Indices, Indices, Array]:
         shape = self.n_samples(n_features), n_features
         frequency, position = (rng.choice(max(shape), count, replace=False) for count in shape)
-        return frequency, position, rng.choice([-1.0, 1.0], n_features)
+        return frequency, position, np.array([-1.0, 1.0])[rng.choice(2, n_features)]
 
 
 @dataclass(eq=False)

@@ -185,7 +185,8 @@ def _iterate(
             # that at x̂₂, which must then be next to x: under a tiny penalty, any exact fit has a
             # tiny gradient.
             allowed = tolerance * norm(subgradient) + rounding
-            if linear.largest * distance + norm(state.A2 * state.shift - subgradient) <= allowed:
+            spare = allowed - linear.largest * distance
+            if spare >= 0 and norm(state.A2 * state.shift - subgradient) <= spare:
                 return bool(norm(linear.gradient(x) + subgradient) <= allowed)
             return is_near and norm(linear.gradient(x) + subgradient) <= rounding
         # The two subgradients must cancel, and be taken at the same point. On labels, a force
