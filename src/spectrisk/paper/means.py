@@ -8,12 +8,12 @@ import pandas as pd
 from spectrisk.arrays import Array
 from spectrisk.averaging import estimate
 from spectrisk.simulation.variance import VARIATE, variates
-from spectrisk.specs.model import Problem
+from spectrisk.specs.model import Scenario
 
 
 def with_errors(
     rows: pd.DataFrame,
-    problem: Problem,
+    problem: Scenario,
     rngs: list[np.random.Generator],
     estimator: Callable[[Array, Array], Array],
 ) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from spectrisk.theory import root
 from spectrisk.theory.equations import (
     LONG_CURVE,
     QUADRATURE_SLOPE,
-    require_held,
+    require_determined,
     require_solved,
     slope_equation,
 )
@@ -126,7 +126,7 @@ class GeneralEquations:
         unheld = self.ridge / self.units[0] > HELD * curvature
         separable = unheld & ((weight < _SEPARATED) | (points.spectrum.alpha <= 1))
         require_inseparable(points, separable)
-        require_held(points, unheld & points.spectrum.reaches_zero)
+        require_determined(points, unheld & points.spectrum.reaches_zero)
         require_solved(points, residual, TOLERANCE)
         return unknowns, residual
 
