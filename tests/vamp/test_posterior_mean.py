@@ -222,6 +222,7 @@ def test_noise_that_cannot_be_told_from_the_signal_is_not_guessed():
         ({"prior": priors.GaussBernoulli([0.1, 0.2])}, "one prior"),
         ({"prior": sr.penalties.Lasso(1)}, "spectrisk.priors"),
         ({"prior": priors.Discrete([1])}, "prior's variance"),
+        ({"prior": priors.GaussBernoulli(1, 1e-3), "noise_variance": 1e-3}, "contradict"),
         ({"noise_variance": -1}, "at least 0"),
         ({"y": np.zeros(64)}, "all zeros"),
     ],

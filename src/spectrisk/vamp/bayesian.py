@@ -35,6 +35,7 @@ _DECISIVE = (
 )
 # On a design that does not look invariant, signals are planted: this many, or this many entries.
 _TRIALS, _TRIAL_ENTRIES, _MOST_MISS = 10, 2**16, 1.5
+_MOST_MISFIT, _ROUNDING = 3.0, 1e-12
 _ADVICE = "For correlated or uneven columns, use ReplicaRegressor or ReplicaClassifier"
 
 
@@ -203,6 +204,13 @@ def _solve(
         raise IllPosedError(
             "these data cannot tell the noise from the signal: give noise_variance or the prior. "
             + _ADVICE
+        )
+    # If the model is right, r₁ − x has the variance τ₁ less the error.
+    misfit = np.mean((state.r1 - state.x) ** 2) / (tau + _ROUNDING * np.mean(state.x**2))
+    if misfit > _MOST_MISFIT * (1 + 10 / len(state.x)):
+        raise IllPosedError(
+            f"the data contradict the prior or the noise: the misfit is {misfit:.2g} times what "
+            f"they allow. Leave out those that are not known. {_ADVICE}"
         )
     mse, noise = float(state.slope * tau), None if state.denoise_rows else float(1 / linear.weight)
     return Posterior(
