@@ -88,16 +88,16 @@ references:
     title: Learning curves of generic features maps for realistic datasets with a teacher-student model
     authors: B. Loureiro, C. Gerbelot, H. Cui, S. Goldt, F. Krzakala, M. Mézard and L. Zdeborová
     venue: Advances in Neural Information Processing Systems, 2021
-  malzahn:
-    title: An approximate analytical approach to resampling averages
-    authors: D. Malzahn and M. Opper
-    venue: Journal of Machine Learning Research, 2003
   mackinnon:
     title: >-
       Some heteroskedasticity-consistent covariance matrix estimators with improved finite sample
       properties
     authors: J. G. MacKinnon and H. White
     venue: Journal of Econometrics, 1985
+  malzahn:
+    title: An approximate analytical approach to resampling averages
+    authors: D. Malzahn and M. Opper
+    venue: Journal of Machine Learning Research, 2003
   rangan:
     title: Vector approximate message passing
     authors: S. Rangan, P. Schniter and A. K. Fletcher

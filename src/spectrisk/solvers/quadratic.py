@@ -30,7 +30,7 @@ def minimizers(
         for k in usable:
             memory.x[:], memory.start[:], memory.shift[:] = starts[k], starts[k], 0
             found = follow(
-                memory._replace(target=first[k], residual_norm=sizes[k]), nets[k : k + 1]
+                memory._replace(target=first[k], misfit=sizes[k]), nets[k : k + 1]
             )
             x[k : k + len(found)] = found
         # A step of coordinate descent must leave x where it is.
