@@ -138,7 +138,7 @@ def scaling():
 
 
 def lasso(n=2**16, gap=1e-6):
-    """Each solver gets about the fewest iterations that bring it within `gap` of the least objective."""
+    """Each solver stops at about its first iteration within `gap` of the least objective."""
     import pylops
     import spgl1
 

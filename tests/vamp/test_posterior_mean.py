@@ -44,7 +44,8 @@ def test_a_priors_posterior_is_bayes_rule():
 def test_a_gaussian_prior_gives_the_exact_posterior(alpha):
     rng = np.random.default_rng(0)
     F = ensembles.Geometric(alpha, 30).sample(150, rng)
-    y, covariance = rng.normal(size=len(F)), np.linalg.inv(F.T @ F / 0.1 + np.eye(150) / 2)
+    y = rng.normal(F @ rng.normal(3, 2**0.5, 150), 0.1**0.5)
+    covariance = np.linalg.inv(F.T @ F / 0.1 + np.eye(150) / 2)
     found = vamp.bayes(F, y, priors.GaussianMixture([1], [3], [2]), 0.1)
     np.testing.assert_allclose(found.x, covariance @ (y @ F / 0.1 + 3 / 2), atol=1e-8)
     assert found.mse == pytest.approx(covariance.diagonal().mean())

@@ -30,9 +30,7 @@ from spectrisk.vamp.learning import Fit, LearningRegression, Message
 
 _FIRST_NOISE = 0.1  # the share of y's power that is taken for noise at the start
 _KNOWN = 1e12  # draws, as from which τ₁ is known if the noise is
-_DECISIVE = (
-    30  # the least `trust`, or `_non_gaussianity`, that tells noise from signal
-)
+_DECISIVE = 30  # the least `trust`, or `_non_gaussianity`, that tells noise from signal
 # On a design that does not look invariant, signals are planted: this many, or this many entries.
 _TRIALS, _TRIAL_ENTRIES, _MOST_MISS = 10, 2**16, 1.5
 _MOST_MISFIT, _ROUNDING = 3.0, 1e-12
@@ -137,9 +135,23 @@ def bayes(
         raise ValueError(f"the channel {type(channel).__name__} needs labels −1 and 1")
     solve = partial(_solve, F, prior, channel, *limits)
     found = solve(y, history)
+    _require_fit(F, y, found)
     if not looks_invariant(F):
         _rehearse(F, found.prior, channel or GaussianNoise(found.noise_variance or 0.0), solve)
     return found
+
+
+def _require_fit(F: Transform, y: Array, found: Posterior) -> None:
+    """The residual of a true posterior mean is smaller than the noise and the error together."""
+    if found.noise_variance is None:
+        return
+    allowed = len(y) * found.noise_variance + found.mse * np.sum(F.s**2) + _ROUNDING * (y @ y)
+    misfit = np.sum((y - F.matvec(found.x)) ** 2) / allowed
+    if misfit > _MOST_MISFIT * (1 + 10 / len(y)):  # few rows may misfit by chance
+        raise IllPosedError(
+            f"the data contradict the prior or the noise: the residual is {misfit:.2g} times what "
+            f"they allow. Leave out those that are not known. {_ADVICE}"
+        )
 
 
 def _rehearse(
@@ -204,13 +216,6 @@ def _solve(
         raise IllPosedError(
             "these data cannot tell the noise from the signal: give noise_variance or the prior. "
             + _ADVICE
-        )
-    # If the model is right, r₁ − x has the variance τ₁ less the error.
-    misfit = np.mean((state.r1 - state.x) ** 2) / (tau + _ROUNDING * np.mean(state.x**2))
-    if misfit > _MOST_MISFIT * (1 + 10 / len(state.x)):
-        raise IllPosedError(
-            f"the data contradict the prior or the noise: the misfit is {misfit:.2g} times what "
-            f"they allow. Leave out those that are not known. {_ADVICE}"
         )
     mse, noise = float(state.slope * tau), None if state.denoise_rows else float(1 / linear.weight)
     return Posterior(
