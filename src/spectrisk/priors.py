@@ -15,9 +15,9 @@ from spectrisk.arrays import TINY, Array, Values, along_last, bounded, finite, n
 from spectrisk.parameters import is_stale
 
 _FIRST_ATOMS = 600  # keeps a curve under a second, and suffices unless the noise is tiny
-_CACHED = 2**15  # entries × components of a posterior that are worked on together
+_CACHED = 2**15  # entries × components in one block of `posterior`, to fit the CPU's cache
 LEAST_LOG_ODDS = -300.0  # exp is slow where it underflows
-_FINEST_POOL = 1e-4  # of the largest value: pools shrink geometrically towards 0 down to this
+_FINEST_POOL = 1e-4  # of the largest value: bins shrink geometrically towards 0 down to this
 
 
 class GaussianMixture:
@@ -101,10 +101,10 @@ class GaussianMixture:
         """
         self._require_single("a posterior")
         r, tau = finite("r", r, ndim=1), number("tau", tau, strict=True)
-        means, spread = self.means[:, None], self.variances[:, None] + tau
-        gain, heights = (
-            self.variances[:, None] / spread,
-            np.log(self.weights[:, None] / spread**0.5),
+        means, marginal = self.means[:, None], self.variances[:, None] + tau
+        gain, log_weights = (
+            self.variances[:, None] / marginal,
+            np.log(self.weights[:, None] / marginal**0.5),
         )
         mean, variance = np.empty_like(r), np.empty_like(r)
         size = _CACHED // len(means) + 1
@@ -112,8 +112,8 @@ class GaussianMixture:
             part = slice(start, start + size)
             fits = r[part] - means
             odds = fits * fits
-            odds *= -0.5 / spread
-            odds += heights
+            odds *= -0.5 / marginal
+            odds += log_weights
             odds -= odds.max(axis=0)
             odds = np.exp(np.maximum(odds, LEAST_LOG_ODDS, out=odds), out=odds)
             total = odds.sum(axis=0)
@@ -239,9 +239,9 @@ class BernoulliLaplace(GaussianMixture):
 class Empirical(Discrete):
     """The law of a sample of values.
 
-    Up to 600 distinct values are exact. Beyond that, two atoms stand in for each pool of
-    neighbours, and `predict` refines the pools until others move its equations by under 1e-4,
-    which is slower at tiny noise. State evolution keeps the first pools. `Discrete` is exact.
+    Up to 600 distinct values are exact. More are binned, with two atoms for each bin. `predict`
+    refines the bins until that changes its equations by under 1e-4, which is slower at tiny noise.
+    State evolution keeps the first bins. `Discrete` is exact.
 
     Parameters
     ----------
@@ -305,7 +305,7 @@ class Fixed(Empirical):
 
 
 def _pooled(atoms: Array, counts: Array, steps: int) -> tuple[Array, Array]:
-    """For each pool of sorted atoms, two within its range that have its first three moments."""
+    """For each bin of sorted atoms, two within its range that have its first three moments."""
     grid = np.linspace(0, 1, steps)
     by_rank, by_size = np.quantile(atoms, grid), atoms[0] + np.ptp(atoms) * grid
     by_scale = np.geomspace(_FINEST_POOL, 1, steps // 2) * np.abs(atoms).max()  # kinks are at 0
@@ -314,8 +314,8 @@ def _pooled(atoms: Array, counts: Array, steps: int) -> tuple[Array, Array]:
     mass = np.bincount(pool, counts)
     mean = np.bincount(pool, counts * atoms) / mass
     second, third = (np.bincount(pool, counts * (atoms - mean[pool]) ** k) / mass for k in (2, 3))
-    # The two-point Gauss rule of each pool: atoms at centre ± reach from its mean.
+    # The two-point Gauss rule of each bin: atoms at centre ± radius from its mean.
     centre = third / (2 * second + TINY)
-    reach = np.sqrt(centre**2 + second)
-    lower = np.clip((1 + centre / (reach + TINY)) / 2, 0, 1) * mass
-    return np.append(mean + centre - reach, mean + centre + reach), np.append(lower, mass - lower)
+    radius = np.sqrt(centre**2 + second)
+    lower = np.clip((1 + centre / (radius + TINY)) / 2, 0, 1) * mass
+    return np.append(mean + centre - radius, mean + centre + radius), np.append(lower, mass - lower)

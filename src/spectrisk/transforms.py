@@ -21,7 +21,7 @@ __all__ = ["Convolution", "Mask", "Transform", "cosine_basis"]
 
 Map = Callable[[Array], Array]
 
-_SINGLE_PRECISION = 1e-5  # by this much, given vectors may fail to be orthonormal
+_SINGLE_PRECISION = 1e-5  # the tolerance on the orthonormality of given vectors
 
 
 class Transform(LinearOperator):
@@ -110,20 +110,20 @@ class Convolution(Transform):
         padded = np.pad(kernel, [(0, extra) for extra in np.subtract(shape, kernel.shape)])
         centred = np.roll(padded, [-(size // 2) for size in kernel.shape], range(len(shape)))
         response = fft.fftn(centred)
-        # Opposite frequencies must have opposite phases, even where rounding is all that is left.
+        # Enforce conjugate symmetry, which rounding breaks where the response is nearly 0.
         response = (response + np.roll(np.flip(response), 1, range(len(shape))).conj()) / 2
-        # Hartley's transform is the real form of Fourier's. U also shifts each wave's phase.
+        # Hartley's transform is the real form of Fourier's. V is Hartley's, and U adds the phases.
         gain = np.abs(response)
-        turn = (1 + 1j) * np.divide(response.conj(), gain, np.ones_like(response), where=gain > 0)
+        phase = (1 + 1j) * np.divide(response.conj(), gain, np.ones_like(response), where=gain > 0)
 
         def hartley(x: Array) -> Array:
-            waves = fft.fftn(x, norm="ortho")
-            return waves.real - waves.imag
+            fourier = fft.fftn(x, norm="ortho")
+            return fourier.real - fourier.imag
 
         U = _on_arrays(
             shape,
-            lambda c: fft.fftn(turn * c, norm="ortho").real,
-            lambda y: (turn * fft.fftn(y, norm="ortho")).real,
+            lambda c: fft.fftn(phase * c, norm="ortho").real,
+            lambda y: (phase * fft.fftn(y, norm="ortho")).real,
         )
         super().__init__(U, gain.ravel(), _on_arrays(shape, hartley, hartley))
 
@@ -183,13 +183,14 @@ def is_transform(F: Any) -> TypeGuard[Transform]:
     """Any other operator is refused, since it could only be decomposed as a matrix."""
     if hasattr(F, "matvec") and not isinstance(F, Transform):
         raise TypeError(
-            "an operator must know its singular vectors: make it a transforms.Transform"
+            "an operator must know its singular vectors: use transforms.Transform(U, s, V). "
+            "For the product of a transform F with an orthonormal basis, use F.in_basis(basis)"
         )
     return isinstance(F, Transform)
 
 
 def partial_dct(rows: Indices, columns: Indices, signs: Array) -> Transform:
-    """These rows and signed columns of the orthonormal DCT, of which one list is complete."""
+    """A submatrix of the orthonormal DCT, times column signs. It has all rows or all columns."""
     shape = len(rows), len(columns)
     take, place = _selection(rows, max(shape)), _selection(columns, max(shape))
     F = _operator(
@@ -202,9 +203,13 @@ def partial_dct(rows: Indices, columns: Indices, signs: Array) -> Transform:
 
 
 def _operator(shape: tuple[int, int], forward: Map, adjoint: Map) -> LinearOperator:
-    return LinearOperator(
-        shape, lambda x: forward(x.ravel()), lambda y: adjoint(y.ravel()), dtype=float
-    )
+    return LinearOperator(shape, partial(_apply, forward), partial(_apply, adjoint), dtype=float)
+
+
+def _apply(real_map: Map, x: Array) -> Array:
+    """A real linear map acts separately on the real and the imaginary part."""
+    x = x.ravel()
+    return real_map(x.real) + 1j * real_map(x.imag) if np.iscomplexobj(x) else real_map(x)
 
 
 def _on_arrays(shape: tuple[int, ...], forward: Map, adjoint: Map) -> LinearOperator:
@@ -236,7 +241,7 @@ def _shape(shape: int | Sequence[int], name: str = "shape") -> tuple[int, ...]:
 
 
 def _orthonormal(name: str, columns: Any) -> LinearOperator:
-    """As an operator, once a random vector has kept its length and come back unchanged."""
+    """As an operator Q, after checking QᵀQv = v and ‖Qv‖ = ‖v‖ on one random vector v."""
     is_operator = hasattr(columns, "matvec") or hasattr(columns, "toarray")
     operator = aslinearoperator(columns if is_operator else finite(name, columns, ndim=2))
     probe = np.random.default_rng(0).standard_normal(operator.shape[1])
@@ -246,7 +251,7 @@ def _orthonormal(name: str, columns: Any) -> LinearOperator:
     except NotImplementedError:
         raise ValueError(f"{name} needs an rmatvec, the product with its transpose") from None
     length = np.linalg.norm(probe)
-    misses = np.linalg.norm(back - probe), abs(np.linalg.norm(image) - length)
-    if not np.max(misses) <= _SINGLE_PRECISION * length:
+    errors = np.linalg.norm(back - probe), abs(np.linalg.norm(image) - length)
+    if not np.max(errors) <= _SINGLE_PRECISION * length:
         raise ValueError(f"the columns of {name} are not orthonormal")
     return operator

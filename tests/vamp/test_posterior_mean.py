@@ -79,6 +79,28 @@ def test_told_nothing_it_does_as_well_as_told_everything(alpha, condition_number
         assert learned.noise_variance == pytest.approx(noise, rel=0.2)
 
 
+@pytest.mark.parametrize("baseline", [1, -30, 1000])
+def test_a_signal_on_a_baseline_is_recovered_as_well_as_without_it(baseline):
+    _, F, x0, y = problem(0.6, 1, SPARSE, channels.GaussianNoise(1e-4), n=2**12)
+    found = vamp.bayes(F, y + F @ np.full(2**12, baseline))
+    assert error(found, x0 + baseline) < 1.1 * error(vamp.bayes(F, y), x0)
+    assert found.mse == pytest.approx(error(found, x0 + baseline), rel=0.25)
+
+
+def test_a_model_of_the_wrong_scale_is_refused():
+    _, F, _, y = problem(0.5, 1, SPARSE, channels.GaussianNoise(1e-4), n=1024)
+    with pytest.raises(sr.IllPosedError, match="mean square of the estimate"):
+        vamp.bayes(F, 100 * y, SPARSE, 1e-2)
+    _, F, _, y = problem(2, 1, SPARSE, channels.GaussianNoise(0.1), n=1024)
+    with pytest.raises(sr.IllPosedError, match="mean square of the residual"):
+        vamp.bayes(F, y, channel=channels.NoiseMixture([0.9, 0.1], [1e-3, 1e-2]))
+
+
+def test_state_evolution_refuses_a_prior_without_variance():
+    with pytest.raises(ValueError, match="prior's variance"):
+        vamp.state_evolution(ensembles.Gaussian(2), priors.Discrete([1]), channel=SIGN)
+
+
 def test_units_do_not_matter():
     _, F, _, y = problem(0.5, 10, SPARSE, channels.GaussianNoise(1e-4), n=512)
     found, scaled = vamp.bayes(F, y), vamp.bayes(Transform(F.U, F.s * 2.0**-40, F.V), y * 2.0**60)
@@ -166,7 +188,7 @@ def test_extrapolation_ends_a_spiral_that_damping_cannot():
     for _ in range(140):
         damped = damper.damping * x + (1 - damper.damping) * (turn @ x)
         x, last = damper.extrapolate(x, damped), x
-        damper.watch(x - last)
+        damper.adapt(x - last)
     assert np.abs(x).max() < 1e-6
 
 
@@ -174,7 +196,7 @@ def test_damping_adapts_to_a_run_that_would_cycle():
     damper, x = Damper(), np.ones(1)
     for _ in range(60):
         x, last = (damper.damping - 3 * (1 - damper.damping)) * x, x
-        damper.watch(x - last)
+        damper.adapt(x - last)
     assert abs(x[0]) < 1e-6
 
 

@@ -41,6 +41,13 @@ def test_a_transform_is_its_singular_value_decomposition(problem):
     np.testing.assert_allclose(np.sort(F.s)[::-1], np.linalg.svd(matrix(F))[1], atol=1e-13)
 
 
+def test_a_transform_acts_on_complex_vectors_as_its_matrix_does(problem):
+    F, y = problem
+    x, y = np.exp(1j * np.arange(48)), np.exp(1j * y)
+    np.testing.assert_allclose(F @ x, matrix(F) @ x, atol=1e-13)
+    np.testing.assert_allclose(F.T @ y, matrix(F).T @ y, atol=1e-13)
+
+
 @pytest.mark.parametrize("alpha", [0.3, 1, 2.5])
 def test_the_dct_operator_is_the_matrix_that_sample_draws(alpha):
     design = ensembles.SubsampledDCT(alpha)

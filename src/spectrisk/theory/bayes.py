@@ -1,7 +1,7 @@
 """The least error of any estimator, and the error that Bayes-VAMP reaches.
 
-One iteration of state evolution maps τ₁ to a new τ₁, and that map rises. So VAMP, which comes from
-above, stops at the largest fixed point. The optimum is the fixed point of least free energy.
+One iteration of state evolution maps τ₁ to a new τ₁, and that map is increasing. So VAMP, which
+starts high, stops at the largest fixed point. The optimum is the one of least free energy.
 """
 
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ _NOISELESS, _CERTAIN = 1e-100, 1e-30  # floors on Δ/⟨λ⟩ and τ₂/τ₁, w
 _LOG_RIDGES = -120.0, 120.0  # the ends of the search for A₂/⟨λ⟩
 _CLOSE = {"fatol": 1e-12}
 _BATCH = 4096  # points × steps of the scan that are taken together
-# A sample's pools are doubled until the errors move by less than this, or they are too many.
+# An empirical prior's bins double until the errors move by less than this, or they are too many.
 _POOLING_ERROR, _MAX_COMPONENTS = 1e-4, 10_000
 
 
@@ -43,8 +43,8 @@ class BayesOptimal:
     vamp_mse
         The same for VAMP with the true prior. It is larger only in the hard phase.
     test_error, vamp_test_error
-        Theirs on a fresh isotropic row of the design's size: the squared error, noise included, or
-        the share of wrong labels.
+        The two estimators' errors on a fresh isotropic row of the design's mean squared length:
+        the squared error, noise included, or the share of wrong labels.
     """
 
     mse: Values
@@ -122,14 +122,14 @@ class _Evolution:
     def linear(self, A2: Array, at: Indices) -> LinearStep:
         return LinearStep(self.spectrum.map(lambda values, _: values[at]), A2)
 
-    def observe(self, tau1: Array, tau2: Array, at: Indices) -> tuple[Array, Array]:
-        """`Rows.observe`, for the one linear step that turns τ₂ into τ₁.
+    def equivalent_noise(self, tau1: Array, tau2: Array, at: Indices) -> tuple[Array, Array]:
+        """`Rows.equivalent_noise`, for the one linear step that turns τ₂ into τ₁.
 
-        It has A₁/A₂ = τ₂/τ₁. If no noise is small enough for that, the least one stands in.
+        It has A₁/A₂ = τ₂/τ₁. If that has no root, the smallest A₂ of the search is used.
         """
         rows = self.rows.at(at)
         if rows.is_gaussian:
-            return rows.observe(tau1)
+            return rows.equivalent_noise(tau1)
         gain = np.broadcast_to(self.spectrum.mean, self.prior.shape)
 
         def excess(log_ridge: Array, at: Indices, wanted: Array) -> Array:
@@ -138,51 +138,58 @@ class _Evolution:
 
         root = find_root(excess, _LOG_RIDGES, args=(at, np.log(tau2 / tau1)), tolerances=_CLOSE)
         A2 = gain[at] * np.exp(np.where(root.success, root.x, _LOG_RIDGES[0]))
-        return rows.observe(self.linear(A2, at).row_step() * A2 * tau2)
+        return rows.equivalent_noise(self.linear(A2, at).row_step() * A2 * tau2)
 
-    def drop(self, log_tau: Array, tau2: Array, at: Indices) -> Array:
-        """How far an iteration lowers log τ₁, given the prior's answer τ₂."""
+    def decrease(self, log_tau: Array, tau2: Array, at: Indices) -> Array:
+        """How far an iteration lowers log τ₁, given the denoiser's τ₂."""
         tau2 = tau2 + _CERTAIN * np.exp(log_tau)
-        noise, _ = self.observe(np.exp(log_tau), tau2, at)
+        noise, _ = self.equivalent_noise(np.exp(log_tau), tau2, at)
         return log_tau - np.log(noise / self.linear(noise / tau2, at).A1)
 
     def denoise(self, log_tau: Array, at: Indices) -> Denoised:
         return denoise(self.mixtures[:, self.prior[at]], np.exp(log_tau))
 
-    def signed_drop(self, log_tau: Array, at: Indices, sign: Values = 1.0) -> Array:
+    def signed_decrease(self, log_tau: Array, at: Indices, sign: Values = 1.0) -> Array:
         at = at.astype(int)
-        return sign * self.drop(log_tau, self.denoise(log_tau, at).tau2, at)
+        return sign * self.decrease(log_tau, self.denoise(log_tau, at).tau2, at)
 
     def scan(self, lowest: float) -> tuple[Array, Array]:
-        """A grid of log τ₁ from `lowest` to past the first iterate, and each point's drops."""
-        points, (noise, _) = np.arange(len(self.prior)), self.rows.observe(self.rows.power)
+        """A grid of log τ₁ from `lowest` to past the first iterate, and each point's decreases."""
+        points, (noise, _) = np.arange(len(self.prior)), self.rows.equivalent_noise(self.rows.power)
         highest = np.log(noise / self.linear(noise, points).A1).max()
         grid = np.arange(lowest - _STEP, max(lowest, highest) + 2 * _STEP, _STEP)
         count = self.mixtures.shape[1]
         table = denoise(np.tile(self.mixtures, (1, len(grid), 1)), np.exp(grid).repeat(count)).tau2
-        table, drops, steps = table.reshape(len(grid), count), [], _BATCH // len(points) + 1
+        table, decreases, steps = table.reshape(len(grid), count), [], _BATCH // len(points) + 1
         for part in (slice(start, start + steps) for start in range(0, len(grid), steps)):
             log_tau, at = np.meshgrid(grid[part], points, indexing="ij")
-            drops.append(self.drop(log_tau.ravel(), table[part, self.prior].ravel(), at.ravel()))
-        return grid, np.concatenate(drops).reshape(len(grid), -1).T
+            decreases.append(
+                self.decrease(log_tau.ravel(), table[part, self.prior].ravel(), at.ravel())
+            )
+        return grid, np.concatenate(decreases).reshape(len(grid), -1).T
 
     def fixed_points(self, lowest: float) -> tuple[Indices, Array]:
         """Every stable one above `lowest`: its point and its log τ₁, in rising order."""
-        grid, drops = self.scan(lowest)
-        places = np.tile(grid, (len(drops), 1))
-        # Two fixed points may lie within one step. So a turn near 0 is moved to its true place.
-        rise, middle = np.diff(drops), drops[:, 1:-1]
-        turns = (middle * rise[:, :-1] < 0) & (middle * rise[:, 1:] > 0)
-        at, k = np.nonzero(turns & (np.abs(middle) < np.abs(np.diff(rise))))
+        grid, decreases = self.scan(lowest)
+        abscissae = np.tile(grid, (len(decreases), 1))
+        # Two fixed points may lie within one step, so each extremum near 0 is located exactly.
+        rise, middle = np.diff(decreases), decreases[:, 1:-1]
+        is_extremum = (middle * rise[:, :-1] < 0) & (middle * rise[:, 1:] > 0)
+        at, k = np.nonzero(is_extremum & (np.abs(middle) < np.abs(np.diff(rise))))
         sign = np.sign(middle[at, k])
-        turn = find_minimum(self.signed_drop, (grid[k], grid[k + 1], grid[k + 2]), args=(at, sign))
-        at, k = at[turn.success], k[turn.success] + 1  # a failure is a ripple of rounding
-        places[at, k], drops[at, k] = turn.x[turn.success], (sign * turn.f_x)[turn.success]
+        extremum = find_minimum(
+            self.signed_decrease, (grid[k], grid[k + 1], grid[k + 2]), args=(at, sign)
+        )
+        at, k = at[extremum.success], k[extremum.success] + 1  # a failure is rounding noise
+        abscissae[at, k], decreases[at, k] = (
+            extremum.x[extremum.success],
+            (sign * extremum.f_x)[extremum.success],
+        )
 
-        at, k = np.nonzero((drops[:, :-1] < 0) & (drops[:, 1:] >= 0))
-        bracket = places[at, k], places[at, k + 1]
-        root = find_root(self.signed_drop, bracket, args=(at,), tolerances=_CLOSE)
-        # A bracket fails if the drop at one of its ends is so small that rounding decides its sign.
+        at, k = np.nonzero((decreases[:, :-1] < 0) & (decreases[:, 1:] >= 0))
+        bracket = abscissae[at, k], abscissae[at, k + 1]
+        root = find_root(self.signed_decrease, bracket, args=(at,), tolerances=_CLOSE)
+        # A bracket fails if the decrease at one end is so small that rounding decides its sign.
         nearer = np.where(np.less(*np.abs(root.f_bracket)), *root.bracket)
         if not np.all(np.abs(root.f_bracket).min(axis=0) < 1e-8):
             raise ConvergenceError("a fixed point of Bayes-VAMP's state evolution was not found")
@@ -212,13 +219,15 @@ def _errors(spectrum: Spectrum, prior: GaussianMixture, channel: Channel) -> Arr
     given = Rows(
         flat(shares, 1), flat(noises, 1), flat(prior.second_moment) * row_length, channel.binary
     )
-    # In units of the prior's variance. A prior without any is its own answer.
+    # In units of the prior's variance. If that is 0, so is the error.
     rows = given._replace(
         variances=given.variances / unit[which] + _NOISELESS * gain[:, None],
         power=np.maximum(given.power / unit[which, 0], row_length),
     )
     # τ₁ if all other coordinates were known
-    least = rows.observe(0 * gain)[0] / gain * (channel.binary | given.variances.any(axis=1))
+    least = (
+        rows.equivalent_noise(0 * gain)[0] / gain * (channel.binary | given.variances.any(axis=1))
+    )
     if np.any((least > 0) & (least < _FINEST)):
         raise ValueError(f"noise_variance must be 0, or above {_FINEST:g} of the signal's power")
     require_moderate("the ratio of noise to signal", least[least > 0])
@@ -227,19 +236,19 @@ def _errors(spectrum: Spectrum, prior: GaussianMixture, channel: Channel) -> Arr
     at, log_tau = evolution.fixed_points(np.log(max(least.min(), _FINEST)))
     tau = np.exp(log_tau)
     mmse, tau2, information = evolution.denoise(log_tau, at)
-    noise, surplus = evolution.observe(tau, tau2 + _CERTAIN * tau, at)
-    # The free energy: the information between x₀ and y, as each fixed point would have it.
-    seen = evolution.spectrum.map(lambda values, _: values[at])
-    linear = seen.average(np.log1p(seen.values * (tau2 / noise)[:, None]))
-    energy = information + (linear - np.log1p(tau2 / tau)) / 2 + seen.alpha * surplus
+    noise, channel_term = evolution.equivalent_noise(tau, tau2 + _CERTAIN * tau, at)
+    # The free energy: the mutual information of x₀ and y, evaluated at each fixed point.
+    spectra = evolution.spectrum.map(lambda values, _: values[at])
+    linear = spectra.average(np.log1p(spectra.values * (tau2 / noise)[:, None]))
+    energy = information + (linear - np.log1p(tau2 / tau)) / 2 + spectra.alpha * channel_term
 
     # A point without a fixed point is recovered exactly.
     errors = np.zeros((2, len(which)))
-    for row, merit in zip(errors, (energy, -tau), strict=True):
-        order = np.lexsort((merit, at))
+    for row, criterion in zip(errors, (energy, -tau), strict=True):
+        order = np.lexsort((criterion, at))
         points, best = np.unique(at[order], return_index=True)
         row[points] = mmse[order[best]]
-    # So is one without noise, by the optimum, if F's rank exceeds the continuous coordinates.
+    # Without noise the optimum is also exact if rank/N exceeds the prior's continuous mass.
     errors[0, (least == 0) & (flat(spectrum.rank) > np.vecdot(weights, variances > 0)[which])] = 0
     errors *= power[which]
     tests = [given.test_error(error * row_length) for error in errors]

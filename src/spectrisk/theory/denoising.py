@@ -1,7 +1,7 @@
 """The scalar parts of the Bayes-optimal formula, in which a posterior mean replaces each prox.
 
-One is that of x₀ given r = x₀ + √τ z. The other is that of a row's z₀, given its response and what
-the other rows predict for it.
+One is that of x₀ given r = x₀ + √τ z. The other is that of a row's z₀, given its response and its
+leave-one-out prediction p, for z₀ ~ N(p, v).
 """
 
 from typing import NamedTuple
@@ -19,15 +19,15 @@ from spectrisk.parameters import require_known_law
 _EDGES, _NODES = np.arange(-8, 10), 12
 _CHUNK = 256  # points × components that are integrated together, which bounds memory
 _REACH = 8.5  # standard deviations of a row's prediction
-_SHARPEST = 1e-22  # the least share of z₀'s power that a prediction can be told to miss
-_USELESS = 1e16  # Δ for random labels, over z₀'s power
+_MIN_VARIANCE = 1e-22  # a floor on v/𝔼z₀², which makes exact recovery a fixed point
+_MAX_NOISE = 1e16  # Δ/𝔼z₀² for labels that carry no information
 
 
 class Denoised(NamedTuple):
     """One entry a point."""
 
     mmse: Array
-    tau2: Array  # 1/(1/mmse − 1/τ): the variance of what the prior adds to r
+    tau2: Array  # 1/(1/mmse − 1/τ): the variance of the extrinsic message r₂
     information: Array  # between x₀ and r
 
 
@@ -41,9 +41,9 @@ def denoise(mixtures: Array, tau: Array) -> Denoised:
 
 def _integrate(mixtures: Array, tau: Array) -> Array:
     weights, means, variances = mixtures
-    spread = variances + tau[:, None]
+    marginal = variances + tau[:, None]
     # Edges are multiples of a power of 2, so components that overlap share their panels.
-    step = 2 ** np.ceil(np.log2(spread) / 2)[..., None]
+    step = 2 ** np.ceil(np.log2(marginal) / 2)[..., None]
     edges = (step * (np.floor(means[..., None] / step) + _EDGES)).reshape(len(tau), -1)
     order = edges.argsort()
     edges = np.take_along_axis(edges, order, -1)
@@ -59,7 +59,7 @@ def _integrate(mixtures: Array, tau: Array) -> Array:
     panel = np.arange(len(component)) + (last - (last - first).cumsum())[component]
 
     nodes, node_weights = gauss_legendre(_NODES)
-    mean, variance = means.ravel()[component], spread.ravel()[component]
+    mean, variance = means.ravel()[component], marginal.ravel()[component]
     offset = left[panel] - mean + width[panel] * nodes[:, None]
     score = offset / variance
     height = weights.ravel()[component] / np.sqrt(2 * np.pi * variance)
@@ -74,9 +74,9 @@ def _integrate(mixtures: Array, tau: Array) -> Array:
 
     density = mixed(share)
     mean_score = mixed(share * score) / (density + TINY)
-    # Within the components and between them. 1 − mmse/τ is τ times the Fisher information.
+    # The law of total variance, over the components. 1 − mmse/τ is τ times the Fisher information.
     between = integral(share * (score - mean_score[:, panel]) ** 2, panel)
-    mmse = tau * (np.vecdot(weights, variances / spread) + tau * between)
+    mmse = tau * (np.vecdot(weights, variances / marginal) + tau * between)
     tau2 = mmse / (tau * integral(density * mean_score**2))
     return np.array([mmse, tau2, integral(entr(density)) - np.log(2 * np.pi * np.e * tau) / 2])
 
@@ -88,12 +88,14 @@ def noise_of(channel: Channel) -> tuple[Array, Array]:
     require_known_law(channel)
     if not channel.has_noise:
         raise ValueError(
-            "a posterior mean needs a channel that adds noise to z or takes that sum's sign, "
+            "Bayes-VAMP and the Bayes limit need y = z + noise or y = sign(z + noise), "
             f"but {type(channel).__name__} does not define noise()"
         )
     weights, variances = np.broadcast_arrays(*channel.noise())
     if not channel.binary and weights.shape[-1] > 1 and not variances.all():
-        raise ValueError("a posterior mean needs each variance of a mixture of noises above 0")
+        raise ValueError(
+            "Bayes-VAMP and the Bayes limit need every variance of a noise mixture above 0"
+        )
     return weights, variances
 
 
@@ -112,42 +114,45 @@ class Rows(NamedTuple):
     def at(self, points: Indices) -> "Rows":
         return Rows(self.weights[points], self.variances[points], self.power[points], self.binary)
 
-    def observe(self, miss: Array) -> tuple[Array, Array]:
-        """Given a prediction of z₀ with the error N(0, miss): what y is worth, in two measures.
+    def equivalent_noise(self, v: Array) -> tuple[Array, Array]:
+        """The Gaussian channel that is equivalent to this one, if z₀ ~ N(p, v).
 
-        The first is the variance Δ of a Gaussian noise that would leave the same error in z₀. The
-        second is y's information on z₀, less that noise's, up to a constant of the channel.
+        Returns the noise variance Δ that gives z₀ the same mean posterior variance, and the free
+        energy's term I(z₀; y | p) − log(1 + v/Δ)/2, up to a constant of the channel.
         """
-        if self.is_gaussian or not len(miss):
-            return self.variances[:, 0], np.zeros(len(miss))
-        miss = np.clip(miss, _SHARPEST * self.power, self.power)
+        if self.is_gaussian or not len(v):
+            return self.variances[:, 0], np.zeros(len(v))
+        v = np.clip(v, _MIN_VARIANCE * self.power, self.power)
         if self.binary:
-            noise, entropy = self._labelled(miss)
+            noise, entropy = self._labelled(v)
         else:
             mixtures = np.array([self.weights, 0 * self.weights, self.variances])
-            _, noise, information = denoise(mixtures, miss)
-            entropy = information + np.log(miss) / 2
-        return noise, entropy - np.log1p(miss / noise) / 2
+            _, noise, information = denoise(mixtures, v)
+            entropy = information + np.log(v) / 2
+        return noise, entropy - np.log1p(v / noise) / 2
 
-    def _labelled(self, miss: Array) -> tuple[Array, Array]:
-        """Δ = 1/(Fisher's information) − miss, and the entropy of a label given its prediction."""
-        seen = np.sqrt(np.maximum(self.power - miss, TINY))
-        widths = np.sqrt(miss[:, None] + self.variances)
-        nodes, weights = graded(np.minimum(widths.min(axis=1) / seen, 1) / _REACH)
+    def _labelled(self, v: Array) -> tuple[Array, Array]:
+        """Δ = 1/J − v, for y's Fisher information J on p, and the entropy of y given p."""
+        p_sd = np.sqrt(np.maximum(self.power - v, TINY))
+        widths = np.sqrt(v[:, None] + self.variances)
+        nodes, weights = graded(np.minimum(widths.min(axis=1) / p_sd, 1) / _REACH)
         u = _REACH * nodes  # on half of the line, as the other half swaps the labels
         weights = weights * (_REACH * np.sqrt(2 / np.pi)) * np.exp(-u * u / 2)
-        against, density = np.zeros((2, *u.shape))
+        p_wrong, density = np.zeros((2, *u.shape))
         for share, width in zip(self.weights.T[..., None], widths.T[..., None], strict=True):
-            t = seen[:, None] * u / width
-            against += share * ndtr(-t)
+            t = p_sd[:, None] * u / width
+            p_wrong += share * ndtr(-t)
             density += share / (np.sqrt(2 * np.pi) * width) * np.exp(-t * t / 2)
-        fisher = np.vecdot(weights, density**2 / (against * (1 - against) + TINY))
-        noise = 1 / (fisher + 1 / (_USELESS * self.power)) - miss
-        return noise, np.vecdot(weights, entr(against) + entr(1 - against))
+        fisher = np.vecdot(weights, density**2 / (p_wrong * (1 - p_wrong) + TINY))
+        noise = 1 / (fisher + 1 / (_MAX_NOISE * self.power)) - v
+        return noise, np.vecdot(weights, entr(p_wrong) + entr(1 - p_wrong))
 
-    def test_error(self, miss: Array) -> Array:
-        """That of the best guess of y, for a fresh row whose prediction has this error."""
+    def test_error(self, v: Array) -> Array:
+        """That of the Bayes prediction of y, on a fresh row with z₀ ~ N(p, v)."""
         if not self.binary:
-            return miss + np.vecdot(self.weights, self.variances)
-        seen, unseen = np.maximum(self.power - miss, 0)[:, None], miss[:, None] + self.variances
-        return np.vecdot(self.weights, np.arctan2(np.sqrt(unseen + TINY), np.sqrt(seen))) / np.pi
+            return v + np.vecdot(self.weights, self.variances)
+        explained, unexplained = np.maximum(self.power - v, 0)[:, None], v[:, None] + self.variances
+        return (
+            np.vecdot(self.weights, np.arctan2(np.sqrt(unexplained + TINY), np.sqrt(explained)))
+            / np.pi
+        )

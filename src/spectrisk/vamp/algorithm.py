@@ -185,14 +185,14 @@ def _iterate(
             # that at x̂₂, which must then be next to x: under a tiny penalty, any exact fit has a
             # tiny gradient.
             allowed = tolerance * norm(subgradient) + rounding
-            spare = allowed - linear.largest * distance
-            if spare >= 0 and norm(state.A2 * state.shift - subgradient) <= spare:
+            slack = allowed - linear.largest * distance
+            if slack >= 0 and norm(state.A2 * state.shift - subgradient) <= slack:
                 return bool(norm(linear.gradient(x) + subgradient) <= allowed)
             return is_near and norm(linear.gradient(x) + subgradient) <= rounding
-        # The two subgradients must cancel, and be taken at the same point. On labels, a force
-        # that vanishes is no sign of a minimizer, but of separation.
-        at_x = norm(F.rmatvec(state.force) + subgradient)
-        cancels = at_x < tolerance * np.sqrt(gain) * norm(state.force)
+        # The two subgradients must cancel, and be taken at the same point. On labels, a loss
+        # gradient near 0 indicates separation, not a minimizer.
+        at_x = norm(F.rmatvec(state.row_gradient) + subgradient)
+        cancels = at_x < tolerance * np.sqrt(gain) * norm(state.row_gradient)
         cancels |= not loss.binary and is_near and at_x <= first_weight * rounding
         return cancels and norm(state.z - F.matvec(x)) <= tolerance * (norm(state.z) + norm(y))
 
@@ -202,12 +202,12 @@ def _iterate(
     rows: list[tuple[Values, ...]] = []
     converged, verdict = False, "did not converge in"
     for iteration in range(1, max_iterations + 1):
-        if not state.estimate(A1):
+        if not state.denoising_step(A1):
             verdict = "diverged after"
             break
         if keep_history:
             rows.append(state.record)
-        state.answer(damping, 1.0 if frozen else max(damping, 1 - _SETTLING / iteration))
+        state.linear_step(damping, 1.0 if frozen else max(damping, 1 - _SETTLING / iteration))
         if converged := bool(is_optimal()):
             verdict = "converged in"
             break

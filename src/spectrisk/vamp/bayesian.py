@@ -1,4 +1,4 @@
-"""VAMP with the posterior mean in place of the prox, which learns what it is not told."""
+"""VAMP with the posterior mean in place of the prox, which can learn the prior and the noise."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,15 +26,21 @@ from spectrisk.vamp.iteration import (
     checked_problem,
     next_A2,
 )
-from spectrisk.vamp.learning import Fit, LearningRegression, Message
+from spectrisk.vamp.learning import NoiseLearner, PriorFit, PriorLearner
 
 _FIRST_NOISE = 0.1  # the share of y's power that is taken for noise at the start
-_KNOWN = 1e12  # draws, as from which τ₁ is known if the noise is
-_DECISIVE = 30  # the least `trust`, or `_non_gaussianity`, that tells noise from signal
-# On a design that does not look invariant, signals are planted: this many, or this many entries.
-_TRIALS, _TRIAL_ENTRIES, _MOST_MISS = 10, 2**16, 1.5
-_MOST_MISFIT, _ROUNDING = 3.0, 1e-12
-_ADVICE = "For correlated or uneven columns, use ReplicaRegressor or ReplicaClassifier"
+_KNOWN_DOF = 1e12  # τ₁'s degrees of freedom if the noise is given: in effect, infinite
+_IDENTIFIED = 30  # the noise is identified if `tau_dof` or `_non_gaussianity` reaches this
+# A design that does not look invariant is tested on 10 simulated signals, or on fewer if they have
+# 2¹⁶ coefficients in all. Each one's error must be within a factor of 1.5 of its estimate.
+_TRIALS, _TRIAL_ENTRIES, _MAX_ERROR_RATIO = 10, 2**16, 1.5
+# A mean square of n values may be this many times its expectation, times 1 + _CHANCE · kurtosis/n.
+_MAX_EXCESS, _CHANCE = 3.0, 10 / 3
+_ROUNDING = 1e-12  # of ‖y‖², in a squared residual
+_ADVICE = (
+    "For a table with correlated or unevenly scaled columns, use ReplicaRegressor or "
+    "ReplicaClassifier. For a blur or a mask, use vamp.run or spectral.lepskii"
+)
 
 
 @dataclass(frozen=True)
@@ -135,29 +141,43 @@ def bayes(
         raise ValueError(f"the channel {type(channel).__name__} needs labels −1 and 1")
     solve = partial(_solve, F, prior, channel, *limits)
     found = solve(y, history)
-    _require_fit(F, y, found)
+    channel = channel or GaussianNoise(found.noise_variance or 0.0)
+    _require_fit(F, y, found, channel)
     if not looks_invariant(F):
-        _rehearse(F, found.prior, channel or GaussianNoise(found.noise_variance or 0.0), solve)
+        _require_calibration(F, found.prior, channel, solve)
     return found
 
 
-def _require_fit(F: Transform, y: Array, found: Posterior) -> None:
-    """The residual of a true posterior mean is smaller than the noise and the error together."""
-    if found.noise_variance is None:
-        return
-    allowed = len(y) * found.noise_variance + found.mse * np.sum(F.s**2) + _ROUNDING * (y @ y)
-    misfit = np.sum((y - F.matvec(found.x)) ** 2) / allowed
-    if misfit > _MOST_MISFIT * (1 + 10 / len(y)):  # few rows may misfit by chance
+def _require_fit(F: Transform, y: Array, found: Posterior, channel: Channel) -> None:
+    """Raise if the estimate or its residual is far larger than the model expects."""
+    prior = found.prior
+    deviations = found.x - prior.weights @ prior.means
+    _require_typical("the estimate", deviations, prior, 0.0)
+    if not channel.binary:
+        weights, variances = channel.noise()
+        error = found.mse * np.sum(F.s**2) + _ROUNDING * (y @ y)
+        noise = GaussianMixture(weights, 0 * weights, variances)
+        _require_typical("the residual", y - F.matvec(found.x), noise, error / len(y))
+
+
+def _require_typical(name: str, values: Array, law: GaussianMixture, extra: float) -> None:
+    """Compare a mean square with the variance of `law` plus `extra`, allowing for chance."""
+    expected = law.variance_about_mean + extra + TINY
+    squares = (law.means - law.weights @ law.means) ** 2 / expected
+    variances = (law.variances + extra) / expected
+    kurtosis = law.weights @ (squares**2 + 6 * squares * variances + 3 * variances**2)
+    ratio = np.mean(values**2) / expected
+    if ratio > _MAX_EXCESS * (1 + _CHANCE * kurtosis / len(values)):
         raise IllPosedError(
-            f"the data contradict the prior or the noise: the residual is {misfit:.2g} times what "
-            f"they allow. Leave out those that are not known. {_ADVICE}"
+            f"the data contradict the prior or the noise: the mean square of {name} is {ratio:.2g} "
+            f"times what they imply. Check their scales, or omit them to learn them. {_ADVICE}"
         )
 
 
-def _rehearse(
+def _require_calibration(
     F: Transform, prior: GaussianMixture, channel: Channel, solve: Callable[..., Posterior]
 ) -> None:
-    """Raise unless the same call estimates its error well, on signals whose truth is known."""
+    """A parametric bootstrap: raise unless `mse` matches the true error on simulated signals."""
     rng, n = np.random.default_rng(0), F.shape[1]
     for _ in range(min(_TRIALS, -(-_TRIAL_ENTRIES // n))):
         x0 = prior.sample(n, rng)
@@ -168,12 +188,12 @@ def _rehearse(
         else:
             floor = LEAST_NOISE * prior.second_moment
             ratio = (np.mean((trial.x - x0) ** 2) + floor) / (trial.mse + floor)
-            if 1 / _MOST_MISS < ratio < _MOST_MISS:
+            if 1 / _MAX_ERROR_RATIO < ratio < _MAX_ERROR_RATIO:
                 continue
             fault = f"the error was {ratio:.2g} times its estimate"
         raise IllPosedError(
             "F is too small or too far from rotationally invariant for VAMP's variances: on a "
-            f"planted signal, {fault}. {_ADVICE}"
+            f"simulated signal, {fault}. {_ADVICE}"
         )
 
 
@@ -189,33 +209,36 @@ def _solve(
     denoiser, damper = _Denoiser(prior), Damper()
     state = _start(F, y, prior, channel, denoiser)
     linear, rows = state.linear, list[tuple[Values, ...]]()
-    was_calm, last_tau = False, np.inf
+    was_small, last_tau = False, np.inf
     for iteration in range(1, max_iterations + 1):
-        # The families of priors compete ever more rarely, and once more before the end.
-        denoiser.afresh = was_calm or iteration.bit_count() == 1
-        if isinstance(linear, LearningRegression):
-            denoiser.trust = linear.trust(state.A2)
-        last_x, fresh = state.x, 1 - damper.damping
-        if not state.estimate():
+        # The prior's family is selected anew at iterations 1, 2, 4, … and before stopping.
+        denoiser.reselect = was_small or iteration.bit_count() == 1
+        if isinstance(linear, NoiseLearner):
+            denoiser.tau_dof = linear.tau_dof(state.A2)
+        last_x, step_share = state.x, 1 - damper.damping
+        if not state.denoising_step():
             raise ConvergenceError(f"VAMP diverged after {iteration} iterations. {_ADVICE}")
         tau, state.A1 = denoiser.tau, 1 / denoiser.tau
         if keep_history:
             rows.append(state.record)
-        step = damper.watch(state.x - last_x)
-        is_calm = step <= tolerance * np.sqrt(tau * max(state.slope, SLOPE_MARGIN))
-        # Once every coefficient is certain to be on its atom, τ₁ no longer matters.
-        is_calm &= abs(tau / last_tau - 1) <= tolerance * fresh or state.slope < LEAST_NOISE
-        if is_calm and was_calm:
+        step = damper.adapt(state.x - last_x)
+        is_small = step <= tolerance * np.sqrt(tau * max(state.slope, SLOPE_MARGIN))
+        # After exact recovery the posterior variance is 0, and τ₁ need not settle.
+        is_small &= abs(tau / last_tau - 1) <= tolerance * step_share or state.slope < LEAST_NOISE
+        if is_small and was_small:
             break
-        was_calm, last_tau = bool(is_calm), tau
-        # Only a plain step can confirm a fixed point, as an extrapolation may stall anywhere.
-        state.answer(damper.damping, damper.damping, None if is_calm else damper.extrapolate)
+        was_small, last_tau = bool(is_small), tau
+        # Extrapolation can stall away from a fixed point, so the confirming step omits it.
+        state.linear_step(damper.damping, damper.damping, None if is_small else damper.extrapolate)
     else:
-        raise ConvergenceError(f"VAMP did not converge in {iteration} iterations. {_ADVICE}")
-    if not prior and denoiser.trust < _DECISIVE and _non_gaussianity(state) < _DECISIVE:
+        raise ConvergenceError(
+            f"VAMP did not converge in {iteration} iterations. A given prior or noise may be "
+            f"wrong, or F too far from rotationally invariant. {_ADVICE}"
+        )
+    if not prior and denoiser.tau_dof < _IDENTIFIED and _non_gaussianity(state) < _IDENTIFIED:
         raise IllPosedError(
-            "these data cannot tell the noise from the signal: give noise_variance or the prior. "
-            + _ADVICE
+            "the noise cannot be told from the signal, since the signal looks Gaussian and F's "
+            "singular values are too alike: give noise_variance or the prior. " + _ADVICE
         )
     mse, noise = float(state.slope * tau), None if state.denoise_rows else float(1 / linear.weight)
     return Posterior(
@@ -224,7 +247,7 @@ def _solve(
 
 
 def _non_gaussianity(state: Iteration) -> float:
-    """N times r₁'s variance times its Fisher information less 1, which is 0 for a Gaussian."""
+    """N (J var r₁ − 1), where J is the Fisher information of r₁'s law. It is 0 for a Gaussian."""
     return float(len(state.x) * (state.r1.var() * state.A1 * (1 - state.slope) - 1))
 
 
@@ -234,14 +257,14 @@ class _Denoiser:
     prior: GaussianMixture
 
     def __init__(self, given: GaussianMixture | None) -> None:
-        self.given, self.trust, self.afresh = given, _KNOWN, True
-        self.fit: Fit | None = None
+        self.given, self.tau_dof, self.reselect = given, _KNOWN_DOF, True
+        self.fit: PriorFit | None = None
 
     def __call__(self, r: Array, tau: float) -> tuple[Array, float]:
         if self.given:
             self.prior, self.tau = self.given, tau
         else:
-            self.fit = Message(r, tau, self.trust).best_fit(self.fit, self.afresh)
+            self.fit = PriorLearner(r, tau, self.tau_dof).best_fit(self.fit, self.reselect)
             self.prior, self.tau = self.fit.prior(len(r)), self.fit.tau
         x, self.variance = self.prior.posterior(r, self.tau)
         return x, float(self.variance.mean() / self.tau)
@@ -263,33 +286,35 @@ def _start(
     linear: Regression
     denoise_rows = None
     if channel is None:
-        linear = LearningRegression(F, y, _FIRST_NOISE * power, least)
+        linear = NoiseLearner(F, y, _FIRST_NOISE * power, least)
     elif not channel.binary and len(noises := channel.noise()[1]) == 1:
         linear = Regression(F, y, 1 / max(noises[0], least))
     else:
-        denoise_rows = partial(_label_force if channel.binary else _noise_force, channel, y)
-        guess, miss = F.matvec(r2), variance * row_length
-        force, slope = denoise_rows(guess, miss)
-        weight = float(next_A2(1 / miss, slope))
-        linear = Regression(F, guess - (miss + 1 / weight) * force, weight)
+        denoise_rows = partial(
+            _denoise_labels if channel.binary else _denoise_responses, channel, y
+        )
+        p, v = F.matvec(r2), variance * row_length
+        gradient, slope = denoise_rows(p, v)
+        weight = float(next_A2(1 / v, slope))
+        linear = Regression(F, p - (v + 1 / weight) * gradient, weight)
     return Iteration(linear, denoiser, denoise_rows, r2, 1 / variance)
 
 
-def _noise_force(channel: Channel, y: Array, guess: Array, miss: float) -> tuple[Array, float]:
-    """y − guess is the noise plus N(0, miss), so the noise has a posterior like a coefficient's."""
+def _denoise_responses(channel: Channel, y: Array, p: Array, v: float) -> tuple[Array, float]:
+    """A `RowDenoiser` for z₀ ~ N(p, v). As y − p = noise + N(0, v), it denoises the noise."""
     weights, variances = channel.noise()
-    noise, variance = GaussianMixture(weights, 0 * weights, variances).posterior(y - guess, miss)
-    return (guess - y + noise) / miss, float(variance.mean() / miss)
+    noise, variance = GaussianMixture(weights, 0 * weights, variances).posterior(y - p, v)
+    return (p - y + noise) / v, float(variance.mean() / v)
 
 
-def _label_force(channel: Channel, y: Array, guess: Array, miss: float) -> tuple[Array, float]:
-    """From the derivatives of log P(y), which is a mixture of probits in the guess."""
+def _denoise_labels(channel: Channel, y: Array, p: Array, v: float) -> tuple[Array, float]:
+    """A `RowDenoiser` for z₀ ~ N(p, v), from the derivatives of log P(y | p), a probit mixture."""
     weights, variances = (values[:, None] for values in channel.noise())
-    sharpness = (miss + variances) ** -0.5
-    t = sharpness * (y * guess)
-    log_chance = log_ndtr(t)
-    shares = softmax(log_chance + np.log(weights + TINY), axis=0)
-    slopes = shares * sharpness * np.exp(-t * t / 2 - log_chance) / np.sqrt(2 * np.pi)
+    inverse_sd = (v + variances) ** -0.5
+    t = inverse_sd * (y * p)
+    log_probit = log_ndtr(t)
+    responsibilities = softmax(log_probit + np.log(weights + TINY), axis=0)
+    slopes = responsibilities * inverse_sd * np.exp(-t * t / 2 - log_probit) / np.sqrt(2 * np.pi)
     score = slopes.sum(axis=0)
-    curvature = score**2 + (slopes * sharpness * t).sum(axis=0)
-    return -y * score, float(1 - miss * curvature.mean())
+    curvature = score**2 + (slopes * inverse_sd * t).sum(axis=0)
+    return -y * score, float(1 - v * curvature.mean())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectrisk.arrays import Array, Values, number
+from spectrisk.arrays import Array, Values, number, require_moderate
 from spectrisk.channels import Channel
 from spectrisk.eigenvalues import Spectrum
 from spectrisk.ensembles import Ensemble
@@ -77,6 +77,8 @@ def state_evolution(
     point, shape = Points.of(spectrum_of(design), prior, any_penalty, loss, channel)
     if shape:
         raise ValueError("state evolution takes one setting: use single numbers, not arrays")
+    if penalty is None:
+        require_moderate("the prior's variance", prior.variance_about_mean)
     evolve = _under_noise if point.responses.is_additive else _under_any_channel
     states = (
         _of_posterior_mean(point.spectrum, prior, channel) if penalty is None else evolve(point)
@@ -102,10 +104,10 @@ def _under_noise(point: Points) -> Iterator[Array]:
             step = linear.row_step() / weight
             variance = linear.cavity_variance(tau2, noise) + TAU_FLOOR * power * point.row_length
             rows = row_step(point.responses, step, Cavity(miss=variance))
-            weight, kept, surplus = _passed(1 / step, rows.slope)
-            noise = (rows.excess + surplus**2 * variance) / kept**2
-        A2, kept, surplus = _passed(A1, scalar.slope)
-        tau2 = (scalar.excess + surplus**2 * tau1) / kept**2
+            weight, kept, clipped = _passed(1 / step, rows.slope)
+            noise = (rows.excess + clipped**2 * variance) / kept**2
+        A2, kept, clipped = _passed(A1, scalar.slope)
+        tau2 = (scalar.excess + clipped**2 * tau1) / kept**2
 
 
 def _under_any_channel(point: Points) -> Iterator[Array]:
@@ -124,14 +126,14 @@ def _under_any_channel(point: Points) -> Iterator[Array]:
         step = linear.row_step() / weight
         second, cross = linear.cavity_moments(square, overlap, power, mu, noise)
         rows = row_step(given, step, Cavity(second + LEAST_SQUARE * given.size**2, cross))
-        A2, kept, surplus = _passed(A1, scalar.slope)
-        overlap = (scalar.drift + surplus * mu * power) / kept
-        mixed = mu * (scalar.drift + kept * overlap) + surplus * tau1
-        square = (scalar.spread + surplus * mixed) / kept**2
-        weight, kept, surplus = _passed(1 / step, rows.slope)
-        lean = cross / signal if power else 0.0  # of the rows' cavity on z₀
-        mu = (rows.mu + surplus * lean) / kept
-        noise = (rows.excess + surplus**2 * (second - lean * cross)) / kept**2
+        A2, kept, clipped = _passed(A1, scalar.slope)
+        overlap = (scalar.drift + clipped * mu * power) / kept
+        mixed = mu * (scalar.drift + kept * overlap) + clipped * tau1
+        square = (scalar.spread + clipped * mixed) / kept**2
+        weight, kept, clipped = _passed(1 / step, rows.slope)
+        coefficient = cross / signal if power else 0.0  # the cavity field's regression on z₀
+        mu = (rows.mu + clipped * coefficient) / kept
+        noise = (rows.excess + clipped**2 * (second - coefficient * cross)) / kept**2
 
 
 def _of_posterior_mean(
@@ -144,20 +146,20 @@ def _of_posterior_mean(
     least = LEAST_NOISE * (power + (0 if channel.binary else noises.min()))
     rows = Rows(weights[None], np.maximum(noises, least)[None], power, channel.binary)
     tau2 = np.reshape(prior.variance_about_mean, 1)
-    noise, _ = rows.observe(tau2 * row_length)
+    noise, _ = rows.equivalent_noise(tau2 * row_length)
     while True:
         linear = LinearStep(spectrum, noise / tau2)
         tau1 = noise / linear.A1
         mse = denoise(mixture, tau1).mmse
         yield np.array(np.broadcast_arrays(mse, tau1, tau2, 1 / tau1, 1 / tau2, 1.0))
-        noise, _ = rows.observe(linear.row_step() * noise)
+        noise, _ = rows.equivalent_noise(linear.row_step() * noise)
         tau2 = 1 / np.asarray(next_A2(1 / tau1, mse / tau1))
 
 
 def _passed(precision: Values, slope: Array) -> tuple[Array, Array, Array]:
-    """The precision that a prox passes on, its share of the total, and the slope's surplus.
+    """The precision that a prox passes on, its share of the total, and slope − clipped slope.
 
-    The surplus is 0 unless the slope is past its margin. That much of the old message then stays.
+    The last is 0 unless `next_A2` clips. That multiple of the old message then stays in the new.
     """
     passed = np.asarray(next_A2(precision, slope))
     return passed, passed / (precision + passed), slope - precision / (precision + passed)

@@ -1,7 +1,7 @@
 """VAMP's iteration, in the messages r₁ = B₁/A₁ and r₂ = B₂/A₂, for a prox or a posterior mean.
 
-Another likelihood than the Gaussian adds a step on the rows, which renews the responses that the
-linear step fits, and their weight.
+A non-Gaussian likelihood adds a denoising step for z = Fx. As in iteratively reweighted least
+squares, it gives the linear step its working responses (`target`) and their weight.
 """
 
 from collections.abc import Callable
@@ -28,7 +28,7 @@ _OVERFLOW = 1e100  # a message this large, or an A₁ this far from ⟨λ⟩, ha
 
 # From a message and its variance to an estimate, and that estimate's mean slope in the message.
 Denoiser = Callable[[Array, float], tuple[Array, float]]
-# The same for the rows, but with the force (message − estimate)/variance in place of the estimate.
+# The same for z, with the gradient (message − estimate)/variance in place of the estimate.
 RowDenoiser = Denoiser
 
 
@@ -57,9 +57,9 @@ class Regression:
         self.spectrum = Spectrum.of(values, counts, rank, alpha, values.min())
         self.gain, self.largest = float(self.spectrum.mean), float(F.s.max()) ** 2
         require_moderate("the mean eigenvalue of FᵀF", self.gain)
-        self.aim(target)
+        self.set_target(target)
 
-    def aim(self, target: Array) -> None:
+    def set_target(self, target: Array) -> None:
         self.target, self.scores = target, self.F.U.rmatvec(target)
 
     def averages(self, A2: float) -> LinearStep:
@@ -69,16 +69,16 @@ class Regression:
         """Of ‖target − Fx‖²/2."""
         return self.F.rmatvec(self.F.matvec(x) - self.target)
 
-    def shift(self, r2: Array, A2: float, near: Array) -> Array:
-        """x̂₂ − r₂. `near` is a guess of x̂₂, which exact singular vectors do not need."""
+    def shift(self, r2: Array, A2: float, guess: Array) -> Array:
+        """x̂₂ − r₂. Only `RefinedRegression` uses the `guess` of x̂₂."""
         s = self.F.s
-        misfit = self.scores - s * self.F.V.rmatvec(r2)
-        self.observe(misfit, A2)
-        misfit *= s / (s * s + A2 / self.weight)
-        return self.F.V.matvec(misfit)
+        residual = self.scores - s * self.F.V.rmatvec(r2)
+        self.update_weight(residual, A2)
+        residual *= s / (s * s + A2 / self.weight)
+        return self.F.V.matvec(residual)
 
-    def observe(self, misfit: Array, A2: float) -> None:
-        """See Uᵀ(target − Fr₂), and perhaps change the weight before it is used."""
+    def update_weight(self, residual: Array, A2: float) -> None:
+        """A subclass may estimate the weight here, from the residual Uᵀ(target − Fr₂)."""
 
 
 class Decomposed(Transform):
@@ -101,27 +101,27 @@ class Decomposed(Transform):
 
 
 class RefinedRegression(Regression):
-    """x̂₂ as a correction to `near` that vanishes at the minimizer.
+    """x̂₂ as a correction to `guess` that vanishes at the minimizer.
 
     So a decomposition's rounding, which grows with the condition number, cannot move a fixed point.
     """
 
     F: Decomposed
 
-    def shift(self, r2: Array, A2: float, near: Array) -> Array:
+    def shift(self, r2: Array, A2: float, guess: Array) -> Array:
         V, eigenvalues, ridge = self.F.right, self.F.s**2, A2 / self.weight
-        b = ridge * (r2 - near) - self.gradient(near)
+        b = ridge * (r2 - guess) - self.gradient(guess)
         along = b @ V
         if len(along) == len(b):
-            return near - r2 + V @ (along / (eigenvalues + ridge))
+            return guess - r2 + V @ (along / (eigenvalues + ridge))
         # A tiny A₂ magnifies whatever rounding leaves of b along V, so that is taken out twice.
         rest = b - V @ along
         left = rest @ V
-        return near - r2 + V @ ((along + left) / (eigenvalues + ridge)) + (rest - V @ left) / ridge
+        return guess - r2 + V @ ((along + left) / (eigenvalues + ridge)) + (rest - V @ left) / ridge
 
 
 class Iteration:
-    """The messages. `estimate` and `answer` are the two halves of an iteration."""
+    """VAMP's state. An iteration is a `denoising_step` and then a `linear_step`."""
 
     def __init__(
         self,
@@ -134,8 +134,8 @@ class Iteration:
         self.linear, self.denoise, self.denoise_rows = linear, denoise, denoise_rows
         self.x, self.r2, self.A2, self.shift = r2, r2, A2, linear.shift(r2, A2, r2)
 
-    def estimate(self, A1: float | None = None) -> bool:
-        """Denoise what the linear step adds to r₂. False if that has overflowed."""
+    def denoising_step(self, A1: float | None = None) -> bool:
+        """Form r₁ from the last linear step, and denoise it. False if it has overflowed."""
         linear = self.linear
         self.A1 = A1 or linear.weight * float(linear.averages(self.A2).A1)
         self.r1 = self.r2 + self.shift * ((self.A1 + self.A2) / self.A1)
@@ -145,31 +145,37 @@ class Iteration:
         self.x, self.slope = self.denoise(self.r1, 1 / self.A1)
         return True
 
-    def answer(
+    def linear_step(
         self,
         damping: float,
-        kept: float,
+        precision_damping: float,
         extrapolate: Callable[[Array, Array], Array] | None = None,
     ) -> None:
-        """Take the linear step. Messages keep `damping` of their past, and precisions `kept`."""
+        """Form r₂ and solve for x̂₂. A damping is the share of the old value that is kept."""
         linear = self.linear
         if self.denoise_rows:
-            # What the other rows predict for each row.
+            # The cavity field is each row's leave-one-out prediction.
             step = float(linear.averages(self.A2).row_step())
             fit = linear.F.matvec(self.r2 + self.shift)
             cavity, step = fit + step * (fit - linear.target), step / linear.weight
-            self.force, slope = self.denoise_rows(cavity, step)
-            self.z = cavity - step * self.force
-            linear.weight = linear.weight**kept * float(next_A2(1 / step, slope)) ** (1 - kept)
-            linear.aim(_mixed(linear.target, self.z - self.force / linear.weight, damping))
-        self.A2 = self.A2**kept * float(next_A2(self.A1, self.slope)) ** (1 - kept)
+            self.row_gradient, slope = self.denoise_rows(cavity, step)
+            self.z = cavity - step * self.row_gradient
+            linear.weight = linear.weight**precision_damping * float(next_A2(1 / step, slope)) ** (
+                1 - precision_damping
+            )
+            linear.set_target(
+                _mixed(linear.target, self.z - self.row_gradient / linear.weight, damping)
+            )
+        self.A2 = self.A2**precision_damping * float(next_A2(self.A1, self.slope)) ** (
+            1 - precision_damping
+        )
         r2 = _mixed(self.r2, self.x + (self.x - self.r1) * (self.A1 / self.A2), damping)
         self.r2 = extrapolate(self.r2, r2) if extrapolate else r2
         self.shift = linear.shift(self.r2, self.A2, self.x)
 
     @property
     def record(self) -> tuple[Values, ...]:
-        """A row of `History`, after `estimate`."""
+        """A row of `History`, after `denoising_step`."""
         return self.x, self.r1, self.r2, self.A1, self.A2
 
 
