@@ -26,7 +26,7 @@ from spectrisk.vamp.iteration import (
     checked_problem,
     next_A2,
 )
-from spectrisk.vamp.learning import NoiseLearner, PriorFit, PriorLearner
+from spectrisk.vamp.learning import NoiseLearner, PriorFit, PriorLearner, origin_near
 
 _FIRST_NOISE = 0.1  # the share of y's power that is taken for noise at the start
 _KNOWN_DOF = 1e12  # τ₁'s degrees of freedom if the noise is given: in effect, infinite
@@ -277,12 +277,20 @@ def _start(
     channel: Channel | None,
     denoiser: _Denoiser,
 ) -> Iteration:
-    """From the prior's mean and variance, or else from a signal that has the power of y."""
+    """From the prior's mean and variance, or else from moment estimates of them."""
     power, row_length = float(np.mean(y**2)), np.sum(F.s**2) / len(y)
     require_moderate("the power of y", power)
-    mean = prior.weights @ prior.means if prior else 0.0
-    variance = float(prior.variance_about_mean) if prior else power / row_length
-    r2, least = np.full(F.shape[1], mean), LEAST_NOISE * power
+    least = LEAST_NOISE * power
+    if prior:
+        mean, variance = prior.weights @ prior.means, float(prior.variance_about_mean)
+    else:
+        # A ridge regression of y on the rows' sums, which may all be near 0.
+        sums = F.matvec(np.ones(F.shape[1]))
+        mean = sums @ y / (sums @ sums + row_length)
+        mean = origin_near(mean, np.sqrt(np.mean((y - mean * sums) ** 2) / row_length))
+        power = max(float(np.mean((y - mean * sums) ** 2)), least)
+        variance = power / row_length
+    r2 = np.full(F.shape[1], mean)
     linear: Regression
     denoise_rows = None
     if channel is None:

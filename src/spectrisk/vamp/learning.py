@@ -27,6 +27,11 @@ _FAMILIES = (
 )
 
 
+def origin_near(mean: float, deviation: float) -> float:
+    """The mean, rounded towards 0 to a multiple of the deviation. So a centred signal gets 0."""
+    return float(mean - np.fmod(mean, deviation + TINY))
+
+
 class PriorFit(NamedTuple):
     """r = x₀ + N(0, tau), for x₀ from a mixture."""
 
@@ -46,8 +51,7 @@ class PriorLearner:
     """Fits priors to binned r₁. `tau` estimates its noise with `tau_dof` degrees of freedom."""
 
     def __init__(self, r: Array, tau: float, tau_dof: float) -> None:
-        # Bins are narrowest at their origin, so that is put within one deviation of the mean.
-        origin = r.mean() - np.fmod(r.mean(), r.std() + TINY)
+        origin = origin_near(r.mean(), r.std())  # where the bins are narrowest
         found, self.size, self.tau, self.tau_dof = pools(r - origin, _FEW), len(r), tau, tau_dof
         self.centres, self.counts = found.means + origin, found.counts
         self.within = found.sums((r - self.centres[found.labels]) ** 2) / self.counts
