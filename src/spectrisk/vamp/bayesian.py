@@ -155,7 +155,7 @@ def _require_fit(F: Transform, y: Array, found: Posterior, channel: Channel) -> 
     _require_typical("the estimate", deviations, prior, 0.0)
     if not channel.binary:
         weights, variances = channel.noise()
-        error = found.mse * np.sum(F.s**2) + _ROUNDING * (y @ y)
+        error = float(found.mse * np.sum(F.s**2) + _ROUNDING * (y @ y))
         noise = GaussianMixture(weights, 0 * weights, variances)
         _require_typical("the residual", y - F.matvec(found.x), noise, error / len(y))
 
@@ -282,11 +282,11 @@ def _start(
     require_moderate("the power of y", power)
     least = LEAST_NOISE * power
     if prior:
-        mean, variance = prior.weights @ prior.means, float(prior.variance_about_mean)
+        mean, variance = float(prior.weights @ prior.means), float(prior.variance_about_mean)
     else:
         # A ridge regression of y on the rows' sums, which may all be near 0.
         sums = F.matvec(np.ones(F.shape[1]))
-        mean = sums @ y / (sums @ sums + row_length)
+        mean = float(sums @ y / (sums @ sums + row_length))
         mean = origin_near(mean, np.sqrt(np.mean((y - mean * sums) ** 2) / row_length))
         power = max(float(np.mean((y - mean * sums) ** 2)), least)
         variance = power / row_length
