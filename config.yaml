@@ -256,6 +256,28 @@ studies:
       gaussianity: 0.015 # largest distance between distribution functions
       fixed_point: 1e-6 # between state evolution's limit and the formula, relative
 
+  bayes_vamp:
+    draws: {smoke: 4, default: 8}
+    curve_points: {smoke: 6, default: 80}
+    sensing: # a Gauss-Bernoulli signal; VAMP is told neither the prior nor the noise
+      rho: 0.15
+      noise_variance: 1e-4
+      n_features: {smoke: 4096, default: 16384}
+      alpha: {smoke: [0.2, 0.5], default: [0.15, 0.2, 0.25, 0.35, 0.42, 0.55]}
+    perceptron: # the signs of a Gaussian teacher, on Gaussian rows
+      n_features: {smoke: 100, default: 400}
+      alpha: {smoke: [1, 3], default: [0.5, 1, 1.5, 2, 3]}
+    photograph:
+      pooled: {smoke: 4, default: 2} # pixels a side that are averaged, of 360
+      alpha: 0.333 # measurements for each pixel
+      blur: 1.5 # the deviation of the Gaussian kernel, in pixels
+      noise_std: 0.003 # on a grey scale from 0 to 1
+      seed: 2020
+    tolerances:
+      thresholds: 0.001 # in α
+      estimate: 0.25 # the relative miss of VAMP's own estimate on the photograph
+      lepskii: 1.2 # its error over the best λ's
+
   finite_size: # with the native solver
     cases: # `sizes` are pairs of N and the number of problems of that size in each draw
       Gaussian:

@@ -12,6 +12,7 @@ from spectrisk.linalg import decomposition as linalg
 from spectrisk.linalg.dataset import Dataset, Matrix
 from spectrisk.spectral.projection import Projection
 from spectrisk.structure.rows import Structure
+from spectrisk.transforms import Transform, is_transform
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,13 @@ class Decomposition:
         t = basis.eigenvalues / weight
         return Projection(t, basis.scores, residual, rows, weight, data.centred, repeats)
 
+    def require_rows(self) -> None:
+        if isinstance(self.basis.data.X, Transform):
+            raise ValueError(
+                "a transform's rows cannot be held out: use lepskii, gcv or discrepancy, with "
+                "residual_noise"
+            )
+
     def by_target(self) -> list[Self]:
         return [type(self)(basis, self.structure) for basis in self.basis.by_target()]
 
@@ -48,7 +56,7 @@ def decompose(X: Matrix, y: ArrayLike, fit_intercept: bool = False) -> Decomposi
 
     Parameters
     ----------
-    X : array or sparse matrix of shape (n, p)
+    X : array, sparse matrix or Transform of shape (n, p)
     y : array of shape (n,)
     fit_intercept : bool
         Whether the model has an unpenalized constant.
@@ -63,6 +71,12 @@ def decompose(X: Matrix, y: ArrayLike, fit_intercept: bool = False) -> Decomposi
     >>> sr.spectral.decompose([[2, 0], [0, 1]], [1, 1]).projection.eigenvalues
     array([2. , 0.5])
     """
+    if is_transform(X):
+        if fit_intercept:
+            raise ValueError("a transform takes no intercept")
+        rows = np.arange(X.shape[0])
+        basis = X.decompose(_dataset("X", X, y, False))
+        return Decomposition(basis, Structure(rows, rows, None, None, ()))
     X = sparse.csr_array(X, dtype=float) if sparse.issparse(X) else np.asarray(X)
     X = X if X.dtype.kind in "biuf" else real("X", X)
     return Decomposition.of(_dataset("X", X, y, fit_intercept))

@@ -84,6 +84,7 @@ def held_share(units: Indices, fraction: float) -> Folds:
 
 
 def _best(path: Path, decomposition: Decomposition, folds: Folds) -> int:
+    decomposition.require_rows()
     return int(refit(decomposition, path.filter, [path.lambdas], folds)[0].error.argmin())
 
 
@@ -108,6 +109,7 @@ def leave_one_out(path: Path, decomposition: Decomposition) -> int:
     >>> sr.spectral.leave_one_out(path, found)
     1
     """
+    decomposition.require_rows()
     if path.filter.is_smooth:
         return int(leave_one_out_path(decomposition, path)[0].error.argmin())
     return _best(
