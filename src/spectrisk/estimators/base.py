@@ -202,10 +202,8 @@ class Estimator(BaseEstimator, ABC):
         data, structure, runs = given.data, given.structure, None
         if given.given_folds:  # which declare it
             return None
-        for each, target in zip(held, data.target.reshape(data.shape[0], -1).T, strict=True):
-            if runs is None:
-                residuals = each.residuals_by_row(len(target))
-                runs = diagnostics.alike_neighbours(target, residuals, structure)
+        for each in held:
+            runs = diagnostics.alike_neighbours(each, structure) if runs is None else runs
         self.is_series_ |= runs is not None
         self._notes += [diagnostics.NEIGHBOURS] * (runs is not None)
         self._notes += [diagnostics.NEAR_COPIES] * diagnostics.has_near_copies(data, structure)

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.special import chdtri
 
-from spectrisk.arrays import Array, Indices
+from spectrisk.arrays import Indices
 from spectrisk.linalg.dataset import Dataset
+from spectrisk.selection.holdout import HeldOut
 from spectrisk.structure.copies import fingerprints
 from spectrisk.structure.rows import Structure
 
@@ -28,13 +29,14 @@ _PROBES, _MOST_ROWS, _MOST_COLUMNS = 40, 4000, 200
 _NEARER, _APART, _MOST_COPIES = 0.5, 0.25, 0.2
 
 
-def alike_neighbours(target: Array, residuals: Array, structure: Structure) -> Indices | None:
+def alike_neighbours(held: HeldOut, structure: Structure) -> Indices | None:
     """Labels of about √M runs of neighbouring rows, if their residuals are clearly autocorrelated.
 
     Adjacent rows with equal features count as one, as their order is often that of the target.
     """
-    steps = np.diff(target)
-    is_exact = residuals.std() < _ROUNDING * target.std()
+    residuals = held.residuals_by_row(len(structure.cells))
+    steps = np.diff(held.target[np.argsort(held.rows)])
+    is_exact = residuals.std() < _ROUNDING * held.target.std()
     if structure.is_declared or is_exact or (steps >= 0).all() or (steps <= 0).all():
         return None
     places = np.cumsum(np.diff(structure.cells, prepend=structure.cells[0]) != 0)
