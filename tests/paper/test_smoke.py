@@ -98,5 +98,5 @@ def test_the_report_has_the_claims_the_figures_and_their_origin(folder):
     page = (folder / "report.html").read_text("utf-8")
     assert "no evidence" in page and "scikit-learn" in page and "only some of the" not in page
     assert all(f'download="{name}.pdf"' in page for name in FIGURES)
-    assert page.count("seed: 2020") == page.count("<img") >= len(FIGURES)
+    assert len(re.findall("(?<! )seed: 2020", page)) == page.count("<img") >= len(FIGURES)
     assert (folder / "copy.html").read_text("utf-8") == page
