@@ -110,7 +110,7 @@ CASES = {
     "Oversampled class, as numbers": partial(oversampled, labels=False),
     "Scattered columns of constant sum, 120 × 200": mixture,
     "Frequency table": counted,
-    **{f"Levels of {n} rows": partial(rare_levels, rows=n) for n in (1, 2, 5)},
+    **{f"Levels of {n} row{'s' * (n > 1)}": partial(rare_levels, rows=n) for n in (1, 2, 5)},
     **{f"{n} groups": partial(few_groups, count=n) for n in (8, 15)},
     "10 groups, two classes": partial(few_groups, count=10, labels=True),
     **{f"Monthly trend, {n} rows": partial(monthly, rows=n, rho=0.88) for n in (36, 240)},
