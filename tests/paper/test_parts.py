@@ -53,8 +53,9 @@ def test_a_job_depends_on_the_code_that_it_imports():
     assert not any("theory" in path or "native" in path or "plot.py" in path for path in solving)
     assert ("solvers", "convex.py") in solving
     assert ("solvers", "native", "active_set.py") in parts("solve.py")
-    assert ("theory", "root.py") in parts("formula.py")
-    assert not any("solvers" in path for path in parts("formula.py"))
+    formula = parts("formula.py")  # under a covariance, it solves for samples of the signal
+    assert {("theory", "root.py"), ("solvers", "quadratic.py")} <= formula
+    assert not any({"estimators", "inference", "tables"} & {*path} for path in formula)
 
 
 @pytest.mark.parametrize("measured", [np.nan, [], pd.Series([1, np.nan]), [[1, 1], [np.nan, 1]]])
