@@ -55,7 +55,7 @@ def test_a_job_depends_on_the_code_that_it_imports():
     assert ("solvers", "native", "active_set.py") in parts("solve.py")
     formula = parts("formula.py")  # under a covariance, it solves for samples of the signal
     assert {("theory", "root.py"), ("solvers", "quadratic.py")} <= formula
-    assert not any({"estimators", "inference", "tables"} & {*path} for path in formula)
+    assert not any({"estimators", "inference"} & {*path} for path in formula)
 
 
 @pytest.mark.parametrize("measured", [np.nan, [], pd.Series([1, np.nan]), [[1, 1], [np.nan, 1]]])

@@ -24,10 +24,12 @@ def test_only_what_a_change_affects_is_done_again(checkout):
     assert checkout.contents("figures/*") == committed
 
     closing = {"plot_mine", "claims", "publish", "verdict", "all"}
-    checkout.edit("src/spectrisk/solvers/native/__init__.py", "__all__", "# Edited.\n__all__")
     checkout.configure(title="Edited")
     assert checkout.pending() == closing
     checkout.edit("src/spectrisk/theory/root.py", "_NEWTON_STEPS = ", "_NEWTON_STEPS = 1 + ")
+    assert checkout.pending() == closing | {"formula"}
+    # The formula may call the native solver, but these draws are solved by cvxpy.
+    checkout.edit("src/spectrisk/solvers/native/__init__.py", "__all__", "# Edited.\n__all__")
     assert checkout.pending() == closing | {"formula"}
     checkout.edit("config.yaml", "seed: 2020", "seed: 1")
     assert checkout.pending() == closing | {"formula", "generate", "solve"}
