@@ -58,7 +58,7 @@ def test_a_trend_beside_months_is_covered_and_found():
 @pytest.mark.parametrize("rho", [0, 1])
 def test_ranges_widen_with_the_horizon_as_the_noise_demands(estimator, rho):
     rng, found, t = np.random.default_rng(0), [], np.arange(150.0)
-    for _ in range(60 if rho else 8):  # one walk's coverage has a standard deviation of 0.15
+    for _ in range(60 if rho else 25):  # one walk's coverage has a standard deviation of 0.15
         X, y = np.c_[t, rng.normal(size=150)], lfilter([1], [1, -rho], rng.normal(size=150))
         model = estimator().fit(X[:100], y[:100], time=t[:100])
         low, high = model.predict_interval(X[100:]).T

@@ -167,7 +167,8 @@ def _number(table: pd.DataFrame, rows: str, expression: str, style: str) -> str:
     """One formatted number from a table, or a placeholder if this run's table does not fix it."""
     try:
         chosen = table.query(rows, engine="python")
-        values = np.unique(np.asarray(chosen.eval(expression, engine="python")))
+        # The expression is the workflow's own. pandas 2.2's `eval` cannot call a result's methods.
+        values = np.unique(eval(expression, {"__builtins__": {"abs": abs}}, dict(chosen.items())))
     except pd.errors.UndefinedVariableError:
         return _NOT_MEASURED
     if chosen.empty or len(values) != 1 or np.isnan(values[0]):

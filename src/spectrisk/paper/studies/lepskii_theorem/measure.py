@@ -27,8 +27,9 @@ def sample(bed: Bed, r: float, n: int, rng: np.random.Generator) -> Problem:
     law = RandomSigns(r=r, s=bed.s, n_features=bed.n_features).sample(0, 0, rng)
     signs = hadamard(bed.n_points, np.int8)[:, rng.permutation(bed.n_points)[: bed.n_features]]
     X = signs * np.sqrt(law.eigenvalues)
-    counts = rng.multinomial(n, np.full(len(X), 1 / len(X)))
-    mean_noise = bed.noise_std * (2 * rng.binomial(counts, 0.5) - counts) / np.maximum(counts, 1)
+    frozen = np.random.RandomState(rng.bit_generator)  # NumPy 2.5 changed Generator's binomials
+    counts = frozen.multinomial(n, np.full(len(X), 1 / len(X)))
+    mean_noise = bed.noise_std * (2 * frozen.binomial(counts, 0.5) - counts) / np.maximum(counts, 1)
     weights = np.sqrt(counts / n * len(X))
     return law._replace(X=weights[:, None] * X, y=weights * (X @ law.truth + mean_noise))
 
