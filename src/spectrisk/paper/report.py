@@ -169,7 +169,7 @@ def _number(table: pd.DataFrame, rows: str, expression: str, style: str) -> str:
         chosen = table.query(rows, engine="python")
         # The expression is the workflow's own. pandas 2.2's `eval` cannot call a result's methods.
         values = np.unique(eval(expression, {"__builtins__": {"abs": abs}}, dict(chosen.items())))
-    except pd.errors.UndefinedVariableError:
+    except NameError:  # a column that this run lacks
         return _NOT_MEASURED
     if chosen.empty or len(values) != 1 or np.isnan(values[0]):
         return _NOT_MEASURED
